@@ -1,0 +1,40 @@
+# `make help` lists the targets.
+
+VERSION := 0.1.0
+BUILD ?= build
+PREFIX ?= /usr/local
+# Compilers, GDB and libraries newer than Debian's, for `make test-all` and `make lint`.
+TOOLS ?= $(HOME)/.cache/coroscope/tools
+PYTHON ?= /usr/bin/python3
+JOBS ?= $(shell nproc)
+
+CFLAGS ?= -O2 -g
+WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 \
+	-Wno-missing-field-initializers $(if $(WERROR),-Werror)
+
+MAKEFLAGS += --no-builtin-rules --no-print-directory
+.DELETE_ON_ERROR:
+.DEFAULT_GOAL := all
+.PHONY: all help demo install uninstall clean
+
+# Goals run in the order given, so `make deps demo` is safe with -j.
+ifneq ($(filter deps deps-all,$(MAKECMDGOALS)),)
+.NOTPARALLEL:
+endif
+
+include inspector/build.mk
+-include corolib/build.mk
+include tests/build.mk
+-include tests/bench/build.mk
+-include tests/fuzz/build.mk
+
+all: coro corolib ## build coro, the GDB extension, corolib and its examples
+
+install: install-coro install-corolib ## install under DESTDIR and PREFIX
+uninstall: uninstall-coro uninstall-corolib ## remove what `install` put there
+
+clean: ## remove all that was built
+	rm -rf $(BUILD)
+
+help:
+	@sed -n 's/^\([a-z-]*\):.* ## \(.*\)/\1\t\2/p' $(MAKEFILE_LIST) | expand -t 12

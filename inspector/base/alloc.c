@@ -1,0 +1,45 @@
+#include "base/alloc.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+void out_of_memory(void)
+{
+    fputs("coro: out of memory; free some, or raise the limit (ulimit -v)\n", stderr);
+    _exit(2);
+}
+
+static void *checked(void *block)
+{
+    if (!block)
+        out_of_memory();
+    return block;
+}
+
+void *must_allocate(size_t count, size_t size)
+{
+    return checked(calloc(max_u64(count, 1), max_u64(size, 1)));
+}
+
+void *must_resize(void *block, size_t count, size_t size)
+{
+    return checked(reallocarray(block, max_u64(count, 1), max_u64(size, 1)));
+}
+
+char *must_copy_string(const char *string)
+{
+    return checked(strdup(string));
+}
+
+char *must_format(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *result;
+    if (vasprintf(&result, format, arguments) < 0)
+        out_of_memory();
+    va_end(arguments);
+    return result;
+}

@@ -1,0 +1,56 @@
+// A thread's or a frame's registers, and what is particular to the processor.
+#pragma once
+
+#include "base/macros.h"
+
+enum {
+    REGISTER_LIMIT = 17,
+    VECTOR_REGISTER_SIZE = 16,
+    WORD_SIZE = 8,
+};
+
+// Indexed by DWARF register number.
+struct registers {
+    uint64_t values[REGISTER_LIMIT];
+    uint64_t known; // one bit for each value
+    // Borrowed from the thread; NULL where unknown, as in any frame that has made a call.
+    const uint8_t (*vectors)[VECTOR_REGISTER_SIZE];
+};
+
+struct architecture {
+    const char *name;
+    unsigned elf_machine;
+    unsigned pc, sp, frame_pointer;
+    const char *register_names[REGISTER_LIMIT];
+    uint64_t callee_saved; // one bit for each register
+    unsigned arguments[6];
+    unsigned syscall_arguments[6];
+    unsigned first_vector, vector_count;
+    unsigned red_zone; // bytes below the stack pointer that a leaf function may use
+};
+
+extern const struct architecture architecture;
+
+static inline bool registers_get(const struct registers *registers, uint64_t number, uint64_t *out)
+{
+    if (number >= REGISTER_LIMIT || !(registers->known >> number & 1))
+        return false;
+    *out = registers->values[number];
+    return true;
+}
+
+static inline void registers_set(struct registers *registers, unsigned number, uint64_t value)
+{
+    registers->values[number] = value;
+    registers->known |= UINT64_C(1) << number;
+}
+
+static inline uint64_t registers_pc(const struct registers *registers)
+{
+    return registers->values[architecture.pc];
+}
+
+static inline uint64_t registers_sp(const struct registers *registers)
+{
+    return registers->values[architecture.sp];
+}

@@ -1,0 +1,25 @@
+#include "base/vector.h"
+
+#include <string.h>
+
+void *vector_grow(void *items, size_t *capacity, size_t needed, size_t item_size)
+{
+    *capacity = max_u64(max_u64(needed, 8), *capacity * 2);
+    return must_resize(items, *capacity, item_size);
+}
+
+void vector_deinit(void *vector)
+{
+    // Copied as bytes, since the vector's real type is unknown here.
+    struct {
+        VECTOR_OF(void);
+    } any;
+    memcpy(&any, vector, sizeof(any));
+    free(any.items);
+    memset(vector, 0, sizeof(any));
+}
+
+int compare_leading_u64(const void *a, const void *b)
+{
+    return compare_u64(*(const uint64_t *)a, *(const uint64_t *)b);
+}

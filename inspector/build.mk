@@ -1,0 +1,48 @@
+# The `coro` command: the inspector, the walker and the GDB extension.
+
+DWARF_CFLAGS ?= $(shell pkg-config --cflags libdwarf 2>/dev/null || echo -I/usr/include/libdwarf)
+DWARF_LIBS ?= $(shell pkg-config --libs libdwarf 2>/dev/null || echo -ldwarf)
+
+CORO_CPPFLAGS = -D_GNU_SOURCE -DCORO_VERSION='"$(VERSION)"' -Iinspector -I. -Icorolib/include \
+	$(patsubst -I%,-isystem %,$(DWARF_CFLAGS))
+CORO_CFLAGS = -std=gnu11 -pthread $(WARNINGS) $(CFLAGS)
+CORO_LIBS = -Wl,--as-needed $(DWARF_LIBS) -lunwind-x86_64 -lelf -ldeflate -lzstd -lz -lZydis \
+	-liberty -ljansson -lm
+
+ENGINE_SOURCES := $(sort $(filter-out inspector/cli/main.c, \
+	$(wildcard unwind/*.c inspector/*/*.c inspector/*/*/*.c)))
+ENGINE_OBJECTS := $(ENGINE_SOURCES:%.c=$(BUILD)/obj/%.o)
+ENGINE := $(BUILD)/obj/engine.a
+CORO := $(BUILD)/bin/coro
+
+# The build tree has the shape of an installed one: coro finds ../share/coroscope from its own path.
+GDB_SOURCES := $(wildcard gdb/*.py gdb/*/*.py)
+GDB_FILES := $(GDB_SOURCES:%=$(BUILD)/share/coroscope/%)
+
+.PHONY: coro install-coro uninstall-coro
+coro: $(CORO) $(GDB_FILES)
+
+$(ENGINE_OBJECTS) $(BUILD)/obj/inspector/cli/main.o: $(BUILD)/obj/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(CORO_CPPFLAGS) $(CPPFLAGS) $(CORO_CFLAGS) -MD -MP -c $< -o $@
+
+# The folders are prerequisites so that a removed source leaves the archive.
+$(ENGINE): $(ENGINE_OBJECTS) $(sort $(dir $(ENGINE_SOURCES)))
+	@rm -f $@ && $(AR) qcs $@ $(ENGINE_OBJECTS)
+
+$(CORO): $(BUILD)/obj/inspector/cli/main.o $(ENGINE)
+	@mkdir -p $(@D)
+	$(CC) $(CORO_CFLAGS) $(LDFLAGS) $^ $(CORO_LIBS) -o $@
+
+$(BUILD)/share/coroscope/%.py: %.py
+	@install -D -m 644 $< $@
+
+install-coro: coro
+	install -D -m 755 $(CORO) "$(DESTDIR)$(PREFIX)/bin/coro"
+	for file in $(GDB_SOURCES); do \
+		install -D -m 644 $$file "$(DESTDIR)$(PREFIX)/share/coroscope/$$file" || exit; done
+
+uninstall-coro:
+	rm -rf "$(DESTDIR)$(PREFIX)/bin/coro" "$(DESTDIR)$(PREFIX)/share/coroscope"
+
+-include $(ENGINE_OBJECTS:.o=.d) $(BUILD)/obj/inspector/cli/main.d

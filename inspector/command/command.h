@@ -1,0 +1,23 @@
+// The way in for both front ends: words in, an answer out.
+#pragma once
+
+#include "command/verb.h"
+
+enum {
+    EXIT_ANSWERED = 0,
+    EXIT_FINDINGS = 1,
+    EXIT_UNUSABLE = 2,
+};
+
+// All borrowed.
+struct front_end {
+    struct output *results;
+    struct output *messages; // warnings and errors
+    // GDB's inferior. NULL in the shell, where options choose the target.
+    struct inspection *inspection;
+    // The process ends with the command, so memory need not be released.
+    bool exits_afterwards;
+};
+
+// The first word is the verb. Returns the exit status.
+int command_run(const struct front_end *front_end, size_t count, char *const *words);

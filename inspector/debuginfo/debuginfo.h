@@ -1,0 +1,74 @@
+// Symbols, lines, functions and types for a target's modules, each read when first asked for.
+// Everything returned belongs to the debuginfo and lasts until it is destroyed. Addresses are the
+// target's. Missing debug info is an answer: NULL, 0 or false. For one thread at a time.
+#pragma once
+
+#include "debuginfo/location.h"
+#include "debuginfo/scope.h"
+#include "target/target.h"
+
+// The target must outlive it.
+struct debuginfo *debuginfo_create(struct target *target);
+void debuginfo_destroy(struct debuginfo *debuginfo);
+
+struct symbol {
+    uint64_t address, size;
+    const char *name; // mangled
+    bool is_function;
+};
+
+// A module's defined symbols, sorted by address, from its debug file if it is stripped.
+size_t debuginfo_symbols(struct debuginfo *debuginfo, struct module *module,
+                         const struct symbol **out);
+
+// Visits those whose name passes `wanted`, in no order. Far quicker than the sorted table.
+void debuginfo_visit_symbols(struct debuginfo *debuginfo, struct module *module,
+                             bool (*wanted)(const char *name),
+                             void (*visit)(void *context, const struct symbol *symbol),
+                             void *context);
+
+const struct symbol *debuginfo_symbol_at(struct debuginfo *debuginfo, uint64_t address);
+
+// A NULL module means any.
+const struct symbol *debuginfo_find_symbol(struct debuginfo *debuginfo, struct module *module,
+                                           const char *name);
+
+// The name itself, if it is not mangled.
+const char *debuginfo_demangle(struct debuginfo *debuginfo, const char *name, bool with_parameters);
+
+bool debuginfo_has_dwarf(struct debuginfo *debuginfo, struct module *module);
+
+// The function, not inlined, whose code holds the address.
+const struct scope *debuginfo_function_at(struct debuginfo *debuginfo, uint64_t pc);
+
+struct line_row {
+    uint64_t address;
+    struct source_place place;
+    bool is_statement;
+    bool ends_sequence;
+};
+
+bool debuginfo_line_at(struct debuginfo *debuginfo, uint64_t pc, struct source_place *out);
+
+// The rows of the line table that cover a range of one function, by address.
+size_t debuginfo_lines_in(struct debuginfo *debuginfo, struct range range,
+                          const struct line_row **out);
+
+// A function as the source has it, whether or not it was inlined.
+struct source_frame {
+    const char *function; // qualified; from the symbol if there is no DWARF; NULL if unknown
+    struct source_place place;
+    const struct scope *scope; // the innermost block at this address; NULL without DWARF
+    bool is_inlined;
+};
+
+// The functions active at an address, innermost first. There is always at least one.
+size_t debuginfo_frames_at(struct debuginfo *debuginfo, uint64_t pc,
+                           const struct source_frame **out);
+
+// A struct, union, enum or typedef by its qualified name, in the unit that holds `pc`.
+const struct type *debuginfo_find_type(struct debuginfo *debuginfo, uint64_t pc, const char *name);
+
+// A source file's lines, from wherever it is on this machine. NULL if it is not to be found.
+// Untrusted, and perhaps edited since the build.
+const char *debuginfo_source_text(struct debuginfo *debuginfo, const char *file, size_t *size);

@@ -1,0 +1,34 @@
+// Where a variable's bytes are, at one place in a program's run.
+#pragma once
+
+#include "base/arena.h"
+#include "base/registers.h"
+#include "debuginfo/scope.h"
+
+enum location_kind {
+    LOCATION_OPTIMISED_OUT,
+    LOCATION_UNREADABLE,
+    LOCATION_MEMORY,
+    LOCATION_BYTES, // in registers, in pieces, or computed
+};
+
+struct location {
+    enum location_kind kind;
+    uint64_t address;
+    const uint8_t *bytes;
+    const uint8_t *known; // for each byte, a mask of the bits that are known; NULL if all are
+    size_t size;
+};
+
+// One activation of a function.
+struct activation {
+    struct registers registers;
+    uint64_t pc;  // inside the current instruction: in a caller, the return address less one
+    uint64_t cfa; // the canonical frame address; 0 if unknown
+    uint64_t thread_pointer;
+    const struct activation *caller; // for values on entry; NULL if unknown
+};
+
+// Bytes are put in the arena.
+struct location variable_locate(const struct scope_variable *variable,
+                                const struct activation *activation, struct arena *arena);

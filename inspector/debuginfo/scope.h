@@ -1,0 +1,63 @@
+// Functions and the scopes inside them, as plain data. All of it belongs to the debuginfo that
+// gave it, and lasts as long. Addresses are the target's.
+#pragma once
+
+#include "base/vector.h"
+#include "debuginfo/type.h"
+
+struct source_place {
+    const char *file; // whole, joined to the compilation directory; NULL if unknown
+    int line, column; // 0 if unknown
+};
+
+enum scope_kind {
+    SCOPE_FUNCTION,
+    SCOPE_INLINED,
+    SCOPE_BLOCK,
+};
+
+struct scope {
+    enum scope_kind kind;
+    const struct scope *parent; // NULL for a function
+    const struct range *ranges;
+    size_t range_count;
+    struct source_place call; // where an inlined function is called
+};
+
+// What an abstract origin or a specification says is merged in.
+struct function_info {
+    const char *name;           // unqualified; NULL if it has none
+    const char *qualified_name; // with namespaces and classes, without parameters
+    const char *linkage_name;
+    struct source_place declared;
+    const struct type *owner; // the class that declares it, or NULL
+    const char *producer;     // the compiler, as its unit names it; may be NULL
+    struct module *module;
+    uint64_t entry;
+    bool is_artificial;
+};
+
+struct scope_variable {
+    const char *name; // may be NULL
+    const struct type *type;
+    struct source_place declared;
+    bool is_parameter, is_artificial;
+    const struct scope *scope;
+};
+
+struct scope_label {
+    const char *name;
+    struct source_place declared;
+    uint64_t address; // 0 if it has none
+};
+
+// The nearest function or inlined function: the scope itself, or one around it.
+const struct scope *scope_function(const struct scope *scope);
+const struct function_info *scope_function_info(const struct scope *scope);
+
+bool scope_holds(const struct scope *scope, uint64_t pc);
+
+// Each returns the count, and keeps DWARF's order.
+size_t scope_children(const struct scope *scope, const struct scope *const **out);
+size_t scope_variables(const struct scope *scope, const struct scope_variable *const **out);
+size_t scope_labels(const struct scope *scope, const struct scope_label **out);

@@ -1,0 +1,80 @@
+// Types as plain data. All of it belongs to the debuginfo that gave it, and lasts as long.
+// Parts behind a function are read from DWARF on first use.
+#pragma once
+
+#include "base/macros.h"
+
+enum type_kind {
+    TYPE_UNKNOWN, // missing or damaged: a type pointer is never NULL
+    TYPE_VOID,
+    TYPE_BOOL,
+    TYPE_INTEGER,
+    TYPE_CHARACTER,
+    TYPE_FLOAT,
+    TYPE_COMPLEX,
+    TYPE_ENUM,
+    TYPE_POINTER,
+    TYPE_REFERENCE,
+    TYPE_MEMBER_POINTER,
+    TYPE_ARRAY,  // of one dimension; its element may be an array
+    TYPE_STRUCT, // or a class
+    TYPE_UNION,
+    TYPE_FUNCTION,
+    TYPE_TYPEDEF,
+    TYPE_QUALIFIED, // const, volatile, restrict or _Atomic
+};
+
+struct type {
+    enum type_kind kind;
+    const char *name; // unqualified, with template arguments; NULL if it has none
+    bool is_signed;
+    bool is_artificial;
+    uint64_t count; // an array's elements; 0 if unknown
+};
+
+struct member {
+    const char *name; // NULL for a base or an anonymous member
+    const struct type *type;
+    uint64_t offset;
+    unsigned bit_offset, bit_size; // from `offset`, lowest bit first; a size of 0 for no bit-field
+    bool is_base;
+    bool is_virtual_base; // its offset is not known
+    bool is_artificial;
+    int line; // where it is declared, or 0
+};
+
+struct enumerator {
+    const char *name;
+    int64_t value;
+};
+
+struct template_argument {
+    const char *name;
+    const struct type *type;
+    bool has_value;
+    int64_t value;
+};
+
+// Without typedefs and qualifiers. A struct that is only declared becomes its definition, if the
+// module has one. The functions below that take a struct or an enum do this themselves.
+const struct type *type_strip(const struct type *type);
+
+// What it points to, holds, renames, qualifies or returns.
+const struct type *type_target(const struct type *type);
+
+uint64_t type_size(const struct type *type);      // 0 if unknown
+uint64_t type_alignment(const struct type *type); // at least 1
+
+// As a programmer writes it, with namespaces: "const struct cart *", "std::vector<int>".
+const char *type_spelling(const struct type *type);
+
+// Each returns the count. Static members are left out, and argument packs are flattened.
+size_t type_members(const struct type *type, const struct member **out);
+size_t type_enumerators(const struct type *type, const struct enumerator **out);
+size_t type_template_arguments(const struct type *type, const struct template_argument **out);
+
+// Looks through bases and anonymous members too. The offset is from the start of `type`.
+bool type_find_member(const struct type *type, const char *name, struct member *out);
+
+// A type or typedef declared inside a struct, or NULL.
+const struct type *type_find_nested(const struct type *type, const char *name);

@@ -1,0 +1,104 @@
+// A coroutine, whatever its model. Types and points belong to the model and last as long.
+#pragma once
+
+#include "base/vector.h"
+#include "debuginfo/scope.h"
+
+struct model;
+
+// One coroutine function. A model embeds this in its own record.
+struct coroutine_type {
+    struct model *model;
+    const char *function; // qualified, as its author named it; NULL if unknown
+    uint64_t size;        // of a frame; 0 if unknown
+};
+
+// One value of a type's state label. Frames in the same place share one point, so that points
+// can be compared by address. A model embeds this in its own record.
+struct suspend_point {
+    const struct coroutine_type *type;
+    const char *label;         // NULL if unknown
+    struct source_place place; // filled in by the model's locate(), if it has one
+    int other_line;            // where a second line remains possible, or 0
+    bool is_line_inferred;
+};
+
+enum coroutine_state {
+    COROUTINE_UNSTARTED,
+    COROUTINE_SUSPENDED,
+    COROUTINE_RUNNING,
+    COROUTINE_FINISHED,
+};
+
+enum coroutine_flag {
+    COROUTINE_STATE_INFERRED = 1 << 0, // it may be dead
+    COROUTINE_LINKS_INFERRED = 1 << 1,
+    COROUTINE_EMBEDDED = 1 << 2,    // in another frame or on a stack, with no allocation of its own
+    COROUTINE_UNCONFIRMED = 1 << 3, // decode() asks for confirm()
+    COROUTINE_MODEL_FLAG = 1 << 8,  // this bit and those above it are the model's own
+};
+
+// A plain value, kept small since there may be millions.
+struct coroutine {
+    uint64_t address;
+    const struct suspend_point *point; // for a running one, the last that it passed
+    uint64_t memo[2]; // words that the model kept while decoding, to spare a second read
+    uint32_t flags;
+    enum coroutine_state state;
+};
+
+struct coroutine_vector {
+    VECTOR_OF(struct coroutine);
+};
+
+const char *coroutine_state_name(enum coroutine_state state);
+
+// The point, with its label and place filled in. Use this before reading either.
+const struct suspend_point *point_located(const struct suspend_point *point);
+
+// What a suspended coroutine waits for.
+enum wait_kind {
+    WAIT_UNKNOWN,
+    WAIT_COROUTINE, // a child that it awaits
+    WAIT_JOIN,      // for all of `blockers` to finish
+    WAIT_ANY,       // for any one of `blockers`
+    WAIT_MUTEX,     // held by the one of `blockers`
+    WAIT_SEMAPHORE,
+    WAIT_EVENT,
+    WAIT_CHANNEL,
+    WAIT_DESCRIPTOR,
+    WAIT_TIMER,
+    WAIT_READY, // only for its turn to run
+};
+
+struct wait {
+    enum wait_kind kind;
+    uint64_t object;          // the address of what it waits on, or 0
+    const char *description;  // "mutex 0x5610 <accounts>, held by task \"refund\""; may be NULL
+    const uint64_t *blockers; // coroutines, each the outermost of its chain
+    size_t blocker_count;
+    bool has_timeout; // the wait ends by itself, so it is no deadlock
+};
+
+// The task that a chain runs as. Strings are untrusted.
+struct task_info {
+    const char *name; // may be NULL
+    struct source_place spawned_at;
+    uint64_t parent; // the coroutine that spawned it, or else the outermost of that task; or 0
+    const char *parent_name;
+};
+
+struct layout_member {
+    const char *name;
+    const struct type *type; // may be NULL
+    uint64_t offset, size;
+};
+
+// All that is known of a type without a frame.
+struct coroutine_layout {
+    struct source_place declared;
+    const struct layout_member *members; // by offset
+    size_t member_count;
+    const struct suspend_point *const *points; // in the order of the source
+    size_t point_count;
+};

@@ -1,0 +1,146 @@
+// One kind of coroutine, behind one table of functions. A model says which words mark its frames,
+// decodes or rejects a candidate, gives a frame's links, and claims the native frame that runs
+// it. It never scans, unwinds or prints.
+#pragma once
+
+#include "heap/heap.h"
+#include "model/coroutine.h"
+#include "value/value.h"
+
+// The way for a model to ask after other frames, of any model, with or without a scan.
+struct frame_finder {
+    // The live coroutine at exactly this address. Quick when there is none.
+    bool (*at)(struct frame_finder *finder, uint64_t address, struct coroutine *out);
+    // Every live frame of a type. A last resort, since it may start the scan.
+    void (*all_of_type)(struct frame_finder *finder, const struct coroutine_type *type,
+                        struct coroutine_vector *out);
+};
+
+// What a model works with. It all outlives the model.
+struct model_context {
+    struct target *target;
+    struct debuginfo *debuginfo;
+    struct heap *heap;
+    struct frame_finder *finder;
+    const struct value_context *values;
+    const char *const *rule_files; // from --rules; ends with NULL
+};
+
+// A model embeds this in its own state.
+struct model {
+    const struct model_ops *ops;
+    const struct model_context *context;
+};
+
+// Values of an aligned word that may betray a frame. Markers do not overlap.
+struct marker {
+    uint64_t first, last;
+    struct model *model;
+    void *data; // the model's own
+};
+
+struct marker_vector {
+    VECTOR_OF(struct marker);
+};
+
+// A native frame as the source has it: an inlined function counts as one.
+struct native_frame {
+    const struct source_frame *source;
+    const struct activation *activation;
+    const struct symbol *symbol; // of the function that is not inlined; may be NULL
+    const struct thread *thread; // NULL in a suspended stack
+};
+
+enum claim_kind {
+    CLAIM_NONE,
+    CLAIM_RUNNING,   // it runs `coroutine`
+    CLAIM_ANONYMOUS, // it runs a coroutine of `type`, whose frame was not found
+    CLAIM_PLUMBING,  // it is left over from, or only serves, a transfer: not worth showing
+};
+
+struct claim {
+    enum claim_kind kind;
+    struct coroutine coroutine;
+    const struct coroutine_type *type;
+};
+
+// What a debugger needs to stop when a coroutine resumes.
+struct resume_site {
+    uint64_t entry; // every resumption of this type passes here, unless it was inlined
+    // At `entry`, the frame's address is in this register.
+    unsigned frame_register;
+};
+
+// Any function but the first two may be NULL. They run on the main thread, unless noted.
+struct model_ops {
+    const char *name; // as in JSON
+    // Must be quick: a crash backtrace waits for it.
+    struct error *(*create)(const struct model_context *context, struct model **out);
+    void (*destroy)(struct model *model);
+
+    // Drops whatever was read from writable memory, since the target has run.
+    void (*forget)(struct model *model);
+
+    // Finding frames.
+
+    void (*markers)(struct model *model, struct marker_vector *out);
+    // Before the first decode() of a marker that was seen: read debug info here. It runs on any
+    // thread, but alone, and may use all that the main thread may.
+    void (*prepare)(struct model *model, struct marker *marker);
+    // `word`, a value of the marker, lies at `address`. Runs on many threads at once, so it
+    // uses only prepared data and the reader, which holds the memory around the address.
+    bool (*decode)(const struct marker *marker, uint64_t address, uint64_t word,
+                   struct reader *reader, struct coroutine *out);
+    // Like decode(), for a frame at a given address and with no scan.
+    bool (*decode_at)(struct model *model, uint64_t address, struct coroutine *out);
+    // Whether a frame decoded as COROUTINE_UNCONFIRMED is alive. It may amend the frame. After a
+    // scan the calls come in rising order, and the finder knows only the frames confirmed so far
+    // and those that need no confirming.
+    bool (*confirm)(struct model *model, struct coroutine *coroutine);
+
+    // Links.
+
+    // Appends the addresses of the coroutines that wait for this one to finish or yield, the one
+    // that will resume first. It may set COROUTINE_LINKS_INFERRED. Returns NULL, or a constant
+    // text that says why a link is broken. Called for every frame, so it works from the memo.
+    const char *(*awaiters)(struct model *model, struct coroutine *coroutine,
+                            struct address_vector *out);
+    // These two put strings and arrays in the arena. A task is asked of a chain's outermost frame.
+    bool (*wait)(struct model *model, const struct coroutine *coroutine, struct arena *arena,
+                 struct wait *out);
+    bool (*task)(struct model *model, const struct coroutine *coroutine, struct arena *arena,
+                 struct task_info *out);
+
+    // Native stacks.
+
+    // Called for every native frame, so it must be quick to say CLAIM_NONE.
+    struct claim (*claim)(struct model *model, const struct native_frame *frame);
+    // For a coroutine with a stack of its own: the registers that it will resume with.
+    bool (*saved_registers)(struct model *model, const struct coroutine *coroutine,
+                            struct registers *out);
+    // Appends the exception or error that a thread is dying of, such as `std::range_error: "x"`.
+    bool (*exception)(struct model *model, const struct thread *thread, struct text *out);
+
+    // Contents.
+
+    // Fills in a point's label and place, which may be costly. Does nothing the second time.
+    void (*locate)(struct model *model, struct suspend_point *point);
+    // Appends the variables that are alive. `running` is the native frame that runs it, or NULL.
+    // Returns NULL, or a note on what is missing, which lasts as long as the arena.
+    const char *(*variables)(struct model *model, const struct coroutine *coroutine,
+                             const struct native_frame *running, struct arena *arena,
+                             struct variable_vector *out);
+    // Visits every type in the target's modules.
+    void (*types)(struct model *model, void (*visit)(void *context, const struct coroutine_type *),
+                  void *context);
+    // Arrays are put in the arena.
+    void (*layout)(struct model *model, const struct coroutine_type *type, struct arena *arena,
+                   struct coroutine_layout *out);
+    bool (*resume_site)(struct model *model, const struct coroutine_type *type,
+                        struct resume_site *out);
+};
+
+static inline struct model *coroutine_model(const struct coroutine *coroutine)
+{
+    return coroutine->point->type->model;
+}

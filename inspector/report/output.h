@@ -1,0 +1,48 @@
+// Buffered results, on their way to a file, a terminal or GDB.
+#pragma once
+
+#include "base/text.h"
+
+enum style {
+    STYLE_PLAIN,
+    STYLE_HEADING,
+    STYLE_FUNCTION,
+    STYLE_FILE,
+    STYLE_ADDRESS,
+    STYLE_VARIABLE,
+    STYLE_LABEL,
+    STYLE_FAINT,
+    STYLE_ALERT,
+    STYLE_COUNT,
+};
+
+struct output {
+    // False if the bytes cannot be delivered; `failed` is then set and the rest is dropped.
+    bool (*deliver)(struct output *output, const char *bytes, size_t size);
+    int descriptor;
+    // An ANSI sequence, or NULL, for each style. NULL for no colour.
+    const char *const *palette;
+    // While set, nothing is delivered: a slow reader must not keep the target paused.
+    bool is_held;
+    bool failed;
+    struct text buffer;
+};
+
+extern const char *const terminal_palette[STYLE_COUNT];
+
+// The descriptor stays the caller's.
+struct output output_to_descriptor(int descriptor);
+void output_flush(struct output *output);
+// Flushes first.
+void output_deinit(struct output *output);
+
+// These take the product's own text, or text that is already escaped.
+void output_bytes(struct output *output, const char *bytes, size_t size);
+void output_string(struct output *output, const char *string);
+void output_format(struct output *output, const char *format, ...) PRINTF_LIKE(2, 3);
+void output_decimal(struct output *output, uint64_t number);
+void output_hex(struct output *output, uint64_t number); // with "0x"
+void output_spaces(struct output *output, size_t count);
+
+// Takes text from the target, and escapes it. Returns the columns that it fills.
+size_t output_styled(struct output *output, enum style style, const char *untrusted);

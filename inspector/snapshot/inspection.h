@@ -1,0 +1,46 @@
+// One target and all that is known of it. Debug info and types are kept from one pause to the
+// next; frames and traces are not.
+#pragma once
+
+#include "snapshot/snapshot.h"
+#include "trace/trace.h"
+
+struct inspection {
+    struct target *target;
+    struct debuginfo *debuginfo;
+    struct heap *heap;
+    struct models models;
+    struct tracer *tracer;
+    struct value_context values;
+    struct model_context context;
+    struct frame_finder finder;
+    struct inspection_state *state;
+};
+
+// Takes the target over.
+struct inspection *inspection_create(struct target *target);
+void inspection_destroy(struct inspection *inspection);
+
+// Pauses the target, and forgets all that may have changed since the last pause. The calls below
+// need it. The rule files, which end with NULL, are copied.
+MUST_CHECK struct error *inspection_pause(struct inspection *inspection,
+                                          const char *const *rule_files);
+
+// Lets a live process run on. The snapshot, traces, names and lines stay usable until the next
+// pause, but variables, waits and tasks can no longer be read.
+void inspection_resume(struct inspection *inspection);
+
+// Scans on the first call after a pause.
+const struct snapshot *inspection_snapshot(struct inspection *inspection);
+
+// The coroutine at an address, in its true state, with no scan.
+bool inspection_coroutine_at(struct inspection *inspection, uint64_t address,
+                             struct coroutine *out);
+
+// The coroutine that a user names by its address, or by a unique tail of its hex digits.
+MUST_CHECK struct error *inspection_resolve(struct inspection *inspection, const char *name,
+                                            struct coroutine *out);
+
+// Where a coroutine is suspended, or where it is running.
+struct source_place inspection_place(struct inspection *inspection,
+                                     const struct coroutine *coroutine);

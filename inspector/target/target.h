@@ -1,0 +1,104 @@
+// The program under inspection: its memory, threads and modules, whether they come from a core
+// file, a live process or a debugger. Read-only. For one thread at a time, unless noted.
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/error.h"
+#include "base/registers.h"
+#include "base/vector.h"
+#include "target/module.h"
+#include "target/reader.h"
+
+struct thread {
+    int id;        // the kernel's thread id
+    char name[16]; // untrusted; empty if unknown
+    struct registers registers;
+    uint64_t thread_pointer;
+    int64_t syscall; // the system call that it is in, or -1
+    int signal;      // the signal that stopped it or dumped the core, or 0
+    bool has_fault_address;
+    uint64_t fault_address;
+};
+
+struct thread_vector {
+    VECTOR_OF(struct thread);
+};
+
+// One mapping.
+struct region {
+    uint64_t start, end;
+    bool readable, writable, executable;
+    const char *path; // as the target names the mapped file; NULL if anonymous
+};
+
+struct region_vector {
+    VECTOR_OF(struct region);
+};
+
+enum target_kind {
+    TARGET_CORE,
+    TARGET_PROCESS,
+    TARGET_DEBUGGER,
+    TARGET_PROGRAM, // a program's file alone: no threads, and nothing to scan
+};
+
+// All strings are borrowed, and must outlive the target.
+struct target_options {
+    const char *core;
+    pid_t pid;
+    const char *program;
+    const char *sysroot;
+    const char *const *debug_directories; // ends with NULL; may be NULL
+    bool no_stop;
+};
+
+// Others read the public fields, and only this folder writes them.
+struct target {
+    enum target_kind kind;
+    struct target_options options;
+    pid_t pid;                    // 0 if unknown
+    struct thread_vector threads; // the crashed or selected one first; see target_pause()
+    struct region_vector regions; // sorted
+    struct module_vector modules; // sorted
+    struct module *program;       // among the modules; NULL if unknown
+    uint64_t module_generation;   // changes whenever a module comes or goes
+    bool may_be_torn;             // memory is read while the program runs
+    struct reader *reader;        // for the main thread
+
+    const struct target_backend *backend;
+    struct target_state *state;
+};
+
+// Opens the core, the process or else the program that the options name. A process runs on until
+// target_pause(), but its modules and their read-only memory can be used at once.
+MUST_CHECK struct error *target_open(const struct target_options *options, struct target **out);
+void target_close(struct target *target);
+
+// Makes threads, regions and memory current, and keeps them so until target_resume(): a live
+// process is stopped meanwhile. Pointers to threads and regions last until the next pause.
+// Modules last until the target is closed, even once unloaded.
+MUST_CHECK struct error *target_pause(struct target *target);
+void target_resume(struct target *target);
+
+const struct region *target_region_at(const struct target *target, uint64_t address);
+struct module *target_module_at(const struct target *target, uint64_t address);
+
+// Appends, in order, the writable memory that may hold anything but zeros: no holes of a sparse
+// core, no pages that a process never touched, no devices. Ranges are word-aligned.
+void target_data_ranges(struct target *target, struct range_vector *out);
+
+// Reads without a cache, from any thread. Returns how many leading bytes were read.
+// Read-only file mappings that a core leaves out come from the module's file.
+size_t target_read_block(struct target *target, uint64_t address, void *buffer, size_t size);
+
+// Small reads, cached, for the main thread. False unless every byte was read.
+static inline bool target_read(struct target *target, uint64_t address, void *out, size_t size)
+{
+    return reader_read(target->reader, address, out, size);
+}
+
+static inline bool target_read_word(struct target *target, uint64_t address, uint64_t *out)
+{
+    return target_read(target, address, out, sizeof(*out));
+}

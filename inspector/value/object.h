@@ -1,0 +1,50 @@
+// Typed bytes in the target, and the ways from one to another. Objects are plain values that
+// borrow their type and bytes. A step that fails gives an unreadable object, so steps chain.
+#pragma once
+
+#include "debuginfo/debuginfo.h"
+
+struct object {
+    const struct type *type; // NULL only after a failed step
+    struct location location;
+    unsigned bit_offset, bit_size;
+};
+
+static inline struct object object_at(const struct type *type, uint64_t address)
+{
+    return (struct object){.type = type, .location = {.kind = LOCATION_MEMORY, .address = address}};
+}
+
+// A member by name, in bases too. The path may have dots: "waiters.head".
+struct object object_member(struct object object, const char *path);
+struct object object_element(struct object array, uint64_t index);
+struct object object_dereference(struct target *target, struct object pointer);
+
+// An integer, bool, enum or pointer, sign-extended if it is signed.
+bool object_integer(struct target *target, struct object object, uint64_t *out);
+bool object_bytes(struct target *target, struct object object, void *out, size_t size);
+
+enum variable_role {
+    VARIABLE_ARGUMENT, // `this` too
+    VARIABLE_CAPTURE,
+    VARIABLE_LOCAL,
+    VARIABLE_PROMISE,
+    VARIABLE_AWAITER,
+    VARIABLE_RESULT,
+};
+
+struct variable {
+    const char *name; // as the source has it
+    enum variable_role role;
+    struct object object;
+    bool is_inferred; // it may not be alive here
+};
+
+struct variable_vector {
+    VECTOR_OF(struct variable);
+};
+
+// Appends the arguments and locals of a native frame that are in scope: from `scope` outwards, up
+// to its function. Bytes are put in the arena.
+void variables_in_scope(const struct scope *scope, const struct activation *activation,
+                        struct arena *arena, struct variable_vector *out);

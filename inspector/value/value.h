@@ -1,0 +1,20 @@
+// Objects as a programmer expects to read them.
+#pragma once
+
+#include "base/text.h"
+#include "value/object.h"
+
+struct value_context {
+    struct target *target;
+    struct debuginfo *debuginfo;
+    // Appends a few words on the coroutine that a handle refers to; false if there is none.
+    bool (*describe_coroutine)(void *context, uint64_t address, struct text *out);
+    void *context;
+};
+
+// Appends one line of bounded length, safe for a terminal.
+void value_format(const struct value_context *context, struct object object, struct text *out);
+
+// Appends a C++ type's or function's name, less default arguments and inline namespaces, and with
+// long template arguments cut to "<...>".
+void name_shorten(const char *name, struct text *out);

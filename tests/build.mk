@@ -1,0 +1,63 @@
+# Tests and lint.
+
+SANITIZED := $(BUILD)/sanitized
+SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
+SANITIZED_MAKE = $(MAKE) -j$(JOBS) BUILD=$(SANITIZED) CFLAGS='$(SANITIZE)'
+PYTEST = CORO_BUILD=$(abspath $(BUILD)) CORO_TOOLS=$(TOOLS) \
+	$(PYTHON) -m pytest -c tests/pytest.ini -n $(JOBS)
+
+UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/test_*.c))
+UNIT_SUPPORT := $(filter-out tests/unit/test_%.c,$(wildcard tests/unit/*.c))
+UNIT_OBJECTS := $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard tests/unit/*.c))
+
+.PHONY: test test-all test-unit test-programs lint
+
+$(UNIT_OBJECTS): $(BUILD)/obj/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(CORO_CPPFLAGS) $(CORO_CFLAGS) -MD -MP -c $< -o $@
+
+$(UNIT_TESTS): $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o \
+		$(UNIT_SUPPORT:%.c=$(BUILD)/obj/%.o) $(ENGINE) $(BUILD)/lib/libcorolib.a
+	@mkdir -p $(@D)
+	$(CC) $(CORO_CFLAGS) $(LDFLAGS) $^ $(CORO_LIBS) -lcmocka -o $@
+
+test-unit: $(UNIT_TESTS)
+	@for test in $^; do $$test || exit; done
+
+test-programs:
+	$(MAKE) -j$(JOBS) all
+	$(SANITIZED_MAKE) coro
+
+test: test-programs ## unit and end-to-end tests, under ASan and UBSan
+	$(SANITIZED_MAKE) test-unit
+	CORO=$(abspath $(SANITIZED))/bin/coro $(PYTEST) -m 'not matrix' tests/e2e
+
+test-all: test-programs ## the wider matrix of compilers, debuggers and libraries
+	$(PYTEST) -m matrix tests/e2e
+
+FILES ?= $(shell find inspector unwind corolib gdb tests -type f | sort)
+LINT_C = $(filter %.c %.h %.cc %.cpp %.hpp,$(FILES))
+LINT_PYTHON = $(filter %.py,$(FILES))
+RUFF ?= $(TOOLS)/ruff/bin/ruff
+TIDY_STAMPS = $(patsubst %,$(BUILD)/tidy/%.passed,$(filter %.c %.cc %.cpp,$(FILES)))
+TIDY_FLAGS = $(CORO_CPPFLAGS) -Icorolib/uv $(if $(filter %.c,$<),-std=gnu11,-std=c++20)
+
+$(BUILD)/tidy/%.passed: % .clang-tidy
+	@mkdir -p $(@D)
+	@echo clang-tidy $< && clang-tidy --quiet $< -- $(TIDY_FLAGS) >$@.log 2>&1 || ! cat $@.log
+	@clang $(TIDY_FLAGS) -MM -MP -MT $@ -MF $@.d $< && touch $@
+
+.PHONY: lint-tidy
+lint-tidy: $(TIDY_STAMPS)
+
+lint: ## formatting, static analysis and include order; FILES=... for some files only
+	$(if $(LINT_C),@clang-format --dry-run --Werror $(LINT_C))
+	$(if $(LINT_PYTHON),@$(RUFF) format --check $(LINT_PYTHON) && $(RUFF) check $(LINT_PYTHON))
+	$(if $(filter gdb/%.py,$(FILES)),$(PYTHON) -m mypy $(GDB_SOURCES))
+	$(PYTHON) tests/check_layers.py
+	@$(MAKE) -k $(if $(filter command line,$(origin FILES)),,-j$(JOBS)) lint-tidy
+
+-include $(UNIT_OBJECTS:.o=.d)
+ifneq ($(filter lint-tidy,$(MAKECMDGOALS)),)
+-include $(TIDY_STAMPS:=.d)
+endif
