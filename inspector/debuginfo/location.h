@@ -18,6 +18,8 @@ struct location {
     const uint8_t *bytes;
     const uint8_t *known; // for each byte, a mask of the bits that are known; NULL if all are
     size_t size;
+    bool in_register; // all of it is in this one; set even if the register's value is not known
+    unsigned register_number;
 };
 
 // One activation of a function.
@@ -27,8 +29,15 @@ struct activation {
     uint64_t cfa; // the canonical frame address; 0 if unknown
     uint64_t thread_pointer;
     const struct activation *caller; // for values on entry; NULL if unknown
+    // If set, this is read in place of the target's memory.
+    bool (*read)(void *context, uint64_t address, void *out, size_t size);
+    void *read_context;
 };
 
 // Bytes are put in the arena.
 struct location variable_locate(const struct scope_variable *variable,
                                 const struct activation *activation, struct arena *arena);
+
+// Appends the addresses at which it has a location: those of its location list or, if it has one
+// location throughout, those of the nearest scope with code.
+void variable_ranges(const struct scope_variable *variable, struct range_vector *out);

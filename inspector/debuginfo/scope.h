@@ -19,8 +19,9 @@ enum scope_kind {
 struct scope {
     enum scope_kind kind;
     const struct scope *parent; // NULL for a function
-    const struct range *ranges;
+    const struct range *ranges; // none is empty, and there may be none
     size_t range_count;
+    uint64_t entry;           // where it starts, even if it has no code left; 0 if unknown
     struct source_place call; // where an inlined function is called
 };
 
@@ -30,8 +31,10 @@ struct function_info {
     const char *qualified_name; // with namespaces and classes, without parameters
     const char *linkage_name;
     struct source_place declared;
-    const struct type *owner; // the class that declares it, or NULL
-    const char *producer;     // the compiler, as its unit names it; may be NULL
+    const struct type *owner;       // the class that declares it, or NULL
+    const struct type *this_type;   // the type of `this`, a pointer; NULL if it has none
+    const struct type *return_type; // never NULL
+    const char *producer;           // the compiler, as its unit names it; may be NULL
     struct module *module;
     uint64_t entry;
     bool is_artificial;
@@ -43,6 +46,7 @@ struct scope_variable {
     struct source_place declared;
     bool is_parameter, is_artificial;
     const struct scope *scope;
+    uint64_t id; // the same for each copy of a variable, and for its abstract origin
 };
 
 struct scope_label {
@@ -54,6 +58,10 @@ struct scope_label {
 // The nearest function or inlined function: the scope itself, or one around it.
 const struct scope *scope_function(const struct scope *scope);
 const struct function_info *scope_function_info(const struct scope *scope);
+
+// The tree that this one is a copy of, or NULL. It has no addresses, but keeps the variables and
+// blocks that a copy may drop.
+const struct scope *scope_origin(const struct scope *scope);
 
 bool scope_holds(const struct scope *scope, uint64_t pc);
 

@@ -78,3 +78,6 @@ bool type_find_member(const struct type *type, const char *name, struct member *
 
 // A type or typedef declared inside a struct, or NULL.
 const struct type *type_find_nested(const struct type *type, const char *name);
+
+// What the first member function of that name returns, in bases too; NULL if there is none.
+const struct type *type_method_result(const struct type *type, const char *name);
