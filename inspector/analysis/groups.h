@@ -10,6 +10,7 @@ struct chain_path {
     uint32_t depth;       // 1 for an outermost frame
     uint32_t frame_count; // the coroutines that stand here
     uint32_t chain_count; // those of them that are the innermost of a suspended chain
+    uint32_t inferred_count; // those chains whose innermost coroutine may be dead
 };
 
 #define NO_PATH UINT32_MAX

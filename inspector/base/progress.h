@@ -10,6 +10,13 @@ void progress_enable(bool on_terminal);
 // Any thread may call this, often. A `total` of 0 means that it is not known.
 void progress_update(const char *what, uint64_t done, uint64_t total);
 
+// For a loop whose steps are too short to look at the clock in each.
+static inline void progress_step(const char *what, uint64_t done, uint64_t total)
+{
+    if (done % 1024 == 0)
+        progress_update(what, done, total);
+}
+
 // Erases the line, if there is one.
 void progress_clear(void);
 

@@ -88,20 +88,29 @@ static bool changes_direction(wchar_t character)
            (character >= 0x2066 && character <= 0x2069);
 }
 
+size_t decode_character(const void *bytes, size_t size, uint32_t *out, bool *is_printable)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, load_utf8_locale);
+    locale_t previous = uselocale(utf8_locale);
+    wchar_t character = 0;
+    size_t length = max_u64(mbrtowc(&character, bytes, size, &(mbstate_t){0}), 1);
+    bool is_valid = length <= size && character <= 0x10ffff;
+    *is_printable = is_valid && iswprint((wint_t)character) && !changes_direction(character);
+    uselocale(previous);
+    *out = (uint32_t)character;
+    return is_valid ? length : 0;
+}
+
 size_t printable_length(const void *bytes, size_t size)
 {
     unsigned char first = size > 0 ? *(const unsigned char *)bytes : 0;
     if (first < 0x80)
         return first >= ' ' && first != 0x7f;
-
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, load_utf8_locale);
-    locale_t previous = uselocale(utf8_locale);
-    wchar_t character = 0;
-    size_t length = mbrtowc(&character, bytes, size, &(mbstate_t){0});
-    bool printable = length <= size && iswprint((wint_t)character) && !changes_direction(character);
-    uselocale(previous);
-    return printable ? length : 0;
+    uint32_t character;
+    bool is_printable;
+    size_t length = decode_character(bytes, size, &character, &is_printable);
+    return is_printable ? length : 0;
 }
 
 static void append_escape(struct text *text, unsigned char byte)
@@ -153,4 +162,17 @@ const char *path_name(const char *path)
 {
     const char *slash = strrchr(path, '/');
     return slash ? slash + 1 : path;
+}
+
+size_t count_characters(const char *string)
+{
+    size_t count = 0;
+    for (; *string; string++)
+        count += (*string & 0xc0) != 0x80;
+    return count;
+}
+
+const char *plural(uint64_t count)
+{
+    return count == 1 ? "" : "s";
 }

@@ -28,6 +28,9 @@ static inline const char *text_string(const struct text *text)
     return text->chars ? text->chars : "";
 }
 
+// The length of the UTF-8 character that starts the bytes, or 0 if there is none.
+size_t decode_character(const void *bytes, size_t size, uint32_t *out, bool *is_printable);
+
 // The length of the printable UTF-8 character that starts the bytes, or 0 if there is none.
 size_t printable_length(const void *bytes, size_t size);
 
@@ -37,3 +40,7 @@ bool ends_with(const char *string, const char *suffix);
 bool same_string(const char *a, const char *b);
 // The part of a path after its last slash.
 const char *path_name(const char *path);
+// In a UTF-8 string.
+size_t count_characters(const char *string);
+// "s", unless the count is one.
+const char *plural(uint64_t count);

@@ -25,5 +25,9 @@ void heap_forget(struct heap *heap);
 // reused memory cannot mislead it. Asking in rising order is quickest.
 struct heap_block heap_block_at(struct heap *heap, uint64_t address);
 
+// While this is set, a block that starts at the address is judged by its neighbours alone, if the
+// walk to it would be long. That suits an address that a live frame points to.
+void heap_allow_shortcuts(struct heap *heap, bool allowed);
+
 // The name of a library that has replaced malloc, such as "jemalloc", or NULL.
 const char *heap_foreign_allocator(struct heap *heap);

@@ -28,6 +28,13 @@ void models_forget(struct models *models)
             all_ops[i]->forget(models->each[i]);
 }
 
+void models_markers(struct models *models, struct marker_vector *out)
+{
+    for (size_t i = 0; i < MODEL_COUNT; i++)
+        if (all_ops[i]->markers)
+            all_ops[i]->markers(models->each[i], out);
+}
+
 bool models_decode_at(struct models *models, uint64_t address, struct coroutine *out)
 {
     for (size_t i = 0; i < MODEL_COUNT; i++) {

@@ -16,6 +16,8 @@ MUST_CHECK struct error *models_init(struct models *models, const struct model_c
 void models_deinit(struct models *models);
 void models_forget(struct models *models);
 
+void models_markers(struct models *models, struct marker_vector *out);
+
 // The live coroutine at an address, with no scan. One that runs is given as last suspended.
 bool models_decode_at(struct models *models, uint64_t address, struct coroutine *out);
 struct claim models_claim(struct models *models, const struct native_frame *frame);

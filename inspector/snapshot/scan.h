@@ -27,7 +27,7 @@ struct scan {
     const char *purpose; // for the progress line
     // Optional. Called first, with the number of blocks.
     void (*begin)(void *context, size_t block_count);
-    // Called from several threads at once, for each block with a hit, which is valid meanwhile.
+    // Called from several threads at once, for each block, which is valid meanwhile.
     void (*visit)(void *context, const struct scan_block *block);
     void *context;
 };

@@ -11,7 +11,8 @@ struct snapshot {
     uint32_t count;
     uint32_t *parents; // for each, the first that awaits it, or NO_COROUTINE. There are no cycles.
     uint8_t *marks;    // for each, its snapshot_mark bits
-    struct snapshot_links *rare_links;
+    const struct frame_table *table;
+    struct rare_links *rare_links;
 };
 
 enum snapshot_mark {
@@ -27,6 +28,9 @@ uint32_t snapshot_find_holder(const struct snapshot *snapshot, uint64_t address)
 
 // Appends the addresses of all that await a coroutine, even where that closes a cycle.
 void snapshot_awaiters(const struct snapshot *snapshot, uint32_t index, struct address_vector *out);
+
+// For each coroutine, the outermost of its chain. The caller frees the array.
+uint32_t *snapshot_roots(const struct snapshot *snapshot);
 
 // Why the chain ends at a coroutine that is marked SNAPSHOT_BROKEN; else NULL.
 const char *snapshot_broken_reason(const struct snapshot *snapshot, uint32_t index);

@@ -1,0 +1,114 @@
+#include "analysis/groups.h"
+
+#include "base/map.h"
+
+enum {
+    RECENT_STEPS = 256
+};
+
+// One way to lengthen a path.
+struct step {
+    const struct suspend_point *point;
+    uint32_t outer;
+    uint32_t variant; // the state, and whether the chain is broken here
+    uint32_t path;
+};
+
+struct grouping {
+    struct chain_groups *groups;
+    const struct snapshot *snapshot;
+    struct map kinds; // from a point and a variant to a small number
+    struct map paths; // from that number and an outer path to a path
+    struct step recent[RECENT_STEPS];
+};
+
+static uint32_t find_or_add_path(struct grouping *grouping, const struct step *step, uint32_t index)
+{
+    // The top byte of a pointer is free.
+    uint64_t kind_key = (uintptr_t)step->point ^ (uint64_t)step->variant << 56;
+    struct map_entry *kind = map_insert(&grouping->kinds, kind_key);
+    if (!kind->number)
+        kind->number = grouping->kinds.count;
+
+    struct chain_groups *groups = grouping->groups;
+    struct map_entry *entry = map_insert(&grouping->paths, kind->number << 32 | step->outer);
+    if (!entry->number) {
+        uint32_t depth = step->outer == NO_PATH ? 1 : groups->paths.items[step->outer].depth + 1;
+        vector_push(&groups->paths,
+                    (struct chain_path){.outer = step->outer, .member = index, .depth = depth});
+        entry->number = groups->paths.count;
+    }
+    return (uint32_t)entry->number - 1;
+}
+
+static void place_coroutine(struct grouping *grouping, uint32_t index, uint32_t outer)
+{
+    const struct snapshot *snapshot = grouping->snapshot;
+    const struct coroutine *coroutine = &snapshot->coroutines[index];
+    uint32_t variant = coroutine->state << 1 | !!(snapshot->marks[index] & SNAPSHOT_BROKEN);
+    struct step *step =
+        &grouping->recent[hash_mix(outer, (uintptr_t)coroutine->point) % RECENT_STEPS];
+    if (step->point != coroutine->point || step->outer != outer || step->variant != variant) {
+        *step = (struct step){coroutine->point, outer, variant};
+        step->path = find_or_add_path(grouping, step, index);
+    }
+    grouping->groups->path_of[index] = step->path;
+
+    struct chain_path *path = &grouping->groups->paths.items[step->path];
+    path->frame_count++;
+    if (!snapshot_is_leaf(snapshot, index))
+        return;
+    // The member is one that is certainly alive, if there is any.
+    bool is_inferred = coroutine->flags & COROUTINE_STATE_INFERRED;
+    if (path->chain_count == 0 || (!is_inferred && path->inferred_count == path->chain_count))
+        path->member = index;
+    path->chain_count++;
+    path->inferred_count += is_inferred;
+}
+
+static int compare_rank(const void *left, const void *right, void *context)
+{
+    const struct chain_path *paths = context;
+    const struct chain_path *a = &paths[*(const uint32_t *)left];
+    const struct chain_path *b = &paths[*(const uint32_t *)right];
+    int by_count = compare_u64(b->chain_count, a->chain_count);
+    return by_count ? by_count : compare_u64(a->member, b->member);
+}
+
+void chain_groups_init(struct chain_groups *groups, const struct snapshot *snapshot)
+{
+    *groups = (struct chain_groups){.path_of = must_allocate(snapshot->count, sizeof(uint32_t))};
+    for (uint32_t i = 0; i < snapshot->count; i++)
+        groups->path_of[i] = NO_PATH;
+
+    struct grouping grouping = {.groups = groups, .snapshot = snapshot};
+    SCOPED(vector_deinit) struct {
+        VECTOR_OF(uint32_t);
+    } unplaced = {0};
+    for (uint32_t i = 0; i < snapshot->count; i++) {
+        uint32_t at = i;
+        for (; at != NO_COROUTINE && groups->path_of[at] == NO_PATH; at = snapshot->parents[at])
+            vector_push(&unplaced, at);
+        while (unplaced.count > 0) {
+            uint32_t outer = at == NO_COROUTINE ? NO_PATH : groups->path_of[at];
+            at = unplaced.items[--unplaced.count];
+            place_coroutine(&grouping, at, outer);
+        }
+    }
+    map_deinit(&grouping.kinds);
+    map_deinit(&grouping.paths);
+
+    for (uint32_t i = 0; i < groups->paths.count; i++)
+        if (groups->paths.items[i].chain_count > 0)
+            vector_push(&groups->ranked, i);
+    if (groups->ranked.count > 1)
+        qsort_r(groups->ranked.items, groups->ranked.count, sizeof(uint32_t), compare_rank,
+                groups->paths.items);
+}
+
+void chain_groups_deinit(struct chain_groups *groups)
+{
+    vector_deinit(&groups->paths);
+    vector_deinit(&groups->ranked);
+    free(groups->path_of);
+}

@@ -1,0 +1,155 @@
+// Finds malloc's arenas by their shape, since libc's own symbols are usually stripped.
+#include "heap/glibc.h"
+
+enum {
+    THREAD_HEAP_ALIGNMENT = 64 * MIB,
+    ARENA_LIMIT = 8192,
+    EXTENT_LIMIT = 1 << 16,
+    MODULE_DATA_LIMIT = 64 * MIB, // searched for the main arena
+    ARENA_NOT_CONTIGUOUS = 2,     // in the flags, which follow the arena's lock
+};
+
+// What starts each heap of a thread's arena.
+struct heap_info {
+    uint64_t arena, previous, size;
+};
+
+// Whether `next` leads round to this arena, if `top` is `top_offset` bytes into each.
+static bool follow_ring(struct target *target, uint64_t main_top, uint64_t top_offset,
+                        struct address_vector *arenas)
+{
+    arenas->count = 0;
+    for (uint64_t top = main_top; arenas->count < ARENA_LIMIT;) {
+        vector_push(arenas, top);
+        uint64_t next;
+        struct heap_info info;
+        if (!target_read_word(target, top + ARENA_NEXT, &next))
+            break;
+        top = next + top_offset;
+        if (top == main_top)
+            return true;
+        if (!target_read(target, align_down(next, THREAD_HEAP_ALIGNMENT), &info, sizeof(info)) ||
+            info.arena != next)
+            break;
+    }
+    arenas->count = 0;
+    return false;
+}
+
+// The last bin is never used, and an empty bin points to itself. Returns the offset of `top`.
+static uint64_t search_region(struct target *target, const struct region *region,
+                              struct address_vector *arenas)
+{
+    static const uint64_t top_offsets[] = {96, 88, 8}; // since 2.27; before; with no fast bins
+    const uint64_t last_bin = ARENA_BINS + (ARENA_BIN_COUNT - 1) * 2 * WORD_SIZE;
+    uint64_t end = region->start + min_u64(region->end - region->start, MODULE_DATA_LIMIT);
+    for (uint64_t at = region->start; at < end; at += WORD_SIZE) {
+        uint64_t links[2];
+        if (!target_read(target, at, links, sizeof(links)))
+            break;
+        if (links[0] != at - CHUNK_HEADER || links[1] != links[0])
+            continue;
+        for (size_t i = 0; i < COUNT_OF(top_offsets); i++)
+            if (follow_ring(target, at - last_bin, top_offsets[i], arenas))
+                return top_offsets[i];
+    }
+    return 0;
+}
+
+static struct module *module_with_malloc(struct target *target)
+{
+    vector_each (module, &target->modules) {
+        const char *name = path_name((*module)->path);
+        if (starts_with(name, "libc.so") || starts_with(name, "libc-2."))
+            return *module;
+    }
+    return target->program;
+}
+
+static uint64_t find_arenas(struct target *target, struct address_vector *arenas)
+{
+    struct module *module = module_with_malloc(target);
+    uint64_t top_offset = 0;
+    vector_each (region, &target->regions)
+        if (module && !top_offset && region->writable && region->start < module->end &&
+            region->end > module->start)
+            top_offset = search_region(target, region, arenas);
+    return top_offset;
+}
+
+static void add_extent(struct malloc_records *records, struct heap_extent extent)
+{
+    extent.start = align_up(extent.start, CHUNK_ALIGNMENT);
+    if (extent.start <= extent.top && extent.top <= extent.end)
+        vector_push(&records->extents, extent);
+}
+
+static void add_main_extent(struct malloc_records *records, struct target *target, uint64_t arena,
+                            uint64_t top_offset)
+{
+    uint64_t top, size;
+    uint32_t flags;
+    struct chunk_header header;
+    if (!target_read_word(target, arena, &top) ||
+        !target_read_word(target, arena + ARENA_SYSTEM_MEMORY, &size) ||
+        !target_read(target, arena - top_offset + sizeof(int), &flags, sizeof(flags)) ||
+        flags & ARENA_NOT_CONTIGUOUS || !target_read(target, top, &header, sizeof(header)))
+        return;
+    const struct region *region = target_region_at(target, top);
+    if (!region)
+        return;
+    uint64_t end = top + chunk_size(header);
+    // An overflow of the last block smashes the top's size. The mapping ends at the same place.
+    if (end <= top || end - size > top || !target_region_at(target, end - 1) ||
+        !target_region_at(target, end - size) || end % (4 * KIB) != 0)
+        end = region->end;
+    if (size <= end && target_region_at(target, end - size))
+        add_extent(records, (struct heap_extent){end - size, top, end});
+}
+
+static void add_thread_extents(struct malloc_records *records, struct target *target,
+                               uint64_t arena, uint64_t top_offset)
+{
+    uint64_t first_heap = align_down(arena, THREAD_HEAP_ALIGNMENT), top;
+    uint64_t info_size = arena - top_offset - first_heap;
+    if (!target_read_word(target, arena, &top))
+        return;
+    SCOPED(map_deinit) struct map seen = {0};
+    struct heap_info info;
+    for (uint64_t heap = align_down(top, THREAD_HEAP_ALIGNMENT);
+         records->extents.count < EXTENT_LIMIT && map_add(&seen, heap) &&
+         target_read(target, heap, &info, sizeof(info)) && info.arena == arena - top_offset &&
+         info.size <= THREAD_HEAP_ALIGNMENT;
+         heap = info.previous) {
+        uint64_t end = heap + info.size;
+        add_extent(records, (struct heap_extent){
+                                .start = heap == first_heap ? arena + ARENA_END : heap + info_size,
+                                // A full heap ends with a bare header.
+                                .top = seen.count == 1 ? top : end - CHUNK_HEADER,
+                                .end = end,
+                                .in_thread_arena = true,
+                            });
+    }
+}
+
+void malloc_records_init(struct malloc_records *records, struct target *target)
+{
+    *records = (struct malloc_records){0};
+    uint64_t top_offset = find_arenas(target, &records->arenas);
+    for (size_t i = 0; i < records->arenas.count; i++)
+        (i == 0 ? add_main_extent : add_thread_extents)(records, target, records->arenas.items[i],
+                                                        top_offset);
+    vector_sort(&records->extents, compare_leading_u64);
+}
+
+void malloc_records_deinit(struct malloc_records *records)
+{
+    vector_deinit(&records->arenas);
+    vector_deinit(&records->extents);
+}
+
+const struct heap_extent *malloc_extent_at(const struct malloc_records *records, uint64_t address)
+{
+    const struct heap_extent *extent = vector_floor(&records->extents, start, address);
+    return extent && address < extent->end ? extent : NULL;
+}

@@ -1,0 +1,65 @@
+// glibc malloc's records on a 64-bit machine, from version 2.26 on.
+#pragma once
+
+#include "base/map.h"
+#include "target/target.h"
+
+enum {
+    CHUNK_ALIGNMENT = 16,
+    CHUNK_HEADER = 16, // the previous chunk's size if that is free, then this one's
+    CHUNK_MINIMUM = 32,
+    // The low bits of a size.
+    CHUNK_PREVIOUS_IN_USE = 1,
+    CHUNK_MMAPPED = 2,
+    CHUNK_IN_THREAD_ARENA = 4,
+    CHUNK_FLAGS = 7,
+};
+
+struct chunk_header {
+    uint64_t previous_size, size_and_flags;
+};
+
+static inline uint64_t chunk_size(struct chunk_header header)
+{
+    return header.size_and_flags & ~(uint64_t)CHUNK_FLAGS;
+}
+
+// Chunks laid end to end.
+struct heap_extent {
+    uint64_t start; // the first chunk
+    uint64_t top;   // from here on all is free
+    uint64_t end;
+    bool in_thread_arena;
+};
+
+struct malloc_records {
+    struct address_vector arenas; // each by the address of its `top` member; the main one first
+    struct {
+        VECTOR_OF(struct heap_extent);
+    } extents; // sorted
+};
+
+// Finds the arenas and their memory. There are none if glibc's malloc was never used.
+void malloc_records_init(struct malloc_records *records, struct target *target);
+void malloc_records_deinit(struct malloc_records *records);
+
+const struct heap_extent *malloc_extent_at(const struct malloc_records *records, uint64_t address);
+
+// Adds the free chunks that their neighbours take for used: those in fast bins and thread caches.
+void find_cached_chunks(const struct malloc_records *records, struct target *target,
+                        struct map *chunks);
+
+// Appends the free chunks that are in the ordinary bins, sorted.
+void find_binned_chunks(const struct malloc_records *records, struct target *target,
+                        struct range_vector *out);
+
+// Members of struct malloc_state, from `top`. What lies before `top` differs between versions.
+enum {
+    ARENA_FAST_BIN_COUNT = 10,
+    ARENA_FAST_BINS = -ARENA_FAST_BIN_COUNT * WORD_SIZE,
+    ARENA_BINS = 16,
+    ARENA_BIN_COUNT = 127,
+    ARENA_NEXT = 2064,
+    ARENA_SYSTEM_MEMORY = 2088,
+    ARENA_END = 2104,
+};

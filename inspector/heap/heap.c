@@ -1,0 +1,164 @@
+#include "heap/heap.h"
+
+#include <inttypes.h>
+
+#include "base/warning.h"
+#include "heap/walk.h"
+
+enum {
+    PAGE = 4 * KIB,
+    SHORT_WALK = 8 * MIB,
+};
+
+struct heap {
+    struct target *target;
+    bool allows_shortcuts;
+    bool is_read, has_binned;
+    struct malloc_records records;
+    struct heap_walk *walks; // one for each extent
+    struct map cached;
+    struct range_vector binned; // read only after damage
+    struct chunk last;
+    const struct region *mapped_region; // the one that `mapped` describes
+    struct range_vector mapped;
+};
+
+struct heap *heap_create(struct target *target)
+{
+    struct heap *heap = NEW(struct heap);
+    heap->target = target;
+    return heap;
+}
+
+void heap_forget(struct heap *heap)
+{
+    for (size_t i = 0; i < heap->records.extents.count; i++)
+        heap_walk_deinit(&heap->walks[i]);
+    free(heap->walks);
+    malloc_records_deinit(&heap->records);
+    map_deinit(&heap->cached);
+    vector_deinit(&heap->binned);
+    vector_deinit(&heap->mapped);
+    *heap = (struct heap){.target = heap->target};
+}
+
+void heap_destroy(struct heap *heap)
+{
+    heap_forget(heap);
+    free(heap);
+}
+
+void heap_allow_shortcuts(struct heap *heap, bool allowed)
+{
+    heap->allows_shortcuts = allowed;
+}
+
+static void read_once(struct heap *heap)
+{
+    if (heap->is_read)
+        return;
+    heap->is_read = true;
+    malloc_records_init(&heap->records, heap->target);
+    heap->walks = must_allocate(heap->records.extents.count, sizeof(*heap->walks));
+    for (size_t i = 0; i < heap->records.extents.count; i++)
+        heap->walks[i].extent = &heap->records.extents.items[i];
+    if (heap->records.extents.count > 0)
+        find_cached_chunks(&heap->records, heap->target, &heap->cached);
+}
+
+// The size of the chunk with a mapping of its own that starts at a page, or 0.
+static uint64_t mapped_chunk_size(struct heap *heap, const struct region *region, uint64_t page)
+{
+    struct chunk_header header;
+    return target_read(heap->target, page, &header, sizeof(header)) && header.previous_size == 0 &&
+                   header.size_and_flags % PAGE == CHUNK_MMAPPED &&
+                   chunk_size(header) <= region->end - page
+               ? chunk_size(header)
+               : 0;
+}
+
+// Such a chunk is unmapped when freed. The kernel joins neighbouring mappings into one region.
+static struct chunk mapped_chunk_at(struct heap *heap, uint64_t address)
+{
+    const struct region *region = target_region_at(heap->target, address);
+    if (!region || region->path || heap->records.arenas.count == 0)
+        return (struct chunk){HEAP_UNKNOWN};
+    uint64_t size, page = region->start;
+    if (region != heap->mapped_region) {
+        heap->mapped_region = region;
+        heap->mapped.count = 0;
+        for (; page < region->end && (size = mapped_chunk_size(heap, region, page)); page += size)
+            vector_push(&heap->mapped, (struct range){page, page + size});
+    }
+    const struct range *known = vector_floor(&heap->mapped, start, address);
+    if (known && address < known->end)
+        return (struct chunk){HEAP_ALLOCATED, *known};
+    page = align_down(address, PAGE);
+    if (address - page == CHUNK_HEADER && (size = mapped_chunk_size(heap, region, page)))
+        return (struct chunk){HEAP_ALLOCATED, {page, page + size}};
+    return (struct chunk){HEAP_UNKNOWN};
+}
+
+// After damage the walk may have picked up stale headers inside a free chunk. The bins know.
+static void check_against_bins(struct heap *heap, const struct heap_walk *walk, uint64_t address,
+                               struct chunk *chunk)
+{
+    if (!heap->has_binned) {
+        heap->has_binned = true;
+        warning_add("malloc's records are damaged or were being changed near 0x%" PRIx64
+                    "; frames there cannot be told from freed ones",
+                    walk->damage.items[0].start);
+        find_binned_chunks(&heap->records, heap->target, &heap->binned);
+    }
+    const struct range *binned = vector_floor(&heap->binned, start, address);
+    if (binned && address < binned->end)
+        *chunk = (struct chunk){HEAP_FREE, *binned};
+    else if (chunk->status == HEAP_UNKNOWN)
+        chunk->range = (struct range){0};
+}
+
+static struct chunk chunk_at(struct heap *heap, const struct heap_extent *extent, uint64_t address)
+{
+    // A block's last word lies in the header of the chunk after it.
+    uint64_t inside = max_u64(address - WORD_SIZE, extent->start);
+    if (inside >= extent->top)
+        return (struct chunk){HEAP_FREE, {extent->top, extent->end}};
+    if (range_holds(heap->last.range, inside))
+        return heap->last;
+
+    struct heap_walk *walk = &heap->walks[extent - heap->records.extents.items];
+    struct chunk chunk = {HEAP_UNKNOWN};
+    if (heap->allows_shortcuts && inside - extent->start > walk->walked + SHORT_WALK)
+        chunk = heap_glance(extent, heap->target->reader, address - CHUNK_HEADER);
+    if (chunk.status != HEAP_UNKNOWN)
+        return chunk;
+    chunk = heap_walk_to(walk, heap->target->reader, inside);
+    if (walk->damage.count > 0 && inside >= walk->damage.items[0].start)
+        check_against_bins(heap, walk, inside, &chunk);
+    return heap->last = chunk;
+}
+
+struct heap_block heap_block_at(struct heap *heap, uint64_t address)
+{
+    read_once(heap);
+    const struct heap_extent *extent = malloc_extent_at(&heap->records, address);
+    struct chunk chunk = extent ? chunk_at(heap, extent, address) : mapped_chunk_at(heap, address);
+    if (chunk.status == HEAP_UNKNOWN)
+        return (struct heap_block){HEAP_UNKNOWN};
+    return (struct heap_block){
+        .status = map_find(&heap->cached, chunk.range.start) ? HEAP_FREE : chunk.status,
+        .start = chunk.range.start + CHUNK_HEADER,
+        .size = chunk.range.end - chunk.range.start - (extent ? WORD_SIZE : CHUNK_HEADER),
+    };
+}
+
+const char *heap_foreign_allocator(struct heap *heap)
+{
+    static const char *const known[] = {"jemalloc", "tcmalloc", "mimalloc", "snmalloc"};
+    vector_each (module, &heap->target->modules)
+        for (size_t i = 0; i < COUNT_OF(known); i++)
+            if (*module != heap->target->program && strstr(path_name((*module)->path), known[i]))
+                return known[i];
+    read_once(heap);
+    return heap->records.arenas.count == 0 ? "an allocator other than glibc's" : NULL;
+}

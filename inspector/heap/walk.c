@@ -1,0 +1,133 @@
+#include "heap/walk.h"
+
+enum {
+    CONVINCING_RUN = 32, // chunks that follow each other, to find the way again after damage
+    GLANCE_RUN = 256,
+};
+
+void heap_walk_deinit(struct heap_walk *walk)
+{
+    free(walk->starts);
+    free(walk->free);
+    vector_deinit(&walk->damage);
+}
+
+// False if there can be no chunk there. The top is a chunk whatever its size says.
+static inline bool read_header(const struct heap_extent *extent, struct reader *reader,
+                               uint64_t chunk, struct chunk_header *header)
+{
+    if (!reader_read(reader, chunk, header, sizeof(*header)))
+        return false;
+    if (chunk == extent->top)
+        return true;
+    uint64_t size = chunk_size(*header), room = extent->top - chunk;
+    if (header->size_and_flags & (CHUNK_MMAPPED | 8) || size > room)
+        return false;
+    // Where a heap could not grow in place, its end is fenced off with a bare header.
+    return size >= CHUNK_MINIMUM || (size == CHUNK_HEADER && room == CHUNK_HEADER);
+}
+
+// Steps to the next chunk. False if the two disagree.
+static inline bool step(const struct heap_extent *extent, struct reader *reader, uint64_t *chunk,
+                        struct chunk_header *header, bool *was_free)
+{
+    uint64_t size = chunk_size(*header);
+    *chunk += size;
+    if (!read_header(extent, reader, *chunk, header))
+        return false;
+    *was_free = !(header->size_and_flags & CHUNK_PREVIOUS_IN_USE);
+    if (*chunk == extent->top && header->previous_size != size)
+        *was_free = false;
+    return !*was_free || header->previous_size == size;
+}
+
+static bool starts_run(const struct heap_extent *extent, struct reader *reader, uint64_t chunk,
+                       unsigned length)
+{
+    struct chunk_header header;
+    bool is_sound = read_header(extent, reader, chunk, &header), was_free;
+    while (is_sound && length-- > 0 && chunk < extent->top)
+        is_sound = step(extent, reader, &chunk, &header, &was_free);
+    return is_sound;
+}
+
+static inline void set_bit(uint64_t *bits, uint64_t offset)
+{
+    bits[offset / CHUNK_ALIGNMENT / 64] |= UINT64_C(1) << (offset / CHUNK_ALIGNMENT % 64);
+}
+
+static bool has_bit(const uint64_t *bits, uint64_t offset)
+{
+    return bits[offset / CHUNK_ALIGNMENT / 64] >> (offset / CHUNK_ALIGNMENT % 64) & 1;
+}
+
+// Gives up on the chunk at the walk's end, and all up to the next that looks right.
+static void skip_damage(struct heap_walk *walk, struct reader *reader)
+{
+    const struct heap_extent *extent = walk->extent;
+    uint64_t start = extent->start + walk->walked, next = start + CHUNK_ALIGNMENT, word;
+    while (next < extent->top && !starts_run(extent, reader, next, CONVINCING_RUN))
+        next = reader_word(reader, next, &word) ? next + CHUNK_ALIGNMENT : extent->top;
+    vector_push(&walk->damage, (struct range){start, next});
+    set_bit(walk->starts, walk->walked);
+    walk->walked = next - extent->start;
+}
+
+static void walk_past(struct heap_walk *walk, struct reader *reader, uint64_t address)
+{
+    const struct heap_extent *extent = walk->extent;
+    for (uint64_t chunk; (chunk = extent->start + walk->walked) <= address;) {
+        struct chunk_header header;
+        bool is_sound = read_header(extent, reader, chunk, &header), was_free;
+        while (is_sound && chunk <= address &&
+               (is_sound = step(extent, reader, &chunk, &header, &was_free))) {
+            set_bit(walk->starts, walk->walked);
+            if (was_free)
+                set_bit(walk->free, walk->walked);
+            walk->walked = chunk - extent->start;
+        }
+        if (!is_sound)
+            skip_damage(walk, reader);
+    }
+}
+
+struct chunk heap_walk_to(struct heap_walk *walk, struct reader *reader, uint64_t address)
+{
+    const struct heap_extent *extent = walk->extent;
+    if (!walk->starts) {
+        size_t words = (extent->top - extent->start) / CHUNK_ALIGNMENT / 64 + 1;
+        walk->starts = must_allocate(words, sizeof(uint64_t));
+        walk->free = must_allocate(words, sizeof(uint64_t));
+    }
+    walk_past(walk, reader, address);
+    const struct range *damage = vector_floor(&walk->damage, start, address);
+    if (damage && address < damage->end)
+        return (struct chunk){HEAP_UNKNOWN, *damage};
+
+    uint64_t slot = (address - extent->start) / CHUNK_ALIGNMENT, index = slot / 64;
+    uint64_t up_to_slot = UINT64_MAX >> (63 - slot % 64), bits = walk->starts[index] & up_to_slot;
+    while (!bits)
+        bits = walk->starts[--index];
+    uint64_t start = (index * 64 + 63 - (uint64_t)__builtin_clzll(bits)) * CHUNK_ALIGNMENT;
+
+    uint64_t last_index = walk->walked / CHUNK_ALIGNMENT / 64;
+    for (index = slot / 64, bits = walk->starts[index] & ~up_to_slot; !bits && index < last_index;)
+        bits = walk->starts[++index];
+    uint64_t end =
+        bits ? (index * 64 + (uint64_t)__builtin_ctzll(bits)) * CHUNK_ALIGNMENT : walk->walked;
+    return (struct chunk){has_bit(walk->free, start) ? HEAP_FREE : HEAP_ALLOCATED,
+                          {extent->start + start, extent->start + end}};
+}
+
+struct chunk heap_glance(const struct heap_extent *extent, struct reader *reader, uint64_t start)
+{
+    struct chunk_header header, next;
+    if (start % CHUNK_ALIGNMENT != 0 || start < extent->start ||
+        !read_header(extent, reader, start, &header) ||
+        !!(header.size_and_flags & CHUNK_IN_THREAD_ARENA) != extent->in_thread_arena ||
+        !starts_run(extent, reader, start, GLANCE_RUN) ||
+        !reader_read(reader, start + chunk_size(header), &next, sizeof(next)) ||
+        !(next.size_and_flags & CHUNK_PREVIOUS_IN_USE))
+        return (struct chunk){HEAP_UNKNOWN};
+    return (struct chunk){HEAP_ALLOCATED, {start, start + chunk_size(header)}};
+}

@@ -1,0 +1,27 @@
+// Steps through an extent's chunks from its start, as far as is asked, and remembers them.
+#pragma once
+
+#include "heap/glibc.h"
+#include "heap/heap.h"
+
+// Start from {0} with the extent, which is borrowed.
+struct heap_walk {
+    const struct heap_extent *extent;
+    uint64_t walked;         // bytes from the extent's start
+    uint64_t *starts, *free; // one bit for each place where a chunk could start
+    struct range_vector damage;
+};
+
+struct chunk {
+    enum heap_status status; // HEAP_ALLOCATED too for a chunk in a fast bin or a thread's cache
+    struct range range;
+};
+
+void heap_walk_deinit(struct heap_walk *walk);
+
+// The address must lie in the extent, below its top.
+struct chunk heap_walk_to(struct heap_walk *walk, struct reader *reader, uint64_t address);
+
+// Judges the chunk that seems to start at an address by those that follow it. HEAP_UNKNOWN
+// unless they all look right and none says that it is free.
+struct chunk heap_glance(const struct heap_extent *extent, struct reader *reader, uint64_t start);

@@ -1,0 +1,25 @@
+// The frames that a scan found, by address, with quick look-up. Start from {0}.
+#pragma once
+
+#include "snapshot/snapshot.h"
+
+struct frame_table {
+    // A frame with no point has been dropped, and goes at the next frame_table_index().
+    struct coroutine_vector frames;
+    struct address_vector samples; // every few addresses: small enough to stay in the cache
+    uint64_t largest_frame;
+};
+
+void frame_table_deinit(struct frame_table *table);
+
+// Call after changing which frames there are.
+void frame_table_index(struct frame_table *table);
+
+// Keeps the order. Call frame_table_index() afterwards.
+void frame_table_insert(struct frame_table *table, const struct coroutine *coroutine);
+
+// The last frame at or below an address, or NO_COROUTINE.
+uint32_t frame_table_floor(const struct frame_table *table, uint64_t address);
+
+// The frame at an address, or NO_COROUTINE. Quickest if it is close to the index `near`.
+uint32_t frame_table_find(const struct frame_table *table, uint64_t address, uint32_t near);

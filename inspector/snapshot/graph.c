@@ -1,0 +1,172 @@
+#include "snapshot/graph.h"
+
+#include "base/map.h"
+#include "base/progress.h"
+#include "model/models.h"
+
+// What few coroutines have, by index.
+struct rare_links {
+    struct map other_awaiters; // to an address_vector
+    struct map reasons;        // to a constant text
+};
+
+// Used only while looking for cycles.
+enum {
+    ON_THIS_WALK = 1 << 6,
+    WALKED = 1 << 7,
+};
+
+static struct address_vector *other_awaiters(struct snapshot *snapshot, uint32_t index)
+{
+    struct map_entry *entry = map_insert(&snapshot->rare_links->other_awaiters, index);
+    if (!entry->pointer)
+        entry->pointer = NEW(struct address_vector);
+    snapshot->marks[index] |= SNAPSHOT_MORE_PARENTS;
+    return entry->pointer;
+}
+
+static void mark_broken(struct snapshot *snapshot, uint32_t index, const char *reason)
+{
+    snapshot->marks[index] |= SNAPSHOT_BROKEN;
+    map_insert(&snapshot->rare_links->reasons, index)->pointer = (void *)reason;
+}
+
+static void link_frame(struct snapshot *snapshot, uint32_t index, struct address_vector *awaiters,
+                       const uint32_t *near)
+{
+    awaiters->count = 0;
+    const char *reason = coroutine_awaiters(&snapshot->coroutines[index], awaiters);
+    snapshot->parents[index] = NO_COROUTINE;
+    vector_each (address, awaiters) {
+        uint32_t parent = frame_table_find(snapshot->table, *address, *near);
+        if (parent == NO_COROUTINE) {
+            reason = "its continuation is not a live coroutine";
+        } else if (snapshot->parents[index] == NO_COROUTINE) {
+            snapshot->parents[index] = parent;
+        } else {
+            struct address_vector *others = other_awaiters(snapshot, index);
+            vector_push(others, *address);
+        }
+    }
+    if (reason && snapshot->parents[index] == NO_COROUTINE)
+        mark_broken(snapshot, index, reason);
+}
+
+static void cut_cycle(struct snapshot *snapshot, uint32_t index)
+{
+    struct address_vector *others = other_awaiters(snapshot, index);
+    vector_push(others, snapshot->coroutines[snapshot->parents[index]].address);
+    snapshot->parents[index] = NO_COROUTINE;
+    mark_broken(snapshot, index, "the chain runs in a cycle");
+}
+
+static void cut_cycles_from(struct snapshot *snapshot, uint32_t start)
+{
+    uint8_t *marks = snapshot->marks;
+    uint32_t at = start, last = start;
+    for (; at != NO_COROUTINE && !(marks[at] & (ON_THIS_WALK | WALKED));
+         at = snapshot->parents[at]) {
+        marks[at] |= ON_THIS_WALK;
+        last = at;
+    }
+    if (at != NO_COROUTINE && !(marks[at] & WALKED))
+        cut_cycle(snapshot, last);
+    for (at = start; at != NO_COROUTINE && !(marks[at] & WALKED); at = snapshot->parents[at])
+        marks[at] |= WALKED;
+}
+
+void snapshot_init(struct snapshot *snapshot, struct frame_table *table, uint32_t *near)
+{
+    uint32_t count = (uint32_t)table->frames.count;
+    *snapshot = (struct snapshot){
+        .coroutines = table->frames.items,
+        .count = count,
+        .parents = must_allocate(count, sizeof(*snapshot->parents)),
+        .marks = must_allocate(count, sizeof(*snapshot->marks)),
+        .table = table,
+        .rare_links = NEW(struct rare_links),
+    };
+    SCOPED(vector_deinit) struct address_vector awaiters = {0};
+    for (uint32_t i = 0; i < count; i++) {
+        *near = i;
+        link_frame(snapshot, i, &awaiters, near);
+        progress_step("linking coroutines", i, count);
+    }
+    for (uint32_t i = 0; i < count; i++)
+        cut_cycles_from(snapshot, i);
+    for (uint32_t i = 0; i < count; i++) {
+        snapshot->marks[i] &= (uint8_t) ~(ON_THIS_WALK | WALKED);
+        enum coroutine_state state = snapshot->coroutines[i].state;
+        if (snapshot->parents[i] != NO_COROUTINE &&
+            (state == COROUTINE_SUSPENDED || state == COROUTINE_RUNNING))
+            snapshot->marks[snapshot->parents[i]] |= SNAPSHOT_HAS_CHILD;
+    }
+}
+
+void snapshot_deinit(struct snapshot *snapshot)
+{
+    struct rare_links *links = snapshot->rare_links;
+    if (links) {
+        map_each (entry, &links->other_awaiters) {
+            vector_deinit(entry->pointer);
+            free(entry->pointer);
+        }
+        map_deinit(&links->other_awaiters);
+        map_deinit(&links->reasons);
+    }
+    free(links);
+    free(snapshot->parents);
+    free(snapshot->marks);
+    *snapshot = (struct snapshot){0};
+}
+
+uint32_t snapshot_find(const struct snapshot *snapshot, uint64_t address)
+{
+    return frame_table_find(snapshot->table, address, NO_COROUTINE);
+}
+
+uint32_t snapshot_find_holder(const struct snapshot *snapshot, uint64_t address)
+{
+    for (uint32_t i = frame_table_floor(snapshot->table, address); i != NO_COROUTINE; i--) {
+        const struct coroutine *coroutine = &snapshot->coroutines[i];
+        uint64_t offset = address - coroutine->address;
+        if (offset == 0 || offset < coroutine->point->type->size)
+            return i;
+        // Only a frame with no allocation of its own can lie inside an earlier one.
+        if (!(coroutine->flags & COROUTINE_EMBEDDED) || offset >= snapshot->table->largest_frame)
+            break;
+    }
+    return NO_COROUTINE;
+}
+
+void snapshot_awaiters(const struct snapshot *snapshot, uint32_t index, struct address_vector *out)
+{
+    if (snapshot->parents[index] != NO_COROUTINE)
+        vector_push(out, snapshot->coroutines[snapshot->parents[index]].address);
+    if (!(snapshot->marks[index] & SNAPSHOT_MORE_PARENTS))
+        return;
+    const struct address_vector *others = map_get(&snapshot->rare_links->other_awaiters, index);
+    vector_each (address, others)
+        vector_push(out, *address);
+}
+
+uint32_t *snapshot_roots(const struct snapshot *snapshot)
+{
+    const uint32_t *parents = snapshot->parents;
+    uint32_t *roots = must_allocate(snapshot->count, sizeof(*roots));
+    for (uint32_t i = 0; i < snapshot->count; i++)
+        roots[i] = parents[i] == NO_COROUTINE ? i : NO_COROUTINE;
+    for (uint32_t i = 0; i < snapshot->count; i++) {
+        uint32_t known = i;
+        while (roots[known] == NO_COROUTINE)
+            known = parents[known];
+        for (uint32_t at = i; at != known; at = parents[at])
+            roots[at] = roots[known];
+    }
+    return roots;
+}
+
+const char *snapshot_broken_reason(const struct snapshot *snapshot, uint32_t index)
+{
+    return map_get(&snapshot->rare_links->reasons, index);
+}

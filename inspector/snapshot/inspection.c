@@ -1,0 +1,267 @@
+#include "snapshot/inspection.h"
+
+#include "base/progress.h"
+#include "snapshot/candidates.h"
+#include "snapshot/graph.h"
+
+enum {
+    // Confirming a frame may ask after the one that holds it, and so on; damage could loop.
+    FINDER_DEPTH_LIMIT = 32
+};
+
+struct inspection_state {
+    bool has_models;
+    uint64_t module_generation; // that the models were made for
+    struct arena rules_arena;
+    bool has_table, has_snapshot;
+    struct frame_table table;
+    struct snapshot snapshot;
+    uint32_t near; // the frame last dealt with: the next to be asked for is often beside it
+    unsigned finder_depth;
+};
+
+static bool is_confirmed(const struct coroutine *coroutine)
+{
+    return coroutine->point && !(coroutine->flags & COROUTINE_UNCONFIRMED);
+}
+
+static void scan_once(struct inspection *inspection)
+{
+    struct inspection_state *state = inspection->state;
+    if (state->has_table)
+        return;
+    struct coroutine_vector *frames = &state->table.frames;
+    find_candidates(inspection->target, &inspection->models, frames);
+    frame_table_index(&state->table);
+    state->has_table = true;
+
+    heap_allow_shortcuts(inspection->heap, false);
+    bool any_dropped = false;
+    for (uint32_t i = 0; i < frames->count; i++) {
+        if (!(frames->items[i].flags & COROUTINE_UNCONFIRMED))
+            continue;
+        state->near = i;
+        if (!coroutine_confirm(&frames->items[i])) {
+            frames->items[i].point = NULL;
+            any_dropped = true;
+        }
+        progress_step("checking which frames are alive", i, frames->count);
+    }
+    if (any_dropped)
+        frame_table_index(&state->table);
+}
+
+static bool find_at(struct frame_finder *finder, uint64_t address, struct coroutine *out)
+{
+    struct inspection *inspection = CONTAINER_OF(finder, struct inspection, finder);
+    struct inspection_state *state = inspection->state;
+    if (state->has_table) {
+        uint32_t index = frame_table_find(&state->table, address, state->near);
+        if (index == NO_COROUTINE || !is_confirmed(&state->table.frames.items[index]))
+            return false;
+        state->near = index;
+        *out = state->table.frames.items[index];
+        return true;
+    }
+    if (state->finder_depth >= FINDER_DEPTH_LIMIT)
+        return false;
+    state->finder_depth++;
+    bool found = models_decode_at(&inspection->models, address, out);
+    state->finder_depth--;
+    return found;
+}
+
+static void find_all_of_type(struct frame_finder *finder, const struct coroutine_type *type,
+                             struct coroutine_vector *out)
+{
+    struct inspection *inspection = CONTAINER_OF(finder, struct inspection, finder);
+    scan_once(inspection);
+    vector_each (coroutine, &inspection->state->table.frames)
+        if (is_confirmed(coroutine) && coroutine->point->type == type)
+            vector_push(out, *coroutine);
+}
+
+static bool describe_coroutine(void *context, uint64_t address, struct text *out)
+{
+    struct inspection *inspection = context;
+    struct coroutine coroutine;
+    if (!inspection_coroutine_at(inspection, address, &coroutine))
+        return false;
+    const struct suspend_point *point = point_located(coroutine.point);
+    name_shorten(point->type->function ? point->type->function : "??", out);
+    text_format(out, ", %s%s", coroutine.flags & COROUTINE_STATE_INFERRED ? "probably " : "",
+                coroutine_state_name(coroutine.state));
+    if (coroutine.state == COROUTINE_SUSPENDED && point->label)
+        text_format(out, " [%s]", point->label);
+    struct source_place place = inspection_place(inspection, &coroutine);
+    if (place.file && place.line)
+        text_format(out, " at %s:%d", path_name(place.file), place.line);
+    return true;
+}
+
+struct inspection *inspection_create(struct target *target)
+{
+    struct inspection *inspection = NEW(struct inspection);
+    *inspection = (struct inspection){
+        .target = target,
+        .debuginfo = debuginfo_create(target),
+        .heap = heap_create(target),
+        .finder = {.at = find_at, .all_of_type = find_all_of_type},
+        .state = NEW(struct inspection_state),
+    };
+    inspection->values = (struct value_context){
+        .target = target,
+        .debuginfo = inspection->debuginfo,
+        .describe_coroutine = describe_coroutine,
+        .context = inspection,
+    };
+    inspection->context = (struct model_context){
+        .target = target,
+        .debuginfo = inspection->debuginfo,
+        .heap = inspection->heap,
+        .finder = &inspection->finder,
+        .values = &inspection->values,
+    };
+    return inspection;
+}
+
+static void forget_frames(struct inspection *inspection)
+{
+    struct inspection_state *state = inspection->state;
+    snapshot_deinit(&state->snapshot);
+    frame_table_deinit(&state->table);
+    state->has_table = state->has_snapshot = false;
+    heap_forget(inspection->heap);
+    heap_allow_shortcuts(inspection->heap, true);
+    if (state->has_models) {
+        tracer_forget(inspection->tracer);
+        models_forget(&inspection->models);
+    }
+}
+
+static void drop_models(struct inspection *inspection)
+{
+    if (inspection->tracer)
+        tracer_destroy(inspection->tracer);
+    inspection->tracer = NULL;
+    models_deinit(&inspection->models);
+    arena_deinit(&inspection->state->rules_arena);
+    inspection->state->has_models = false;
+}
+
+void inspection_destroy(struct inspection *inspection)
+{
+    forget_frames(inspection);
+    drop_models(inspection);
+    heap_destroy(inspection->heap);
+    debuginfo_destroy(inspection->debuginfo);
+    target_close(inspection->target);
+    free(inspection->state);
+    free(inspection);
+}
+
+static bool same_strings(const char *const *a, const char *const *b)
+{
+    for (; *a && same_string(*a, *b); a++)
+        b++;
+    return !*a && !*b;
+}
+
+static const char *const *copy_strings(struct arena *arena, const char *const *strings)
+{
+    size_t count = 0;
+    while (strings[count])
+        count++;
+    const char **copy = arena_allocate(arena, count + 1, sizeof(*copy));
+    for (size_t i = 0; i < count; i++)
+        copy[i] = arena_string(arena, strings[i]);
+    return copy;
+}
+
+static struct error *make_models_current(struct inspection *inspection,
+                                         const char *const *rule_files)
+{
+    struct inspection_state *state = inspection->state;
+    if (state->has_models && state->module_generation == inspection->target->module_generation &&
+        same_strings(rule_files, inspection->context.rule_files))
+        return NULL;
+    drop_models(inspection);
+    inspection->context.rule_files = copy_strings(&state->rules_arena, rule_files);
+    TRY(models_init(&inspection->models, &inspection->context));
+    inspection->tracer = tracer_create(&inspection->context, &inspection->models);
+    state->module_generation = inspection->target->module_generation;
+    state->has_models = true;
+    return NULL;
+}
+
+struct error *inspection_pause(struct inspection *inspection, const char *const *rule_files)
+{
+    forget_frames(inspection);
+    TRY(target_pause(inspection->target));
+    struct error *error =
+        make_models_current(inspection, rule_files ? rule_files : (const char *[]){NULL});
+    if (error)
+        target_resume(inspection->target);
+    return error;
+}
+
+void inspection_resume(struct inspection *inspection)
+{
+    target_resume(inspection->target);
+}
+
+// Adds what only stacks can tell. A running frame need not look like one in memory.
+static void settle_frames(struct inspection *inspection)
+{
+    struct frame_table *table = &inspection->state->table;
+    const struct running_coroutine *running;
+    size_t running_count = tracer_running(inspection->tracer, &running);
+    for (size_t i = 0; i < table->frames.count; i++) {
+        if (!tracer_settle(inspection->tracer, &table->frames.items[i]))
+            table->frames.items[i].point = NULL;
+        progress_step("walking stacks", i, table->frames.count);
+    }
+    for (size_t i = 0; i < running_count; i++)
+        if (running[i].coroutine->address)
+            frame_table_insert(table, running[i].coroutine);
+    frame_table_index(table);
+}
+
+const struct snapshot *inspection_snapshot(struct inspection *inspection)
+{
+    struct inspection_state *state = inspection->state;
+    if (!state->has_snapshot) {
+        scan_once(inspection);
+        settle_frames(inspection);
+        snapshot_init(&state->snapshot, &state->table, &state->near);
+        state->has_snapshot = true;
+    }
+    return &state->snapshot;
+}
+
+bool inspection_coroutine_at(struct inspection *inspection, uint64_t address, struct coroutine *out)
+{
+    struct inspection_state *state = inspection->state;
+    if (state->has_snapshot)
+        return find_at(&inspection->finder, address, out);
+    const struct running_coroutine *running = tracer_find_running(inspection->tracer, address);
+    if (running && address) {
+        *out = *running->coroutine;
+        return true;
+    }
+    // Nothing vouches for an address that comes from outside.
+    heap_allow_shortcuts(inspection->heap, false);
+    bool found = find_at(&inspection->finder, address, out);
+    heap_allow_shortcuts(inspection->heap, !state->has_table);
+    return found && tracer_settle(inspection->tracer, out);
+}
+
+struct source_place inspection_place(struct inspection *inspection,
+                                     const struct coroutine *coroutine)
+{
+    if (coroutine->state != COROUTINE_RUNNING)
+        return point_located(coroutine->point)->place;
+    const struct running_coroutine *running =
+        tracer_find_running(inspection->tracer, coroutine->address);
+    return running ? running->frame->place : (struct source_place){0};
+}

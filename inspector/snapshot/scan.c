@@ -1,0 +1,138 @@
+#include "snapshot/scan.h"
+
+#include <inttypes.h>
+
+#include "base/parallel.h"
+#include "base/progress.h"
+#include "base/warning.h"
+#include "snapshot/word_search.h"
+
+enum {
+    BLOCK_SIZE = 256 * KIB, // stays in the processor's cache between the read and the search
+    PAGE = 4 * KIB,
+    CACHE_LINE = 64,
+};
+
+struct worker {
+    uint64_t *words;
+    uint32_t *hits;
+    struct reader *reader;
+};
+
+struct pass {
+    struct target *target;
+    const struct scan *scan;
+    word_matcher *matcher;
+    struct range_vector values, blocks;
+    struct worker workers[WORKER_LIMIT];
+    _Atomic uint64_t unreadable;
+};
+
+// Covers the values with few ranges, by keeping only the widest gaps between them.
+static void join_values(const struct scan *scan, struct range_vector *out)
+{
+    SCOPED(vector_deinit) struct address_vector gaps = {0};
+    for (size_t i = 1; i < scan->value_count; i++)
+        vector_push(&gaps, scan->values[i].start - scan->values[i - 1].end);
+    vector_sort(&gaps, compare_leading_u64);
+    // A chance hit in a narrow gap is cheaper than testing every word against one more range.
+    uint64_t widest_joined = 64 * KIB;
+    if (gaps.count >= SCAN_RANGE_LIMIT)
+        widest_joined = max_u64(widest_joined, gaps.items[gaps.count - SCAN_RANGE_LIMIT]);
+
+    for (size_t i = 0; i < scan->value_count; i++) {
+        if (out->count > 0 && scan->values[i].start - vector_last(out)->end <= widest_joined)
+            vector_last(out)->end = scan->values[i].end;
+        else
+            vector_push(out, scan->values[i]);
+    }
+}
+
+static void cut_into_blocks(struct target *target, struct range_vector *blocks)
+{
+    SCOPED(vector_deinit) struct range_vector data = {0};
+    target_data_ranges(target, &data);
+    vector_each (range, &data)
+        for (uint64_t start = range->start; start < range->end; start = vector_last(blocks)->end)
+            vector_push(blocks,
+                        (struct range){start, start + min_u64(BLOCK_SIZE, range->end - start)});
+}
+
+// Pages that cannot be read are left as zeros. Returns the size up to the first of them.
+static size_t read_block(struct pass *pass, struct range block, uint8_t *bytes)
+{
+    size_t size = block.end - block.start;
+    size_t leading = target_read_block(pass->target, block.start, bytes, size);
+    for (size_t done = leading; done < size;) {
+        size_t skipped = min_u64(PAGE - (block.start + done) % PAGE, size - done);
+        memset(bytes + done, 0, skipped);
+        pass->unreadable += skipped;
+        done += skipped;
+        done += target_read_block(pass->target, block.start + done, bytes + done, size - done);
+    }
+    return leading;
+}
+
+static void worker_init(struct worker *worker, struct target *target)
+{
+    worker->words = aligned_alloc(CACHE_LINE, BLOCK_SIZE);
+    if (!worker->words)
+        out_of_memory();
+    worker->hits = must_allocate(BLOCK_SIZE / WORD_SIZE, sizeof(*worker->hits));
+    worker->reader = reader_create(target);
+}
+
+static void worker_deinit(struct worker *worker)
+{
+    free(worker->words);
+    free(worker->hits);
+    if (worker->reader)
+        reader_destroy(worker->reader);
+}
+
+static void scan_block(void *context, size_t index, size_t worker_index)
+{
+    struct pass *pass = context;
+    struct worker *worker = &pass->workers[worker_index];
+    if (!worker->words)
+        worker_init(worker, pass->target);
+
+    struct range range = pass->blocks.items[index];
+    size_t readable = read_block(pass, range, (uint8_t *)worker->words);
+    size_t count = (range.end - range.start) / WORD_SIZE;
+    memset(worker->words + count, 0, (align_up(count, SEARCH_STRIDE) - count) * WORD_SIZE);
+    reader_lend(worker->reader, range.start, worker->words, readable);
+    struct scan_block block = {
+        .index = index,
+        .worker = worker_index,
+        .address = range.start,
+        .words = worker->words,
+        .hits = worker->hits,
+        .hit_count = search_words(pass->matcher, worker->words, count, &pass->values, worker->hits),
+        .reader = worker->reader,
+    };
+    pass->scan->visit(pass->scan->context, &block);
+    progress_update(pass->scan->purpose, index, pass->blocks.count);
+}
+
+void scan_memory(struct target *target, const struct scan *scan)
+{
+    word_matcher *const *matchers;
+    word_matchers(&matchers);
+    struct pass pass = {.target = target, .scan = scan, .matcher = matchers[0]};
+    join_values(scan, &pass.values);
+    if (pass.values.count > 0)
+        cut_into_blocks(target, &pass.blocks);
+    if (scan->begin)
+        scan->begin(scan->context, pass.blocks.count);
+
+    parallel_for(pass.blocks.count, scan_block, &pass);
+
+    if (pass.unreadable > 0)
+        warning_add("%" PRIu64 " KiB of memory could not be read; anything there is missing",
+                    (uint64_t)pass.unreadable / KIB);
+    for (size_t i = 0; i < WORKER_LIMIT; i++)
+        worker_deinit(&pass.workers[i]);
+    vector_deinit(&pass.values);
+    vector_deinit(&pass.blocks);
+}
