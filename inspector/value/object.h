@@ -20,6 +20,23 @@ struct object object_member(struct object object, const char *path);
 struct object object_element(struct object array, uint64_t index);
 struct object object_dereference(struct target *target, struct object pointer);
 
+// The part of an object that lies at an offset, as another type.
+struct object object_part(struct object whole, const struct type *type, uint64_t offset);
+// One of the members or bases that type_members() gives for the object's type.
+struct object object_field(struct object whole, const struct member *member);
+
+// Like type_size(), but it also knows the library's types that a compiler may only declare.
+uint64_t object_size(const struct type *type);
+
+enum object_status {
+    OBJECT_KNOWN,
+    OBJECT_OPTIMISED_OUT,
+    OBJECT_UNREADABLE,
+};
+
+// The object's first bytes; for a bit-field, its bits, extended with zeros.
+enum object_status object_read(struct target *target, struct object object, void *out, size_t size);
+
 // An integer, bool, enum or pointer, sign-extended if it is signed.
 bool object_integer(struct target *target, struct object object, uint64_t *out);
 bool object_bytes(struct target *target, struct object object, void *out, size_t size);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/text.h"
+#include "heap/heap.h"
 #include "value/object.h"
 
 struct value_context {
@@ -10,10 +11,14 @@ struct value_context {
     // Appends a few words on the coroutine that a handle refers to; false if there is none.
     bool (*describe_coroutine)(void *context, uint64_t address, struct text *out);
     void *context;
+    struct heap *heap; // tells of freed memory, which is then not shown as content; may be NULL
 };
 
 // Appends one line of bounded length, safe for a terminal.
 void value_format(const struct value_context *context, struct object object, struct text *out);
+// The same in a few words, for an argument in a backtrace. It never walks the heap.
+void value_format_brief(const struct value_context *context, struct object object,
+                        struct text *out);
 
 // Appends a C++ type's or function's name, less default arguments and inline namespaces, and with
 // long template arguments cut to "<...>".

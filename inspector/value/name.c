@@ -1,0 +1,142 @@
+// Shortens the names of C++ types and functions.
+
+#include <ctype.h>
+
+#include "value/value.h"
+
+enum {
+    ARGUMENTS_LIMIT = 48, // characters between one pair of angle brackets
+    NESTING_LIMIT = 64,
+};
+
+static const char *const inline_namespaces[] = {
+    "__cxx11::", "__1::", "__2::",  "__ndk1::",          "__Cr::",
+    "__n4861::", "_V2::", "__fs::", "__exception_ptr::",
+};
+
+// Each is a default only as an argument of the standard library's own templates.
+static const char *const default_arguments[] = {
+    "std::allocator<", "std::char_traits<", "std::default_delete<",
+    "std::less<",      "std::hash<",        "std::equal_to<",
+};
+
+static const struct {
+    const char *written, *known_as;
+} aliases[] = {
+    {"std::basic_string<char>", "std::string"},
+    {"std::basic_string<wchar_t>", "std::wstring"},
+    {"std::basic_string<char8_t>", "std::u8string"},
+    {"std::basic_string<char16_t>", "std::u16string"},
+    {"std::basic_string<char32_t>", "std::u32string"},
+    {"std::basic_string_view<char>", "std::string_view"},
+    {"std::basic_string_view<wchar_t>", "std::wstring_view"},
+    {"std::basic_ostream<char>", "std::ostream"},
+    {"std::basic_istream<char>", "std::istream"},
+    {"std::coroutine_handle<void>", "std::coroutine_handle<>"},
+};
+
+static bool is_name_character(char character)
+{
+    return isalnum((unsigned char)character) || character == '_' || character == ':';
+}
+
+static size_t matching_prefix(const char *text, const char *const *prefixes, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (starts_with(text, prefixes[i]))
+            return strlen(prefixes[i]);
+    return 0;
+}
+
+// Where the qualified name that ends the text begins.
+static size_t last_name(const struct text *text, size_t floor)
+{
+    size_t start = text->length;
+    while (start > floor && is_name_character(text->chars[start - 1]))
+        start--;
+    return start;
+}
+
+// The angle brackets and comma in an operator's name are no punctuation.
+static size_t operator_length(const char *text)
+{
+    static const char *const symbols[] = {"<=>", "<<=", ">>=", "->*", "<<", ">>",
+                                          "<=",  ">=",  "->",  "<",   ">",  ","};
+    if (!starts_with(text, "operator"))
+        return 0;
+    return strlen("operator") +
+           matching_prefix(text + strlen("operator"), symbols, COUNT_OF(symbols));
+}
+
+static const char *shorten(const char *next, unsigned nesting, struct text *out);
+
+// `next` is just past the opening bracket. Returns what follows the closing one.
+static const char *shorten_arguments(const char *next, unsigned nesting, size_t name,
+                                     struct text *out)
+{
+    bool is_library = starts_with(text_string(out) + name, "std::");
+    bool takes_defaults = is_library && !starts_with(out->chars + name, "std::pair") &&
+                          !starts_with(out->chars + name, "std::tuple");
+    text_append_char(out, '<');
+    size_t first = out->length, kept = first;
+    for (bool is_first = true;; is_first = false, next++) {
+        next += strspn(next, " ");
+        text_append(out, is_first ? "" : ", ");
+        size_t argument = out->length;
+        next = shorten(next, nesting + 1, out);
+        while (out->length > argument && out->chars[out->length - 1] == ' ')
+            text_truncate(out, out->length - 1);
+        if (is_first || !takes_defaults ||
+            !matching_prefix(out->chars + argument, default_arguments, COUNT_OF(default_arguments)))
+            kept = out->length;
+        if (*next != ',')
+            break;
+    }
+    if (*next != '>')
+        return next;
+    text_truncate(out, kept);
+    if (kept - first > ARGUMENTS_LIMIT) {
+        text_truncate(out, first);
+        text_append(out, "...");
+    }
+    text_append_char(out, '>');
+    for (size_t i = 0; is_library && i < COUNT_OF(aliases); i++) {
+        if (same_string(out->chars + name, aliases[i].written)) {
+            text_truncate(out, name);
+            text_append(out, aliases[i].known_as);
+        }
+    }
+    return next + 1;
+}
+
+// Copies up to the end of a template argument, or of the text if `nesting` is 0.
+static const char *shorten(const char *next, unsigned nesting, struct text *out)
+{
+    size_t floor = out->length;
+    int parentheses = 0;
+    while (*next && !(nesting > 0 && parentheses <= 0 && (*next == ',' || *next == '>'))) {
+        bool follows_scope = out->length > floor && out->chars[out->length - 1] == ':';
+        size_t length = *next == '_' && follows_scope
+                            ? matching_prefix(next, inline_namespaces, COUNT_OF(inline_namespaces))
+                            : 0;
+        if (length > 0 && starts_with(out->chars + last_name(out, floor), "std::")) {
+            next += length;
+        } else if (starts_with(next, "[abi:") && strchr(next, ']')) {
+            next = strchr(next, ']') + 1;
+        } else if (*next == '<' && nesting < NESTING_LIMIT) {
+            next = shorten_arguments(next + 1, nesting, last_name(out, floor), out);
+        } else {
+            parentheses += (*next == '(' || *next == '{') - (*next == ')' || *next == '}');
+            length = max_u64(operator_length(next), 1);
+            text_append_bytes(out, next, length);
+            next += length;
+        }
+    }
+    return next;
+}
+
+void name_shorten(const char *name, struct text *out)
+{
+    text_append(out, "");
+    shorten(name, 0, out);
+}
