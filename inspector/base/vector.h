@@ -36,7 +36,7 @@ void vector_deinit(void *vector);
 
 // Declares `item` as a pointer to each in turn.
 #define vector_each(item, vector)                                                                  \
-    for (__typeof__((vector)->items)(item) = (vector)->items;                                      \
+    for (__typeof__(*(vector)->items) *(item) = (vector)->items;                                   \
          (item) && (item) < (vector)->items + (vector)->count; (item)++)
 
 #define vector_sort(vector, compare)                                                               \
