@@ -36,6 +36,11 @@ void activity_leave(const struct activity *outer)
     post(*outer);
 }
 
+bool activity_is_under_way(void)
+{
+    return current.kind != ACTIVITY_NONE;
+}
+
 bool activity_is_banned(enum activity_kind kind, const char *path)
 {
     for (size_t i = 0; i < board->ban_count; i++)

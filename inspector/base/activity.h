@@ -49,6 +49,8 @@ void activity_use_board(struct activity_board *board);
 struct activity activity_enter(enum activity_kind kind, const char *path);
 void activity_leave(const struct activity *outer);
 
+bool activity_is_under_way(void);
+
 // Whether an earlier attempt died in this activity. If so, do without it; the user is told.
 bool activity_is_banned(enum activity_kind kind, const char *path);
 

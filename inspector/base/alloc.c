@@ -5,8 +5,13 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/activity.h"
+
 void out_of_memory(void)
 {
+    // Damaged input makes parsers ask for too much: let the supervisor try without that file.
+    if (activity_is_under_way())
+        abort();
     fputs("coro: out of memory; free some, or raise the limit (ulimit -v)\n", stderr);
     _exit(2);
 }

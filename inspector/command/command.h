@@ -21,3 +21,8 @@ struct front_end {
 
 // The first word is the verb. Returns the exit status.
 int command_run(const struct front_end *front_end, size_t count, char *const *words);
+
+const struct verb *find_verb(const char *name); // or NULL
+
+// One line, at once. The message may hold text from the target.
+void print_message(struct output *messages, const char *prefix, const char *message);

@@ -5,13 +5,14 @@
 #include "command/verb.h"
 
 // To go in a verb's options.
+// clang-format off
+#define FUNCTION_OPTION {"function", 0, "TEXT", "only functions whose name holds TEXT (or a glob)"}
 #define FILTER_OPTIONS                                                                             \
-    {"function", 0, "TEXT", "only functions whose name holds TEXT, or matches it as a glob"},      \
-        {"state", 0, "STATE", "only unstarted, suspended, running or finished ones"},              \
-        {"label", 0, "LABEL", "only those at this state label (or glob)"},                         \
-    {                                                                                              \
-        "file", 0, "FILE[:LINE]", "only those in a file whose path holds FILE (or glob)"           \
-    }
+    FUNCTION_OPTION,                                                                               \
+    {"state", 0, "STATE,...", "only unstarted, suspended, running or finished ones"},              \
+    {"label", 0, "LABEL", "only those at this state label (or a glob)"},                           \
+    {"file", 0, "FILE[:LINE]", "only those in a file whose path holds FILE (or a glob)"}
+// clang-format on
 
 struct filter {
     struct inspection *inspection;

@@ -44,8 +44,10 @@ void output_flush(struct output *output)
         return;
     activity_forbid_retry(true);
     progress_clear();
-    if (!output->failed)
-        output->failed = !output->deliver(output, output->buffer.chars, output->buffer.length);
+    if (!output->failed && !output->deliver(output, output->buffer.chars, output->buffer.length)) {
+        output->failed = true;
+        output->failure = errno;
+    }
     text_truncate(&output->buffer, 0);
 }
 

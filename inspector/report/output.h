@@ -25,6 +25,7 @@ struct output {
     // While set, nothing is delivered: a slow reader must not keep the target paused.
     bool is_held;
     bool failed;
+    int failure; // errno, when it failed
     struct text buffer;
 };
 

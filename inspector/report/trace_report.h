@@ -1,13 +1,16 @@
 // Backtraces as text and as JSON.
 #pragma once
 
-#include "report/json.h"
-#include "snapshot/inspection.h"
+#include "base/map.h"
+#include "report/variable_report.h"
 
 struct trace_view {
     const struct trace *trace;
-    uint64_t count; // how many identical ones it stands for
+    uint64_t count;          // how many identical ones it stands for
+    uint64_t inferred_count; // how many of those may be dead
+    const int *thread_ids;   // of the `count` threads, or NULL
     bool with_variables;
+    struct map *notes_given; // shared between views, so that each note is given once; or NULL
 };
 
 // With a heading that names the thread and its signal, or the task.
@@ -21,10 +24,3 @@ void print_trace_frame(struct output *output, struct inspection *inspection,
 // As one item of an open array.
 void json_put_trace(struct json *json, struct inspection *inspection,
                     const struct trace_view *view);
-
-void print_variables(struct output *output, struct inspection *inspection,
-                     const struct variable_vector *variables, size_t indent);
-
-// Adds "variables" to an open object.
-void json_put_variables(struct json *json, struct inspection *inspection,
-                        const struct variable_vector *variables);

@@ -1,0 +1,39 @@
+#include "report/trace_context.h"
+
+// The outermost frame of the innermost chain.
+static const struct coroutine *first_root(const struct trace *trace)
+{
+    size_t i = 0;
+    while (i < trace->frame_count && !trace->frames[i].coroutine)
+        i++;
+    while (i + 1 < trace->frame_count && trace->frames[i + 1].link == TRACE_AWAITED_BY)
+        i++;
+    return i < trace->frame_count ? trace->frames[i].coroutine : NULL;
+}
+
+struct trace_context trace_context(struct inspection *inspection, const struct trace *trace,
+                                   struct arena *arena)
+{
+    struct trace_context context = {0};
+    const struct thread *thread = trace->thread;
+    if (thread && thread->signal) {
+        const char *name = sigabbrev_np(thread->signal);
+        context.signal = name ? arena_format(arena, "SIG%s", name)
+                              : arena_format(arena, "signal %d", thread->signal);
+        SCOPED(text_deinit) struct text exception = {0};
+        if (models_exception(&inspection->models, thread, &exception))
+            context.exception = arena_string(arena, text_string(&exception));
+    }
+    const struct coroutine *root = first_root(trace);
+    context.has_task = root && root->address && coroutine_task(root, arena, &context.task);
+    const struct coroutine *innermost = trace->frame_count > 0 ? trace->frames[0].coroutine : NULL;
+    context.has_wait = innermost && coroutine_wait(innermost, arena, &context.wait);
+    return context;
+}
+
+const char *trace_frame_module(struct inspection *inspection, const struct trace_frame *frame)
+{
+    const struct module *module =
+        frame->native ? target_module_at(inspection->target, frame->native->activation->pc) : NULL;
+    return module ? module->path : NULL;
+}

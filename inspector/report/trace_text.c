@@ -1,0 +1,263 @@
+#include <inttypes.h>
+
+#include "base/map.h"
+#include "report/coroutine_report.h"
+#include "report/trace_context.h"
+#include "report/trace_report.h"
+
+enum {
+    // Longer cells push their own line out, not the whole table.
+    FUNCTION_WIDTH_LIMIT = 44,
+    LEFT_WIDTH_LIMIT = 72,
+    THREADS_NAMED = 8,
+    GAP = 2,
+};
+
+struct row {
+    const char *function, *arguments, *label, *address, *place;
+};
+
+struct widths {
+    size_t number, function, label;
+    size_t left; // all that comes between the number and the place
+};
+
+// Reading their arguments would cost more than the rest of a crash's backtrace.
+static bool is_system_library(const char *path)
+{
+    return path && (starts_with(path, "/lib") || starts_with(path, "/usr/lib")) &&
+           (starts_with(path_name(path), "libc.so") || starts_with(path_name(path), "libstdc++"));
+}
+
+static struct row make_row(struct inspection *inspection, const struct trace_frame *frame,
+                           struct arena *arena)
+{
+    SCOPED(coroutine_cells_deinit) struct coroutine_cells cells = {0};
+    SCOPED(text_deinit) struct text arguments = {0};
+    const struct coroutine *coroutine = frame->coroutine;
+    const char *module = trace_frame_module(inspection, frame);
+    format_function(frame->function, &cells.function);
+    if (coroutine)
+        format_label(coroutine, &cells.label);
+    if (coroutine && !frame->native)
+        format_coroutine_place(inspection, coroutine, &cells.place);
+    else
+        format_place(frame->place, &cells.place);
+    if (cells.place.length == 0 && module)
+        text_format(&cells.place, "in %s", path_name(module));
+
+    if (!coroutine && frame->native && !frame->function) {
+        text_format(&arguments, " at 0x%" PRIx64,
+                    registers_pc(&frame->native->activation->registers));
+    } else if (!coroutine && !is_system_library(module)) {
+        SCOPED(vector_deinit) struct variable_vector variables = {0};
+        trace_frame_variables(frame, arena, &variables);
+        format_arguments(inspection, &variables, &arguments);
+    }
+    return (struct row){
+        .function = arena_string(arena, text_string(&cells.function)),
+        .arguments = arena_string(arena, text_string(&arguments)),
+        .label = arena_string(arena, cells.label.chars),
+        .address = coroutine && coroutine->address
+                       ? arena_format(arena, "0x%" PRIx64, coroutine->address)
+                       : "",
+        .place = arena_string(arena, text_string(&cells.place)),
+    };
+}
+
+static void widen(size_t *width, size_t needed, size_t limit)
+{
+    if (needed <= limit && needed > *width)
+        *width = needed;
+}
+
+static struct widths measure(const struct row *rows, size_t count)
+{
+    struct widths widths = {.number = 2};
+    for (size_t last = count - 1; count > 0 && last >= 10; last /= 10)
+        widths.number++;
+    size_t address = 0;
+    for (const struct row *row = rows; row < rows + count; row++) {
+        size_t function = count_characters(row->function);
+        if (row->label) {
+            widen(&widths.function, function, FUNCTION_WIDTH_LIMIT);
+            widen(&widths.label, count_characters(row->label), FUNCTION_WIDTH_LIMIT);
+            widen(&address, strlen(row->address), SIZE_MAX);
+        } else {
+            widen(&widths.left, function + count_characters(row->arguments), LEFT_WIDTH_LIMIT);
+        }
+    }
+    if (widths.label > 0)
+        widen(&widths.left, widths.function + GAP + widths.label + GAP + address, SIZE_MAX);
+    return widths;
+}
+
+// Moves on to a column, or just leaves a gap if the line is already past it.
+static void move_to(struct output *output, size_t *column, size_t wanted)
+{
+    size_t spaces = wanted > *column + GAP ? wanted - *column : GAP;
+    output_spaces(output, spaces);
+    *column += spaces;
+}
+
+static void print_row(struct output *output, const struct row *row, size_t number,
+                      const struct widths *widths)
+{
+    output_format(output, "#%-*zu  ", (int)widths->number - 1, number);
+    size_t column = output_styled(output, STYLE_FUNCTION, row->function);
+    column += output_styled(output, STYLE_PLAIN, row->arguments);
+    if (row->label) {
+        move_to(output, &column, widths->function + GAP);
+        column += output_styled(output, STYLE_LABEL, row->label);
+        move_to(output, &column, widths->function + GAP + widths->label + GAP);
+        column += output_styled(output, STYLE_ADDRESS, row->address);
+    }
+    if (*row->place)
+        move_to(output, &column, widths->left + GAP);
+    output_styled(output, STYLE_FILE, row->place);
+    output_string(output, "\n");
+}
+
+void print_trace_frame(struct output *output, struct inspection *inspection,
+                       const struct trace *trace, size_t index)
+{
+    SCOPED(arena_deinit) struct arena arena = {0};
+    struct row row = make_row(inspection, &trace->frames[index], &arena);
+    print_row(output, &row, index, &(struct widths){.number = 2});
+}
+
+static void print_aside(struct output *output, size_t indent, enum style style, const char *text)
+{
+    output_spaces(output, indent);
+    output_styled(output, style, text);
+    output_string(output, "\n");
+}
+
+static const char *link_text(const struct trace *trace, size_t index)
+{
+    const struct trace_frame *frame = &trace->frames[index], *inner = frame - 1;
+    switch (frame->link) {
+    case TRACE_AWAITED_BY:
+        if (inner->coroutine && inner->coroutine->flags & COROUTINE_LINKS_INFERRED)
+            return "awaited by (inferred)";
+        return index > 1 && inner->link == TRACE_AWAITED_BY ? NULL : "awaited by";
+    case TRACE_RESUMED_BY:
+        return "resumed by";
+    case TRACE_INTERRUPTED:
+        return "called by a signal, which interrupted";
+    case TRACE_SWITCHED_BY:
+        return "switched to by";
+    case TRACE_CALLED_BY:
+        break;
+    }
+    return NULL;
+}
+
+static void format_threads(const struct trace_view *view, const struct trace_context *context,
+                           struct text *out)
+{
+    const struct thread *thread = view->trace->thread;
+    if (view->count > 1) {
+        text_format(out, "%" PRIu64 " threads:", view->count);
+        for (size_t i = 0; i < min_u64(view->count, THREADS_NAMED); i++)
+            text_format(out, "%s %d", i ? "," : "", view->thread_ids[i]);
+        text_append(out, view->count > THREADS_NAMED ? ", ..." : "");
+        return;
+    }
+    text_format(out, "Thread %d", thread->id);
+    if (thread->name[0])
+        text_format(out, " \"%s\"", thread->name);
+    if (context->signal)
+        text_format(out, ": %s", context->signal);
+    if (context->signal && thread->has_fault_address)
+        text_format(out, " at address 0x%" PRIx64, thread->fault_address);
+}
+
+static void format_chains(const struct trace_view *view, struct text *out)
+{
+    const struct trace *trace = view->trace;
+    const struct coroutine *first = trace->frame_count ? trace->frames[0].coroutine : NULL;
+    if (!trace->host && !first) {
+        text_append(out, "From the given registers");
+        return;
+    }
+    text_format(out, "%" PRIu64 " %s %s%s", view->count,
+                coroutine_state_name((trace->host ? trace->host : first)->state),
+                trace->host ? "fiber" : "chain", plural(view->count));
+    if (view->inferred_count)
+        text_format(out, " (%" PRIu64 " inferred, and perhaps dead)", view->inferred_count);
+}
+
+static void print_heading(struct output *output, struct inspection *inspection,
+                          const struct trace_view *view, size_t indent, struct arena *arena)
+{
+    const struct trace *trace = view->trace;
+    struct trace_context context = trace_context(inspection, trace, arena);
+    SCOPED(text_deinit) struct text line = {0};
+    if (trace->thread)
+        format_threads(view, &context, &line);
+    else
+        format_chains(view, &line);
+    if (view->count > 1 && (trace->host || context.has_task || context.has_wait))
+        text_append(&line, ", such as");
+    print_aside(output, 0, STYLE_HEADING, line.chars);
+
+    if (context.exception)
+        print_aside(output, indent, STYLE_ALERT,
+                    arena_format(arena, "exception %s", context.exception));
+    if (trace->host)
+        print_aside(output, indent, STYLE_PLAIN,
+                    arena_format(arena, "on fiber 0x%" PRIx64, trace->host->address));
+    if (context.has_task) {
+        text_truncate(&line, 0);
+        format_task(&context.task, &line);
+        print_aside(output, indent, STYLE_PLAIN, line.chars);
+    }
+    if (context.has_wait && context.wait.description)
+        print_aside(output, indent, STYLE_PLAIN,
+                    arena_format(arena, "waits for %s", context.wait.description));
+}
+
+static void print_frame_variables(struct output *output, struct inspection *inspection,
+                                  const struct trace_frame *frame, size_t indent,
+                                  struct map *notes_given)
+{
+    SCOPED(arena_deinit) struct arena arena = {0};
+    SCOPED(vector_deinit) struct variable_vector variables = {0};
+    const char *note = trace_frame_variables(frame, &arena, &variables);
+    print_variables(output, inspection, &variables, indent);
+    if (note && map_add(notes_given, hash_string(note)))
+        print_aside(output, indent, STYLE_FAINT, note);
+}
+
+void print_trace(struct output *output, struct inspection *inspection,
+                 const struct trace_view *view)
+{
+    const struct trace *trace = view->trace;
+    SCOPED(arena_deinit) struct arena arena = {0};
+    SCOPED(map_deinit) struct map own_notes = {0};
+    struct row *rows = arena_allocate(&arena, trace->frame_count, sizeof(*rows));
+    for (size_t i = 0; i < trace->frame_count; i++)
+        rows[i] = make_row(inspection, &trace->frames[i], &arena);
+    struct widths widths = measure(rows, trace->frame_count);
+    size_t indent = widths.number + GAP;
+
+    print_heading(output, inspection, view, indent, &arena);
+    for (size_t i = 0; i < trace->frame_count; i++) {
+        const struct trace_frame *frame = &trace->frames[i];
+        const char *link = i > 0 ? link_text(trace, i) : NULL;
+        if (link)
+            print_aside(output, indent, STYLE_FAINT, link);
+        print_row(output, &rows[i], i, &widths);
+        if (view->with_variables)
+            print_frame_variables(output, inspection, frame, indent + 4,
+                                  view->notes_given ? view->notes_given : &own_notes);
+        if (frame->repeats)
+            print_aside(output, indent, STYLE_FAINT,
+                        arena_format(&arena, "... %" PRIu64 " more frames repeat the last %" PRIu64,
+                                     frame->repeats, frame->period));
+    }
+    if (trace->end_reason)
+        print_aside(output, indent, STYLE_ALERT,
+                    arena_format(&arena, "incomplete: %s", trace->end_reason));
+}
