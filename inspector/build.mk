@@ -26,6 +26,9 @@ $(ENGINE_OBJECTS) $(BUILD)/obj/inspector/cli/main.o: $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)
 	$(CC) $(CORO_CPPFLAGS) $(CPPFLAGS) $(CORO_CFLAGS) -MD -MP -c $< -o $@
 
+# The assembler reads these, so the compiler's own list of prerequisites lacks them.
+$(BUILD)/obj/inspector/report/page_assets.o: $(wildcard inspector/report/*.css inspector/report/*.js)
+
 # The folders are prerequisites so that a removed source leaves the archive.
 $(ENGINE): $(ENGINE_OBJECTS) $(sort $(dir $(ENGINE_SOURCES)))
 	@rm -f $@ && $(AR) qcs $@ $(ENGINE_OBJECTS)

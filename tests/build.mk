@@ -35,7 +35,7 @@ test: test-programs ## unit and end-to-end tests, under ASan and UBSan
 test-all: test-programs ## the wider matrix of compilers, debuggers and libraries
 	$(PYTEST) -m matrix tests/e2e
 
-FILES ?= $(shell find inspector unwind corolib gdb tests -type f | sort)
+FILES ?= $(shell find $(wildcard inspector unwind corolib gdb tests) -type f | sort)
 LINT_C = $(filter %.c %.h %.cc %.cpp %.hpp,$(FILES))
 LINT_PYTHON = $(filter %.py,$(FILES))
 RUFF ?= $(TOOLS)/ruff/bin/ruff

@@ -36,7 +36,8 @@ static int run_command(void *context)
     SCOPED(output_deinit) struct output results = open_output(STDOUT_FILENO);
     SCOPED(output_deinit) struct output messages = open_output(STDERR_FILENO);
     progress_enable(is_capable_terminal(STDERR_FILENO));
-    struct front_end shell = {&results, &messages, .exits_afterwards = !CHECKS_LEAKS};
+    struct front_end shell = {
+        .results = &results, .messages = &messages, .exits_afterwards = !CHECKS_LEAKS};
     return command_run(&shell, arguments->count, arguments->words);
 }
 

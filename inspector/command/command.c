@@ -1,5 +1,6 @@
 #include "command/command.h"
 
+#include "base/progress.h"
 #include "base/warning.h"
 #include "command/help.h"
 #include "command/options.h"
@@ -24,64 +25,31 @@ static struct error *open_inspection(struct call *call)
     return NULL;
 }
 
-static struct error *run_paused(struct call *call)
+static struct error *run_paused(struct call *call, bool is_paused)
 {
-    struct target *target = call->inspection->target;
-    TRY(inspection_pause(call->inspection, call->rule_files));
-    call->output->is_held = target->kind == TARGET_PROCESS;
+    if (!is_paused || !inspection_uses_rules(call->inspection, call->rule_files))
+        TRY(inspection_pause(call->inspection, call->rule_files));
+    call->output->is_held = call->inspection->target->kind == TARGET_PROCESS;
     struct error *error = call->verb->run(call);
     call_release_target(call);
     return error;
 }
 
-static struct error *run_verb(const struct front_end *front_end, struct call *call)
+static struct error *run_call(const struct front_end *front_end, struct call *call)
 {
+    if (call_option(call, "help")) {
+        print_verb_help(call->output, call->verb, call->in_debugger);
+        return NULL;
+    }
     if (call->verb->target == VERB_OPENS_TARGETS)
         return call->verb->run(call);
-    call->inspection = front_end->inspection;
     if (call->inspection)
-        return run_paused(call);
+        return run_paused(call, front_end->is_paused);
     TRY(open_inspection(call));
-    struct error *error = run_paused(call);
+    struct error *error = run_paused(call, false);
     if (!front_end->exits_afterwards)
         inspection_destroy(call->inspection);
     return error;
-}
-
-const struct verb *find_verb(const char *name)
-{
-    const struct verb *const *verb = verbs;
-    while (*verb && strcmp((*verb)->name, name) != 0)
-        verb++;
-    return *verb;
-}
-
-static struct error *dispatch(const struct front_end *front_end, struct call *call, size_t count,
-                              char *const *words)
-{
-    if (count == 0)
-        return error_new("give a verb, as in `coro bt -c core`; `coro --help` lists them");
-    if (strcmp(words[0], "--version") == 0) {
-        output_string(call->output, "coro (coroscope) " CORO_VERSION "\n");
-        return NULL;
-    }
-    bool wants_help = strcmp(words[0], "help") == 0 || strcmp(words[0], "--help") == 0 ||
-                      strcmp(words[0], "-h") == 0;
-    if (wants_help && count == 1) {
-        print_overview(call->output, call->in_debugger);
-        return NULL;
-    }
-    const char *name = words[wants_help];
-    call->verb = find_verb(name);
-    if (!call->verb)
-        return error_new("'%s' is not a verb%s; `coro --help` lists them", name,
-                         name[0] == '-' ? ", and the verb comes first" : "");
-    if (!wants_help)
-        TRY(call_parse(call, count, words));
-    if (!wants_help && !call_option(call, "help"))
-        return run_verb(front_end, call);
-    print_verb_help(call->output, call->verb, call->in_debugger);
-    return NULL;
 }
 
 void print_message(struct output *messages, const char *prefix, const char *message)
@@ -92,21 +60,72 @@ void print_message(struct output *messages, const char *prefix, const char *mess
     output_flush(messages);
 }
 
-int command_run(const struct front_end *front_end, size_t count, char *const *words)
+// Delivers the answer, the warnings and any error, and returns the exit status.
+static int conclude(const struct front_end *front_end, struct error *error, int status)
 {
-    SCOPED(call_deinit)
-    struct call call = {.in_debugger = front_end->inspection != NULL, .output = front_end->results};
-    struct error *error = dispatch(front_end, &call, count, words);
     output_flush(front_end->results);
-    if (!error && front_end->results->failure)
+    progress_clear();
+    if (!error && front_end->results->failed)
         error = error_new("cannot write the answer: %s", strerror(front_end->results->failure));
-
     for (size_t i = 0; i < warning_count(); i++)
         print_message(front_end->messages, "coro: warning: ", warning_at(i));
     warnings_clear();
     if (!error)
-        return call.status;
+        return status;
     print_message(front_end->messages, "coro: ", error->message);
     error_free(error);
     return EXIT_UNUSABLE;
+}
+
+int command_run_verb(const struct front_end *front_end, const struct verb *verb, size_t count,
+                     char *const *words)
+{
+    struct call call = {
+        .verb = verb,
+        .in_debugger = front_end->inspection != NULL,
+        .inspection = front_end->inspection,
+        .output = front_end->results,
+    };
+    struct error *error = call_parse(&call, count, words);
+    if (!error)
+        error = run_call(front_end, &call);
+    int status = conclude(front_end, error, call.status);
+    call_deinit(&call);
+    return status;
+}
+
+const struct verb *find_verb(const char *name)
+{
+    const struct verb *const *verb = verbs;
+    while (*verb && strcmp((*verb)->name, name) != 0)
+        verb++;
+    return *verb;
+}
+
+// For words that do not start with a verb.
+static struct error *explain(const struct front_end *front_end, size_t count, char *const *words)
+{
+    if (count == 0)
+        return error_new("give a verb, as in `coro bt -c core`; `coro --help` lists them");
+    bool in_debugger = front_end->inspection != NULL;
+    bool wants_help = strcmp(words[0], "help") == 0 || strcmp(words[0], "--help") == 0 ||
+                      strcmp(words[0], "-h") == 0;
+    const char *name = words[wants_help && count > 1];
+    if (strcmp(words[0], "--version") == 0)
+        output_string(front_end->results, "coro (coroscope) " CORO_VERSION "\n");
+    else if (wants_help && count == 1)
+        print_overview(front_end->results, in_debugger);
+    else if (find_verb(name))
+        print_verb_help(front_end->results, find_verb(name), in_debugger);
+    else
+        return error_new("'%s' is not a verb%s; `coro --help` lists them", name,
+                         name[0] == '-' ? ", and the verb comes first" : "");
+    return NULL;
+}
+
+int command_run(const struct front_end *front_end, size_t count, char *const *words)
+{
+    const struct verb *verb = count > 0 ? find_verb(words[0]) : NULL;
+    return verb ? command_run_verb(front_end, verb, count, words)
+                : conclude(front_end, explain(front_end, count, words), EXIT_ANSWERED);
 }

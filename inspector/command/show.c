@@ -45,7 +45,7 @@ static struct error *run(struct call *call)
     struct portrait portrait = {&coroutine, .with_raw_bytes = call_option(call, "raw") != NULL};
     portrait.broken_link = coroutine_awaiters(&coroutine, &portrait.awaiters);
     struct wait wait;
-    if (coroutine_wait(&coroutine, &call->arena, &wait))
+    if (coroutine_wait(&coroutine, true, &call->arena, &wait))
         portrait.wait = &wait;
     struct task_info task;
     struct coroutine root = outermost(call->inspection, coroutine);

@@ -16,7 +16,7 @@ struct call;
 enum verb_target {
     VERB_NEEDS_PROCESS, // a core, a live process or GDB's inferior
     VERB_TAKES_PROGRAM, // one of those, or a program's file alone
-    VERB_OPENS_TARGETS, // whatever it needs, by itself; it gets no inspection
+    VERB_OPENS_TARGETS, // whatever it needs, by itself; GDB's inferior comes unpaused
 };
 
 struct verb {

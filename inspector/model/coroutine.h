@@ -61,7 +61,7 @@ enum wait_kind {
     WAIT_UNKNOWN,
     WAIT_COROUTINE, // a child that it awaits
     WAIT_JOIN,      // for all of `blockers` to finish
-    WAIT_ANY,       // for any one of `blockers`
+    WAIT_FIRST,     // for any one of `blockers`
     WAIT_MUTEX,     // held by the one of `blockers`
     WAIT_SEMAPHORE,
     WAIT_EVENT,

@@ -64,12 +64,26 @@ struct claim {
     const struct coroutine_type *type;
 };
 
-// What a debugger needs to stop when a coroutine resumes.
+// What a debugger needs to stop when a coroutine resumes or is destroyed.
 struct resume_site {
-    uint64_t entry; // every resumption of this type passes here, unless it was inlined
-    // At `entry`, the frame's address is in this register.
+    uint64_t entry;              // every resumption of this type passes here, unless it was inlined
+    uint64_t destroy_entries[2]; // functions that destroy a suspended frame; 0 for none
+    // At each of these, the frame's address is in this register.
     unsigned frame_register;
+    // For a model that destroys through `entry`: the low 32 bits of this register then hold this.
+    bool destroys_through_entry;
+    unsigned mode_register;
+    uint32_t destroy_mode;
+    const struct type *frame_type; // the frame as DWARF describes it; NULL if it does not
 };
+
+// The bytes that tell, in a frame, at which point it rests. A size of 0: the type has only one.
+struct point_mark {
+    uint64_t offset, size, value;
+};
+
+// The reason for a link whose continuation is a destroyed frame. Compared by address.
+extern const char LINK_DESTROYED[];
 
 // Any function but the first two may be NULL. They run on the main thread, unless noted.
 struct model_ops {
@@ -106,8 +120,9 @@ struct model_ops {
     const char *(*awaiters)(struct model *model, struct coroutine *coroutine,
                             struct address_vector *out);
     // These two put strings and arrays in the arena. A task is asked of a chain's outermost frame.
-    bool (*wait)(struct model *model, const struct coroutine *coroutine, struct arena *arena,
-                 struct wait *out);
+    // A wait needs no description unless `describe` is set: it may be asked of a million frames.
+    bool (*wait)(struct model *model, const struct coroutine *coroutine, bool describe,
+                 struct arena *arena, struct wait *out);
     bool (*task)(struct model *model, const struct coroutine *coroutine, struct arena *arena,
                  struct task_info *out);
 
@@ -136,8 +151,18 @@ struct model_ops {
     // Arrays are put in the arena.
     void (*layout)(struct model *model, const struct coroutine_type *type, struct arena *arena,
                    struct coroutine_layout *out);
+
+    // Running under a debugger.
+
     bool (*resume_site)(struct model *model, const struct coroutine_type *type,
                         struct resume_site *out);
+    // False if the point cannot be resumed from, as when it is final, or if its mark is unknown.
+    bool (*point_mark)(struct model *model, const struct suspend_point *point,
+                       struct point_mark *out);
+    // The type that this frame's function creates, if it is a coroutine's start-up code (the
+    // function that callers call, inlined or not); else NULL.
+    const struct coroutine_type *(*created_by)(struct model *model,
+                                               const struct native_frame *frame);
 };
 
 static inline struct model *coroutine_model(const struct coroutine *coroutine)

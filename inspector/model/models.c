@@ -2,6 +2,8 @@
 
 extern const struct model_ops corolib_model, cxx_model, fiber_model;
 
+const char LINK_DESTROYED[] = "its continuation is a destroyed frame";
+
 static const struct model_ops *const all_ops[MODEL_COUNT] = {&corolib_model, &cxx_model,
                                                              &fiber_model};
 
@@ -112,12 +114,13 @@ const char *coroutine_awaiters(struct coroutine *coroutine, struct address_vecto
     return model->ops->awaiters ? model->ops->awaiters(model, coroutine, out) : NULL;
 }
 
-bool coroutine_wait(const struct coroutine *coroutine, struct arena *arena, struct wait *out)
+bool coroutine_wait(const struct coroutine *coroutine, bool describe, struct arena *arena,
+                    struct wait *out)
 {
     struct model *model = coroutine_model(coroutine);
     *out = (struct wait){0};
     return coroutine->state == COROUTINE_SUSPENDED && model->ops->wait &&
-           model->ops->wait(model, coroutine, arena, out);
+           model->ops->wait(model, coroutine, describe, arena, out);
 }
 
 bool coroutine_task(const struct coroutine *coroutine, struct arena *arena, struct task_info *out)

@@ -32,7 +32,8 @@ void models_types(struct models *models, struct coroutine_type_vector *out);
 // The calls of model.h, with an empty answer where the model has no such function.
 bool coroutine_confirm(struct coroutine *coroutine);
 const char *coroutine_awaiters(struct coroutine *coroutine, struct address_vector *out);
-bool coroutine_wait(const struct coroutine *coroutine, struct arena *arena, struct wait *out);
+bool coroutine_wait(const struct coroutine *coroutine, bool describe, struct arena *arena,
+                    struct wait *out);
 bool coroutine_task(const struct coroutine *coroutine, struct arena *arena, struct task_info *out);
 const char *coroutine_variables(const struct coroutine *coroutine,
                                 const struct native_frame *running, struct arena *arena,

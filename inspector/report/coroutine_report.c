@@ -169,7 +169,7 @@ const char *wait_kind_name(enum wait_kind kind)
         [WAIT_UNKNOWN] = "unknown",
         [WAIT_COROUTINE] = "coroutine",
         [WAIT_JOIN] = "join",
-        [WAIT_ANY] = "any",
+        [WAIT_FIRST] = "first",
         [WAIT_MUTEX] = "mutex",
         [WAIT_SEMAPHORE] = "semaphore",
         [WAIT_EVENT] = "event",

@@ -160,8 +160,11 @@ void inspection_destroy(struct inspection *inspection)
     free(inspection);
 }
 
-static bool same_strings(const char *const *a, const char *const *b)
+bool inspection_uses_rules(const struct inspection *inspection, const char *const *rule_files)
 {
+    if (!inspection->state->has_models)
+        return false;
+    const char *const *a = inspection->context.rule_files, *const *b = rule_files;
     for (; *a && same_string(*a, *b); a++)
         b++;
     return !*a && !*b;
@@ -182,8 +185,8 @@ static struct error *make_models_current(struct inspection *inspection,
                                          const char *const *rule_files)
 {
     struct inspection_state *state = inspection->state;
-    if (state->has_models && state->module_generation == inspection->target->module_generation &&
-        same_strings(rule_files, inspection->context.rule_files))
+    if (state->module_generation == inspection->target->module_generation &&
+        inspection_uses_rules(inspection, rule_files))
         return NULL;
     drop_models(inspection);
     inspection->context.rule_files = copy_strings(&state->rules_arena, rule_files);

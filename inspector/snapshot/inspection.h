@@ -26,6 +26,8 @@ void inspection_destroy(struct inspection *inspection);
 MUST_CHECK struct error *inspection_pause(struct inspection *inspection,
                                           const char *const *rule_files);
 
+bool inspection_uses_rules(const struct inspection *inspection, const char *const *rule_files);
+
 // Lets a live process run on. The snapshot, traces, names and lines stay usable until the next
 // pause, but variables, waits and tasks can no longer be read.
 void inspection_resume(struct inspection *inspection);
