@@ -11,9 +11,9 @@
 #include "target/reader.h"
 
 struct thread {
-    int id;        // the kernel's thread id
-    char name[16]; // untrusted; empty if unknown
-    struct registers registers;
+    int id;                     // the kernel's thread id
+    char name[16];              // untrusted; empty if unknown
+    struct registers registers; // few or none are known of a thread that could not be stopped
     uint64_t thread_pointer;
     int64_t syscall; // the system call that it is in, or -1
     int signal;      // the signal that stopped it or dumped the core, or 0
@@ -29,7 +29,10 @@ struct thread_vector {
 struct region {
     uint64_t start, end;
     bool readable, writable, executable;
+    bool shared;      // with other processes; a core does not tell
+    bool guessed;     // the permissions: a core by GDB has none for what it leaves out
     const char *path; // as the target names the mapped file; NULL if anonymous
+    uint64_t offset;  // in that file
 };
 
 struct region_vector {
@@ -66,8 +69,14 @@ struct target {
     bool may_be_torn;             // memory is read while the program runs
     struct reader *reader;        // for the main thread
 
+    // Where the target's "/" is on this machine: the sysroot, or a process's own root. May be NULL.
+    const char *root;
+    // Optional, and for others to set: the path, which is then freed, of a file with this build id.
+    char *(*fetch_file)(const struct build_id *id);
+
     const struct target_backend *backend;
-    struct target_state *state;
+    void *state;                   // the backend's
+    struct module_vector unloaded; // kept until the target is closed
 };
 
 // Opens the core, the process or else the program that the options name. A process runs on until

@@ -1,0 +1,45 @@
+// The program headers and build id of an ELF image, in a file or in the target's memory. libelf
+// cannot read the latter, nor be called from the scan's threads.
+#pragma once
+
+#include <elf.h>
+
+#include "base/cursor.h"
+#include "target/file.h"
+#include "target/target.h"
+
+struct image {
+    Elf64_Ehdr header;
+    struct {
+        VECTOR_OF(Elf64_Phdr);
+    } segments;
+    struct range span; // whole pages, at the addresses that it was linked for
+    struct build_id build_id;
+};
+
+// False unless it is a program or library for this processor. `out` must start as {0}.
+bool image_from_file(const struct mapped_file *file, struct image *out);
+bool image_from_memory(struct target *target, uint64_t address, struct image *out);
+void image_deinit(struct image *image);
+
+// The first of a type, or NULL.
+const Elf64_Phdr *image_segment(const struct image *image, uint32_t type);
+
+// The loaded segment that holds a linked address or, failing that, shares its page. Or NULL.
+const Elf64_Phdr *image_load_at(const struct image *image, uint64_t address);
+
+// The file's bytes for a linked address, up to the end of its segment's. NULL if there are none.
+uint8_t *image_bytes_at(const Elf64_Phdr *load, const struct mapped_file *file, uint64_t address,
+                        size_t *size);
+
+// NULL if an ELF header is for this processor; else the name of the one that it is for.
+const char *elf_foreign_machine(const Elf64_Ehdr *header);
+
+struct note {
+    uint32_t type;
+    struct cursor owner, contents;
+};
+
+// False at the end, which leaves `failed` set if it came too soon.
+bool note_next(struct cursor *notes, size_t alignment, struct note *out);
+bool note_is_from(const struct note *note, const char *owner);

@@ -1,0 +1,65 @@
+#include "target/link_map.h"
+
+#include <limits.h>
+#include <link.h>
+
+#include "base/map.h"
+
+enum {
+    DYNAMIC_ENTRY_LIMIT = 4096,
+    OBJECT_LIMIT = 32768,
+};
+
+static bool find_debug_entry(struct target *target, const struct image *image, uint64_t bias,
+                             uint64_t *out)
+{
+    const Elf64_Phdr *dynamic = image_segment(image, PT_DYNAMIC);
+    if (!dynamic)
+        return false;
+    size_t count = min_u64(dynamic->p_memsz / sizeof(Elf64_Dyn), DYNAMIC_ENTRY_LIMIT);
+    for (size_t i = 0; i < count; i++) {
+        Elf64_Dyn entry;
+        uint64_t address = bias + dynamic->p_vaddr + i * sizeof(entry);
+        if (!target_read(target, address, &entry, sizeof(entry)) || entry.d_tag == DT_NULL)
+            break;
+        if (entry.d_tag == DT_DEBUG) {
+            *out = entry.d_un.d_ptr;
+            return true;
+        }
+    }
+    return false;
+}
+
+bool link_map_is_program(struct target *target, const struct image *image, uint64_t bias)
+{
+    uint64_t list;
+    return image->header.e_type == ET_EXEC || find_debug_entry(target, image, bias, &list);
+}
+
+void link_map_read(struct target *target, const struct image *program, uint64_t bias,
+                   struct linked_object_vector *out)
+{
+    uint64_t list, next;
+    if (!find_debug_entry(target, program, bias, &list) ||
+        !target_read_word(target, list + offsetof(struct r_debug, r_map), &next))
+        return;
+    SCOPED(map_deinit) struct map seen = {0};
+    struct link_map entry;
+    while (next && seen.count < OBJECT_LIMIT && map_add(&seen, next) &&
+           target_read(target, next, &entry, sizeof(entry))) {
+        SCOPED(text_deinit) struct text path = {0};
+        if (reader_string(target->reader, (uintptr_t)entry.l_name, PATH_MAX, &path) ==
+                STRING_WHOLE &&
+            path.length > 0)
+            vector_push(out, (struct linked_object){entry.l_addr, must_copy_string(path.chars)});
+        next = (uintptr_t)entry.l_next;
+    }
+    vector_sort(out, compare_leading_u64);
+}
+
+void link_map_deinit(struct linked_object_vector *objects)
+{
+    vector_each (object, objects)
+        free(object->path);
+    vector_deinit(objects);
+}

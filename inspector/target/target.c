@@ -1,0 +1,157 @@
+#include <elf.h>
+
+#include "base/cursor.h"
+#include "target/backend.h"
+#include "target/module_file.h"
+
+struct target *target_create(enum target_kind kind, const struct target_options *options,
+                             const struct target_backend *backend, void *state)
+{
+    struct target *target = NEW(struct target);
+    *target = (struct target){
+        .kind = kind,
+        .options = *options,
+        .root = options->sysroot,
+        .backend = backend,
+        .state = state,
+    };
+    target->reader = reader_create(target);
+    return target;
+}
+
+struct error *target_open(const struct target_options *options, struct target **out)
+{
+    if (!options->core && !options->pid && !options->program)
+        return error_new("nothing to inspect; name a core with -c, or a process with -p");
+    enum target_kind kind = options->core  ? TARGET_CORE
+                            : options->pid ? TARGET_PROCESS
+                                           : TARGET_PROGRAM;
+    struct target *target = target_create(kind, options, NULL, NULL);
+    struct error *error = kind == TARGET_CORE      ? core_open(target)
+                          : kind == TARGET_PROCESS ? process_open(target)
+                                                   : program_open(target);
+    if (error)
+        target_close(target);
+    else
+        *out = target;
+    return error;
+}
+
+static void destroy_modules(struct module_vector *modules)
+{
+    vector_each (module, modules)
+        module_destroy(*module);
+    vector_deinit(modules);
+}
+
+void target_close(struct target *target)
+{
+    if (!target)
+        return;
+    if (target->backend)
+        target->backend->close(target);
+    destroy_modules(&target->modules);
+    destroy_modules(&target->unloaded);
+    vector_deinit(&target->threads);
+    vector_deinit(&target->regions);
+    reader_destroy(target->reader);
+    free(target);
+}
+
+struct error *target_pause(struct target *target)
+{
+    // What was learned of a file is kept, but each command must tell of it.
+    vector_each (module, &target->modules)
+        module_repeat_warning(*module);
+    if (!target->backend->pause)
+        return NULL;
+    reader_forget(target->reader);
+    return target->backend->pause(target);
+}
+
+void target_resume(struct target *target)
+{
+    if (target->backend->resume)
+        target->backend->resume(target);
+}
+
+const struct region *target_region_at(const struct target *target, uint64_t address)
+{
+    const struct region *region = vector_floor(&target->regions, start, address);
+    return region && address < region->end ? region : NULL;
+}
+
+struct module *target_module_at(const struct target *target, uint64_t address)
+{
+    size_t low = 0, high = target->modules.count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        struct module *module = target->modules.items[middle];
+        if (address < module->start)
+            high = middle;
+        else if (address >= module->end)
+            low = middle + 1;
+        else
+            return module;
+    }
+    return NULL;
+}
+
+static bool names_device(const char *path)
+{
+    static const char *const memory[] = {"/dev/zero", "/dev/shm/", "/dev/hugepages"};
+    for (size_t i = 0; i < COUNT_OF(memory); i++)
+        if (starts_with(path, memory[i]))
+            return false;
+    return starts_with(path, "/dev/") || starts_with(path, "/sys/") ||
+           starts_with(path, "anon_inode:") || starts_with(path, "socket:");
+}
+
+bool region_may_hold_data(const struct region *region)
+{
+    return region->writable && !(region->path && names_device(region->path));
+}
+
+void ranges_append(struct range_vector *ranges, struct range range)
+{
+    if (range.start >= range.end)
+        return;
+    if (ranges->count > 0 && vector_last(ranges)->end == range.start)
+        vector_last(ranges)->end = range.end;
+    else
+        vector_push(ranges, range);
+}
+
+void target_data_ranges(struct target *target, struct range_vector *out)
+{
+    if (target->backend->data_ranges) {
+        target->backend->data_ranges(target, out);
+        return;
+    }
+    vector_each (region, &target->regions)
+        if (region_may_hold_data(region))
+            ranges_append(out, (struct range){region->start, region->end});
+}
+
+size_t target_read_block(struct target *target, uint64_t address, void *buffer, size_t size)
+{
+    size = min_u64(size, UINT64_MAX - address);
+    return size > 0 ? target->backend->read(target, address, buffer, size) : 0;
+}
+
+struct auxv auxv_parse(const void *bytes, size_t size)
+{
+    struct auxv auxv = {0};
+    struct cursor cursor = cursor_over(bytes, size);
+    for (Elf64_auxv_t entry; cursor_copy(&cursor, &entry, sizeof(entry)) && entry.a_type;) {
+        if (entry.a_type == AT_PHDR)
+            auxv.program_headers = entry.a_un.a_val;
+        else if (entry.a_type == AT_ENTRY)
+            auxv.entry = entry.a_un.a_val;
+        else if (entry.a_type == AT_SYSINFO_EHDR)
+            auxv.vdso = entry.a_un.a_val;
+        else if (entry.a_type == AT_EXECFN)
+            auxv.program_name = entry.a_un.a_val;
+    }
+    return auxv;
+}
