@@ -327,6 +327,7 @@ struct error *core_open(struct target *target)
     target->threads = notes.threads;
     notes.threads = (struct thread_vector){0};
     note_what_is_missing(target, &notes);
+    target->lacks_memory = core->warnings.count > 0;
     TRY(core_pause(target));
     return target_find_modules(target, &notes.auxv);
 }

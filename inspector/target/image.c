@@ -102,6 +102,13 @@ static bool find_build_id(struct cursor notes, size_t alignment, struct build_id
     return false;
 }
 
+bool notes_find_build_id(struct cursor notes, uint64_t alignment, struct build_id *out)
+{
+    notes.left = min_u64(notes.left, NOTE_SIZE_LIMIT);
+    // mold puts notes of both alignments in one segment.
+    return find_build_id(notes, 4, out) || (alignment == 8 && find_build_id(notes, 8, out));
+}
+
 static void read_build_id(const struct source *source, struct image *image)
 {
     size_t tried = 0;
@@ -111,11 +118,8 @@ static void read_build_id(const struct source *source, struct image *image)
         uint8_t notes[NOTE_SIZE_LIMIT];
         size_t size = min_u64(segment->p_filesz, sizeof(notes));
         uint64_t offset = source->target ? segment->p_vaddr - image->span.start : segment->p_offset;
-        if (!source_read(source, offset, notes, size))
-            continue;
-        // mold puts notes of both alignments in one segment.
-        if (find_build_id(cursor_over(notes, size), 4, &image->build_id) ||
-            (segment->p_align == 8 && find_build_id(cursor_over(notes, size), 8, &image->build_id)))
+        if (source_read(source, offset, notes, size) &&
+            notes_find_build_id(cursor_over(notes, size), segment->p_align, &image->build_id))
             return;
     }
 }

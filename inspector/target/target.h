@@ -67,13 +67,13 @@ struct target {
     struct module *program;       // among the modules; NULL if unknown
     uint64_t module_generation;   // changes whenever a module comes or goes
     bool may_be_torn;             // memory is read while the program runs
+    bool lacks_memory;            // a core was cut short, damaged or filtered
     struct reader *reader;        // for the main thread
 
-    // Where the target's "/" is on this machine: the sysroot, or a process's own root. May be NULL.
-    const char *root;
     // Optional, and for others to set: the path, which is then freed, of a file with this build id.
     char *(*fetch_file)(const struct build_id *id);
 
+    const char *root; // the sysroot, or a process's own root
     const struct target_backend *backend;
     void *state;                   // the backend's
     struct module_vector unloaded; // kept until the target is closed
@@ -89,6 +89,12 @@ void target_close(struct target *target);
 // Modules last until the target is closed, even once unloaded.
 MUST_CHECK struct error *target_pause(struct target *target);
 void target_resume(struct target *target);
+
+// The prefix under which the target's files are on this machine; "" if there is none.
+static inline const char *target_root(const struct target *target)
+{
+    return target->root ? target->root : "";
+}
 
 const struct region *target_region_at(const struct target *target, uint64_t address);
 struct module *target_module_at(const struct target *target, uint64_t address);
