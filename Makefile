@@ -15,13 +15,14 @@ WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wfo
 MAKEFLAGS += --no-builtin-rules --no-print-directory
 .DELETE_ON_ERROR:
 .DEFAULT_GOAL := all
-.PHONY: all help demo install uninstall clean
+.PHONY: all help demo deb install uninstall clean
 
 # Goals run in the order given, so `make deps demo` is safe with -j.
 ifneq ($(filter deps deps-all,$(MAKECMDGOALS)),)
 .NOTPARALLEL:
 endif
 
+include .ci/deps.mk
 include inspector/build.mk
 -include corolib/build.mk
 include tests/build.mk
@@ -30,8 +31,19 @@ include tests/build.mk
 
 all: coro corolib ## build coro, the GDB extension, corolib and its examples
 
+demo: ## crash a small service, and explain its core
+	@$(MAKE) -s -j$(JOBS) coro $(BUILD)/demo/demo
+	@sh tests/support/dump-core.sh $(BUILD)/demo ./demo
+	$(CORO) bt --all -c $(BUILD)/demo/core
+
 install: install-coro install-corolib ## install under DESTDIR and PREFIX
 uninstall: uninstall-coro uninstall-corolib ## remove what `install` put there
+
+PACKAGE := $(BUILD)/package
+deb: ## build a Debian package in the build folder
+	rm -rf $(PACKAGE)
+	$(MAKE) install PREFIX=/usr DESTDIR=$(abspath $(PACKAGE))/debian/coroscope
+	sh .ci/make-deb.sh $(PACKAGE) $(VERSION) $(BUILD)
 
 clean: ## remove all that was built
 	rm -rf $(BUILD)

@@ -42,10 +42,16 @@ $(BUILD)/share/coroscope/%.py: %.py
 
 install-coro: coro
 	install -D -m 755 $(CORO) "$(DESTDIR)$(PREFIX)/bin/coro"
+	install -D -m 644 inspector/cli/coro.1 "$(DESTDIR)$(PREFIX)/share/man/man1/coro.1"
+	install -D -m 644 inspector/cli/coro.bash \
+		"$(DESTDIR)$(PREFIX)/share/bash-completion/completions/coro"
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/coroscope" README.md CHANGELOG.md
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/coroscope/docs" docs/*.md
 	for file in $(GDB_SOURCES); do \
 		install -D -m 644 $$file "$(DESTDIR)$(PREFIX)/share/coroscope/$$file" || exit; done
 
 uninstall-coro:
-	rm -rf "$(DESTDIR)$(PREFIX)/bin/coro" "$(DESTDIR)$(PREFIX)/share/coroscope"
+	rm -rf $(foreach path,bin/coro share/coroscope share/doc/coroscope share/man/man1/coro.1 \
+		share/bash-completion/completions/coro,"$(DESTDIR)$(PREFIX)/$(path)")
 
 -include $(ENGINE_OBJECTS:.o=.d) $(BUILD)/obj/inspector/cli/main.d

@@ -1,6 +1,7 @@
 # Tests and lint.
 
 SANITIZED := $(BUILD)/sanitized
+SECOND := $(BUILD)/clang-libdwarf2
 SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
 SANITIZED_MAKE = $(MAKE) -j$(JOBS) BUILD=$(SANITIZED) CFLAGS='$(SANITIZE)'
 PYTEST = CORO_BUILD=$(abspath $(BUILD)) CORO_TOOLS=$(TOOLS) \
@@ -21,6 +22,11 @@ $(UNIT_TESTS): $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o \
 	@mkdir -p $(@D)
 	$(CC) $(CORO_CFLAGS) $(LDFLAGS) $^ $(CORO_LIBS) -lcmocka -o $@
 
+$(BUILD)/unit/test_heap: | $(BUILD)/unit/test_heap-churn
+$(BUILD)/unit/test_heap-churn: tests/fixtures/heap/churn.c
+	@mkdir -p $(@D)
+	$(CC) -O1 -pthread $< -o $@
+
 test-unit: $(UNIT_TESTS)
 	@for test in $^; do $$test || exit; done
 
@@ -34,6 +40,10 @@ test: test-programs ## unit and end-to-end tests, under ASan and UBSan
 
 test-all: test-programs ## the wider matrix of compilers, debuggers and libraries
 	$(PYTEST) -m matrix tests/e2e
+	@# The other compiler and the newer libdwarf, in one build, on the tests of `make test`.
+	$(MAKE) -j$(JOBS) coro BUILD=$(SECOND) CC=clang DWARF_CFLAGS=-I$(TOOLS)/libdwarf/include \
+		DWARF_LIBS='$(TOOLS)/libdwarf/lib/libdwarf.so -Wl,-rpath,$(TOOLS)/libdwarf/lib'
+	CORO=$(abspath $(SECOND))/bin/coro $(PYTEST) -m 'not matrix' tests/e2e
 
 FILES ?= $(shell find $(wildcard inspector unwind corolib gdb tests) -type f | sort)
 LINT_C = $(filter %.c %.h %.cc %.cpp %.hpp,$(FILES))

@@ -2,12 +2,12 @@
 
 import contextlib
 import os
-import resource
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
 from support.build import cached, check_run
+from support.paths import ROOT
 
 TIMEOUT = 180
 GDB_BATCH = ["gdb", "-nx", "-q", "-batch"]
@@ -24,28 +24,6 @@ class Core:
         return str(self.path)
 
 
-def _kernel_writes_cores():
-    pattern = Path("/proc/sys/kernel/core_pattern").read_text()
-    unlimited = resource.getrlimit(resource.RLIMIT_CORE)[1] == resource.RLIM_INFINITY
-    return unlimited and pattern.startswith("core") and "/" not in pattern
-
-
-def _dump_by_kernel(command, folder, environment):
-    with open(folder / "output", "w") as output:
-        shell = ["sh", "-c", 'ulimit -c unlimited && exec env "$@"', "sh", *environment, *command]
-        subprocess.run(shell, cwd=folder, stdout=output, timeout=TIMEOUT, check=False)
-    for core in folder.glob("core*"):
-        core.rename(folder / "core")
-
-
-def _dump_by_gdb(command, folder, environment):
-    steps = [f"set environment {setting}" for setting in environment]
-    steps += ["set disable-randomization off", "handle SIGUSR1 SIGUSR2 SIGALRM nostop"]
-    steps += ["set exec-wrapper sh -c 'exec \"$@\" >output' sh", "run", "gcore core"]
-    options = [word for step in steps for word in ("-ex", step)]
-    check_run([*GDB_BATCH, *options, "--args", *command], cwd=folder, timeout=TIMEOUT)
-
-
 def crash(program, *arguments, env=None, gcore=False):
     """The Core of a program that dies of a signal. It is shared: copy it to change it.
 
@@ -53,13 +31,13 @@ def crash(program, *arguments, env=None, gcore=False):
     """
     command = [str(program), *map(str, arguments)]
     environment = [f"{name}={value}" for name, value in (env or {}).items()]
-    dump = _dump_by_kernel if _kernel_writes_cores() and not gcore else _dump_by_gdb
 
     def make(folder):
-        dump(command, folder, environment)
-        assert (folder / "core").exists(), f"{command} left no core"
+        dump = ["sh", ROOT / "tests/support/dump-core.sh", folder, "env", *environment, *command]
+        check_run(dump, timeout=TIMEOUT, env={**os.environ, "WITH_GDB": with_gdb})
 
-    inputs = [Path(program), *command, *environment, dump.__name__]
+    with_gdb = "1" if gcore else os.environ.get("WITH_GDB", "")
+    inputs = [Path(program), *command, *environment, with_gdb]
     folder = cached(f"{Path(program).name}-core", inputs, make)
     return Core(folder / "core", Path(program), (folder / "output").read_text(errors="replace"))
 

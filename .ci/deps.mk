@@ -1,0 +1,53 @@
+# What the build and the tests need, and installing whatever of it is missing.
+
+BUILD_PACKAGES := build-essential pkg-config gdb libdwarf-dev libunwind-dev libelf-dev \
+	libdeflate-dev libzstd-dev zlib1g-dev libzydis-dev libiberty-dev libjansson-dev \
+	libarchive-dev libdebuginfod-dev libuv1-dev
+TEST_PACKAGES := clang libclang-rt-dev lld gdbserver valgrind git man-db libcmocka-dev \
+	python3-pytest python3-pytest-xdist redis-tools graphviz elfutils zstd lz4 xz-utils \
+	libjemalloc2 libboost1.81-dev libboost-context1.81-dev libboost-fiber1.81-dev \
+	libboost-coroutine1.81-dev
+MATRIX_PACKAGES := clang-19 clang-22 llvm dwz debuginfod libc6-dbg libtcmalloc-minimal4 \
+	libmimalloc2.0 chromium chromium-driver python3-selenium clang-format clang-tidy mypy
+
+# Unpacked, not installed: apt would remove libunwind-dev to make room for them.
+LIBCXX_PACKAGES := libc++-19-dev libc++1-19 libc++abi-19-dev libc++abi1-19 libunwind-19 \
+	libunwind-19-dev
+
+CONDA_gcc := gcc_linux-64=15 gxx_linux-64=15
+CONDA_gdb := gdb=18
+CONDA_boost := libboost-devel=1.91
+CONDA_libdwarf := libdwarf=2.1 libdwarf-dev=2.1
+CONDA_ruff := ruff=0.16.9
+CONDA_TOOLS := gcc gdb boost libdwarf ruff
+
+APT := $(if $(filter 0,$(shell id -u)),,sudo) env DEBIAN_FRONTEND=noninteractive apt-get -qq
+
+define install_missing
+@missing=$$(for package in $(1); do \
+	dpkg-query -W -f '$${db:Status-Status}\n' $$package 2>/dev/null | grep -qx installed || \
+	echo $$package; done); \
+if [ -n "$$missing" ]; then echo Installing $$missing; \
+	$(APT) update && $(APT) install -y --no-install-recommends $$missing; fi
+endef
+
+.PHONY: deps deps-all
+
+deps: ## install the Debian packages that the build and `make test` need
+	$(call install_missing,$(BUILD_PACKAGES) $(TEST_PACKAGES))
+
+deps-all: deps ## and what `test-all`, `lint` and `bench` need; needs micromamba
+	$(call install_missing,$(MATRIX_PACKAGES))
+	@$(MAKE) -s $(CONDA_TOOLS:%=$(TOOLS)/%/.ready) $(TOOLS)/libcxx/.ready
+
+$(TOOLS)/libcxx/.ready:
+	rm -rf $(@D) && mkdir -p $(@D) && $(APT) update
+	cd $(@D) && apt-get -qq download $(LIBCXX_PACKAGES) && \
+		for package in *.deb; do dpkg -x $$package . && rm $$package || exit; done
+	touch $@
+
+$(TOOLS)/%/.ready:
+	@command -v micromamba >/dev/null || \
+		{ echo "micromamba is needed for $(CONDA_$*); put it on the PATH" >&2; exit 1; }
+	rm -rf $(@D) && micromamba create -q -y -p $(@D) -c conda-forge $(CONDA_$*)
+	touch $@

@@ -1,0 +1,80 @@
+// The heap reader against glibc's real malloc, in tests/fixtures/heap/churn.c, which says of each
+// block whether it is allocated. That program is built beside this one, with no sanitizer.
+#include <inttypes.h>
+#include <signal.h>
+#include <stdio.h>
+
+#include "heap/heap.h"
+#include "unit.h"
+
+static const char *this_program;
+
+struct tally {
+    unsigned blocks, unknown;
+};
+
+static void check_block(struct heap *heap, const char *line, struct tally *tally)
+{
+    char *next;
+    uint64_t address = strtoull(line, &next, 16), usable = strtoull(next, NULL, 10);
+    struct heap_block block = heap_block_at(heap, address);
+    tally->blocks++;
+    if (block.status == HEAP_UNKNOWN) {
+        tally->unknown++;
+        return;
+    }
+    assert_int_equal(block.status, usable ? HEAP_ALLOCATED : HEAP_FREE);
+    if (!usable)
+        return;
+    assert_int_equal(block.start, address);
+    assert_int_equal(block.size, usable);
+    if (usable < 100 * KIB)
+        assert_int_equal(heap_block_at(heap, address + usable - 1).start, address);
+}
+
+static struct tally check_heap(const char *mode, bool allows_shortcuts)
+{
+    SCOPED_FREE char *command = must_format("exec '%s-churn' %s", this_program, mode);
+    FILE *answers = popen(command, "r");
+    char line[100];
+    assert_non_null(fgets(line, sizeof(line), answers));
+    pid_t pid = (pid_t)strtol(line, NULL, 10);
+
+    struct target *target;
+    assert_null(target_open(&(struct target_options){.pid = pid}, &target));
+    assert_null(target_pause(target));
+    target_resume(target);
+    struct heap *heap = heap_create(target);
+    heap_allow_shortcuts(heap, allows_shortcuts);
+    assert_null(heap_foreign_allocator(heap));
+    struct tally tally = {0};
+    while (fgets(line, sizeof(line), answers))
+        check_block(heap, line, &tally);
+    heap_destroy(heap);
+    target_close(target);
+    kill(pid, SIGKILL);
+    pclose(answers);
+    assert_true(tally.blocks > 5000);
+    return tally;
+}
+
+static void every_block_in_every_arena_is_known(__attribute__((unused)) void **state)
+{
+    assert_int_equal(check_heap("whole", false).unknown, 0);
+    assert_int_equal(check_heap("whole", true).unknown, 0);
+}
+
+static void a_smashed_header_spoils_only_its_neighbours(__attribute__((unused)) void **state)
+{
+    assert_in_range(check_heap("smashed", false).unknown, 1, 4);
+}
+
+int main(__attribute__((unused)) int argc, char **argv)
+{
+    this_program = argv[0];
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_block_in_every_arena_is_known),
+        cmocka_unit_test(a_smashed_header_spoils_only_its_neighbours),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
