@@ -1,7 +1,7 @@
 # What the build and the tests need, and installing whatever of it is missing.
 
 BUILD_PACKAGES := build-essential pkg-config gdb libdwarf-dev libunwind-dev libelf-dev \
-	libdeflate-dev libzstd-dev zlib1g-dev libzydis-dev libiberty-dev libjansson-dev \
+	libisal-dev libzstd-dev libzydis-dev libiberty-dev libjansson-dev \
 	libarchive-dev libdebuginfod-dev libuv1-dev
 TEST_PACKAGES := clang libclang-rt-dev lld gdbserver valgrind git man-db libcmocka-dev \
 	python3-pytest python3-pytest-xdist redis-tools graphviz elfutils zstd lz4 xz-utils \
