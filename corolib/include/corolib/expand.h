@@ -1,0 +1,401 @@
+/* The machinery behind syntax.h. Nothing here is for direct use. */
+#ifndef COROLIB_EXPAND_H
+#define COROLIB_EXPAND_H
+
+#include "task.h"
+
+#define CORO_JOIN_(a, b) CORO_JOIN_EXPANDED_(a, b)
+#define CORO_JOIN_EXPANDED_(a, b) a##b
+#define CORO_UNWRAP_(...) __VA_ARGS__
+
+/* Applies `macro` to each of up to 80 arguments; every rescan takes one more. */
+#define CORO_EACH_(macro, ...) __VA_OPT__(CORO_SCAN_(CORO_EACH_STEP_(macro, __VA_ARGS__)))
+#define CORO_EACH_STEP_(macro, first, ...)                                                         \
+    macro(first) __VA_OPT__(CORO_EACH_AGAIN_ CORO_PARENTHESES_(macro, __VA_ARGS__))
+#define CORO_EACH_AGAIN_() CORO_EACH_STEP_
+#define CORO_PARENTHESES_ ()
+#define CORO_SCAN_(...) CORO_SCAN16_(CORO_SCAN16_(CORO_SCAN16_(CORO_SCAN16_(__VA_ARGS__))))
+#define CORO_SCAN16_(...) CORO_SCAN4_(CORO_SCAN4_(CORO_SCAN4_(CORO_SCAN4_(__VA_ARGS__))))
+#define CORO_SCAN4_(...) CORO_UNWRAP_(CORO_UNWRAP_(CORO_UNWRAP_(CORO_UNWRAP_(__VA_ARGS__))))
+
+/* A parameter list without its parentheses, and empty for `(void)`. */
+#define CORO_PARAMETERS_(...) CORO_UNLESS_EMPTY_((__VA_ARGS__), CORO_DROP_VOID_(__VA_ARGS__))
+#define CORO_DROP_VOID_(...) __VA_OPT__(CORO_DROP_##__VA_ARGS__)
+#define CORO_DROP_void
+#define CORO_UNLESS_EMPTY_(list, ...) __VA_OPT__(CORO_UNWRAP_ list)
+
+#define CORO_MEMBER_(declaration) declaration;
+#define CORO_SAME_TYPE_(a, b) __builtin_types_compatible_p(__typeof__(a), __typeof__(b))
+
+/* Stands for `void` where a member needs a type. */
+typedef struct coro_void {
+} coro_void;
+#define CORO_STORABLE_(type)                                                                       \
+    __typeof__(*_Generic((__typeof__(type) *)0, void *: (coro_void *)0, default: (__typeof__(type) *)0))
+
+/* `prefix` is the members between the header and the arguments. The first declaration is the only
+ * one with linkage, so that `static` can stand in front. It is a function because a program would
+ * get its own copy of a library's variable, outside the section. */
+#define CORO_DECLARE_(type, name, generator, result, prefix, parameters, ...)                      \
+    const coro_point *name##_start(void);                                                          \
+    typedef CORO_STORABLE_(type) name##_result_;                                                   \
+    typedef int name##_signature_(int CORO_AFTER_COMMA_(CORO_UNWRAP_ parameters));                 \
+    struct name##_arguments_ {                                                                     \
+        CORO_EACH_(CORO_MEMBER_, CORO_UNWRAP_ parameters)                                          \
+    };                                                                                             \
+    struct name##_head_ {                                                                          \
+        coro_header header;                                                                        \
+        prefix CORO_STORABLE_(type) result;                                                        \
+        struct name##_arguments_ arguments;                                                        \
+    };                                                                                             \
+    enum {                                                                                         \
+        name##_is_generator_ = (generator),                                                        \
+        name##_result_offset_ = offsetof(struct name##_head_, result)                              \
+    };                                                                                             \
+    struct name##_frame {                                                                          \
+        coro_header header;                                                                        \
+        prefix CORO_STORABLE_(type) result;                                                        \
+        struct {                                                                                   \
+            CORO_EACH_(CORO_MEMBER_, CORO_UNWRAP_ parameters)                                      \
+        };                                                                                         \
+        __VA_OPT__(struct __VA_ARGS__;)                                                            \
+    }
+#define CORO_AFTER_COMMA_(...) __VA_OPT__(, ) __VA_ARGS__
+
+/* Evaluates the arguments, checked like those of a call, before any frame is written. */
+#define CORO_ARGUMENTS_(name, ...)                                                                 \
+    (void)sizeof(((name##_signature_ *)0)(0 __VA_OPT__(, ) __VA_ARGS__));                          \
+    struct name##_arguments_ coro_arguments = {__VA_ARGS__}
+
+#define CORO_CONSTRUCT_(name, frame, awaiter)                                                      \
+    do {                                                                                           \
+        __builtin_memset(frame, 0, sizeof(struct name##_frame));                                   \
+        __builtin_memcpy((char *)(frame) + offsetof(struct name##_head_, arguments),               \
+                         &coro_arguments, sizeof coro_arguments);                                  \
+        if (name##_is_generator_)                                                                  \
+            *coro_delegation_(&(frame)->header) =                                                  \
+                (coro_delegation){&(frame)->header, &(frame)->header};                             \
+        (frame)->header.continuation = (awaiter);                                                  \
+        (frame)->header.state = name##_start();                                                    \
+    } while (0)
+
+#define CORO_ALLOCATE_(type) ((type *)coro_allocate(sizeof(type), __alignof__(type)))
+
+#define CORO_RECORD_(variable, ...)                                                                \
+    __attribute__((section(CORO_POINT_SECTION), used)) static const coro_point variable = {        \
+        .magic = CORO_FORMAT_MAGIC, .version = CORO_FORMAT_VERSION, .file = __FILE__, __VA_ARGS__}
+
+/* Compilers disagree on __LINE__ in a call that spans lines. So a macro that records its place
+ * takes no arguments: it notes the line and ends in the name of the one that does. */
+#define CORO_NOTE_LINE_                                                                            \
+    enum {                                                                                         \
+        coro_line = __LINE__                                                                       \
+    };
+#define CORO_NOTE_FIRST_LINE_ typedef __typeof__(char[__LINE__])
+
+/* A record inside a body, where only what CORO_OPEN_ declared tells which coroutine this is. */
+#define CORO_POINT_(variable, text, number, point_kind, child)                                     \
+    CORO_RECORD_(variable, .index = (number), .resume = coro_function, .function = __func__,       \
+                 .label = (text), .line = coro_line, .frame_size = sizeof *self,                   \
+                 .child_offset = (child), .result_offset = coro_result_offset,                     \
+                 .result_size = sizeof(coro_result_type), .kind = (point_kind),                    \
+                 .is_generator = coro_is_generator)
+
+/* Records the position and leaves; the label that follows is where the coroutine comes back. */
+#define CORO_SUSPEND_(label, kind, child, next, status)                                            \
+    CORO_POINT_(at_##label, #label, coro_at_##label, kind, child);                                 \
+    self->header.state = &at_##label;                                                              \
+    return (coro_step)                                                                             \
+    {                                                                                              \
+        (next), (status)                                                                           \
+    }
+#define CORO_RAISE_IF_FAILED_                                                                      \
+    if (CORO_UNLIKELY_(coro_status))                                                               \
+    goto coro_raise
+#define CORO_OFFSET_(member) offsetof(__typeof__(*self), member)
+
+/* Inner blocks redeclare this tag, so that a macro can tell where it is used. */
+enum {
+    CORO_IN_BODY_ = 1,
+    CORO_IN_TRY_,
+    CORO_IN_FINALLY_
+};
+#define CORO_ENTER_REGION_(region)                                                                 \
+    struct coro_region {                                                                           \
+        char size[region];                                                                         \
+    }
+#define CORO_REGION_ sizeof(struct coro_region)
+#define CORO_NOT_IN_FINALLY_                                                                       \
+    _Static_assert(CORO_REGION_ != CORO_IN_FINALLY_, "CORO_FINALLY cannot suspend, return or "     \
+                                                     "fail")
+
+/* A plain local does not survive a suspension. These are the warnings that notice. */
+#define CORO_PRAGMA_(text) _Pragma(#text)
+#define CORO_FORBID_(warning) CORO_PRAGMA_(GCC diagnostic error warning)
+#ifdef __clang__
+#define CORO_FORBID_PLAIN_LOCALS_                                                                  \
+    CORO_FORBID_("-Wuninitialized") CORO_FORBID_("-Wconditional-uninitialized")
+#define CORO_OPAQUE_ __attribute__((noinline))
+#else
+#define CORO_FORBID_PLAIN_LOCALS_                                                                  \
+    CORO_FORBID_("-Wuninitialized")                                                                \
+    CORO_FORBID_("-Wmaybe-uninitialized") CORO_FORBID_("-Wjump-misses-init")
+#define CORO_OPAQUE_ __attribute__((noipa))
+#endif
+
+#define CORO_INDEX_(label) coro_at_##label,
+#define CORO_CASE_(label)                                                                          \
+    case coro_at_##label:                                                                          \
+        goto label;
+
+/* Opens the resume function, which is never inlined or cloned: a running coroutine is then always
+ * a native frame of its own, at the address in its records. */
+#define CORO_OPEN_(name, scoped, ...)                                                              \
+    name##_line_;                                                                                  \
+    CORO_OPAQUE_ static coro_step name(void *coro_frame, int coro_status);                         \
+    const coro_point *name##_start(void)                                                           \
+    {                                                                                              \
+        CORO_RECORD_(name##_at_start, .resume = name, .function = #name, .label = "start",         \
+                     .line = sizeof(name##_line_), .frame_size = sizeof(struct name##_frame),      \
+                     .result_offset = name##_result_offset_,                                       \
+                     .result_size = sizeof(name##_result_), .kind = CORO_POINT_START,              \
+                     .is_generator = name##_is_generator_);                                        \
+        return &name##_at_start;                                                                   \
+    }                                                                                              \
+    CORO_PRAGMA_(GCC diagnostic push)                                                              \
+    CORO_FORBID_("-Wreturn-type")                                                                  \
+    CORO_FORBID_PLAIN_LOCALS_                                                                      \
+    static coro_step name(void *coro_frame, int coro_status)                                       \
+    {                                                                                              \
+        struct name##_frame *const self = coro_frame;                                              \
+        static coro_step (*const coro_function)(void *, int) = name;                               \
+        typedef name##_result_ coro_result_type;                                                   \
+        enum {                                                                                     \
+            coro_result_offset = name##_result_offset_,                                            \
+            coro_is_generator = name##_is_generator_,                                              \
+            coro_is_scoped = (scoped)                                                              \
+        };                                                                                         \
+        enum {                                                                                     \
+            coro_at_start,                                                                         \
+            CORO_EACH_(CORO_INDEX_, __VA_ARGS__) coro_at_finished,                                 \
+            coro_at_failed                                                                         \
+        };                                                                                         \
+        CORO_ENTER_REGION_(CORO_IN_BODY_);                                                         \
+        switch (self->header.state->index) {                                                       \
+        case coro_at_start:                                                                        \
+            break;                                                                                 \
+            CORO_EACH_(CORO_CASE_, __VA_ARGS__)                                                    \
+        default:                                                                                   \
+            coro_misuse_(&self->header, "resumed after it had finished");                          \
+        }                                                                                          \
+        if (CORO_UNLIKELY_(coro_status))                                                           \
+            goto coro_finally;
+
+#define CORO_BEGIN_(name, ...)                                                                     \
+    CORO_OPEN_(name, false, __VA_ARGS__)                                                           \
+    if (0) {                                                                                       \
+    coro_leave:                                                                                    \
+        goto coro_finally;                                                                         \
+    }                                                                                              \
+    {
+
+#define CORO_BEGIN_SCOPE_(name, ...)                                                               \
+    CORO_OPEN_(name, true, __VA_ARGS__ __VA_OPT__(, ) await_scope)                                 \
+    _Static_assert(!coro_is_generator, "a generator cannot own a scope");                          \
+    coro_scope_open_(&self->scope, &self->header);                                                 \
+    if (0) {                                                                                       \
+        enum {                                                                                     \
+            coro_line = sizeof(name##_line_)                                                       \
+        };                                                                                         \
+    coro_leave:                                                                                    \
+    await_scope:                                                                                   \
+        coro_status = coro_scope_close_(&self->scope, coro_status);                                \
+        if (coro_status != CORO_WAITING_)                                                          \
+            goto coro_finally;                                                                     \
+        CORO_SUSPEND_(await_scope, CORO_POINT_WAIT, 0, &self->header, CORO_WAITING_);              \
+    }                                                                                              \
+    {
+
+/* Ends the body, or the CORO_FINALLY block, which has its own copy of the labels. */
+#define CORO_END_SECTION_                                                                          \
+    if (CORO_REGION_ == CORO_IN_BODY_ && !coro_is_generator &&                                     \
+        !CORO_SAME_TYPE_(coro_result_type, coro_void))                                             \
+        coro_misuse_(&self->header, "reached its end without CORO_RETURN");                        \
+    coro_raise:                                                                                    \
+    __attribute__((unused));                                                                       \
+    if (CORO_REGION_ == CORO_IN_BODY_)                                                             \
+        goto coro_leave;                                                                           \
+    coro_finally:                                                                                  \
+    __attribute__((unused));
+
+/* Leaves `coro_child` ready to run in the member named after it, or on the heap behind it. */
+#define CORO_PREPARE_CHILD_(name, ...)                                                             \
+    CORO_NOT_IN_FINALLY_;                                                                          \
+    CORO_ARGUMENTS_(name, __VA_ARGS__);                                                            \
+    struct name##_frame *coro_child = (void *)&self->name;                                         \
+    if (!CORO_SAME_TYPE_(self->name, struct name##_frame)) {                                       \
+        CORO_ALLOCATE_CHILD_(name);                                                                \
+        self->name.header = (coro_header){NULL, &coro_child->header};                              \
+    }                                                                                              \
+    CORO_CONSTRUCT_(name, coro_child, &self->header)
+
+#define CORO_ALLOCATE_CHILD_(name)                                                                 \
+    coro_child = CORO_ALLOCATE_(struct name##_frame);                                              \
+    if (CORO_UNLIKELY_(!coro_child)) {                                                             \
+        coro_status = -ENOMEM;                                                                     \
+        goto coro_raise;                                                                           \
+    }
+
+#define CORO_AWAIT_(label, name, ...)                                                              \
+    _Static_assert(!name##_is_generator_, "a generator takes CORO_FOR_EACH or CORO_YIELD_FROM");   \
+    {                                                                                              \
+        CORO_PREPARE_CHILD_(name, __VA_ARGS__);                                                    \
+        CORO_SUSPEND_(label, CORO_POINT_AWAIT, CORO_OFFSET_(name), &coro_child->header, 0);        \
+    }                                                                                              \
+    label:                                                                                         \
+    coro_collect_(&self->name.header, &self->header);                                              \
+    CORO_RAISE_IF_FAILED_;                                                                         \
+    }                                                                                              \
+    while (0)
+
+#define CORO_WAIT_(label, ...)                                                                     \
+    CORO_NOT_IN_FINALLY_;                                                                          \
+    {                                                                                              \
+        coro_wait coro_outcome = __VA_ARGS__;                                                      \
+        coro_status = coro_outcome.status;                                                         \
+    }                                                                                              \
+    if (coro_status == CORO_WAITING_) {                                                            \
+        CORO_SUSPEND_(label, CORO_POINT_WAIT, 0, &self->header, CORO_WAITING_);                    \
+    }                                                                                              \
+    label:                                                                                         \
+    CORO_RAISE_IF_FAILED_;                                                                         \
+    }                                                                                              \
+    while (0)
+
+#define CORO_PAUSE_(label)                                                                         \
+    CORO_NOT_IN_FINALLY_;                                                                          \
+    CORO_SUSPEND_(label, CORO_POINT_PAUSE, 0, &self->header, CORO_SUSPENDED);                      \
+    label:                                                                                         \
+    CORO_RAISE_IF_FAILED_;                                                                         \
+    }                                                                                              \
+    while (0)
+
+#define CORO_YIELD_(label, ...)                                                                    \
+    CORO_NOT_IN_FINALLY_;                                                                          \
+    {                                                                                              \
+        coro_result_type coro_value = __VA_ARGS__;                                                 \
+        coro_header *coro_root = self->delegation.root;                                            \
+        __builtin_memcpy((char *)coro_root + coro_result_offset, &coro_value, sizeof coro_value);  \
+        CORO_SUSPEND_(label, CORO_POINT_YIELD, 0, coro_root->continuation, CORO_YIELDED_);         \
+    }                                                                                              \
+    label:                                                                                         \
+    CORO_RAISE_IF_FAILED_;                                                                         \
+    }                                                                                              \
+    while (0)
+
+/* With no coroutine to consume it, a delegate's yield comes to the root, which stops there. */
+#define CORO_YIELD_FROM_(label, name, ...)                                                         \
+    _Static_assert(name##_is_generator_ && CORO_SAME_TYPE_(name##_result_, coro_result_type),      \
+                   "CORO_YIELD_FROM takes a generator of the same type");                          \
+    {                                                                                              \
+        CORO_PREPARE_CHILD_(name, __VA_ARGS__);                                                    \
+        coro_child->delegation.root = self->delegation.root;                                       \
+        coro_delegation_(self->delegation.root)->active = &coro_child->header;                     \
+        CORO_SUSPEND_(label, CORO_POINT_DELEGATE, CORO_OFFSET_(name), &coro_child->header, 0);     \
+    }                                                                                              \
+    label:                                                                                         \
+    if (coro_status == CORO_YIELDED_)                                                              \
+        return (coro_step){&self->header, CORO_YIELDED_};                                          \
+    coro_delegation_(self->delegation.root)->active = &self->header;                               \
+    coro_collect_(&self->name.header, &self->header);                                              \
+    CORO_RAISE_IF_FAILED_;                                                                         \
+    }                                                                                              \
+    while (0)
+
+/* The generator that a member is, or points to. */
+#define CORO_IS_POINTER_(member)                                                                   \
+    (__builtin_classify_type(self->member) == __builtin_classify_type(self))
+#define CORO_SOURCE_(member)                                                                       \
+    __builtin_choose_expr(CORO_IS_POINTER_(member), self->member, &self->member)
+
+#define CORO_ADVANCE_(label, member)                                                               \
+    CORO_NOT_IN_FINALLY_;                                                                          \
+    if (CORO_UNLIKELY_(!CORO_SOURCE_(member)->delegation.active ||                                 \
+                       CORO_SOURCE_(member)->header.continuation !=                                \
+                           &CORO_SOURCE_(member)->header))                                         \
+        coro_misuse_(&self->header,                                                                \
+                     "awaited a generator that is in use, destroyed or not initialised");          \
+    CORO_SOURCE_(member)->header.continuation = &self->header;                                     \
+    CORO_SUSPEND_(label, CORO_IS_POINTER_(member) ? CORO_POINT_NEXT_INDIRECT : CORO_POINT_NEXT,    \
+                  CORO_OFFSET_(member), CORO_SOURCE_(member)->delegation.active, 0);               \
+    label:                                                                                         \
+    CORO_SOURCE_(member)->header.continuation = &CORO_SOURCE_(member)->header
+
+#define CORO_AWAIT_NEXT_(label, member)                                                            \
+    CORO_ADVANCE_(label, member);                                                                  \
+    if (coro_status == CORO_YIELDED_)                                                              \
+        coro_status = 0;                                                                           \
+    CORO_RAISE_IF_FAILED_;                                                                         \
+    }                                                                                              \
+    while (0)
+
+#define CORO_FOR_EACH_(label, member)                                                              \
+    CORO_ADVANCE_(label, member);                                                                  \
+    if (coro_status == CORO_YIELDED_) {                                                            \
+        coro_status = 0;                                                                           \
+        goto coro_each_##label;                                                                    \
+    }                                                                                              \
+    CORO_RAISE_IF_FAILED_;                                                                         \
+    break;                                                                                         \
+    }                                                                                              \
+    else coro_each_##label:
+
+/* Being destroyed or cancelled cannot be caught: a loop that retried would never end. */
+#define CORO_CATCH_(error, handler)                                                                \
+    if (0) {                                                                                       \
+    coro_raise:                                                                                    \
+        __attribute__((unused));                                                                   \
+        goto handler;                                                                              \
+    }                                                                                              \
+    }                                                                                              \
+    else handler                                                                                   \
+        : if (coro_status > 0 || (coro_status == -ECANCELED && coro_cancelled())) goto coro_raise; \
+    else if ((error) = coro_status, coro_status = 0, 0)                                            \
+    {                                                                                              \
+    }                                                                                              \
+    else
+
+#define CORO_LAUNCH_(scope, block, task_name, size, is_daemon, name)                               \
+    static const coro_site coro_spawn_site = {__func__, __FILE__, coro_line};                      \
+    CORO_CONSTRUCT_(name, &(block)->frame, &(block)->task.header);                                 \
+    coro_task_start_(scope, &(block)->task, &(block)->frame.header,                                \
+                     (coro_launch_){task_name, &coro_spawn_site, size, is_daemon})
+
+#define CORO_SPAWN_AS_(is_daemon, scope, task_name, name, ...)                                     \
+    _Static_assert(!name##_is_generator_, "a generator cannot be a task");                         \
+    CORO_ARGUMENTS_(name, __VA_ARGS__);                                                            \
+    CORO_TASK(name) *coro_new = CORO_ALLOCATE_(__typeof__(*coro_new));                             \
+    if (coro_new) {                                                                                \
+        CORO_LAUNCH_(scope, coro_new, task_name, sizeof *coro_new, is_daemon, name);               \
+    }                                                                                              \
+    coro_spawned_(coro_new);                                                                       \
+    })
+#define CORO_SPAWN_(...) CORO_SPAWN_AS_(false, __VA_ARGS__)
+#define CORO_SPAWN_DAEMON_(...) CORO_SPAWN_AS_(true, __VA_ARGS__)
+
+CORO_INLINE_ int coro_spawned_(const void *task)
+{
+    return task ? 0 : -ENOMEM;
+}
+
+#define CORO_START_(scope, storage, task_name, name, ...)                                          \
+    _Static_assert(!name##_is_generator_, "a generator cannot be a task");                         \
+    _Static_assert(CORO_SAME_TYPE_((storage)->frame, struct name##_frame),                         \
+                   "the task's storage is that of another coroutine");                             \
+    CORO_ARGUMENTS_(name, __VA_ARGS__);                                                            \
+    __typeof__(storage) coro_new = (storage);                                                      \
+    CORO_LAUNCH_(scope, coro_new, task_name, 0, false, name);                                      \
+    }                                                                                              \
+    while (0)
+
+#endif

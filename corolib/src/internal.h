@@ -1,0 +1,72 @@
+/* Shared between the library's files. */
+#ifndef COROLIB_INTERNAL_H
+#define COROLIB_INTERNAL_H
+
+#include <corolib.h>
+
+#define HIDDEN __attribute__((visibility("hidden")))
+
+/* A record of the library's own, for a header that belongs to no coroutine. */
+#define LIBRARY_POINT(variable, text, resume_function, point_kind)                                 \
+    CORO_RECORD_(variable, .resume = (resume_function), .function = (text), .label = (text),       \
+                 .line = __LINE__, .kind = (point_kind))
+
+#define TASK_OF(link, member) ((coro_task *)(void *)((char *)(link)-offsetof(coro_task, member)))
+
+static inline void list_append(coro_list *list, coro_link *link)
+{
+    *link = (coro_link){.previous = list->last};
+    *(list->last ? &list->last->next : &list->first) = link;
+    list->last = link;
+}
+
+static inline void list_remove(coro_list *list, coro_link *link)
+{
+    *(link->previous ? &link->previous->next : &list->first) = link->next;
+    *(link->next ? &link->next->previous : &list->last) = link->previous;
+    *link = (coro_link){0};
+}
+
+static inline coro_task *queue_pop(coro_list *queue)
+{
+    coro_link *link = queue->first;
+    if (!link)
+        return NULL;
+    list_remove(queue, link);
+    return TASK_OF(link, queue);
+}
+
+static inline void queue_ready_all(coro_list *queue, int status)
+{
+    for (coro_task *task; (task = queue_pop(queue));)
+        coro_ready(task, status);
+}
+
+/* frame.c */
+HIDDEN coro_header *coro_innermost_(coro_header *frame);
+HIDDEN coro_step coro_drive_(coro_header *frame, coro_step step);
+
+/* task.c */
+HIDDEN coro_task *coro_require_task_(void);
+HIDDEN void coro_task_run_(coro_task *task);
+HIDDEN void coro_interrupt_(coro_task *task);
+
+/* scope.c */
+HIDDEN void coro_scope_adopt_(coro_scope *scope, coro_task *task);
+HIDDEN void coro_scope_child_ended_(coro_scope *scope, coro_task *task);
+HIDDEN void coro_scope_destroy_children_(coro_scope *scope);
+HIDDEN void coro_scope_dismiss_daemons_(coro_scope *scope);
+HIDDEN int coro_scope_take_error_(coro_scope *scope);
+
+/* scheduler.c */
+HIDDEN void coro_post_(coro_task *task, int status);
+HIDDEN void coro_await_post_(coro_task *task);
+
+/* waker.c */
+HIDDEN bool coro_waker_detach_(coro_task *task);
+HIDDEN void coro_waker_reset_(coro_task *task);
+
+/* sync.c */
+HIDDEN void coro_give_back_(coro_task *task);
+
+#endif
