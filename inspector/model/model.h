@@ -130,9 +130,8 @@ struct model_ops {
 
     // Called for every native frame, so it must be quick to say CLAIM_NONE.
     struct claim (*claim)(struct model *model, const struct native_frame *frame);
-    // For a coroutine with a stack of its own: the registers that it will resume with.
-    bool (*saved_registers)(struct model *model, const struct coroutine *coroutine,
-                            struct registers *out);
+    // Only if its coroutines have stacks of their own: see model/stackful.h.
+    const struct stackful_ops *stackful;
     // Appends the exception or error that a thread is dying of, such as `std::range_error: "x"`.
     bool (*exception)(struct model *model, const struct thread *thread, struct text *out);
 

@@ -153,6 +153,14 @@ static const char *link_text(const struct trace *trace, size_t index)
     return NULL;
 }
 
+static const char *repeats_text(const struct trace_frame *frame, struct arena *arena)
+{
+    if (frame->period == 0)
+        return arena_format(arena, "... %" PRIu64 " more frames are left out", frame->repeats);
+    return arena_format(arena, "... %" PRIu64 " more frames repeat the last %" PRIu64,
+                        frame->repeats, frame->period);
+}
+
 static void format_threads(const struct trace_view *view, const struct trace_context *context,
                            struct text *out)
 {
@@ -253,9 +261,7 @@ void print_trace(struct output *output, struct inspection *inspection,
             print_frame_variables(output, inspection, frame, indent + 4,
                                   view->notes_given ? view->notes_given : &own_notes);
         if (frame->repeats)
-            print_aside(output, indent, STYLE_FAINT,
-                        arena_format(&arena, "... %" PRIu64 " more frames repeat the last %" PRIu64,
-                                     frame->repeats, frame->period));
+            print_aside(output, indent, STYLE_FAINT, repeats_text(frame, &arena));
     }
     if (trace->end_reason)
         print_aside(output, indent, STYLE_ALERT,
