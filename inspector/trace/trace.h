@@ -1,17 +1,10 @@
 // Logical backtraces: native frames and await chains, stitched, with names and lines.
-// None of this needs a scan. For the main thread, while the target is paused.
+// Only fibers need a scan. For the main thread, while the target is paused.
 #pragma once
 
 #include "model/models.h"
-
-// How a frame stands to the one before it.
-enum trace_link {
-    TRACE_CALLED_BY,
-    TRACE_AWAITED_BY,
-    TRACE_RESUMED_BY,
-    TRACE_INTERRUPTED, // the frame before it is a signal handler
-    TRACE_SWITCHED_BY, // the frame before it is the first on another stack
-};
+#include "model/stackful.h"
+#include "unwind/stitch.h"
 
 struct trace_frame {
     enum trace_link link;
@@ -21,6 +14,7 @@ struct trace_frame {
     const struct coroutine *coroutine;
     const struct native_frame *native; // NULL for a suspended coroutine
     // The frame stands for this many more, left out, that repeat the `period` frames up to it.
+    // The period is 0 if they follow no pattern.
     uint64_t repeats, period;
 };
 
@@ -49,9 +43,11 @@ const struct trace *trace_coroutine(struct tracer *tracer, const struct coroutin
 MUST_CHECK struct error *tracer_read_context(struct tracer *tracer, uint64_t address,
                                              struct registers *out);
 
-// A coroutine that some thread runs.
+// A coroutine that is between two suspend points.
 struct running_coroutine {
     const struct coroutine *coroutine;
+    // Not for printing: the C runtime's frames have no names. It has no thread if the coroutine
+    // runs on a fiber that is suspended.
     const struct trace *trace;
     const struct trace_frame *frame; // its current line is here
 };
@@ -60,11 +56,18 @@ struct running_coroutine {
 size_t tracer_running(struct tracer *tracer, const struct running_coroutine **out);
 const struct running_coroutine *tracer_find_running(struct tracer *tracer, uint64_t address);
 
-// Completes a frame that a model decoded, with what only stacks can tell: whether it runs and,
-// for a coroutine with a stack of its own, its function and where it waits. Suspended stacks with
-// the same frames get the same point. False if the stack shows that it is no live coroutine.
-// Called for every frame, so it is quick for the stackless.
+// Completes a frame that a model decoded, with what only stacks can tell: whether it runs.
+// False if it is only a clue to a coroutine with a stack of its own. Quick.
 bool tracer_settle(struct tracer *tracer, struct coroutine *coroutine);
+
+// The coroutines with stacks of their own, by address. Suspended ones with the same frames have
+// the same point. These start the scan, but only in a program that can have any.
+size_t tracer_stackful(struct tracer *tracer, const struct stackful **out);
+const struct stackful *tracer_find_stackful(struct tracer *tracer, uint64_t address);
+
+// False, and quickly, for a stackless coroutine.
+bool tracer_stack_usage(struct tracer *tracer, const struct coroutine *coroutine,
+                        struct stack_usage *out);
 
 // Appends a frame's variables, native or not. Returns NULL, or a note on what is missing.
 const char *trace_frame_variables(const struct trace_frame *frame, struct arena *arena,

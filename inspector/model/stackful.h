@@ -1,0 +1,42 @@
+// The part of a model whose coroutines have stacks of their own. No one word marks such a
+// coroutine, so the model's decode() gives only clues, and it works out the rest by walking.
+#pragma once
+
+#include "model/coroutine.h"
+#include "target/target.h"
+#include "unwind/walk.h"
+
+struct stackful {
+    struct coroutine coroutine;
+    const struct thread *thread; // that runs on it, or NULL
+    struct registers registers;  // that it will resume with, if no thread runs on it
+};
+
+struct stackful_vector {
+    VECTOR_OF(struct stackful);
+};
+
+struct stack_usage {
+    uint64_t reserved; // 0 if unknown
+    uint64_t used;     // from the top down to the stack pointer
+    bool overflowed;   // only on firm evidence
+};
+
+struct registers_vector {
+    VECTOR_OF(struct registers);
+};
+
+// What these give lasts until the model forgets.
+struct stackful_ops {
+    // Whether this is the return address of the first function on such a stack.
+    bool (*is_base)(struct model *model, uint64_t return_address);
+    // Appends every live one. It starts the scan only if the program can have any.
+    void (*gather)(struct model *model, struct walker *walker, struct stackful_vector *out);
+    // For a thread whose walk has come to a base: the coroutine that it runs on, or NULL. Appends
+    // the saved registers of the stacks that switched to it, the nearest first.
+    const struct stackful *(*host)(struct model *model, struct walker *walker,
+                                   const struct thread *thread, const struct walk *base,
+                                   struct registers_vector *switchers);
+    struct stack_usage (*usage)(struct model *model, struct walker *walker,
+                                const struct stackful *stackful);
+};

@@ -1,0 +1,228 @@
+#include "trace/stack.h"
+
+#include "unwind/fold.h"
+
+// What is known of one address in the code.
+struct site {
+    bool is_runtime; // in a library that runs no coroutine of its own
+    bool is_main;
+    struct model *base_of;
+    const struct symbol *symbol;
+    const struct source_frame *sources; // read on first use
+    size_t source_count;
+    struct source_frame unnamed;
+};
+
+static bool is_runtime(const struct module *module)
+{
+    static const char *const prefixes[] = {
+        "libc.so",     "libc-2.",   "libpthread",   "libm.so",    "ld-linux", "libstdc++.so",
+        "libgcc_s.so", "libc++.so", "libc++abi.so", "linux-vdso", "[vdso]",
+    };
+    for (size_t i = 0; module && module->path && i < COUNT_OF(prefixes); i++)
+        if (starts_with(path_name(module->path), prefixes[i]))
+            return true;
+    return false;
+}
+
+static struct site *site_at(struct tracer *tracer, uint64_t pc)
+{
+    struct site *site = map_get(&tracer->sites, pc);
+    if (site)
+        return site;
+    site = ARENA_NEW(&tracer->site_arena, struct site);
+    site->is_runtime = is_runtime(target_module_at(tracer->context->target, pc));
+    if (!site->is_runtime)
+        site->symbol = debuginfo_symbol_at(tracer->context->debuginfo, pc);
+    site->is_main = site->symbol && (same_string(site->symbol->name, "main") ||
+                                     starts_with(site->symbol->name, "main.cold"));
+    for (size_t i = 0; i < MODEL_COUNT; i++) {
+        struct model *model = tracer->models->each[i];
+        if (model->ops->stackful && model->ops->stackful->is_base(model, pc + 1))
+            site->base_of = model;
+    }
+    map_insert(&tracer->sites, pc)->pointer = site;
+    return site;
+}
+
+static void name_site(struct tracer *tracer, struct site *site, uint64_t pc)
+{
+    struct debuginfo *debuginfo = tracer->context->debuginfo;
+    if (site->sources)
+        return;
+    site->symbol = debuginfo_symbol_at(debuginfo, pc);
+    site->source_count = debuginfo_frames_at(debuginfo, pc, &site->sources);
+}
+
+// Appends the pc of each frame that is worth showing, and tells how the stack ends.
+static struct stack_end survey(struct tracer *tracer, struct walk walk, struct address_vector *pcs)
+{
+    size_t main_depth = 0;
+    do {
+        if (pcs->count == 0 || walk.pc != *vector_last(pcs)) {
+            const struct site *site = site_at(tracer, walk.pc);
+            if (site->base_of && walk.is_in_call)
+                return (struct stack_end){.model = site->base_of, .base = walk};
+            if (site->is_main)
+                main_depth = pcs->count + 1;
+        } else if (main_depth == pcs->count) {
+            main_depth++;
+        }
+        vector_push(pcs, walk.pc);
+    } while (walk_next(&walk));
+
+    if (main_depth > 0)
+        pcs->count = main_depth;
+    if (main_depth > 0 || walk.end == WALK_WHOLE)
+        return (struct stack_end){0};
+    SCOPED(text_deinit) struct text reason = {0};
+    walk_describe_end(&walk, &reason);
+    return (struct stack_end){.reason = arena_string(&tracer->pause.arena, reason.chars)};
+}
+
+// Takes the activation that the walk is at, and moves on.
+static struct activation take_activation(struct walk *walk, const struct thread *thread)
+{
+    struct activation activation = {
+        .registers = walk->registers,
+        .pc = walk->pc,
+        .thread_pointer = thread ? thread->thread_pointer : 0,
+    };
+    walk_next(walk);
+    activation.cfa = walk->last_cfa;
+    return activation;
+}
+
+static bool is_claimed(struct tracer *tracer, const struct activation *activation,
+                       const struct thread *thread)
+{
+    struct site *site = site_at(tracer, activation->pc);
+    if (site->is_runtime)
+        return false;
+    name_site(tracer, site, activation->pc);
+    for (size_t i = 0; i < site->source_count; i++) {
+        struct native_frame frame = {&site->sources[i], activation, site->symbol, thread};
+        if (models_claim(tracer->models, &frame).kind != CLAIM_NONE)
+            return true;
+    }
+    return false;
+}
+
+// Frames that may run coroutines all stay, since each may run another one.
+static void plan_folds(struct tracer *tracer, struct walk walk, const struct thread *thread,
+                       struct address_vector *pcs, struct fold_vector *out)
+{
+    SCOPED(map_deinit) struct map keys = {0};
+    vector_each (pc, pcs) {
+        struct activation activation = take_activation(&walk, thread);
+        if (map_add(&keys, *pc) && !is_claimed(tracer, &activation, thread))
+            map_find(&keys, *pc)->number = *pc;
+        *pc = map_find(&keys, *pc)->number;
+    }
+    fold_find(pcs->items, pcs->count, out);
+}
+
+// A frame as the machine has it.
+struct physical_frame {
+    struct activation activation;
+    bool is_interrupted;
+    const struct fold *fold; // that follows it, or NULL
+    size_t first_entry;      // among the stitch frames
+};
+
+static void take_frames(struct walk walk, const struct thread *thread,
+                        const struct fold_vector *folds, struct physical_frame *frames,
+                        size_t count)
+{
+    size_t next_fold = 0;
+    for (size_t i = 0; i < count; i++) {
+        frames[i].is_interrupted = walk.is_interrupted;
+        frames[i].activation = take_activation(&walk, thread);
+        if (i > 0 && !frames[i].is_interrupted && !frames[i - 1].fold)
+            frames[i - 1].activation.caller = &frames[i].activation;
+        if (next_fold < folds->count && folds->items[next_fold].start == walk.depth) {
+            frames[i].fold = &folds->items[next_fold++];
+            for (size_t skipped = 0; skipped < frames[i].fold->count; skipped++)
+                walk_next(&walk);
+        }
+    }
+}
+
+static struct stitch_coroutine claimed_coroutine(struct arena *arena, const struct claim *claim)
+{
+    struct coroutine *coroutine = arena_copy(arena, &claim->coroutine, 1, sizeof(*coroutine));
+    if (claim->kind == CLAIM_ANONYMOUS) {
+        struct suspend_point *nowhere = ARENA_NEW(arena, struct suspend_point);
+        nowhere->type = claim->type;
+        *coroutine = (struct coroutine){.point = nowhere};
+    }
+    coroutine->state = COROUTINE_RUNNING;
+    return (struct stitch_coroutine){coroutine->address, coroutine};
+}
+
+// Appends one entry for each function that is active at the activation's pc.
+static void add_functions(struct tracer *tracer, const struct trace_start *start,
+                          const struct activation *activation, struct stitch_vector *out)
+{
+    struct site *site = site_at(tracer, activation->pc);
+    bool is_named = !(site->is_runtime && start->is_brief);
+    if (is_named)
+        name_site(tracer, site, activation->pc);
+    for (size_t i = 0; i < (is_named ? site->source_count : 1); i++) {
+        struct stack_frame *frame = ARENA_NEW(&tracer->pause.arena, struct stack_frame);
+        const struct source_frame *source = is_named ? &site->sources[i] : &site->unnamed;
+        frame->native = (struct native_frame){source, activation, site->symbol, start->thread};
+        struct stitch_frame entry = {.native = frame};
+        struct claim claim = {0};
+        if (!site->is_runtime)
+            claim = models_claim(tracer->models, &frame->native);
+        if (claim.kind == CLAIM_RUNNING || claim.kind == CLAIM_ANONYMOUS)
+            entry.coroutine = claimed_coroutine(&tracer->pause.arena, &claim);
+        // Whatever it is, the place where a thread stopped is worth showing.
+        entry.is_hidden = claim.kind == CLAIM_PLUMBING && out->count > 0;
+        vector_push(out, entry);
+    }
+}
+
+// Restates the fold after a frame in terms of functions, inlined ones too.
+static void note_fold(const struct physical_frame *frames, size_t index, struct stitch_vector *out)
+{
+    const struct fold *fold = frames[index].fold;
+    struct stack_frame *last = vector_last(out)->native;
+    last->repeats = fold->count;
+    if (fold->period > 0) {
+        last->period = out->count - frames[index + 1 - fold->period].first_entry;
+        last->repeats = fold->count / fold->period * last->period;
+    }
+}
+
+struct stack_end read_stack(struct tracer *tracer, const struct trace_start *start,
+                            enum trace_link link, struct stitch_vector *out)
+{
+    struct walk walk = walk_start(&tracer->walker, start->registers, start->is_in_call);
+    SCOPED(vector_deinit) struct address_vector pcs = {0};
+    struct stack_end end = survey(tracer, walk, &pcs);
+
+    SCOPED(vector_deinit) struct fold_vector folds = {0};
+    if (fold_is_deep(pcs.count))
+        plan_folds(tracer, walk, start->thread, &pcs, &folds);
+    size_t count = pcs.count;
+    vector_each (fold, &folds)
+        count -= fold->count;
+    struct physical_frame *frames = arena_allocate(&tracer->pause.arena, count, sizeof(*frames));
+    take_frames(walk, start->thread, &folds, frames, count);
+
+    for (size_t i = 0; i < count; i++) {
+        frames[i].first_entry = out->count;
+        bool is_trampoline = i > 0 && i + 1 < count && frames[i + 1].is_interrupted;
+        if (!is_trampoline || frames[i].fold) {
+            add_functions(tracer, start, &frames[i].activation, out);
+            out->items[frames[i].first_entry].link =
+                frames[i].is_interrupted ? TRACE_INTERRUPTED : link;
+        }
+        link = TRACE_CALLED_BY;
+        if (frames[i].fold)
+            note_fold(frames, i, out);
+    }
+    return end;
+}

@@ -1,0 +1,228 @@
+#include <inttypes.h>
+
+#include "trace/stack.h"
+#include "unwind/fold.h"
+#include "unwind/x86_64.h"
+
+struct builder {
+    struct tracer *tracer;
+    struct trace trace;
+    struct stitch_vector natives;
+    struct address_vector awaiters;
+};
+
+static void builder_deinit(struct builder *builder)
+{
+    vector_deinit(&builder->natives);
+    vector_deinit(&builder->awaiters);
+}
+
+// The first reason stands.
+static void add_reason(struct builder *builder, const char *reason)
+{
+    if (!builder->trace.end_reason)
+        builder->trace.end_reason = reason;
+}
+
+static struct stitch_coroutine broken_link(struct builder *builder, uint64_t from, uint64_t to,
+                                           const char *fault)
+{
+    add_reason(builder, arena_format(&builder->tracer->pause.arena,
+                                     "0x%" PRIx64 " is awaited by 0x%" PRIx64 ", which %s", from,
+                                     to, fault));
+    return (struct stitch_coroutine){0};
+}
+
+static struct stitch_coroutine find_awaiter(void *context, struct stitch_coroutine child)
+{
+    struct builder *builder = context;
+    builder->awaiters.count = 0;
+    add_reason(builder, coroutine_awaiters(child.handle, &builder->awaiters));
+    if (builder->awaiters.count == 0)
+        return (struct stitch_coroutine){0};
+
+    uint64_t address = builder->awaiters.items[0];
+    struct frame_finder *finder = builder->tracer->context->finder;
+    struct coroutine *awaiter = ARENA_NEW(&builder->tracer->pause.arena, struct coroutine);
+    if (!finder->at(finder, address, awaiter))
+        return broken_link(builder, child.address, address, "is no live coroutine");
+    if (awaiter->state == COROUTINE_FINISHED)
+        return broken_link(builder, child.address, address, "has finished");
+    return (struct stitch_coroutine){address, awaiter};
+}
+
+static void note_cycle(void *context, struct stitch_coroutine coroutine)
+{
+    struct builder *builder = context;
+    add_reason(builder, arena_format(&builder->tracer->pause.arena,
+                                     "the chain is a cycle: it comes back to 0x%" PRIx64,
+                                     coroutine.address));
+}
+
+static struct trace_frame make_frame(const struct stitch_frame *entry)
+{
+    const struct stack_frame *native = entry->native;
+    struct trace_frame frame = {.link = entry->link, .coroutine = entry->coroutine.handle};
+    if (native) {
+        frame.native = &native->native;
+        frame.function = native->native.source->function;
+        frame.place = native->native.source->place;
+        frame.repeats = native->repeats;
+        frame.period = native->period;
+    } else {
+        frame.place = point_located(frame.coroutine->point)->place;
+    }
+    if (frame.coroutine && frame.coroutine->point->type->function)
+        frame.function = frame.coroutine->point->type->function;
+    return frame;
+}
+
+// Recursion through coroutines shows only now that each of them appears once.
+static void fold_entries(struct stitch_vector *entries)
+{
+    if (!fold_is_deep(entries->count))
+        return;
+    SCOPED_FREE uint64_t *keys = must_allocate(entries->count, sizeof(*keys));
+    for (size_t i = 0; i < entries->count; i++) {
+        const struct stack_frame *frame = entries->items[i].native;
+        if (frame && frame->repeats == 0 && entries->items[i].coroutine.address == 0)
+            keys[i] = (uintptr_t)frame->native.source;
+    }
+    SCOPED(vector_deinit) struct fold_vector folds = {0};
+    fold_find(keys, entries->count, &folds);
+    size_t kept = 0, next = 0;
+    for (size_t i = 0; i < entries->count; i++) {
+        entries->items[kept++] = entries->items[i];
+        if (next < folds.count && folds.items[next].start == i + 1) {
+            struct stack_frame *last = entries->items[i].native;
+            last->repeats = folds.items[next].count;
+            last->period = folds.items[next++].period;
+            i += last->repeats;
+        }
+    }
+    entries->count = kept;
+}
+
+static struct trace_frame *finish_frames(struct builder *builder)
+{
+    struct await_graph graph = {find_awaiter, note_cycle, builder};
+    SCOPED(vector_deinit) struct stitch_vector entries = {0};
+    stitch(builder->natives.items, builder->natives.count, &graph, &entries);
+    fold_entries(&entries);
+    struct trace_frame *frames =
+        arena_allocate(&builder->tracer->pause.arena, entries.count, sizeof(*frames));
+    for (size_t i = 0; i < entries.count; i++)
+        frames[i] = make_frame(&entries.items[i]);
+    builder->trace.frames = frames;
+    builder->trace.frame_count = entries.count;
+    return frames;
+}
+
+static const struct trace *keep(struct builder *builder)
+{
+    return arena_copy(&builder->tracer->pause.arena, &builder->trace, 1, sizeof(builder->trace));
+}
+
+// Goes on from the base of the fiber that a thread runs on, to the stacks that switched to it.
+static void read_switchers(struct builder *builder, const struct trace_start *start,
+                           const struct stack_end *end)
+{
+    SCOPED(vector_deinit) struct registers_vector switchers = {0};
+    const struct stackful *host = end->model->ops->stackful->host(
+        end->model, &builder->tracer->walker, start->thread, &end->base, &switchers);
+    builder->trace.host = host ? &host->coroutine : NULL;
+    vector_each (registers, &switchers) {
+        struct trace_start next = *start;
+        next.registers = registers;
+        next.is_in_call = true;
+        add_reason(builder,
+                   read_stack(builder->tracer, &next, TRACE_SWITCHED_BY, &builder->natives).reason);
+    }
+}
+
+const struct trace *trace_from(struct tracer *tracer, const struct trace_start *start)
+{
+    SCOPED(builder_deinit)
+    struct builder builder = {tracer, .trace = {.thread = start->thread, .host = start->host}};
+    struct stack_end end = read_stack(tracer, start, TRACE_CALLED_BY, &builder.natives);
+    add_reason(&builder, end.reason);
+    if (end.model && start->thread)
+        read_switchers(&builder, start, &end);
+    finish_frames(&builder);
+    return keep(&builder);
+}
+
+const struct trace *trace_thread(struct tracer *tracer, const struct thread *thread)
+{
+    const struct trace *trace = map_get(&tracer->pause.thread_traces, (uintptr_t)thread);
+    if (!trace) {
+        trace = trace_from(tracer, &(struct trace_start){&thread->registers, .thread = thread});
+        map_insert(&tracer->pause.thread_traces, (uintptr_t)thread)->pointer = (void *)trace;
+    }
+    return trace;
+}
+
+const struct trace *trace_registers(struct tracer *tracer, const struct registers *registers)
+{
+    // Saved registers nearly always hold a return address, whose line is that of the call.
+    bool is_in_call = follows_call(&tracer->walker.host, registers_pc(registers));
+    return trace_from(tracer, &(struct trace_start){registers, is_in_call});
+}
+
+struct trace_start stackful_start(const struct stackful *stackful)
+{
+    return (struct trace_start){
+        .registers = &stackful->registers,
+        .is_in_call = stackful->coroutine.state != COROUTINE_UNSTARTED,
+        .host = &stackful->coroutine,
+    };
+}
+
+static const struct trace *trace_stackful(struct tracer *tracer, const struct stackful *stackful)
+{
+    if (stackful->thread)
+        return trace_thread(tracer, stackful->thread);
+    struct trace_start start = stackful_start(stackful);
+    return trace_from(tracer, &start);
+}
+
+const struct trace *trace_coroutine(struct tracer *tracer, const struct coroutine *coroutine)
+{
+    const struct stackful *stackful = coroutine_model(coroutine)->ops->stackful
+                                          ? tracer_find_stackful(tracer, coroutine->address)
+                                          : NULL;
+    if (stackful)
+        return trace_stackful(tracer, stackful);
+    const struct running_coroutine *running = tracer_find_running(tracer, coroutine->address);
+    if (running && running->trace->thread)
+        return trace_thread(tracer, running->trace->thread);
+    if (running)
+        return trace_stackful(tracer, tracer_find_stackful(tracer, running->trace->host->address));
+
+    SCOPED(builder_deinit) struct builder builder = {tracer};
+    void *first = arena_copy(&tracer->pause.arena, coroutine, 1, sizeof(*coroutine));
+    vector_push(&builder.natives, {.coroutine = {coroutine->address, first}});
+    struct trace_frame *frames = finish_frames(&builder);
+    // An awaiter may be busy meanwhile, as the consumer of a generator is.
+    for (size_t i = 1; i < builder.trace.frame_count; i++) {
+        running = tracer_find_running(tracer, frames[i].coroutine->address);
+        if (running) {
+            frames[i] = *running->frame;
+            frames[i].link = TRACE_AWAITED_BY;
+        }
+    }
+    return keep(&builder);
+}
+
+const char *trace_frame_variables(const struct trace_frame *frame, struct arena *arena,
+                                  struct variable_vector *out)
+{
+    if (frame->coroutine && frame->coroutine->address != 0)
+        return coroutine_variables(frame->coroutine, frame->native, arena, out);
+    if (frame->coroutine)
+        return "the coroutine's frame was not found";
+    if (!frame->native->source->scope)
+        return "there is no debug info for this function";
+    variables_in_scope(frame->native->source->scope, frame->native->activation, arena, out);
+    return NULL;
+}

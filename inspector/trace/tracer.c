@@ -1,0 +1,30 @@
+#include "trace/tracer.h"
+
+struct tracer *tracer_create(const struct model_context *context, struct models *models)
+{
+    struct tracer *tracer = NEW(struct tracer);
+    tracer->context = context;
+    tracer->models = models;
+    walker_init(&tracer->walker, target_unwind_host(context));
+    return tracer;
+}
+
+void tracer_forget(struct tracer *tracer)
+{
+    struct tracer_pause *pause = &tracer->pause;
+    arena_deinit(&pause->arena);
+    map_deinit(&pause->thread_traces);
+    vector_deinit(&pause->running);
+    map_deinit(&pause->running_indexes);
+    vector_deinit(&pause->stackful);
+    *pause = (struct tracer_pause){0};
+}
+
+void tracer_destroy(struct tracer *tracer)
+{
+    tracer_forget(tracer);
+    walker_deinit(&tracer->walker);
+    map_deinit(&tracer->sites);
+    arena_deinit(&tracer->site_arena);
+    free(tracer);
+}

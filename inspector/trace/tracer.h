@@ -1,0 +1,43 @@
+// What the files of this folder share.
+#pragma once
+
+#include "base/map.h"
+#include "trace/trace.h"
+
+struct running_vector {
+    VECTOR_OF(struct running_coroutine);
+};
+
+// All that goes when the target has run.
+struct tracer_pause {
+    struct arena arena;
+    struct map thread_traces; // by the address of the thread
+    bool has_running, has_stackful;
+    struct running_vector running;
+    struct map running_indexes; // by the coroutine's address
+    struct stackful_vector stackful;
+};
+
+struct tracer {
+    const struct model_context *context;
+    struct models *models;
+    struct walker walker;
+    struct map sites; // by pc
+    struct arena site_arena;
+    struct tracer_pause pause;
+};
+
+// Serves the walker from the context's target.
+struct unwind_host target_unwind_host(const struct model_context *context);
+
+// Where a trace begins.
+struct trace_start {
+    const struct registers *registers;
+    bool is_in_call;
+    const struct thread *thread;  // or NULL
+    const struct coroutine *host; // if it is known already
+    bool is_brief;                // leave the C runtime's frames unnamed
+};
+
+const struct trace *trace_from(struct tracer *tracer, const struct trace_start *start);
+struct trace_start stackful_start(const struct stackful *stackful);

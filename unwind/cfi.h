@@ -1,0 +1,31 @@
+// One step from a frame to its caller, by libunwind's reading of the call-frame information.
+#pragma once
+
+#include "base/registers.h"
+#include "unwind/host.h"
+
+enum step_result {
+    STEP_CALLER,
+    STEP_INTERRUPTED, // the frame was a signal trampoline, and these are the registers it restores
+    STEP_OUTERMOST,
+    STEP_NO_TABLES,
+    STEP_BAD_TABLES,
+    STEP_UNREADABLE,
+    STEP_UNKNOWN_REGISTER,
+};
+
+struct step {
+    enum step_result result;
+    uint64_t fault; // the address that was unreadable, or the register that was unknown
+};
+
+// The host must outlive it, and its modules must not change meanwhile.
+struct cfi *cfi_create(const struct unwind_host *host);
+void cfi_destroy(struct cfi *cfi);
+
+// Turns the registers of a frame that is at `pc` into its caller's. Only those that are certain
+// are left known. Where there is no caller, they are unchanged.
+struct step cfi_step(struct cfi *cfi, uint64_t pc, struct registers *registers);
+
+// Whether a step has already found tables for this pc, which is then code. Quick.
+bool cfi_knows(const struct cfi *cfi, uint64_t pc);
