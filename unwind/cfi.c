@@ -4,6 +4,7 @@
 #include "unwind/cfi.h"
 
 #include <libunwind-x86_64.h>
+#include <string.h>
 
 #include "base/activity.h"
 #include "base/arena.h"
