@@ -24,8 +24,9 @@ struct target_backend {
     // As target_data_ranges(). Without it, every region that region_may_hold_data() is whole.
     void (*data_ranges)(struct target *target, struct range_vector *out);
 
-    // Appends further places where a module's file may be, which the caller frees. They are tried
-    // after the usual ones, and checked against the build id. From any thread.
+    // Appends places where a module's file may be, which the caller frees. They are tried after
+    // the sysroot but before the module's own path, and checked against the build id. From any
+    // thread.
     void (*suggest_files)(struct target *target, const struct module *module,
                           struct path_vector *out);
 

@@ -150,11 +150,11 @@ static void list_candidates(const struct module *module, struct path_vector *pat
     const struct target_options *options = &target->options;
     if (options->sysroot)
         add_under_root(paths, options->sysroot, module->path);
+    if (target->backend->suggest_files)
+        target->backend->suggest_files(target, module, paths);
     // This machine's own file may stand in for another's only if it is provably the same.
     if (!options->sysroot || module->build_id.size > 0)
         vector_push(paths, must_copy_string(module->path));
-    if (target->backend->suggest_files)
-        target->backend->suggest_files(target, module, paths);
     const char *name = path_name(module->path);
     add_beside(paths, options->program, name);
     add_beside(paths, options->core, name);

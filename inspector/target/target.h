@@ -33,6 +33,7 @@ struct region {
     bool guessed;     // the permissions: a core by GDB has none for what it leaves out
     const char *path; // as the target names the mapped file; NULL if anonymous
     uint64_t offset;  // in that file
+    uint64_t inode;   // that file's; only a process tells
 };
 
 struct region_vector {

@@ -1,0 +1,12 @@
+// Which of a live process's writable memory may hold anything. Reading the rest would cost time,
+// and would make the process use page tables and, for shared memory, real pages.
+#pragma once
+
+#include "target/target.h"
+
+// As target_data_ranges(). `id` is any live thread's.
+void touched_ranges(struct target *target, pid_t id, struct range_vector *out);
+
+// The path under which the kernel offers a region's file, even a deleted one. The caller frees it.
+// Only root may open it.
+char *mapped_file_path(pid_t id, const struct region *region);
