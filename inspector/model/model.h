@@ -14,6 +14,10 @@ struct frame_finder {
     // Every live frame of a type. A last resort, since it may start the scan.
     void (*all_of_type)(struct frame_finder *finder, const struct coroutine_type *type,
                         struct coroutine_vector *out);
+    // Appends, in any order, the address of each aligned word whose value is one of `values`,
+    // which are sorted. A last resort too: it is a scan of its own.
+    void (*holders)(struct frame_finder *finder, const struct address_vector *values,
+                    struct address_vector *out);
 };
 
 // What a model works with. It all outlives the model.

@@ -1,7 +1,5 @@
 #include "snapshot/frame_table.h"
 
-#include <string.h>
-
 enum {
     SAMPLE_INTERVAL = 16,
     NEIGHBOURS = 4,
@@ -32,19 +30,21 @@ void frame_table_index(struct frame_table *table)
     table->frames.count = kept;
 }
 
-void frame_table_insert(struct frame_table *table, const struct coroutine *coroutine)
+void frame_table_merge(struct frame_table *table, struct coroutine_vector *more)
 {
     struct coroutine_vector *frames = &table->frames;
-    size_t index =
-        count_up_to(frames->items, frames->count, sizeof(*coroutine), 0, coroutine->address);
-    if (index > 0 && frames->items[index - 1].address == coroutine->address) {
-        frames->items[index - 1] = *coroutine;
-        return;
+    vector_sort(more, compare_leading_u64);
+    vector_reserve(frames, more->count);
+    // From the back, so that nothing is overwritten before it has moved.
+    size_t old = frames->count, slot = frames->count += more->count;
+    for (size_t left = more->count; left > 0;) {
+        bool takes_old = old > 0 && frames->items[old - 1].address > more->items[left - 1].address;
+        frames->items[--slot] = takes_old ? frames->items[--old] : more->items[--left];
     }
-    vector_reserve(frames, 1);
-    struct coroutine *slot = &frames->items[index];
-    memmove(slot + 1, slot, (frames->count++ - index) * sizeof(*slot));
-    *slot = *coroutine;
+    for (size_t i = max_u64(slot, 1); i < frames->count; i++)
+        if (frames->items[i - 1].address == frames->items[i].address)
+            frames->items[i - 1].point = NULL;
+    frame_table_index(table);
 }
 
 uint32_t frame_table_floor(const struct frame_table *table, uint64_t address)

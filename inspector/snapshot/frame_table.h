@@ -15,8 +15,8 @@ void frame_table_deinit(struct frame_table *table);
 // Call after changing which frames there are.
 void frame_table_index(struct frame_table *table);
 
-// Keeps the order. Call frame_table_index() afterwards.
-void frame_table_insert(struct frame_table *table, const struct coroutine *coroutine);
+// Adds frames, which replace any at the same address, and indexes the table. Sorts `more`.
+void frame_table_merge(struct frame_table *table, struct coroutine_vector *more);
 
 // The last frame at or below an address, or NO_COROUTINE.
 uint32_t frame_table_floor(const struct frame_table *table, uint64_t address);

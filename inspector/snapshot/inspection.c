@@ -3,6 +3,7 @@
 #include "base/progress.h"
 #include "snapshot/candidates.h"
 #include "snapshot/graph.h"
+#include "snapshot/holders.h"
 
 enum {
     // Confirming a frame may ask after the one that holds it, and so on; damage could loop.
@@ -81,6 +82,12 @@ static void find_all_of_type(struct frame_finder *finder, const struct coroutine
             vector_push(out, *coroutine);
 }
 
+static void find_holders_of(struct frame_finder *finder, const struct address_vector *values,
+                            struct address_vector *out)
+{
+    find_holders(CONTAINER_OF(finder, struct inspection, finder)->target, values, out);
+}
+
 static bool describe_coroutine(void *context, uint64_t address, struct text *out)
 {
     struct inspection *inspection = context;
@@ -106,7 +113,7 @@ struct inspection *inspection_create(struct target *target)
         .target = target,
         .debuginfo = debuginfo_create(target),
         .heap = heap_create(target),
-        .finder = {.at = find_at, .all_of_type = find_all_of_type},
+        .finder = {.at = find_at, .all_of_type = find_all_of_type, .holders = find_holders_of},
         .state = NEW(struct inspection_state),
     };
     inspection->values = (struct value_context){
@@ -219,15 +226,21 @@ static void settle_frames(struct inspection *inspection)
     struct frame_table *table = &inspection->state->table;
     const struct running_coroutine *running;
     size_t running_count = tracer_running(inspection->tracer, &running);
+    const struct stackful *stackful;
+    size_t stackful_count = tracer_stackful(inspection->tracer, &stackful);
     for (size_t i = 0; i < table->frames.count; i++) {
         if (!tracer_settle(inspection->tracer, &table->frames.items[i]))
             table->frames.items[i].point = NULL;
         progress_step("walking stacks", i, table->frames.count);
     }
+
+    SCOPED(vector_deinit) struct coroutine_vector on_stacks = {0};
     for (size_t i = 0; i < running_count; i++)
         if (running[i].coroutine->address)
-            frame_table_insert(table, running[i].coroutine);
-    frame_table_index(table);
+            vector_push(&on_stacks, *running[i].coroutine);
+    for (size_t i = 0; i < stackful_count; i++)
+        vector_push(&on_stacks, stackful[i].coroutine);
+    frame_table_merge(table, &on_stacks);
 }
 
 const struct snapshot *inspection_snapshot(struct inspection *inspection)
@@ -256,7 +269,12 @@ bool inspection_coroutine_at(struct inspection *inspection, uint64_t address, st
     heap_allow_shortcuts(inspection->heap, false);
     bool found = find_at(&inspection->finder, address, out);
     heap_allow_shortcuts(inspection->heap, !state->has_table);
-    return found && tracer_settle(inspection->tracer, out);
+    if (found && tracer_settle(inspection->tracer, out))
+        return true;
+    const struct stackful *stackful = tracer_find_stackful(inspection->tracer, address);
+    if (stackful)
+        *out = stackful->coroutine;
+    return stackful != NULL;
 }
 
 struct source_place inspection_place(struct inspection *inspection,
