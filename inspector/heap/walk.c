@@ -61,13 +61,19 @@ static bool has_bit(const uint64_t *bits, uint64_t offset)
     return bits[offset / CHUNK_ALIGNMENT / 64] >> (offset / CHUNK_ALIGNMENT % 64) & 1;
 }
 
-// Gives up on the chunk at the walk's end, and all up to the next that looks right.
+// Gives up on the chunk at the walk's end. A stale header can start a run as well as a true one,
+// so the damage reaches to the first place that no such run steps over.
 static void skip_damage(struct heap_walk *walk, struct reader *reader)
 {
     const struct heap_extent *extent = walk->extent;
-    uint64_t start = extent->start + walk->walked, next = start + CHUNK_ALIGNMENT, word;
-    while (next < extent->top && !starts_run(extent, reader, next, CONVINCING_RUN))
-        next = reader_word(reader, next, &word) ? next + CHUNK_ALIGNMENT : extent->top;
+    uint64_t start = extent->start + walk->walked, reach = 0, next = start + CHUNK_ALIGNMENT;
+    for (; next < extent->top && next != reach; next += CHUNK_ALIGNMENT) {
+        struct chunk_header header;
+        if (!reader_read(reader, next, &header, sizeof(header)))
+            next = extent->top - CHUNK_ALIGNMENT;
+        else if (starts_run(extent, reader, next, CONVINCING_RUN))
+            reach = max_u64(reach, next + chunk_size(header));
+    }
     vector_push(&walk->damage, (struct range){start, next});
     set_bit(walk->starts, walk->walked);
     walk->walked = next - extent->start;
