@@ -10,6 +10,8 @@ enum {
     CXX_RESUME_WORD = 0,
     CXX_DESTROY_WORD = WORD_SIZE,
     CXX_HEADER_SIZE = 2 * WORD_SIZE,
+    CXX_SIZE_LIMIT = 1 << 30,
+    CXX_FOLDED = COROUTINE_MODEL_FLAG, // the frame could be of another type
 };
 
 enum cxx_compiler {
@@ -36,17 +38,30 @@ struct cxx_variable {
     enum variable_role role;
     struct cxx_slot slot; // an offset of 0: it is in scope, but not kept in the frame
     bool is_inferred;
+    struct source_place declared;
 };
 
 struct cxx_point {
     struct suspend_point base;
     enum cxx_point_kind kind;
     struct cxx_slot awaiter;
+    uint64_t resume_address;   // where resuming from it lands; 0 if unknown
+    const struct scope *scope; // a block around it; NULL if unknown
+    int statement_line;        // variables declared from here on may be waiting for its result
 
     // Filled in by cxx_read_variables().
     const struct cxx_variable *variables;
     size_t variable_count;
-    const uint64_t *needed; // a bit for each word of the frame that is used after resuming here
+};
+
+// What destroying a frame does with its memory.
+struct cxx_release {
+    bool marks_index; // GCC makes the index odd
+    bool marks;       // it overwrites the header
+    bool frees;       // it calls free() ...
+    uint64_t prefix;  // ... on an address this far below the frame
+    bool is_custom;   // the promise has its own operator delete
+    bool keeps;       // it stores the frame's address, or hands it to code that is unknown
 };
 
 // One coroutine function. All but the first block is filled in by cxx_prepare().
@@ -54,32 +69,36 @@ struct cxx_type {
     struct coroutine_type base;
     enum cxx_compiler compiler;
     struct module *module;
-    struct symbol resume;
-    uint64_t destroy;
-    uint64_t cleanup;       // Clang's destroy function for an elided frame, or 0
-    size_t stem_length;     // of the part of the symbol's name that its siblings share
-    struct cxx_type *twin;  // the next whose destroy function was folded into the same code
-    struct cxx_type *blend; // stands for this type and its twins, where frames cannot tell
+    struct symbol resume, destroy;
+    uint64_t cleanup;      // Clang's destroy function for an elided frame, or 0
+    const char *ramp_name; // the symbol of the function that callers call; it may not exist
 
     bool is_prepared;
     const struct scope *function;  // the resume function; NULL without DWARF
     const struct type *frame_type; // NULL where Clang left none
     struct source_place declared;
+    int last_line, last_column; // of the closing brace; 0 with Clang
+    bool owns_debug_info;       // it is not that of a function that this one was folded into
     struct cxx_slot promise;
     uint64_t index_offset; // 0 if there is no index
     unsigned index_size;
-    uint64_t self_offset; // of GCC's handle to the frame itself, or 0
-    // By index (for GCC, half the index less one). The final point is the last.
-    struct cxx_point *points;
+    uint64_t self_offset, refcount_offset; // of members that some versions of GCC have, or 0
+    struct cxx_point *points;              // by rank, without the final one
     size_t point_count;
-    struct cxx_point unknown_point;
-    bool has_unseen_stores;  // so an index beyond the points may be a true one
-    bool may_never_suspend;  // the frame can be running before any index is stored
-    bool frees_itself;       // its final suspend is passed, so no frame rests there
-    bool may_outlast_delete; // its own operator delete may leave a frame as if alive
-    bool has_variables;
+    struct cxx_point final_point, unknown_point;
+    bool has_final_index;   // the final point stores an index, which follows those of the others
+    bool has_unseen_stores; // so an index beyond the points may be a true one
+    bool is_start_inferred; // whether the first point is the initial one
+    bool frees_itself;      // its final suspend is passed, so no frame rests there
+    struct cxx_release release;
+    const struct link_plan *plan;
 
-    struct cxx_links *links; // the ways to its awaiters; see links.h
+    // Filled in by cxx_read_variables().
+    bool has_variables;
+    const struct cxx_variable *homes; // all; with an offset, if it is the same at every point
+    size_t home_count;
+
+    struct cxx_elision *elisions; // the frames that were found inside this type's
 };
 
 struct cxx_type_vector {
@@ -89,12 +108,15 @@ struct cxx_type_vector {
 struct cxx_model {
     struct model base;
     struct arena arena;
-    struct map modules; // those whose symbols were read
+    struct map modules; // those whose symbols were read, with their number of types
     struct cxx_type_vector types;
-    struct map by_resume, by_destroy; // the first type with that function; cleanups too
-    struct map sources;               // by the hash of a file's name
-
-    struct cxx_linker *linker; // see links.h
+    // To a cxx_type_vector, since a linker may fold identical functions into one.
+    struct map by_destroy; // the address of a destroy or cleanup function
+    struct map by_ramp;    // the hash of the ramp's name
+    struct map sources;    // by the hash of a file's name
+    struct links *links;
+    struct map native_places; // by pc: how to find the frame of a coroutine that runs there
+    struct map ramp_hosts;    // by resume function: a place in the code that stores it
 };
 
 static inline struct cxx_model *cxx_model_of(struct model *model)
@@ -112,8 +134,37 @@ static inline struct cxx_point *cxx_point_of(const struct coroutine *coroutine)
     return CONTAINER_OF(coroutine->point, struct cxx_point, base);
 }
 
+static inline const struct model_context *cxx_context(const struct cxx_type *type)
+{
+    return type->base.model->context;
+}
+
+static inline struct arena *cxx_arena(const struct cxx_type *type)
+{
+    return &cxx_model_of(type->base.model)->arena;
+}
+
+// GCC counts 2, 4, 6 and keeps the odd indexes for frames that are being destroyed.
+static inline uint64_t cxx_index_of_rank(const struct cxx_type *type, size_t rank)
+{
+    return type->compiler == CXX_GCC ? 2 * rank + 2 : rank;
+}
+
+// SIZE_MAX if the index is of no suspend point.
+static inline size_t cxx_rank_of_index(const struct cxx_type *type, uint64_t index)
+{
+    if (type->compiler == CXX_CLANG)
+        return index;
+    return index % 2 == 0 && index > 0 ? index / 2 - 1 : SIZE_MAX;
+}
+
 // Reads a type's layout, suspend points and awaiters. Does nothing the second time.
 void cxx_prepare(struct cxx_type *type);
+
+// One that the compiler declares for a coroutine, in its function's outer scopes; or NULL.
+const struct scope_variable *cxx_find_variable(const struct scope *function, const char *name);
+
+bool cxx_is_users_variable(const struct scope_variable *variable);
 
 // Reads which variables are alive at each point of a prepared type. Costs about as much again.
 void cxx_read_variables(struct cxx_type *type);

@@ -1,0 +1,128 @@
+// GCC gives each awaiter a member of the frame, AwK_depth_scope or YdK_depth_scope, unless it is
+// a variable already. K follows the source, outermost first; indexes follow evaluation.
+#include <ctype.h>
+
+#include "model/cxx/evidence.h"
+
+struct awaiter {
+    uint64_t order;
+    const struct member *member;
+};
+
+struct awaiter_vector {
+    VECTOR_OF(struct awaiter);
+};
+
+enum cxx_point_kind awaiter_member_kind(const char *name)
+{
+    if (!name)
+        return CXX_POINT_UNKNOWN;
+    if (starts_with(name, "Is_") || starts_with(name, "Fs_"))
+        return name[0] == 'I' ? CXX_POINT_INITIAL : CXX_POINT_FINAL;
+    if ((!starts_with(name, "Aw") && !starts_with(name, "Yd")) || !isdigit((unsigned char)name[2]))
+        return CXX_POINT_UNKNOWN;
+    return name[0] == 'A' ? CXX_POINT_AWAIT : CXX_POINT_YIELD;
+}
+
+// Those of one statement share a scope, and are declared last to first.
+static void list_awaiters(const struct type *frame, struct awaiter_vector *out)
+{
+    const struct member *members;
+    const char *scope = NULL;
+    uint64_t statement = 0;
+    for (size_t i = type_members(frame, &members), place = 0; i-- > 0; place++) {
+        enum cxx_point_kind kind = awaiter_member_kind(members[i].name);
+        if (kind != CXX_POINT_AWAIT && kind != CXX_POINT_YIELD)
+            continue;
+        char *suffix;
+        uint64_t number = strtoul(members[i].name + 2, &suffix, 10);
+        if (!same_string(suffix, scope))
+            statement = number;
+        scope = suffix;
+        vector_push(out, (struct awaiter){statement << 32 | place, &members[i]});
+    }
+    vector_sort(out, compare_leading_u64);
+}
+
+// The block that declares each awaiter, by its K.
+static void find_blocks(const struct scope *scope, struct map *blocks, int depth)
+{
+    const struct scope_variable *const *variables;
+    for (size_t i = 0, count = scope_variables(scope, &variables); i < count; i++) {
+        enum cxx_point_kind kind = awaiter_member_kind(variables[i]->name);
+        if (variables[i]->is_artificial && (kind == CXX_POINT_AWAIT || kind == CXX_POINT_YIELD))
+            map_insert(blocks, strtoul(variables[i]->name + 2, NULL, 10))->pointer = (void *)scope;
+    }
+    const struct scope *const *children;
+    for (size_t i = 0, count = scope_children(scope, &children); i < count; i++)
+        if (children[i]->kind == SCOPE_BLOCK && depth < SCOPE_DEPTH_LIMIT)
+            find_blocks(children[i], blocks, depth + 1);
+}
+
+static const struct scope *block_of(const struct map *blocks, const struct awaiter *awaiter)
+{
+    return map_get(blocks, strtoul(awaiter->member->name + 2, NULL, 10));
+}
+
+static void give(struct evidence *evidence, const struct awaiter *awaiter, const struct map *blocks)
+{
+    evidence->awaiter = (struct cxx_slot){awaiter->member->type, awaiter->member->offset};
+    evidence->is_yield = awaiter_member_kind(awaiter->member->name) == CXX_POINT_YIELD;
+    evidence->scope = block_of(blocks, awaiter) ?: evidence->scope;
+}
+
+static bool has_type(const struct type *type, const struct type *wanted, int depth)
+{
+    if (same_string(type_strip(type)->name, type_strip(wanted)->name))
+        return true;
+    const struct member *members;
+    for (size_t i = 0, count = type_members(type, &members); i < count; i++)
+        if (members[i].is_base && depth < SCOPE_DEPTH_LIMIT &&
+            has_type(members[i].type, wanted, depth + 1))
+            return true;
+    return false;
+}
+
+// How well the code at a point agrees with its having this awaiter. Negative if it does not.
+static int agreement(const struct body *body, size_t rank, const struct evidence *evidence,
+                     const struct awaiter *awaiter, const struct map *blocks)
+{
+    const struct member *member = awaiter->member;
+    if (evidence->awaiter.offset)
+        return evidence->awaiter.offset - member->offset < max_u64(type_size(member->type), 1) ? 4
+                                                                                               : -1;
+    if (evidence->awaiter.type && !has_type(member->type, evidence->awaiter.type, 0))
+        return -1;
+    const struct scope *block = block_of(blocks, awaiter);
+    body_each_site(site, body,
+                   rank) if (site->part->notes[site->last_step].block == block) return 2;
+    return evidence->scope == block ? 2 : 1;
+}
+
+void awaiters_match_members(const struct body *body, struct evidence *evidence)
+{
+    const struct cxx_type *type = body->type;
+    if (!type->frame_type)
+        return;
+    SCOPED(vector_deinit) struct awaiter_vector awaiters = {0};
+    SCOPED(map_deinit) struct map blocks = {0};
+    list_awaiters(type->frame_type, &awaiters);
+    find_blocks(type->function, &blocks, 0);
+
+    // Each point that awaits a variable takes up one of the slack, and has no member.
+    size_t next = 0, points = body->rank_count - 1;
+    size_t slack = points - min_u64(awaiters.count, points);
+    for (size_t rank = 1; rank < body->rank_count && next < awaiters.count; rank++) {
+        const struct awaiter *awaiter = &awaiters.items[next];
+        int best = agreement(body, rank, &evidence[rank], awaiter, &blocks), rival = 0;
+        for (size_t later = rank + 1; later <= rank + slack && best == 1 && rival <= 1; later++)
+            rival = agreement(body, later, &evidence[later], awaiter, &blocks);
+        if (slack > 0 && (best < 0 || rival > best)) {
+            slack--;
+            continue;
+        }
+        if (best > 0)
+            give(&evidence[rank], awaiter, &blocks);
+        next++;
+    }
+}

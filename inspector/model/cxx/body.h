@@ -1,0 +1,92 @@
+// A coroutine's code, for as long as it takes to learn the plain data of cxx.h from it.
+#pragma once
+
+#include "model/cxx/cxx.h"
+#include "model/cxx/flow.h"
+
+enum {
+    SCOPE_DEPTH_LIMIT = 64
+};
+
+// The call that an instruction belongs to.
+enum call_kind {
+    CALL_OTHER,
+    CALL_YIELD, // yield_value
+    CALL_READY,
+    CALL_SUSPEND,
+    CALL_RESUME,
+};
+
+enum call_kind call_kind_of(const char *function_name); // accepts NULL
+
+// What DWARF says of one step, from the coroutine's own point of view.
+struct note {
+    struct source_place place;     // for inlined code, its call; none outside the coroutine
+    struct source_place statement; // the last statement that starts here, if any
+    const struct scope *block;
+    const struct scope *inlined; // the call that the coroutine itself makes, or NULL
+    enum call_kind call;
+    bool stores_index;
+    uint32_t owner;   // one more than the rank of the one point that it serves, or 0; or NO_STEP
+    uint32_t resumes; // one more than the rank of a point whose resumption starts here, or 0
+};
+
+// One of the functions that hold the body.
+struct part {
+    struct flow flow;
+    struct note *notes;        // for each step
+    const struct scope *scope; // the coroutine's own, perhaps inlined; NULL if unknown
+    bool marks_statements;
+};
+
+// A way to suspend at a point.
+struct site {
+    struct part *part;
+    uint32_t store;     // the step that stores the index
+    uint32_t last_step; // the last that is not shared with other points' ways to that store
+    size_t rank;
+};
+
+struct body {
+    struct cxx_type *type;
+    struct part resume;
+    struct part ramp; // only Clang's is read: it holds the way to the first suspension
+    struct {
+        VECTOR_OF(struct site);
+    } sites;            // by rank
+    size_t *first_site; // for each rank and one more, where its sites start
+    size_t rank_count;  // without the final point
+    uint32_t *entries;  // for each rank, the step of `resume` that it lands on, or NO_STEP
+    struct arena arena;
+};
+
+// Fills in the type's index, if that is not known yet, and what it says of the index.
+void body_read(struct body *body, struct cxx_type *type);
+void body_deinit(struct body *body);
+
+#define body_each_site(site, body, rank)                                                           \
+    for (const struct site *(site) = (body)->sites.items + (body)->first_site[rank];               \
+         (site) < (body)->sites.items + (body)->first_site[(rank) + 1]; (site)++)
+
+// Fills in a part's notes from DWARF and symbols.
+void part_annotate(struct part *part, const struct cxx_type *type);
+
+enum walk_direction {
+    WALK_FORWARDS,
+    WALK_BACKWARDS,
+};
+
+// Visits the steps from one, itself included, along every path until `visit` returns false.
+// It keeps out of the dispatch, and gives up after a while.
+void part_walk(struct part *part, uint32_t from, enum walk_direction direction,
+               bool (*visit)(void *context, struct part *part, uint32_t step), void *context);
+
+// Where DWARF puts a variable just before a step.
+struct whereabouts {
+    uint64_t offset;   // it lies in the frame here, or 0
+    struct term value; // or else this is its value, unless that is unset too
+    bool is_described; // DWARF gives it some location
+};
+
+struct whereabouts part_locate(struct part *part, const struct scope_variable *variable,
+                               uint32_t step);

@@ -1,0 +1,259 @@
+#include "model/cxx/catalog.h"
+
+#include <stdio.h>
+
+#include "base/activity.h"
+#include "model/cxx/instruction.h"
+
+enum {
+    CODE_BLOCK = 256 * KIB
+};
+
+struct piece {
+    uint64_t hash; // of the ramp's name
+    enum cxx_role role;
+    enum cxx_compiler compiler;
+    struct symbol symbol;
+    const char *ramp_name;
+};
+
+struct reading {
+    struct cxx_model *model;
+    VECTOR_OF(struct piece);
+};
+
+static const struct suffix {
+    const char *text;
+    enum cxx_role role;
+    enum cxx_compiler compiler;
+} suffixes[] = {
+    {".actor", CXX_ROLE_RESUME, CXX_GCC},
+    {".resume", CXX_ROLE_RESUME, CXX_CLANG},
+    {".destroy", CXX_ROLE_DESTROY},
+    {".cleanup", CXX_ROLE_CLEANUP},
+};
+
+// `rest` is what follows the suffix, such as ".cold" or ".lto_priv.0".
+static const struct suffix *find_suffix(const char *name, const char **rest)
+{
+    for (const char *dot = strchr(name, '.'); dot; dot = strchr(dot + 1, '.')) {
+        for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
+            if (!starts_with(dot, suffixes[i].text))
+                continue;
+            *rest = dot + strlen(suffixes[i].text);
+            if (**rest == '\0' || **rest == '.')
+                return &suffixes[i];
+        }
+    }
+    return NULL;
+}
+
+enum cxx_role catalog_role(const char *symbol_name)
+{
+    const char *rest;
+    const struct suffix *suffix = find_suffix(symbol_name, &rest);
+    return suffix ? suffix->role : CXX_ROLE_NONE;
+}
+
+// Whether a symbol is a function whose address a frame can hold, and not a part or a copy.
+static bool is_whole_function(const char *name)
+{
+    static const char *const parts[] = {".cold", ".part", ".constprop", ".isra", ".localalias"};
+    const char *rest;
+    if (!find_suffix(name, &rest))
+        return false;
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        if (strstr(rest, parts[i]))
+            return false;
+    return true;
+}
+
+// Clang appends to the ramp's name. GCC mangles in the frame's type, "<length><ramp>.Frame".
+static const char *ramp_name_of(struct arena *arena, const char *name)
+{
+    const char *end = NULL;
+    for (const char *at = name; (at = strstr(at, ".Frame")); at++)
+        end = at;
+    for (const char *start = name + 1; end && start < end; start++) {
+        if (start[-1] < '0' || start[-1] > '9' || (*start >= '0' && *start <= '9'))
+            continue;
+        char length[24];
+        int digits = snprintf(length, sizeof(length), "%zu", end - start + strlen(".Frame"));
+        if (start - name >= digits && memcmp(start - digits, length, digits) == 0)
+            return arena_substring(arena, start, end - start);
+    }
+    return arena_substring(arena, name, strcspn(name, "."));
+}
+
+static void collect(void *context, const struct symbol *symbol)
+{
+    struct reading *reading = context;
+    const char *rest;
+    const struct suffix *suffix = find_suffix(symbol->name, &rest);
+    if (!symbol->is_function)
+        return;
+    const char *ramp_name = ramp_name_of(&reading->model->arena, symbol->name);
+    vector_push(reading, (struct piece){hash_string(ramp_name), suffix->role, suffix->compiler,
+                                        *symbol, ramp_name});
+}
+
+static int compare_pieces(const void *left, const void *right)
+{
+    const struct piece *a = left, *b = right;
+    if (a->hash != b->hash)
+        return compare_u64(a->hash, b->hash);
+    if (a->role != b->role)
+        return compare_u64(a->role, b->role);
+    return compare_u64(a->symbol.address, b->symbol.address);
+}
+
+static void file_under(struct cxx_model *model, struct map *map, uint64_t key,
+                       struct cxx_type *type)
+{
+    struct map_entry *entry = map_insert(map, key);
+    if (!entry->pointer)
+        entry->pointer = ARENA_NEW(&model->arena, struct cxx_type_vector);
+    struct cxx_type_vector *types = entry->pointer;
+    if (types->count == 0 || *vector_last(types) != type)
+        vector_push(types, type);
+}
+
+static uint64_t distance(uint64_t a, uint64_t b)
+{
+    return max_u64(a, b) - min_u64(a, b);
+}
+
+// Several files may each have a function of one name. The linker keeps them in order.
+static void add_types(struct cxx_model *model, struct module *module, const struct piece *pieces,
+                      size_t count)
+{
+    size_t counts[CXX_ROLE_CLEANUP + 1] = {0};
+    for (size_t i = 0; i < count; i++)
+        counts[pieces[i].role]++;
+    const struct piece *destroys = pieces + counts[CXX_ROLE_RESUME];
+    const struct piece *cleanups = destroys + counts[CXX_ROLE_DESTROY];
+    size_t cleanup = 0, cleanup_count = counts[CXX_ROLE_CLEANUP];
+    for (size_t i = 0; i < counts[CXX_ROLE_RESUME] && i < counts[CXX_ROLE_DESTROY]; i++) {
+        struct cxx_type *type = ARENA_NEW(&model->arena, struct cxx_type);
+        *type = (struct cxx_type){.base.model = &model->base,
+                                  .compiler = pieces[i].compiler,
+                                  .module = module,
+                                  .resume = pieces[i].symbol,
+                                  .destroy = destroys[i].symbol,
+                                  .ramp_name = pieces[i].ramp_name};
+        bool is_last = i + 1 == counts[CXX_ROLE_DESTROY];
+        if (cleanup < cleanup_count &&
+            (is_last ||
+             distance(cleanups[cleanup].symbol.address, type->destroy.address) <=
+                 distance(cleanups[cleanup].symbol.address, destroys[i + 1].symbol.address)))
+            type->cleanup = cleanups[cleanup++].symbol.address;
+        vector_push(&model->types, type);
+        file_under(model, &model->by_ramp, pieces[i].hash, type);
+        file_under(model, &model->by_destroy, type->destroy.address, type);
+        if (type->cleanup)
+            file_under(model, &model->by_destroy, type->cleanup, type);
+    }
+}
+
+bool catalog_has_types(struct cxx_model *model, struct module *module)
+{
+    const struct map_entry *entry = map_find(&model->modules, (uintptr_t)module);
+    if (!module || entry)
+        return entry && entry->number > 0;
+    struct reading reading = {.model = model};
+    debuginfo_visit_symbols(model->base.context->debuginfo, module, is_whole_function, collect,
+                            &reading);
+    vector_sort(&reading, compare_pieces);
+    for (size_t first = 0, end = 0; first < reading.count; first = end) {
+        while (end < reading.count && reading.items[end].hash == reading.items[first].hash)
+            end++;
+        add_types(model, module, reading.items + first, end - first);
+    }
+    free(reading.items);
+    map_insert(&model->modules, (uintptr_t)module)->number = reading.count;
+    return reading.count > 0;
+}
+
+void catalog_read_all(struct cxx_model *model)
+{
+    vector_each (module, &model->base.context->target->modules)
+        catalog_has_types(model, *module);
+}
+
+static void drop_index(struct map *index)
+{
+    map_each (entry, index)
+        vector_deinit(entry->pointer);
+    map_deinit(index);
+}
+
+void catalog_deinit(struct cxx_model *model)
+{
+    drop_index(&model->by_destroy);
+    drop_index(&model->by_ramp);
+    map_deinit(&model->modules);
+    map_deinit(&model->ramp_hosts);
+    vector_deinit(&model->types);
+}
+
+const struct cxx_type_vector *catalog_destroyed_by(struct cxx_model *model, uint64_t function)
+{
+    const struct cxx_type_vector *types = map_get(&model->by_destroy, function);
+    if (types)
+        return types;
+    catalog_has_types(model, target_module_at(model->base.context->target, function));
+    return map_get(&model->by_destroy, function);
+}
+
+const struct cxx_type_vector *catalog_named(struct cxx_model *model, const char *symbol_name,
+                                            uint64_t address)
+{
+    if (!catalog_has_types(model, target_module_at(model->base.context->target, address)))
+        return NULL;
+    SCOPED(arena_deinit) struct arena scratch = {0};
+    return map_get(&model->by_ramp, hash_string(ramp_name_of(&scratch, symbol_name)));
+}
+
+static void note_host(void *context, uint64_t place, uint64_t loaded)
+{
+    struct map_entry *entry = map_find(context, loaded);
+    if (entry && !entry->number)
+        entry->number = place;
+}
+
+// One pass over a module's code serves all of its types.
+static void find_hosts(struct cxx_model *model, struct module *module)
+{
+    vector_each (type, &model->types)
+        if ((*type)->module == module)
+            map_insert(&model->ramp_hosts, (*type)->resume.address);
+    struct range code;
+    if (!module_section(module, ".text", &code))
+        return;
+    SCOPED_FREE uint8_t *bytes = must_allocate(CODE_BLOCK + LONGEST_INSTRUCTION, 1);
+    for (uint64_t at = code.start; at < code.end; at += CODE_BLOCK) {
+        size_t wanted = min_u64(code.end - at, CODE_BLOCK + LONGEST_INSTRUCTION);
+        size_t size = target_read_block(model->base.context->target, at, bytes, wanted);
+        instruction_find_addresses(bytes, size, at, note_host, &model->ramp_hosts);
+        activity_beat();
+        if (size < wanted)
+            return;
+    }
+}
+
+const struct symbol *catalog_find_ramp(struct cxx_type *type)
+{
+    struct cxx_model *model = cxx_model_of(type->base.model);
+    struct debuginfo *debuginfo = cxx_context(type)->debuginfo;
+    const struct cxx_type_vector *namesakes =
+        map_get(&model->by_ramp, hash_string(type->ramp_name));
+    const struct symbol *ramp =
+        namesakes->count == 1 ? debuginfo_find_symbol(debuginfo, type->module, type->ramp_name)
+                              : NULL;
+    if (ramp)
+        return ramp;
+    if (!map_find(&model->ramp_hosts, type->resume.address))
+        find_hosts(model, type->module);
+    return debuginfo_symbol_at(debuginfo,
+                               map_find(&model->ramp_hosts, type->resume.address)->number);
+}

@@ -1,0 +1,27 @@
+// The coroutine types of each module, known by their functions' symbols alone.
+#pragma once
+
+#include "model/cxx/cxx.h"
+
+enum cxx_role {
+    CXX_ROLE_NONE,
+    CXX_ROLE_RESUME,
+    CXX_ROLE_DESTROY,
+    CXX_ROLE_CLEANUP,
+};
+
+// Which of a coroutine's functions a symbol is, or is a part of. Quick.
+enum cxx_role catalog_role(const char *symbol_name);
+
+void catalog_read_all(struct cxx_model *model);
+bool catalog_has_types(struct cxx_model *model, struct module *module); // accepts NULL
+void catalog_deinit(struct cxx_model *model);
+
+// These read the module that they need, and return NULL if there is no such type.
+const struct cxx_type_vector *catalog_destroyed_by(struct cxx_model *model, uint64_t function);
+// By the symbol of any of its functions, the ramp too. `address` is in that function.
+const struct cxx_type_vector *catalog_named(struct cxx_model *model, const char *symbol_name,
+                                            uint64_t address);
+
+// A function with Clang's code that makes a frame: the ramp, or a caller that has it inlined.
+const struct symbol *catalog_find_ramp(struct cxx_type *type);

@@ -1,0 +1,8 @@
+// Which native frames run a coroutine, and which frame that is.
+#pragma once
+
+#include "model/cxx/cxx.h"
+
+// The model's functions of these names.
+struct claim cxx_claim(struct model *model, const struct native_frame *frame);
+const struct coroutine_type *cxx_created_by(struct model *model, const struct native_frame *frame);

@@ -1,0 +1,20 @@
+// From bytes to a frame, and whether that frame is alive.
+#pragma once
+
+#include "model/cxx/cxx.h"
+
+// The model's functions of these names.
+void cxx_markers(struct model *model, struct marker_vector *out);
+void cxx_prepare_marker(struct model *model, struct marker *marker);
+bool cxx_decode(const struct marker *marker, uint64_t address, uint64_t word, struct reader *reader,
+                struct coroutine *out);
+bool cxx_decode_at(struct model *model, uint64_t address, struct coroutine *out);
+bool cxx_confirm(struct model *model, struct coroutine *coroutine);
+
+// A frame that runs, whose index may be anything. False unless it has the header of one of the
+// types.
+bool cxx_decode_running(const struct cxx_type_vector *types, uint64_t address,
+                        struct coroutine *out);
+
+// The address of the frame that has an elided one inside it, alive or not; or 0.
+uint64_t cxx_find_holder(struct cxx_model *model, uint64_t address);

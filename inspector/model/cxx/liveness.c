@@ -1,0 +1,184 @@
+// Whether bytes that look like a frame are one. Clang leaves a destroyed frame as it was, so this
+// takes the word of the allocator, or of the frame that an elided one lies in.
+#include "model/cxx/catalog.h"
+#include "model/cxx/frames.h"
+#include "model/cxx/usage.h"
+
+enum {
+    HOLDER_REACH = 256 * KIB,
+};
+
+enum verdict {
+    DEAD,
+    UNDECIDED,
+    ALIVE,
+};
+
+// What a type's code does with one elided frame inside its own.
+struct cxx_elision {
+    uint64_t offset;
+    const struct cxx_type *child;
+    bool *is_made, *is_needed; // by rank
+    struct cxx_elision *next;
+};
+
+uint64_t cxx_find_holder(struct cxx_model *model, uint64_t address)
+{
+    struct target *target = model->base.context->target;
+    uint64_t word;
+    for (uint64_t back = CXX_HEADER_SIZE; back <= HOLDER_REACH; back += WORD_SIZE) {
+        if (!target_read_word(target, address - back + CXX_DESTROY_WORD, &word))
+            return 0;
+        const struct cxx_type_vector *types = map_get(&model->by_destroy, word);
+        if (!types || !target_read_word(target, address - back + CXX_RESUME_WORD, &word))
+            continue;
+        vector_each (type, types) {
+            if (word && word != (*type)->resume.address)
+                continue;
+            cxx_prepare(*type);
+            if (back < (*type)->base.size)
+                return address - back;
+        }
+    }
+    return 0;
+}
+
+static const struct cxx_elision *read_elision(struct cxx_type *type, uint64_t offset,
+                                              const struct cxx_type *child)
+{
+    for (const struct cxx_elision *known = type->elisions; known; known = known->next)
+        if (known->offset == offset && known->child == child)
+            return known;
+    struct arena *arena = cxx_arena(type);
+    struct cxx_elision *elision = ARENA_NEW(arena, struct cxx_elision);
+    *elision = (struct cxx_elision){
+        offset, child, arena_allocate(arena, type->point_count, sizeof(bool)),
+        arena_allocate(arena, type->point_count, sizeof(bool)), type->elisions};
+    type->elisions = elision;
+
+    struct body body;
+    body_read(&body, type);
+    struct range whole = {offset, offset + child->base.size};
+    struct usage usage = usage_read(&body, &whole, 1);
+    for (size_t rank = 0; rank < type->point_count && rank < body.rank_count; rank++) {
+        elision->is_made[rank] = usage_bit(&usage, usage.written, rank, 0);
+        elision->is_needed[rank] = usage_bit(&usage, usage.needed, rank, 0);
+    }
+    body_deinit(&body);
+    return elision;
+}
+
+static enum verdict judge_in_holder(struct model *model, const struct coroutine *child,
+                                    uint64_t address)
+{
+    struct coroutine holder;
+    if (!model->context->finder->at(model->context->finder, address, &holder))
+        return DEAD;
+    const struct cxx_point *point = cxx_point_of(&holder);
+    struct cxx_type *type = cxx_type_of(point->base.type);
+    bool has_ended = child->state == COROUTINE_FINISHED;
+    if (point->kind == CXX_POINT_FINAL)
+        return DEAD;
+    if (point->kind == CXX_POINT_UNKNOWN)
+        return has_ended ? DEAD : UNDECIDED;
+    const struct cxx_elision *elision =
+        read_elision(type, child->address - address, cxx_type_of(child->point->type));
+    size_t rank = point - type->points;
+    if (holder.state == COROUTINE_UNSTARTED || (has_ended && !elision->is_needed[rank]))
+        return DEAD;
+    if (holder.flags & COROUTINE_STATE_INFERRED)
+        return UNDECIDED;
+    // A parent need not touch a child again that has no result, but the child names its parent.
+    SCOPED(vector_deinit) struct address_vector awaiters = {0};
+    struct coroutine copy = *child;
+    if (elision->is_made[rank] && !elision->is_needed[rank])
+        model->ops->awaiters(model, &copy, &awaiters);
+    return elision->is_made[rank] && (elision->is_needed[rank] || awaiters.count > 0) ? ALIVE
+           : has_ended                                                                ? DEAD
+                                                                                      : UNDECIDED;
+}
+
+static const struct thread *thread_with_stack_at(const struct target *target,
+                                                 const struct region *region)
+{
+    vector_each (thread, &target->threads)
+        if (range_holds((struct range){region->start, region->end},
+                        registers_sp(&thread->registers)))
+            return thread;
+    return NULL;
+}
+
+// Outside malloc's memory, the two words may be a constant or a spilled copy.
+static enum verdict judge_outside_heap(const struct target *target,
+                                       const struct coroutine *coroutine)
+{
+    const struct cxx_release *release = &cxx_type_of(coroutine->point->type)->release;
+    const struct region *region = target_region_at(target, coroutine->address);
+    const struct thread *thread = region ? thread_with_stack_at(target, region) : NULL;
+    bool is_elided = coroutine->flags & COROUTINE_EMBEDDED;
+    if (!region || !region->writable ||
+        (thread && coroutine->address + architecture.red_zone < registers_sp(&thread->registers)))
+        return DEAD;
+    if (is_elided)
+        return coroutine->state == COROUTINE_FINISHED ? DEAD : UNDECIDED;
+    bool is_from_malloc = release->frees && !release->keeps;
+    return is_from_malloc && (thread || region->path) ? DEAD : UNDECIDED;
+}
+
+// These write a link over the first word of what is freed. The last link of a list is 0.
+static bool overwrites_header(const char *allocator)
+{
+    return allocator && (strstr(allocator, "tcmalloc") || strstr(allocator, "mimalloc"));
+}
+
+static enum verdict judge_allocated(const struct model_context *context,
+                                    const struct coroutine *coroutine, struct heap_block block)
+{
+    const struct cxx_type *type = cxx_type_of(coroutine->point->type);
+    const struct cxx_release *release = &type->release;
+    bool has_ended = coroutine->state == COROUTINE_FINISHED;
+    if (release->marks_index)
+        return ALIVE;
+    bool is_own_block = block.status == HEAP_ALLOCATED &&
+                        block.start + release->prefix == coroutine->address &&
+                        block.size >= type->base.size;
+    if (block.status == HEAP_ALLOCATED && release->frees && !release->keeps)
+        return is_own_block ? ALIVE : DEAD;
+    enum verdict verdict =
+        block.status == HEAP_UNKNOWN ? judge_outside_heap(context->target, coroutine) : UNDECIDED;
+    if (verdict == DEAD || has_ended)
+        return verdict;
+    if (release->marks)
+        return block.status == HEAP_UNKNOWN || is_own_block || !release->frees ? ALIVE : UNDECIDED;
+    return release->frees && !release->keeps && release->prefix == 0 &&
+                   overwrites_header(heap_foreign_allocator(context->heap))
+               ? ALIVE
+               : UNDECIDED;
+}
+
+static enum verdict judge(struct model *model, const struct coroutine *coroutine)
+{
+    const struct model_context *context = model->context;
+    bool is_elided = coroutine->flags & COROUTINE_EMBEDDED;
+    uint64_t holder = is_elided ? cxx_find_holder(cxx_model_of(model), coroutine->address) : 0;
+    if (holder)
+        return judge_in_holder(model, coroutine, holder);
+    struct heap_block block = heap_block_at(context->heap, coroutine->address);
+    if (block.status == HEAP_FREE)
+        return DEAD;
+    if (!is_elided)
+        return judge_allocated(context, coroutine, block);
+    // Its holder's header is gone, unless the block is a fiber's stack.
+    bool may_be_stack = block.size >= 16 * KIB && coroutine->state != COROUTINE_FINISHED;
+    if (block.status == HEAP_ALLOCATED)
+        return may_be_stack ? UNDECIDED : DEAD;
+    return judge_outside_heap(context->target, coroutine);
+}
+
+bool cxx_confirm(struct model *model, struct coroutine *coroutine)
+{
+    enum verdict verdict = judge(model, coroutine);
+    if (verdict == UNDECIDED)
+        coroutine->flags |= COROUTINE_STATE_INFERRED;
+    return verdict != DEAD;
+}

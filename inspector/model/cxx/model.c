@@ -1,0 +1,110 @@
+#include "model/cxx/catalog.h"
+#include "model/cxx/claim.h"
+#include "model/cxx/frames.h"
+#include "model/cxx/links.h"
+#include "model/cxx/variables.h"
+
+extern const struct model_ops cxx_model;
+
+static struct error *create(const struct model_context *context, struct model **out)
+{
+    struct links *links;
+    TRY(links_create(context, &links));
+    struct cxx_model *model = NEW(struct cxx_model);
+    model->base = (struct model){&cxx_model, context};
+    model->links = links;
+    *out = &model->base;
+    return NULL;
+}
+
+static void destroy(struct model *base)
+{
+    struct cxx_model *model = cxx_model_of(base);
+    links_destroy(model->links);
+    catalog_deinit(model);
+    map_deinit(&model->sources);
+    map_deinit(&model->native_places);
+    arena_deinit(&model->arena);
+    free(model);
+}
+
+static void forget(struct model *model)
+{
+    links_forget(cxx_model_of(model)->links);
+}
+
+static const char *awaiters(struct model *model, struct coroutine *coroutine,
+                            struct address_vector *out)
+{
+    return links_awaiters(cxx_model_of(model)->links, coroutine, out);
+}
+
+static bool find_wait(struct model *model, const struct coroutine *coroutine, bool describe,
+                      struct arena *arena, struct wait *out)
+{
+    (void)describe;
+    return links_wait(cxx_model_of(model)->links, coroutine, arena, out);
+}
+
+static bool exception(struct model *model, const struct thread *thread, struct text *out)
+{
+    return exception_describe(model->context, thread, out);
+}
+
+static void types(struct model *base, void (*visit)(void *context, const struct coroutine_type *),
+                  void *context)
+{
+    struct cxx_model *model = cxx_model_of(base);
+    catalog_read_all(model);
+    vector_each (type, &model->types) {
+        cxx_prepare(*type);
+        visit(context, &(*type)->base);
+    }
+}
+
+static bool resume_site(struct model *model, const struct coroutine_type *base,
+                        struct resume_site *out)
+{
+    (void)model;
+    const struct cxx_type *type = cxx_type_of(base);
+    *out = (struct resume_site){.entry = type->resume.address,
+                                .destroy_entries = {type->destroy.address, type->cleanup},
+                                .frame_register = architecture.arguments[0],
+                                .frame_type = type->frame_type};
+    return true;
+}
+
+static bool point_mark(struct model *model, const struct suspend_point *base,
+                       struct point_mark *out)
+{
+    (void)model;
+    const struct cxx_point *point = CONTAINER_OF(base, struct cxx_point, base);
+    const struct cxx_type *type = cxx_type_of(base->type);
+    if (point->kind == CXX_POINT_FINAL || point->kind == CXX_POINT_UNKNOWN)
+        return false;
+    *out = (struct point_mark){type->index_offset, type->index_size,
+                               cxx_index_of_rank(type, point - type->points)};
+    return true;
+}
+
+const struct model_ops cxx_model = {
+    .name = "cxx",
+    .create = create,
+    .destroy = destroy,
+    .forget = forget,
+    .markers = cxx_markers,
+    .prepare = cxx_prepare_marker,
+    .decode = cxx_decode,
+    .decode_at = cxx_decode_at,
+    .confirm = cxx_confirm,
+    .awaiters = awaiters,
+    .wait = find_wait,
+    .claim = cxx_claim,
+    .exception = exception,
+    .variables = cxx_variables,
+    .types = types,
+    .layout = cxx_layout,
+    .resume_site = resume_site,
+    .point_mark = point_mark,
+    .created_by = cxx_created_by,
+};

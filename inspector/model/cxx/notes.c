@@ -1,0 +1,191 @@
+// Lays what DWARF says over a function's code.
+#include "model/cxx/body.h"
+
+// Addresses that no target has, for the symbolic machine's frame and stack.
+static const uint64_t frame_base = UINT64_C(0x1f) << 56, stack_base = UINT64_C(0x2f) << 56;
+
+enum call_kind call_kind_of(const char *function_name)
+{
+    static const char *const names[] = {[CALL_YIELD] = "yield_value",
+                                        [CALL_READY] = "await_ready",
+                                        [CALL_SUSPEND] = "await_suspend",
+                                        [CALL_RESUME] = "await_resume"};
+    for (size_t kind = CALL_YIELD; function_name && kind < COUNT_OF(names); kind++)
+        if (strstr(function_name, names[kind]))
+            return kind;
+    return CALL_OTHER;
+}
+
+static void annotate_rows(struct part *part, struct range range)
+{
+    struct flow *flow = &part->flow;
+    const struct line_row *rows;
+    size_t count = debuginfo_lines_in(flow->context->debuginfo, range, &rows), next = 0;
+    struct source_place place = {0};
+    for (uint32_t i = flow_step_at(flow, range.start); i < flow->steps.count; i++) {
+        uint64_t address = flow->steps.items[i].instruction.address;
+        if (address >= range.end)
+            break;
+        for (; next < count && rows[next].address <= address; next++)
+            place = rows[next].ends_sequence ? (struct source_place){0} : rows[next].place;
+        part->notes[i].place = place;
+    }
+}
+
+// Only GCC's optimised code marks statements: otherwise every change of line counts as one.
+static void annotate_statements(struct part *part, const struct cxx_type *type, struct range range)
+{
+    const struct line_row *rows;
+    size_t count = debuginfo_lines_in(part->flow.context->debuginfo, range, &rows);
+    for (size_t i = 0; i < count; i++) {
+        struct source_place place = rows[i].place;
+        bool is_inside =
+            place.line <= type->last_line &&
+            (place.line > type->declared.line ||
+             (place.line == type->declared.line && place.column > type->declared.column));
+        if (!rows[i].is_statement || rows[i].ends_sequence || !is_inside ||
+            !same_string(place.file, type->declared.file))
+            continue;
+        uint32_t step = flow_step_at(&part->flow, rows[i].address);
+        if (step != NO_STEP)
+            part->notes[step].statement = place;
+    }
+}
+
+static bool marks_statements(const struct cxx_type *type)
+{
+    const char *producer = scope_function_info(type->function)->producer, *level = NULL;
+    for (const char *at = producer; at && (at = strstr(at, " -O")); at++)
+        level = at;
+    return type->compiler == CXX_GCC && level && level[3] != '0';
+}
+
+static void paint(struct part *part, const struct scope *scope)
+{
+    const struct function_info *info =
+        scope->kind == SCOPE_INLINED ? scope_function_info(scope) : NULL;
+    bool is_call = info && scope != part->scope;
+    enum call_kind call = is_call ? call_kind_of(info->name ?: info->linkage_name) : CALL_OTHER;
+    for (size_t i = 0; i < scope->range_count; i++) {
+        for (uint32_t step = flow_step_at(&part->flow, scope->ranges[i].start);
+             step < part->flow.steps.count &&
+             part->flow.steps.items[step].instruction.address < scope->ranges[i].end;
+             step++) {
+            struct note *note = &part->notes[step];
+            note->block = is_call ? scope->parent : scope;
+            if (is_call) {
+                note->place = scope->call;
+                note->inlined = scope;
+                note->call = call;
+            }
+        }
+    }
+}
+
+static void annotate_scope(struct part *part, const struct scope *scope, int depth)
+{
+    paint(part, scope);
+    if (depth == SCOPE_DEPTH_LIMIT || (scope->kind == SCOPE_INLINED && scope != part->scope))
+        return;
+    const struct scope *const *children;
+    for (size_t i = 0, count = scope_children(scope, &children); i < count; i++)
+        annotate_scope(part, children[i], depth + 1);
+}
+
+// The ramp, wherever it was inlined, that holds an address.
+static const struct scope *find_ramp_scope(const struct cxx_type *type, uint64_t address)
+{
+    const struct source_frame *frames;
+    size_t count = debuginfo_frames_at(cxx_context(type)->debuginfo, address, &frames);
+    for (size_t i = 0; i < count; i++) {
+        const struct scope *function = frames[i].scope ? scope_function(frames[i].scope) : NULL;
+        const struct function_info *info = function ? scope_function_info(function) : NULL;
+        if (info && info->declared.line == type->declared.line &&
+            same_string(info->name, scope_function_info(type->function)->name))
+            return function;
+    }
+    return NULL;
+}
+
+static const struct scope *own_scope(const struct part *part, const struct cxx_type *type)
+{
+    if (!part->flow.start.header_word || !type->function)
+        return type->function;
+    const struct scope *scope = NULL;
+    vector_each (step, &part->flow.steps)
+        if (!scope && step_writes_frame(step))
+            scope = find_ramp_scope(type, step->instruction.address);
+    return scope;
+}
+
+void part_annotate(struct part *part, const struct cxx_type *type)
+{
+    struct flow *flow = &part->flow;
+    part->scope = flow->steps.count > 0 ? own_scope(part, type) : NULL;
+    if (part->scope) {
+        part->marks_statements = marks_statements(type);
+        vector_each (range, &flow->ranges) {
+            annotate_rows(part, *range);
+            if (part->marks_statements)
+                annotate_statements(part, type, *range);
+        }
+        annotate_scope(part, part->scope, 0);
+    }
+    for (uint32_t i = 0; i < flow->steps.count; i++) {
+        struct note *note = &part->notes[i];
+        if (!note->block || note->place.line == 0)
+            note->place = (struct source_place){0};
+        if (flow->steps.items[i].instruction.operation == OP_CALL && !note->inlined) {
+            const struct symbol *callee = flow_callee(flow, i);
+            note->call = call_kind_of(callee ? callee->name : NULL);
+        }
+    }
+}
+
+static bool term_address(struct term term, uint64_t *out)
+{
+    *out = (term_is_frame(term) ? frame_base : stack_base) + term.offset;
+    return (term_is_frame(term) || term.origin == ORIGIN_STACK) && !term.is_indexed;
+}
+
+static bool read_stack(void *context, uint64_t address, void *out, size_t size)
+{
+    uint64_t word;
+    if (size > sizeof(word) || !term_address(machine_slot(context, address - stack_base), &word))
+        return false;
+    memcpy(out, &word, size);
+    return true;
+}
+
+struct whereabouts part_locate(struct part *part, const struct scope_variable *variable,
+                               uint32_t step)
+{
+    struct machine machine = flow_machine_at(&part->flow, step);
+    struct activation activation = {.pc = part->flow.steps.items[step].instruction.address,
+                                    .cfa = stack_base + WORD_SIZE,
+                                    .read = read_stack,
+                                    .read_context = &machine};
+    for (unsigned i = 0; i < GENERAL_REGISTERS; i++) {
+        uint64_t address;
+        if (term_address(machine.state.registers[i], &address))
+            registers_set(&activation.registers, i, address);
+    }
+    SCOPED(arena_deinit) struct arena scratch = {0};
+    struct location location = variable_locate(variable, &activation, &scratch);
+    struct whereabouts found = {.is_described = location.kind != LOCATION_OPTIMISED_OUT ||
+                                                location.in_register};
+    uint64_t word = 0;
+    if (location.in_register && location.register_number < GENERAL_REGISTERS) {
+        found.value = machine.state.registers[location.register_number];
+    } else if (location.kind == LOCATION_MEMORY && location.address - frame_base < UINT32_MAX) {
+        found.offset = location.address - frame_base;
+    } else if (location.kind == LOCATION_MEMORY) {
+        found.value = machine_slot(&machine, location.address - stack_base);
+    } else if (location.kind == LOCATION_BYTES && location.size == sizeof(word) &&
+               !location.known) {
+        memcpy(&word, location.bytes, sizeof(word));
+        if (word - frame_base < UINT32_MAX)
+            found.value = (struct term){ORIGIN_FRAME, .offset = word - frame_base};
+    }
+    return found;
+}

@@ -1,0 +1,118 @@
+#include "model/cxx/release.h"
+
+#include "model/cxx/flow.h"
+
+enum {
+    CALL_BUDGET = 16,
+    PREFIX_LIMIT = 4096,
+};
+
+struct tracing {
+    struct cxx_type *type;
+    uint64_t size;
+    int budget;
+};
+
+static bool is_block_start(struct term term)
+{
+    return term_is_frame(term) && !term.is_indexed && term.offset <= 0 &&
+           term.offset > -PREFIX_LIMIT;
+}
+
+static bool is_free(const struct cxx_type *type, const struct symbol *callee, bool is_direct)
+{
+    static const char *const names[] = {"free", "cfree", "__free", "__libc_free"};
+    if (!callee) // a function of another module that has not been called yet
+        return is_direct && !type->release.is_custom;
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (same_string(callee->name, names[i]))
+            return true;
+    bool is_elsewhere =
+        target_module_at(cxx_context(type)->target, callee->address) != type->module;
+    return is_elsewhere && (!type->release.is_custom || starts_with(callee->name, "_ZdlPv") ||
+                            strstr(callee->name, "free") || strstr(callee->name, "delete"));
+}
+
+static void trace_function(struct tracing *tracing, const struct symbol *function,
+                           struct flow_start start);
+
+static void trace_call(struct tracing *tracing, struct flow *flow, uint32_t step)
+{
+    struct cxx_release *release = &tracing->type->release;
+    struct machine machine = flow_machine_at(flow, step);
+    for (size_t i = 0; i < COUNT_OF(architecture.arguments); i++) {
+        struct term argument = machine.state.registers[architecture.arguments[i]];
+        // A register that merely still holds the frame comes after the real arguments.
+        if (!is_block_start(argument) || argument.is_stale || i > 2)
+            continue;
+        struct term size = machine.state.registers[architecture.arguments[i + 1]];
+        if (!tracing->size && argument.offset == 0 && size.origin == ORIGIN_CONSTANT &&
+            !size.is_stale)
+            tracing->size = size.offset;
+        const struct symbol *callee = flow_callee(flow, step);
+        const struct operand *destination = &flow->steps.items[step].instruction.source;
+        if (i == 0 && is_free(tracing->type, callee, destination->base == NO_REGISTER)) {
+            release->frees = true;
+            release->prefix = -argument.offset;
+        } else if (callee && tracing->budget-- > 0) {
+            trace_function(tracing, callee,
+                           (struct flow_start){architecture.arguments[i], argument.offset});
+        } else if (release->is_custom) {
+            release->keeps = true;
+        }
+        return;
+    }
+}
+
+static void trace_function(struct tracing *tracing, const struct symbol *function,
+                           struct flow_start start)
+{
+    struct cxx_type *type = tracing->type;
+    struct flow flow;
+    flow_read(&flow, cxx_context(type), function, start);
+    for (uint32_t i = 0; i < flow.steps.count; i++) {
+        const struct step *step = &flow.steps.items[i];
+        const struct instruction *instruction = &step->instruction;
+        struct effect effect = step->effect;
+        if (instruction->writes_memory && term_is_frame(effect.place) && !effect.place.is_indexed) {
+            // Clang itself clears the first word, but only if an exception escapes.
+            bool is_clangs_own =
+                function == &type->destroy && effect.stored.origin == ORIGIN_CONSTANT;
+            type->release.marks |=
+                (uint64_t)effect.place.offset < CXX_HEADER_SIZE && !is_clangs_own;
+        }
+        if (instruction->writes_memory && is_block_start(effect.stored) &&
+            effect.place.origin != ORIGIN_STACK && !term_is_frame(effect.place))
+            type->release.keeps = true;
+        if (instruction->operation == OP_CALL ||
+            ((instruction->operation == OP_JUMP || instruction->operation == OP_BRANCH) &&
+             flow_leaves(&flow, i)))
+            trace_call(tracing, &flow, i);
+    }
+    flow_deinit(&flow);
+}
+
+// The optimiser may drop the odd index as a store to memory that is about to be freed.
+static bool marks_index(const struct cxx_type *type)
+{
+    struct flow flow;
+    bool marks = false;
+    flow_read(&flow, cxx_context(type), &type->destroy,
+              (struct flow_start){architecture.arguments[0]});
+    vector_each (step, &flow.steps)
+        marks |=
+            step_writes_frame(step) && (uint64_t)step->effect.place.offset == type->index_offset;
+    flow_deinit(&flow);
+    return marks;
+}
+
+uint64_t release_read(struct cxx_type *type)
+{
+    struct tracing tracing = {type, .budget = CALL_BUDGET};
+    type->release.is_custom =
+        type->promise.type && type_method_result(type->promise.type, "operator delete");
+    type->release.marks_index = type->compiler == CXX_GCC && marks_index(type);
+    if (!type->release.marks_index)
+        trace_function(&tracing, &type->destroy, (struct flow_start){architecture.arguments[0]});
+    return tracing.size;
+}

@@ -1,0 +1,44 @@
+// The co_await and co_yield keywords in a coroutine's source text.
+#pragma once
+
+#include "model/cxx/cxx.h"
+
+struct position {
+    int line, column;
+};
+
+static inline int position_compare(struct position a, struct position b)
+{
+    return a.line != b.line ? (a.line > b.line) - (a.line < b.line)
+                            : (a.column > b.column) - (a.column < b.column);
+}
+
+static inline struct position position_of(struct source_place place)
+{
+    return (struct position){place.line, place.column};
+}
+
+// A keyword or else a macro, which may hide any number of them.
+struct keyword {
+    struct position start, end; // up to the end of its operand
+    struct position statement;  // where the statement around it starts
+    struct position macro;      // the macro in whose arguments it stands, if any
+    bool is_macro, is_yield;
+    bool is_doubtful; // under #if or if constexpr, so perhaps not compiled
+    bool never_suspends;
+};
+
+struct keyword_vector {
+    VECTOR_OF(struct keyword);
+};
+
+// A file, or NULL if it is not to be found. It lasts as long as the model.
+const struct source *source_open(struct cxx_model *model, const char *file);
+
+// Whether there is any text at a position. Without a column: anywhere on its line.
+bool source_has_text(const struct source *source, struct position position);
+
+// Appends the keywords of the first body after a position, in the order that compilers number
+// them: an operand before its keyword, and a loop's body before its increment. Leaves out those of
+// lambdas inside. Returns the line on which the body ends, or 0 if there is no such body.
+int source_keywords(const struct source *source, struct position start, struct keyword_vector *out);

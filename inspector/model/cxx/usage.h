@@ -1,0 +1,20 @@
+// Which parts of a frame hold something at each suspend point, going by the code.
+#pragma once
+
+#include "model/cxx/body.h"
+
+// Bits by rank and then by part. They are in the body's arena.
+struct usage {
+    size_t words;      // for each rank
+    uint64_t *written; // on every way there, it was written or its address was handed out
+    uint64_t *needed;  // on some way from there, it is used before it is overwritten
+};
+
+// The parts are ranges of offsets.
+struct usage usage_read(struct body *body, const struct range *parts, size_t count);
+
+static inline bool usage_bit(const struct usage *usage, const uint64_t *bits, size_t rank,
+                             size_t part)
+{
+    return bits[rank * usage->words + part / 64] >> part % 64 & 1;
+}
