@@ -8,7 +8,7 @@ TEST_PACKAGES := clang libclang-rt-dev lld gdbserver valgrind git man-db libcmoc
 	libjemalloc2 libboost1.81-dev libboost-context1.81-dev libboost-fiber1.81-dev \
 	libboost-coroutine1.81-dev
 MATRIX_PACKAGES := clang-19 clang-22 llvm dwz debuginfod libc6-dbg libtcmalloc-minimal4 \
-	libmimalloc2.0 chromium chromium-driver python3-selenium clang-format clang-tidy mypy
+	libmimalloc2.0 chromium chromium-driver python3-selenium clang-format clang-tidy mypy time
 
 # Unpacked, not installed: apt would remove libunwind-dev to make room for them.
 LIBCXX_PACKAGES := libc++-19-dev libc++1-19 libc++abi-19-dev libc++abi1-19 libunwind-19 \

@@ -1,0 +1,14 @@
+import os
+import sys
+
+from bench import peers, scaling
+
+ROWS = {**peers.ROWS, **scaling.ROWS}
+
+os.environ["DEBUGINFOD_URLS"] = ""
+chosen = sys.argv[1:] or list(ROWS)
+if unknown := set(chosen) - set(ROWS):
+    sys.exit(f"no row is called {', '.join(unknown)}; there are: {' '.join(ROWS)}")
+for name in chosen:
+    print(f"\n{name}: {ROWS[name].__doc__}", flush=True)
+    ROWS[name]()

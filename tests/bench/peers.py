@@ -1,0 +1,130 @@
+"""The rows that compare coro with another tool."""
+
+import tempfile
+from pathlib import Path
+
+from bench.inputs import (
+    BALLAST,
+    CHAINS,
+    HERE,
+    check_chains,
+    discard,
+    dwarf_megabytes,
+    large_program,
+    service,
+    service_core,
+)
+from bench.measure import in_turn, peak_megabytes, report, seconds
+from support.build import check_run
+from support.cores import GDB_BATCH, running
+from support.paths import CORO
+from support.run import coro_json, frames
+
+
+def gdb(core, *commands):
+    return [*GDB_BATCH, core.program, core, *(w for c in commands for w in ("-ex", c))]
+
+
+def coro_in_gdb(core, *commands):
+    return [CORO, *gdb(core, *commands)]
+
+
+def memory(command):
+    return f"{peak_megabytes(command):.0f} MB"
+
+
+def compare_walks(title, program, other_verbs=False):
+    core = service_core(program)
+    ours = [CORO, "bt", "--all", "-c", core]
+    walk = gdb(core, f"source {HERE / 'gdb_walk.py'}")
+    inside = coro_in_gdb(core, "coro bt --all")
+    largest = CHAINS - (CHAINS + 3) // 4
+    assert f"{largest} chains of 3" in check_run(walk)
+    assert f"{largest} suspended chains" in check_run(inside)
+    read = ["dd", f"if={core}", "of=/dev/null", "bs=256K"]
+    times = in_turn(ours, walk, read, inside, gdb(core))
+    ours_time, walk_time, read_time, inside_time, start_up = times
+    note = f"{memory(ours)}; {ours_time / read_time:.1f} plain reads"
+    report(f"{title}: bt --all", ours_time, "GDB walk", walk_time, 30, note)
+    report("  in GDB, less start-up", inside_time - start_up, "GDB walk", walk_time - start_up, 10)
+    if other_verbs:
+        with tempfile.TemporaryDirectory() as folder:
+            page = ["report", "-o", Path(folder) / "report.html"]
+            for verb in (["list", "--json"], ["tree"], ["stats"], ["doctor"], page):
+                command = [CORO, *verb, "-c", core]
+                (time,) = in_turn(command)
+                name = "  list --json" if verb[0] == "list" else f"  {verb[0]}"
+                report(name, time, "GDB walk", walk_time, 5, memory(command))
+    discard(core)
+
+
+def million():
+    """a million coroutines, in chains of three, in a 1 GB core"""
+    compare_walks("C++, GCC", service(), other_verbs=True)
+    compare_walks("C++, Clang", service(compiler="clang"), other_verbs=True)
+    compare_walks("corolib", service("corolib"), other_verbs=True)
+
+
+def check_crash(core):
+    stack = frames("-c", core)
+    names = [frame["function"] for frame in stack]
+    assert names[names.index("fail_check") :][:3] == ["fail_check", "end_service", "read_request"]
+    assert all(frame["line"] for frame in stack), "libc6-dbg must be installed"
+
+
+def crash_backtrace():
+    """bt of a crash, with lines and inlined frames, libc's too"""
+    for model, compiler in (("cxx", "gcc"), ("cxx", "clang"), ("corolib", "gcc")):
+        for size, chains, ballast in (("small", 100, 1), ("1 GB", CHAINS, BALLAST)):
+            core = service_core(service(model, compiler), chains, ballast=ballast)
+            check_crash(core)
+            eu_stack = ["eu-stack", "-s", "-i", f"--core={core}", "-e", core.program]
+            ours, by_eu_stack, by_gdb = in_turn([CORO, "bt", "-c", core], eu_stack, gdb(core, "bt"))
+            report(f"{model}, {compiler}, {size} core", ours, "eu-stack", by_eu_stack, 2)
+            report("", ours, "gdb bt", by_gdb, 10)
+            discard(core)
+
+
+def large_dwarf():
+    """the first answer on a program with over 100 MB of DWARF"""
+    for compiler in ("gcc", "clang"):
+        core = service_core(large_program(compiler), 100, ballast=1)
+        check_crash(core)
+        ours, peer = [CORO, "bt", "-c", core], gdb(core, "bt")
+        title = f"{compiler}, {dwarf_megabytes(core.program):.0f} MB"
+        ours_time, peer_time = in_turn(ours, peer)
+        report(title, ours_time, "gdb bt", peer_time, 3, f"{memory(ours)} against {memory(peer)}")
+
+
+def pause_during(process, command):
+    def longest_gap():
+        process.stdin.write("\n")
+        process.stdin.flush()
+        return float(process.stdout.readline())
+
+    longest_gap()
+    seconds(command)
+    return longest_gap()
+
+
+def compare_pauses(title, program):
+    with (
+        running(program, CHAINS, 3, BALLAST, 1, "live") as process,
+        tempfile.TemporaryDirectory() as folder,
+    ):
+        check_chains(coro_json("bt", "--all", "-p", process.pid)["backtraces"], CHAINS)
+        ours, theirs = in_turn(
+            lambda: pause_during(process, [CORO, "bt", "--all", "-p", process.pid]),
+            lambda: pause_during(process, ["gcore", "-o", Path(folder) / "core", process.pid]),
+        )
+    report(title, ours, "gcore", theirs, 10)
+
+
+def pause():
+    """how long bt --all stops a live process of 1 GB, as the process measures it"""
+    compare_pauses("C++, GCC", service())
+    compare_pauses("C++, Clang", service(compiler="clang"))
+    compare_pauses("corolib", service("corolib"))
+
+
+ROWS = {row.__name__: row for row in (million, crash_backtrace, large_dwarf, pause)}
