@@ -55,6 +55,7 @@ struct variable {
     enum variable_role role;
     struct object object;
     bool is_inferred; // it may not be alive here
+    bool is_spent;    // known not to be read again after resuming here
 };
 
 struct variable_vector {
