@@ -26,6 +26,7 @@ void coro_scope_open_(coro_scope *scope, const coro_header *frame)
         coro_misuse_(frame, "owns a scope, which only a coroutine in a task can do");
     scope->scheduler = task->scope->scheduler;
     scope->owner = task;
+    scope->frame = frame;
     scope->outer = task->open_scopes;
     task->open_scopes = scope;
 }

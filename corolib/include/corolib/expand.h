@@ -135,12 +135,12 @@ enum {
 #ifdef __clang__
 #define CORO_FORBID_PLAIN_LOCALS_                                                                  \
     CORO_FORBID_("-Wuninitialized") CORO_FORBID_("-Wconditional-uninitialized")
-#define CORO_OPAQUE_ __attribute__((noinline))
+#define CORO_OPAQUE_ __attribute__((noinline, section(CORO_CODE_SECTION)))
 #else
 #define CORO_FORBID_PLAIN_LOCALS_                                                                  \
     CORO_FORBID_("-Wuninitialized")                                                                \
     CORO_FORBID_("-Wmaybe-uninitialized") CORO_FORBID_("-Wjump-misses-init")
-#define CORO_OPAQUE_ __attribute__((noipa))
+#define CORO_OPAQUE_ __attribute__((noipa, section(CORO_CODE_SECTION)))
 #endif
 
 #define CORO_INDEX_(label) coro_at_##label,

@@ -12,6 +12,8 @@
 #define CORO_FORMAT_MAGIC 0x6f726f63u /* "coro" */
 #define CORO_FORMAT_VERSION 1
 #define CORO_POINT_SECTION "corolib_points"
+/* Holds the resume functions, each in one piece, and nothing else. */
+#define CORO_CODE_SECTION "corolib_code"
 
 typedef struct coro_point coro_point;
 typedef struct coro_task coro_task;
@@ -153,6 +155,8 @@ struct coro_task {
 struct coro_scope {
     struct coro_scheduler *scheduler; /* NULL unless open */
     coro_task *owner;
+    const coro_header *frame; /* of the coroutine that owns it */
+    int64_t deadline;         /* when a timeout fails it, in ms since the Unix epoch; or 0 */
     coro_scope *outer;
     coro_list children;
     coro_list unjoined; /* children that failed, until they are joined */

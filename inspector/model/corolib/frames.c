@@ -1,0 +1,240 @@
+// A real frame is its own continuation, or its continuation leads back to it. The library clears
+// the state of each frame that it ends or frees, so the allocator need only be asked about frames
+// in the program's own storage.
+#include "model/corolib/frames.h"
+
+enum {
+    // Deeper embedding is settled by the allocator's records.
+    EMBEDDING_LIMIT = 16,
+    HOLDER_DISTANCE = 16 * KIB,
+};
+
+struct corolib_header corolib_header_at(struct corolib *corolib, struct reader *reader,
+                                        uint64_t address)
+{
+    uint64_t words[2];
+    if (address % WORD_SIZE != 0 || !reader_read(reader, address, words, sizeof(words)))
+        return (struct corolib_header){address};
+    return (struct corolib_header){address, words[1], records_point_at(corolib, words[0])};
+}
+
+static uint64_t word_at(struct reader *reader, uint64_t address)
+{
+    uint64_t word;
+    return reader_word(reader, address, &word) ? word : 0;
+}
+
+// Where a child that is embedded would lie, or 0.
+static uint64_t slot_of(struct reader *reader, struct corolib_header parent)
+{
+    switch (parent.point->record.kind) {
+    case CORO_POINT_AWAIT:
+    case CORO_POINT_DELEGATE:
+    case CORO_POINT_NEXT:
+        return parent.address + parent.point->record.child_offset;
+    case CORO_POINT_TASK:
+        return word_at(reader, parent.address + offsetof(coro_task, root));
+    default:
+        return 0;
+    }
+}
+
+uint64_t corolib_child_of(struct reader *reader, struct corolib_header parent)
+{
+    const coro_point *record = &parent.point->record;
+    if (record->kind == CORO_POINT_FORWARD)
+        return parent.continuation;
+    if (record->kind == CORO_POINT_NEXT_INDIRECT)
+        return word_at(reader, parent.address + record->child_offset);
+    uint64_t slot = slot_of(reader, parent);
+    if (!slot || record->kind == CORO_POINT_NEXT)
+        return slot;
+    uint64_t link = word_at(reader, slot + offsetof(coro_header, continuation));
+    return link == parent.address ? slot : link;
+}
+
+static bool is_allocated_task(struct reader *reader, uint64_t task)
+{
+    uint32_t size;
+    return reader_read(reader, task + offsetof(coro_task, allocated_size), &size, sizeof(size)) &&
+           size > 0;
+}
+
+// Whether the outermost frame or task that holds this frame is in the program's own storage.
+static bool is_borrowed(struct corolib *corolib, struct reader *reader, uint64_t frame,
+                        struct corolib_header parent)
+{
+    for (unsigned depth = 0; depth < EMBEDDING_LIMIT && parent.point; depth++) {
+        coro_point_kind kind = parent.point->record.kind;
+        if (kind == CORO_POINT_NEXT_INDIRECT)
+            return true;
+        if (slot_of(reader, parent) != frame)
+            return false;
+        if (kind == CORO_POINT_TASK)
+            return !is_allocated_task(reader, parent.address);
+        if (parent.continuation == parent.address)
+            return true;
+        frame = parent.address;
+        parent = corolib_header_at(corolib, reader, parent.continuation);
+    }
+    return true;
+}
+
+// The flags that follow from the frame's continuation; none if that does not lead back to it.
+static uint32_t read_link(struct corolib *corolib, struct reader *reader,
+                          const struct coroutine *frame)
+{
+    struct corolib_header parent =
+        corolib_header_at(corolib, reader, frame->memo[MEMO_CONTINUATION]);
+    if (!parent.point || corolib_child_of(reader, parent) != frame->address)
+        return 0;
+    uint32_t flags = COROLIB_LINKED;
+    if (parent.point->record.kind == CORO_POINT_TASK)
+        flags |= COROLIB_TASK_ROOT;
+    else if (parent.point->record.kind == CORO_POINT_FORWARD)
+        flags |= COROLIB_OUTERMOST;
+    else if (slot_of(reader, parent) == frame->address)
+        flags |= COROUTINE_EMBEDDED;
+    return is_borrowed(corolib, reader, frame->address, parent) ? flags | COROLIB_BORROWED : flags;
+}
+
+static enum coroutine_state state_at(coro_point_kind kind)
+{
+    if (kind == CORO_POINT_FINISHED || kind == CORO_POINT_FAILED)
+        return COROUTINE_FINISHED;
+    return kind == CORO_POINT_START ? COROUTINE_UNSTARTED : COROUTINE_SUSPENDED;
+}
+
+static bool decode_header(struct corolib *corolib, struct reader *reader,
+                          struct corolib_header header, struct coroutine *out)
+{
+    if (!header.point || !header.point->base.type)
+        return false;
+    // Reading a distant parent would cost the scan its block, so that waits for confirm().
+    bool is_parent_near = header.continuation - reader->window_start < reader->window_size;
+    *out = (struct coroutine){
+        .address = header.address,
+        .point = &header.point->base,
+        .memo = {header.continuation, corolib_child_of(reader, header)},
+        .state = state_at(header.point->record.kind),
+    };
+    if (header.continuation == header.address)
+        out->flags = COROLIB_LINKED | COROLIB_OUTERMOST | COROLIB_BORROWED;
+    else if (is_parent_near)
+        out->flags = read_link(corolib, reader, out);
+    if ((out->flags & (COROLIB_LINKED | COROLIB_BORROWED)) != COROLIB_LINKED)
+        out->flags |= COROUTINE_UNCONFIRMED;
+    return true;
+}
+
+bool corolib_decode(const struct marker *marker, uint64_t address, uint64_t word,
+                    struct reader *reader, struct coroutine *out)
+{
+    struct corolib_header header = {address, .point = record_table_point(marker->data, word)};
+    return reader_word(reader, address + offsetof(coro_header, continuation),
+                       &header.continuation) &&
+           decode_header(corolib_of(marker->model), reader, header, out);
+}
+
+bool corolib_decode_at(struct model *model, uint64_t address, struct coroutine *out)
+{
+    struct corolib *corolib = corolib_of(model);
+    struct reader *reader = corolib->target->reader;
+    return decode_header(corolib, reader, corolib_header_at(corolib, reader, address), out);
+}
+
+// The thread whose own stack, rather than a fiber's or a signal's, holds the address; or NULL.
+static const struct thread *stack_owner(const struct target *target, uint64_t address)
+{
+    const struct region *region = target_region_at(target, address);
+    if (!region)
+        return NULL;
+    struct range stack = {region->start, region->end};
+    vector_each (thread, &target->threads)
+        if (range_holds(stack, registers_sp(&thread->registers)) &&
+            (thread->id == target->pid ? stack.start > thread->thread_pointer
+                                       : range_holds(stack, thread->thread_pointer)))
+            return thread;
+    return NULL;
+}
+
+static bool confirm_storage(struct model *model, struct coroutine *coroutine)
+{
+    struct heap_block block = heap_block_at(model->context->heap, coroutine->address);
+    if (block.status != HEAP_UNKNOWN)
+        return block.status == HEAP_ALLOCATED;
+    const struct thread *owner = stack_owner(model->context->target, coroutine->address);
+    return !owner || coroutine->address >= registers_sp(&owner->registers) - architecture.red_zone;
+}
+
+// Whether a frame or task that lies before this frame awaits it, whatever its continuation says.
+static bool has_holder(struct corolib *corolib, uint64_t frame, uint64_t lowest)
+{
+    struct reader *reader = corolib->target->reader;
+    for (uint64_t address = frame - sizeof(coro_header); address >= lowest; address -= WORD_SIZE) {
+        struct corolib_header holder = corolib_header_at(corolib, reader, address);
+        struct coroutine found;
+        struct frame_finder *finder = corolib->base.context->finder;
+        if (holder.point && slot_of(reader, holder) == frame)
+            return holder.point->base.type ? finder->at(finder, address, &found)
+                                           : holder.continuation == address;
+    }
+    return false;
+}
+
+// With a broken link, only its place can tell a frame from a stray word.
+static bool confirm_unlinked(struct model *model, struct coroutine *coroutine)
+{
+    struct heap *heap = model->context->heap;
+    uint64_t address = coroutine->address;
+    struct heap_block block = heap_block_at(heap, address);
+    if (block.status == HEAP_FREE || !confirm_storage(model, coroutine))
+        return false;
+    if (block.status == HEAP_ALLOCATED && block.start == address)
+        return block.size >= coroutine->point->type->size;
+
+    uint64_t lowest = max_u64(address - min_u64(address - WORD_SIZE, HOLDER_DISTANCE), block.start);
+    if (has_holder(corolib_of(model), address, lowest))
+        return true;
+    uint64_t child = coroutine->memo[MEMO_CHILD];
+    struct corolib_header below =
+        corolib_header_at(corolib_of(model), model->context->target->reader, child);
+    return below.point && below.continuation == address;
+}
+
+void corolib_complete_link(struct model *model, struct coroutine *coroutine)
+{
+    if (!(coroutine->flags & COROLIB_LINKED))
+        coroutine->flags |= read_link(corolib_of(model), model->context->target->reader, coroutine);
+}
+
+bool corolib_confirm(struct model *model, struct coroutine *coroutine)
+{
+    corolib_complete_link(model, coroutine);
+    if (!(coroutine->flags & COROLIB_LINKED))
+        return confirm_unlinked(model, coroutine);
+    return !(coroutine->flags & COROLIB_BORROWED) || confirm_storage(model, coroutine);
+}
+
+const char *corolib_awaiters(struct model *model, struct coroutine *coroutine,
+                             struct address_vector *out)
+{
+    if (!coroutine->address || coroutine->flags & (COROLIB_TASK_ROOT | COROLIB_OUTERMOST))
+        return NULL;
+    uint64_t continuation = coroutine->memo[MEMO_CONTINUATION], state;
+    struct frame_finder *finder = model->context->finder;
+    struct coroutine parent;
+    if (coroutine->flags & COROUTINE_EMBEDDED || finder->at(finder, continuation, &parent)) {
+        // A continuation that was overwritten is still where the program would go.
+        if (!(coroutine->flags & COROLIB_LINKED))
+            coroutine->flags |= COROUTINE_LINKS_INFERRED;
+        vector_push(out, continuation);
+        return NULL;
+    }
+    if (!target_read_word(model->context->target, continuation, &state))
+        return "its continuation is a wild pointer";
+    if (coroutine->flags & COROLIB_LINKED || state == 0 ||
+        heap_block_at(model->context->heap, continuation).status == HEAP_FREE)
+        return LINK_DESTROYED;
+    return "its continuation is not a live coroutine";
+}

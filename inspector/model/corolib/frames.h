@@ -1,0 +1,37 @@
+// Telling frames from stray copies of their state words, and following their links.
+#pragma once
+
+#include "model/corolib/records.h"
+
+// What a coroutine's memo holds.
+enum {
+    MEMO_CONTINUATION,
+    MEMO_CHILD, // the frame that it awaits, or 0
+};
+
+enum {
+    COROLIB_TASK_ROOT = COROUTINE_MODEL_FLAG,      // its continuation is a task
+    COROLIB_OUTERMOST = COROUTINE_MODEL_FLAG << 1, // nothing awaits it, and it is in no task
+    COROLIB_LINKED = COROUTINE_MODEL_FLAG << 2,    // its continuation points back to it
+    COROLIB_BORROWED = COROUTINE_MODEL_FLAG << 3,  // in storage that the program may have freed
+};
+
+// A header as it lies in the target. `point` is NULL if it is unreadable or holds no state.
+struct corolib_header {
+    uint64_t address, continuation;
+    const struct corolib_point *point;
+};
+
+struct corolib_header corolib_header_at(struct corolib *corolib, struct reader *reader,
+                                        uint64_t address);
+// The frame that a frame awaits, or a task's outermost; or 0.
+uint64_t corolib_child_of(struct reader *reader, struct corolib_header parent);
+
+bool corolib_decode(const struct marker *marker, uint64_t address, uint64_t word,
+                    struct reader *reader, struct coroutine *out);
+bool corolib_decode_at(struct model *model, uint64_t address, struct coroutine *out);
+// Sets the flags that decoding left for later.
+void corolib_complete_link(struct model *model, struct coroutine *coroutine);
+bool corolib_confirm(struct model *model, struct coroutine *coroutine);
+const char *corolib_awaiters(struct model *model, struct coroutine *coroutine,
+                             struct address_vector *out);
