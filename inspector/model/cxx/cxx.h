@@ -11,7 +11,6 @@ enum {
     CXX_DESTROY_WORD = WORD_SIZE,
     CXX_HEADER_SIZE = 2 * WORD_SIZE,
     CXX_SIZE_LIMIT = 1 << 30,
-    CXX_FOLDED = COROUTINE_MODEL_FLAG, // the frame could be of another type
 };
 
 enum cxx_compiler {

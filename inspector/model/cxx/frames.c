@@ -95,9 +95,9 @@ static bool decode(const struct cxx_type_vector *types, uint64_t address, uint64
         if (!point || !has_live_members(type, address, reader))
             continue;
         if (found)
-            out->flags |= CXX_FOLDED;
+            out->flags |= COROUTINE_FUNCTION_INFERRED;
         if (!found || (type->owns_debug_info && !found->owns_debug_info)) {
-            uint32_t doubt = found ? CXX_FOLDED : 0;
+            uint32_t doubt = found ? COROUTINE_FUNCTION_INFERRED : 0;
             fill(point, address, destroy, out);
             out->flags |= doubt;
             found = type;
@@ -160,7 +160,7 @@ bool cxx_decode_running(const struct cxx_type_vector *types, uint64_t address,
         return false;
     fill(find_point(found, index, false) ?: &found->unknown_point, address, destroy, out);
     out->state = COROUTINE_RUNNING;
-    out->flags |= count > 1 ? CXX_FOLDED : 0;
+    out->flags |= count > 1 ? COROUTINE_FUNCTION_INFERRED : 0;
     links_remember(found->plan, reader, out);
     return true;
 }

@@ -145,7 +145,7 @@ static const char *make_note(const struct listing *listing, const struct corouti
         else
             text_append(&note, "on a stack. ");
     }
-    if (coroutine->flags & CXX_FOLDED)
+    if (coroutine->flags & COROUTINE_FUNCTION_INFERRED)
         note_twins(coroutine, &note);
     if (!type->function)
         text_append(&note, "There is no debug info for this function; build it with -g. ");
