@@ -190,26 +190,21 @@ const Elf64_Phdr *image_segment(const struct image *image, uint32_t type)
 
 const Elf64_Phdr *image_load_at(const struct image *image, uint64_t address)
 {
-    const Elf64_Phdr *neighbour = NULL;
-    vector_each (segment, &image->segments) {
-        if (segment->p_type != PT_LOAD)
-            continue;
-        if (address - segment->p_vaddr < segment->p_memsz)
-            return segment;
-        if (address >= align_down(segment->p_vaddr, TARGET_PAGE) &&
+    const Elf64_Phdr *last = NULL;
+    vector_each (segment, &image->segments)
+        if (segment->p_type == PT_LOAD && address >= align_down(segment->p_vaddr, TARGET_PAGE) &&
             address < align_up(segment->p_vaddr + segment->p_memsz, TARGET_PAGE))
-            neighbour = segment;
-    }
-    return neighbour;
+            last = segment;
+    return last;
 }
 
 uint8_t *image_bytes_at(const Elf64_Phdr *load, const struct mapped_file *file, uint64_t address,
                         size_t *size)
 {
     // The loader maps whole pages, and clears the end of the last only where zeros follow.
-    uint64_t end = load->p_vaddr + load->p_filesz;
-    if (load->p_filesz >= load->p_memsz)
-        end = align_up(end, TARGET_PAGE);
+    uint64_t end = align_down(address, TARGET_PAGE) + TARGET_PAGE;
+    if (load->p_filesz < load->p_memsz)
+        end = min_u64(end, load->p_vaddr + load->p_filesz);
     uint64_t offset = load->p_offset + (address - load->p_vaddr);
     if (load->p_filesz == 0 || address >= end || offset >= file->size)
         return NULL;

@@ -25,10 +25,10 @@ void image_deinit(struct image *image);
 // The first of a type, or NULL.
 const Elf64_Phdr *image_segment(const struct image *image, uint32_t type);
 
-// The loaded segment that holds a linked address or, failing that, shares its page. Or NULL.
+// The segment that the loader maps at a linked address's page, or NULL.
 const Elf64_Phdr *image_load_at(const struct image *image, uint64_t address);
 
-// The file's bytes for a linked address, up to the end of its segment's. NULL if there are none.
+// The file's bytes for a linked address, up to the end of its page at most. NULL if there are none.
 uint8_t *image_bytes_at(const Elf64_Phdr *load, const struct mapped_file *file, uint64_t address,
                         size_t *size);
 
