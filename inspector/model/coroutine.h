@@ -23,6 +23,11 @@ struct suspend_point {
     bool is_line_inferred;
 };
 
+static inline bool point_line_is_doubtful(const struct suspend_point *point)
+{
+    return point->place.line && (point->is_line_inferred || point->other_line);
+}
+
 enum coroutine_state {
     COROUTINE_UNSTARTED,
     COROUTINE_SUSPENDED,
@@ -35,7 +40,10 @@ enum coroutine_flag {
     COROUTINE_LINKS_INFERRED = 1 << 1,
     COROUTINE_EMBEDDED = 1 << 2,    // in another frame or on a stack, with no allocation of its own
     COROUTINE_UNCONFIRMED = 1 << 3, // decode() asks for confirm()
-    COROUTINE_MODEL_FLAG = 1 << 8,  // this bit and those above it are the model's own
+    COROUTINE_FUNCTION_INFERRED = 1 << 4, // a linker folded its code with another's
+    COROUTINE_DOUBTS =
+        COROUTINE_STATE_INFERRED | COROUTINE_LINKS_INFERRED | COROUTINE_FUNCTION_INFERRED,
+    COROUTINE_MODEL_FLAG = 1 << 8, // this bit and those above it are the model's own
 };
 
 // A plain value, kept small since there may be millions.

@@ -99,7 +99,7 @@ void json_put_type(struct json *json, const struct coroutine_type *type)
         if (point->other_line)
             json_put_number(json, "other_line", point->other_line);
         json_begin_array(json, "inferred");
-        if (point->place.line && (point->is_line_inferred || point->other_line))
+        if (point_line_is_doubtful(point))
             json_put_string(json, NULL, "line");
         json_end_array(json);
         json_end_object(json);

@@ -14,7 +14,7 @@ static uint64_t look_key(const struct coroutine *coroutine)
 {
     if (coroutine->state == COROUTINE_RUNNING)
         return coroutine->address | UINT64_C(1) << 63;
-    uint64_t doubts = coroutine->flags & (COROUTINE_STATE_INFERRED | COROUTINE_LINKS_INFERRED);
+    uint64_t doubts = coroutine->flags & COROUTINE_DOUBTS;
     return (uintptr_t)coroutine->point | (doubts << 2 | coroutine->state) << 56;
 }
 

@@ -50,7 +50,7 @@ static void print_identity(struct output *output, const struct portrait *portrai
     if (portrait->thread)
         output_format(output, " on thread %d", portrait->thread->id);
     if (coroutine->flags & COROUTINE_STATE_INFERRED)
-        output_string(output, " (inferred: it cannot be told from a destroyed frame)");
+        output_string(output, " (inferred: the frame may already have been destroyed)");
     output_string(output, "\n");
 
     begin_field(output, "frame");

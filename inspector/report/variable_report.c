@@ -28,6 +28,8 @@ void print_variables(struct output *output, struct inspection *inspection,
         output_styled(output, STYLE_PLAIN, text_string(&value));
         if (variable->is_inferred)
             output_styled(output, STYLE_FAINT, "  (inferred: it may not be alive here)");
+        else if (inspection->target->may_be_torn)
+            output_styled(output, STYLE_FAINT, "  (inferred: it may be torn)");
         output_string(output, "\n");
     }
 }
@@ -46,7 +48,7 @@ void json_put_variables(struct json *json, struct inspection *inspection,
         json_put_string(json, "type", object->type ? type_spelling(object->type) : NULL);
         json_put_string(json, "value", text_string(&value));
         json_put_string(json, "role", role_name(variable->role));
-        json_put_bool(json, "inferred", variable->is_inferred);
+        json_put_bool(json, "inferred", variable->is_inferred || inspection->target->may_be_torn);
         json_end_object(json);
     }
     json_end_array(json);

@@ -1,6 +1,7 @@
 #include "snapshot/inspection.h"
 
 #include "base/progress.h"
+#include "base/warning.h"
 #include "snapshot/candidates.h"
 #include "snapshot/graph.h"
 #include "snapshot/holders.h"
@@ -26,6 +27,13 @@ static bool is_confirmed(const struct coroutine *coroutine)
     return coroutine->point && !(coroutine->flags & COROUTINE_UNCONFIRMED);
 }
 
+// Memory that changes while it is read can make any frame look alive.
+static void mark_if_torn(const struct inspection *inspection, struct coroutine *coroutine)
+{
+    if (inspection->target->may_be_torn)
+        coroutine->flags |= COROUTINE_STATE_INFERRED | COROUTINE_LINKS_INFERRED;
+}
+
 static void scan_once(struct inspection *inspection)
 {
     struct inspection_state *state = inspection->state;
@@ -39,13 +47,13 @@ static void scan_once(struct inspection *inspection)
     heap_allow_shortcuts(inspection->heap, false);
     bool any_dropped = false;
     for (uint32_t i = 0; i < frames->count; i++) {
-        if (!(frames->items[i].flags & COROUTINE_UNCONFIRMED))
-            continue;
+        struct coroutine *frame = &frames->items[i];
         state->near = i;
-        if (!coroutine_confirm(&frames->items[i])) {
-            frames->items[i].point = NULL;
+        if (frame->flags & COROUTINE_UNCONFIRMED && !coroutine_confirm(frame)) {
+            frame->point = NULL;
             any_dropped = true;
         }
+        mark_if_torn(inspection, frame);
         progress_step("checking which frames are alive", i, frames->count);
     }
     if (any_dropped)
@@ -69,6 +77,7 @@ static bool find_at(struct frame_finder *finder, uint64_t address, struct corout
     state->finder_depth++;
     bool found = models_decode_at(&inspection->models, address, out);
     state->finder_depth--;
+    mark_if_torn(inspection, out);
     return found;
 }
 
@@ -208,6 +217,9 @@ struct error *inspection_pause(struct inspection *inspection, const char *const 
 {
     forget_frames(inspection);
     TRY(target_pause(inspection->target));
+    if (inspection->target->may_be_torn)
+        warning_add("the process ran on while it was read, so states, links and values may be "
+                    "torn, and are marked as inferred");
     struct error *error =
         make_models_current(inspection, rule_files ? rule_files : (const char *[]){NULL});
     if (error)
