@@ -20,6 +20,8 @@ struct location {
     size_t size;
     bool in_register; // all of it is in this one; set even if the register's value is not known
     unsigned register_number;
+    // What a pointer or reference that is optimised out would point to, if that is known.
+    const struct location *pointee;
 };
 
 // One activation of a function.

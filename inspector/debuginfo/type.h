@@ -40,7 +40,8 @@ struct member {
     bool is_base;
     bool is_virtual_base; // its offset is not known
     bool is_artificial;
-    int line; // where it is declared, or 0
+    uint64_t alignment; // if the source asks for one, else 0
+    int line;           // where it is declared, or 0
 };
 
 struct enumerator {
@@ -58,6 +59,9 @@ struct template_argument {
 // Without typedefs and qualifiers. A struct that is only declared becomes its definition, if the
 // module has one. The functions below that take a struct or an enum do this themselves.
 const struct type *type_strip(const struct type *type);
+
+// The same, but a declaration is left as it is. Finding a definition may read the whole module.
+const struct type *type_unalias(const struct type *type);
 
 // What it points to, holds, renames, qualifies or returns.
 const struct type *type_target(const struct type *type);

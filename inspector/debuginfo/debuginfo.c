@@ -1,0 +1,173 @@
+#include "debuginfo/debuginfo.h"
+
+#include "base/warning.h"
+#include "debuginfo/download.h"
+#include "debuginfo/finder.h"
+#include "debuginfo/lines.h"
+#include "debuginfo/outline.h"
+#include "debuginfo/scope_node.h"
+#include "debuginfo/search.h"
+#include "debuginfo/split.h"
+#include "debuginfo/symbols.h"
+#include "debuginfo/type_index.h"
+#include "debuginfo/type_node.h"
+
+struct frame_list {
+    VECTOR_OF(struct source_frame);
+};
+
+struct debuginfo *debuginfo_create(struct target *target)
+{
+    struct debuginfo *debuginfo = NEW(struct debuginfo);
+    debuginfo->target = target;
+    target->fetch_file = download_program;
+    return debuginfo;
+}
+
+static void image_destroy(struct image *image)
+{
+    symbol_table_destroy(image->symbols);
+    unit_finder_destroy(image->unit_finder);
+    type_index_destroy(image->type_index);
+    vector_each (file, &image->files)
+        debug_file_close(*file);
+    vector_deinit(&image->files);
+    map_deinit(&image->frames);
+    free(image);
+}
+
+void debuginfo_destroy(struct debuginfo *debuginfo)
+{
+    if (!debuginfo)
+        return;
+    map_each (image, &debuginfo->images)
+        image_destroy(image->pointer);
+    map_deinit(&debuginfo->images);
+    map_deinit(&debuginfo->demangled);
+    map_deinit(&debuginfo->sources);
+    arena_deinit(&debuginfo->arena);
+    free(debuginfo);
+}
+
+struct image *debuginfo_image(struct debuginfo *debuginfo, struct module *module)
+{
+    struct map_entry *slot = map_insert(&debuginfo->images, (uintptr_t)module);
+    if (!slot->pointer) {
+        struct image *image = slot->pointer = NEW(struct image);
+        *image =
+            (struct image){.debuginfo = debuginfo, .arena = &debuginfo->arena, .module = module};
+    }
+    return slot->pointer;
+}
+
+struct image *debuginfo_image_at(struct debuginfo *debuginfo, uint64_t address)
+{
+    struct module *module = target_module_at(debuginfo->target, address);
+    return module ? debuginfo_image(debuginfo, module) : NULL;
+}
+
+// Libraries often have none, and that is no surprise to the user.
+static bool has_dwarf(struct image *image)
+{
+    const struct debug_file *file = image_debug_file(image);
+    struct module *module = image->module;
+    if (file && file->info)
+        return true;
+    if (module == image->debuginfo->target->program && image_own_file(image))
+        warning_add("%s has no debug info, so lines and variables are missing; build it with -g, "
+                    "or give the folder of its debug file (build id %s) with --debug-dir",
+                    module->path, build_id_text(&module->build_id).chars);
+    return false;
+}
+
+bool debuginfo_has_dwarf(struct debuginfo *debuginfo, struct module *module)
+{
+    return has_dwarf(debuginfo_image(debuginfo, module));
+}
+
+static struct unit *unit_holding(struct debuginfo *debuginfo, uint64_t pc)
+{
+    struct image *image = debuginfo_image_at(debuginfo, pc);
+    struct unit *unit = image && has_dwarf(image) ? image_unit_at(image, pc) : NULL;
+    return unit ? unit_contents(unit) : NULL;
+}
+
+const struct scope *debuginfo_function_at(struct debuginfo *debuginfo, uint64_t pc)
+{
+    struct unit *unit = unit_holding(debuginfo, pc);
+    return unit ? function_scope(outline_function_at(unit, pc)) : NULL;
+}
+
+size_t debuginfo_lines_in(struct debuginfo *debuginfo, struct range range,
+                          const struct line_row **out)
+{
+    struct unit *unit = unit_holding(debuginfo, range.start);
+    *out = NULL;
+    return unit ? unit_lines_in(unit, range, out) : 0;
+}
+
+// Of several rows at one address, the last describes the instruction there.
+bool debuginfo_line_at(struct debuginfo *debuginfo, uint64_t pc, struct source_place *out)
+{
+    const struct line_row *rows;
+    size_t count = debuginfo_lines_in(debuginfo, (struct range){pc, pc + 1}, &rows);
+    *out = count > 0 ? rows[count - 1].place : (struct source_place){0};
+    return count > 0;
+}
+
+static const char *name_from_symbol(struct debuginfo *debuginfo, uint64_t pc)
+{
+    const struct symbol *symbol = debuginfo_symbol_at(debuginfo, pc);
+    if (!symbol)
+        return NULL;
+    // Compilers name the parts and copies of a function by suffixes such as ".cold".
+    const char *name = arena_substring(&debuginfo->arena, symbol->name,
+                                       1 + strcspn(symbol->name + !!*symbol->name, "."));
+    return debuginfo_demangle(debuginfo, name, false);
+}
+
+static void read_frames(struct debuginfo *debuginfo, uint64_t pc, struct frame_list *frames)
+{
+    struct source_frame frame = {0};
+    debuginfo_line_at(debuginfo, pc, &frame.place);
+    const struct scope *outermost = debuginfo_function_at(debuginfo, pc);
+    frame.scope = outermost ? scope_innermost(outermost, pc) : NULL;
+    do {
+        const struct scope *function = frame.scope ? scope_function(frame.scope) : NULL;
+        frame.is_inlined = function != outermost;
+        frame.function = function ? scope_function_info(function)->qualified_name : NULL;
+        if (!frame.function && !frame.is_inlined)
+            frame.function = name_from_symbol(debuginfo, pc);
+        vector_push(frames, frame);
+        if (function)
+            frame = (struct source_frame){.place = function->call, .scope = function->parent};
+    } while (frame.scope);
+}
+
+size_t debuginfo_frames_at(struct debuginfo *debuginfo, uint64_t pc,
+                           const struct source_frame **out)
+{
+    static const struct source_frame unknown;
+    struct image *image = debuginfo_image_at(debuginfo, pc);
+    if (!image) {
+        *out = &unknown;
+        return 1;
+    }
+    struct frame_list *kept = map_get(&image->frames, pc);
+    if (!kept) {
+        SCOPED(vector_deinit) struct frame_list frames = {0};
+        read_frames(debuginfo, pc, &frames);
+        kept = map_insert(&image->frames, pc)->pointer = ARENA_NEW(image->arena, struct frame_list);
+        kept->items = arena_copy(image->arena, frames.items, frames.count, sizeof(*frames.items));
+        kept->count = frames.count;
+    }
+    *out = kept->items;
+    return kept->count;
+}
+
+const struct type *debuginfo_find_type(struct debuginfo *debuginfo, uint64_t pc, const char *name)
+{
+    struct unit *unit = unit_holding(debuginfo, pc);
+    struct entry entry = unit ? find_named_type(unit, pc, name) : (struct entry){0};
+    return entry.unit ? type_at(entry) : NULL;
+}

@@ -1,0 +1,88 @@
+#include "debuginfo/finder.h"
+
+#include "debuginfo/lists.h"
+#include "debuginfo/outline.h"
+#include "debuginfo/search.h"
+#include "debuginfo/skim.h"
+
+// Copies of an inline function may all claim the address of the one that was kept. Linkers keep
+// the first, so the first unit wins. Both sources are read in order, only as far as the answer.
+struct unit_finder {
+    struct spans units;
+    struct cursor tables; // what is unread of .debug_aranges
+    struct map has_table; // by the unit's offset
+    size_t next_unit;
+};
+
+void unit_finder_destroy(struct unit_finder *finder)
+{
+    if (!finder)
+        return;
+    spans_deinit(&finder->units);
+    map_deinit(&finder->has_table);
+    free(finder);
+}
+
+static uint64_t read_table(struct image *image, struct cursor *tables, struct range_vector *out)
+{
+    const uint8_t *start = tables->next;
+    uint8_t offset_size;
+    struct cursor table = cursor_table(tables, &offset_size);
+    cursor_take(&table, 2); // the version
+    uint64_t unit = cursor_unsigned(&table, offset_size);
+    if (cursor_unsigned(&table, 2) != WORD_SIZE) // and no segments
+        return unit;
+    cursor_take(&table, -(size_t)(table.next - start) % sizeof(struct range));
+    for (struct range range; cursor_copy(&table, &range, sizeof(range));) {
+        range.end += range.start;
+        if (image_place_code(image, &range))
+            vector_push(out, range);
+    }
+    return unit;
+}
+
+// Clang writes no tables, and its units may be linked with GCC's.
+static bool read_next_unit(struct image *image, struct range_vector *ranges, uint64_t *offset)
+{
+    struct unit_finder *finder = image->unit_finder;
+    if (finder->tables.left > 0) {
+        *offset = read_table(image, &finder->tables, ranges);
+        if (ranges->count > 0)
+            map_add(&finder->has_table, *offset);
+        return true;
+    }
+    if (!unit_offset_numbered(image->debug->info, finder->next_unit, offset))
+        return false;
+    finder->next_unit++;
+    struct unit *unit =
+        map_find(&finder->has_table, *offset) ? NULL : unit_at(image->debug->info, *offset);
+    if (unit && unit->type == 0) {
+        struct skimmer skimmer = skimmer_at(unit, unit->root);
+        struct skimmed root;
+        if (skimmer_next(&skimmer, &root) && root.has_code)
+            skimmed_ranges(&skimmer, &root, ranges);
+    }
+    return true;
+}
+
+struct unit *image_unit_at(struct image *image, uint64_t pc)
+{
+    struct debug_file *file = image ? image_debug_file(image) : NULL;
+    if (!file || !file->info || !range_holds(file->code, pc - image->module->bias))
+        return NULL;
+    if (!image->unit_finder) {
+        image->unit_finder = NEW(struct unit_finder);
+        image->unit_finder->tables = section_read(&file->sections[SECTION_ARANGES], 0, UINT64_MAX);
+    }
+    struct spans *units = &image->unit_finder->units;
+    SCOPED(vector_deinit) struct range_vector ranges = {0};
+    uint64_t offset;
+    bool found = spans_find(units, pc, &offset, 1);
+    for (; !found && read_next_unit(image, &ranges, &offset); ranges.count = 0) {
+        vector_each (range, &ranges) {
+            spans_add(units, *range, offset);
+            found |= range_holds(*range, pc);
+        }
+    }
+    return found ? unit_at(file->info, offset) : NULL;
+}

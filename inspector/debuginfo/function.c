@@ -1,0 +1,74 @@
+#include "debuginfo/lines.h"
+#include "debuginfo/names.h"
+#include "debuginfo/outline.h"
+#include "debuginfo/scope_node.h"
+#include "debuginfo/skim.h"
+#include "debuginfo/type_node.h"
+
+static const struct type *find_this_type(const struct die *function)
+{
+    struct entry parameter = die_entry(function, DW_AT_object_pointer);
+    // Clang's declarations only mark it as artificial.
+    if (!parameter.unit) {
+        children_each(child, function->origin)
+        {
+            if (child.tag == DW_TAG_formal_parameter) {
+                parameter = child.entry;
+                break;
+            }
+        }
+    }
+    struct die die;
+    if (!die_read_merged(parameter, &die) || !die_number(&die, DW_AT_artificial))
+        return NULL;
+    const char *name = die_string(&die, DW_AT_name);
+    bool is_this = die_has(function, DW_AT_object_pointer) || !name || strcmp(name, "this") == 0;
+    return is_this ? die_type(&die) : NULL;
+}
+
+static const char *producer_of(struct unit *unit)
+{
+    struct attribute producer = {.name = DW_AT_producer};
+    skim_entry(unit_root(unit), &producer, 1);
+    return attribute_string(&producer);
+}
+
+// With little debug info (-g1), or none but a skeleton's, only the linkage name has the scopes.
+static const char *qualified_name(struct entry entry, const struct function_info *info,
+                                  bool is_nested)
+{
+    const char *linkage = info->linkage_name;
+    bool has_scopes = linkage && (starts_with(linkage, "_ZN") || starts_with(linkage, "_ZZ"));
+    if (linkage && (!info->name || (has_scopes && !is_nested)))
+        return debuginfo_demangle(unit_image(entry.unit)->debuginfo, linkage, false);
+    return info->name ? entry_qualified_name(entry) : NULL;
+}
+
+const struct function_info *scope_function_info(const struct scope *scope)
+{
+    struct scope_node *node = node_of_scope(scope_function(scope));
+    if (node->function)
+        return node->function;
+    struct image *image = unit_image(node->entry.unit);
+    struct die die;
+    die_read_merged(node->entry, &die);
+    struct entry parent =
+        unit_is_c(die.origin.unit) ? (struct entry){0} : outline_parent(die.origin);
+    bool is_method = parent.unit && tag_is_record(skim_entry(parent, NULL, 0));
+
+    struct function_info *info = ARENA_NEW(image->arena, struct function_info);
+    *info = (struct function_info){
+        .name = die_string(&die, DW_AT_name),
+        .linkage_name = die_linkage_name(&die),
+        .declared = die_declared_place(&die),
+        .owner = is_method ? type_at(parent) : NULL,
+        .this_type = is_method ? find_this_type(&die) : NULL,
+        .return_type = die_type(&die),
+        .producer = producer_of(node->entry.unit),
+        .module = image->module,
+        .entry = node->scope.entry,
+        .is_artificial = die_number(&die, DW_AT_artificial),
+    };
+    info->qualified_name = qualified_name(die.origin, info, parent.unit != NULL);
+    return node->function = info;
+}

@@ -1,0 +1,35 @@
+// What is known of one module, and the state of the whole. Private to this folder.
+#pragma once
+
+#include "debuginfo/debuginfo.h"
+#include "debuginfo/file.h"
+#include "debuginfo/spans.h"
+
+struct debuginfo {
+    struct target *target;
+    struct arena arena;
+    struct map images;    // by module
+    struct map demangled; // by a hash of the request
+    struct map sources;   // by a hash of the path
+};
+
+struct image {
+    struct debuginfo *debuginfo;
+    struct arena *arena; // the debuginfo's
+    struct module *module;
+    struct {
+        VECTOR_OF(struct debug_file *);
+    } files; // owned
+
+    // Each is looked for once, when its function in search.h is first called.
+    struct debug_file *own, *debug, *shared, *package;
+    bool sought_own, sought_debug, sought_shared, lacks_package, lacks_split_unit;
+
+    struct map frames; // by address
+    struct symbol_table *symbols;
+    struct unit_finder *unit_finder;
+    struct type_index *type_index;
+};
+
+struct image *debuginfo_image(struct debuginfo *debuginfo, struct module *module);
+struct image *debuginfo_image_at(struct debuginfo *debuginfo, uint64_t address); // or NULL

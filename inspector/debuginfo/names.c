@@ -1,0 +1,88 @@
+#include "debuginfo/names.h"
+
+#include "debuginfo/outline.h"
+#include "debuginfo/skim.h"
+
+enum {
+    NESTING_LIMIT = 64,
+    NAME_LIMIT = 256 * KIB,
+};
+
+bool tag_is_record(unsigned tag)
+{
+    return tag == DW_TAG_structure_type || tag == DW_TAG_class_type || tag == DW_TAG_union_type;
+}
+
+bool tag_is_named_type(unsigned tag)
+{
+    return tag_is_record(tag) || tag == DW_TAG_enumeration_type || tag == DW_TAG_typedef;
+}
+
+bool unit_is_c(struct unit *unit)
+{
+    struct attribute language = {.name = DW_AT_language};
+    skim_entry(unit_root(unit), &language, 1);
+    return language.number == DW_LANG_C89 || language.number == DW_LANG_C ||
+           language.number == DW_LANG_C99 || language.number == DW_LANG_C11;
+}
+
+struct entry entry_behind_signature(struct entry entry)
+{
+    struct attribute signature = {.name = DW_AT_signature};
+    if (entry.unit)
+        skim_entry(entry, &signature, 1);
+    struct entry real = attribute_entry(&signature);
+    return real.unit ? real : entry;
+}
+
+static bool is_closure(struct entry record)
+{
+    children_each(child, record)
+    {
+        struct attribute name = {.name = DW_AT_name};
+        if (child.tag != DW_TAG_subprogram)
+            continue;
+        skim_entry(child.entry, &name, 1);
+        const char *string = attribute_string(&name);
+        if (string && (starts_with(string, "operator()") || strcmp(string, "<lambda>") == 0 ||
+                       strcmp(string, "~<lambda>") == 0))
+            return true;
+    }
+    return false;
+}
+
+static const char *own_name(struct entry entry, const struct die *die)
+{
+    const char *name = die_string(die, DW_AT_name);
+    if (name)
+        return name;
+    if (die->tag == DW_TAG_namespace)
+        return "(anonymous namespace)";
+    if (tag_is_record(die->tag) && is_closure(entry))
+        return "{lambda}";
+    return die->tag == DW_TAG_subprogram ? "{unnamed}" : "{unnamed type}";
+}
+
+static const char *qualify(struct entry entry, unsigned depth)
+{
+    entry = entry_behind_signature(entry);
+    const char *name = map_get(&entry.unit->names, entry.offset);
+    if (name)
+        return name;
+    struct die die;
+    die_read_merged(entry, &die);
+    name = own_name(entry, &die);
+    struct entry parent = {0};
+    if (depth < NESTING_LIMIT && !unit_is_c(die.origin.unit))
+        parent = outline_parent(die.origin);
+    const char *prefix = parent.unit ? qualify(parent, depth + 1) : NULL;
+    if (prefix && strlen(prefix) + strnlen(name, NAME_LIMIT) < NAME_LIMIT)
+        name = arena_format(unit_image(entry.unit)->arena, "%s::%s", prefix, name);
+    map_insert(&entry.unit->names, entry.offset)->pointer = (void *)name;
+    return name;
+}
+
+const char *entry_qualified_name(struct entry entry)
+{
+    return qualify(entry, 0);
+}

@@ -1,0 +1,42 @@
+// The bytes of one ELF section. A compressed one is inflated only as far as it is read.
+#pragma once
+
+#include <libelf.h>
+
+#include "base/cursor.h"
+
+struct section {
+    const uint8_t *bytes; // never moves; NULL if the section is absent
+    uint64_t size;
+    uint64_t ready; // how many leading bytes may be read
+    struct inflation *inflation;
+    const char *name, *path; // for warnings; borrowed
+};
+
+// The ELF file must outlive it. A section that cannot be used is warned of, and left absent.
+void section_init(struct section *section, Elf *elf, const Elf64_Shdr *header, const char *name,
+                  const char *path);
+void section_deinit(struct section *section);
+
+// Makes the bytes before `end` ready, as far as there are any. Different sections may be prepared
+// by different threads.
+void section_prepare(struct section *section, uint64_t end);
+
+// At most `size` bytes from `offset`.
+static inline struct cursor section_read(struct section *section, uint64_t offset, uint64_t size)
+{
+    if (offset >= section->size)
+        return (struct cursor){.failed = true};
+    uint64_t end = offset + min_u64(size, section->size - offset);
+    if (end > section->ready)
+        section_prepare(section, end);
+    if (offset >= section->ready)
+        return (struct cursor){.failed = true};
+    return cursor_over(section->bytes + offset, min_u64(end, section->ready) - offset);
+}
+
+// Reads the length that starts a unit or table, and returns what it covers.
+struct cursor cursor_table(struct cursor *cursor, uint8_t *offset_size);
+
+// The contents of the table at `offset`, after its length.
+struct cursor section_table(struct section *section, uint64_t offset, uint8_t *offset_size);

@@ -1,0 +1,6 @@
+// The state behind the symbol functions of debuginfo.h.
+#pragma once
+
+#include "debuginfo/image.h"
+
+void symbol_table_destroy(struct symbol_table *table);
