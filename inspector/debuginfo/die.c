@@ -52,6 +52,8 @@ static int decode(Dwarf_Attribute source, struct attribute *out)
     case DW_FORM_data1:
     case DW_FORM_data2 ... DW_FORM_data8:
     case DW_FORM_udata:
+    case DW_FORM_loclistx:
+    case DW_FORM_rnglistx:
         return dwarf_formudata(source, number, NULL);
     case DW_FORM_flag:
     case DW_FORM_flag_present: {

@@ -200,6 +200,22 @@ static void add_variable(const struct scope *scope, const struct children *child
     vector_push(out, &node->variable);
 }
 
+static int compare_ids(const void *a, const void *b)
+{
+    const struct scope_variable *const *first = a, *const *second = b;
+    return compare_u64((*first)->id, (*second)->id);
+}
+
+// GCC lists the parameters of an inlined function backwards.
+static void order_parameters(struct variable_list *variables)
+{
+    size_t count = 0;
+    while (count < variables->count && variables->items[count]->is_parameter)
+        count++;
+    if (count > 1)
+        qsort(variables->items, count, sizeof(void *), compare_ids);
+}
+
 size_t scope_variables(const struct scope *scope, const struct scope_variable *const **out)
 {
     struct scope_node *node = node_of_scope(scope);
@@ -211,6 +227,7 @@ size_t scope_variables(const struct scope *scope, const struct scope_variable *c
             if (child.tag == DW_TAG_GNU_formal_parameter_pack)
                 children_each(packed, child.entry) add_variable(scope, &packed, &variables);
         }
+        order_parameters(&variables);
         node->variables =
             arena_copy(arena_of(node), variables.items, variables.count, sizeof(void *));
         node->variable_count = variables.count;

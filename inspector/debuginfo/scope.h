@@ -65,7 +65,7 @@ const struct scope *scope_origin(const struct scope *scope);
 
 bool scope_holds(const struct scope *scope, uint64_t pc);
 
-// Each returns the count, and keeps DWARF's order.
+// Each returns the count, and keeps DWARF's order, but parameters are in the source's.
 size_t scope_children(const struct scope *scope, const struct scope *const **out);
 size_t scope_variables(const struct scope *scope, const struct scope_variable *const **out);
 size_t scope_labels(const struct scope *scope, const struct scope_label **out);
