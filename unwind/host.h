@@ -17,8 +17,8 @@ struct unwind_host {
     bool (*module_at)(void *context, uint64_t address, struct unwind_module *out);
     // Whether the address is in memory that can be executed.
     bool (*is_code)(void *context, uint64_t address);
-    // Where the function that holds an address starts, or 0. Asked only of code with no tables.
-    uint64_t (*function_start)(void *context, uint64_t address);
+    // The code of the function that holds an address, by its symbol; empty if there is none.
+    struct range (*function_at)(void *context, uint64_t address);
     void *context;
 };
 

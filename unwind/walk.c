@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "unwind/x86_64.h"
+#include "unwind/untabled.h"
 
 enum {
     DEPTH_LIMIT = 1 << 24,

@@ -9,7 +9,8 @@
 struct stackful {
     struct coroutine coroutine;
     const struct thread *thread; // that runs on it, or NULL
-    struct registers registers;  // that it will resume with, if no thread runs on it
+    struct registers registers;  // of its innermost frame
+    bool is_in_call;             // their pc is a return address
 };
 
 struct stackful_vector {
@@ -28,15 +29,18 @@ struct registers_vector {
 
 // What these give lasts until the model forgets.
 struct stackful_ops {
+    // Comes first. The walker lasts until the model is destroyed.
+    void (*use_walker)(struct model *model, struct walker *walker);
     // Whether this is the return address of the first function on such a stack.
     bool (*is_base)(struct model *model, uint64_t return_address);
     // Appends every live one. It starts the scan only if the program can have any.
-    void (*gather)(struct model *model, struct walker *walker, struct stackful_vector *out);
-    // For a thread whose walk has come to a base: the coroutine that it runs on, or NULL. Appends
-    // the saved registers of the stacks that switched to it, the nearest first.
-    const struct stackful *(*host)(struct model *model, struct walker *walker,
-                                   const struct thread *thread, const struct walk *base,
-                                   struct registers_vector *switchers);
-    struct stack_usage (*usage)(struct model *model, struct walker *walker,
-                                const struct stackful *stackful);
+    void (*gather)(struct model *model, struct stackful_vector *out);
+    // For a thread whose walk has come to a base: gives the coroutine that it runs on, if gather()
+    // would. Appends the saved registers of the stacks that switched to it, the nearest first.
+    bool (*host)(struct model *model, const struct thread *thread, struct stackful *out,
+                 struct registers_vector *switchers);
+    struct stack_usage (*usage)(struct model *model, const struct stackful *stackful);
 };
+
+// Whether it is one of the language's own libraries, which have no coroutine and no user's code.
+bool is_runtime_module(const struct module *module);

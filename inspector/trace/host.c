@@ -37,14 +37,16 @@ static bool is_code(void *context, uint64_t address)
     return module && !(region && region->writable) && !module_elf(module);
 }
 
-static uint64_t function_start(void *context, uint64_t address)
+static struct range function_at(void *context, uint64_t address)
 {
     const struct symbol *symbol =
         debuginfo_symbol_at(((const struct model_context *)context)->debuginfo, address);
-    return symbol && symbol->is_function ? symbol->address : 0;
+    if (!symbol || !symbol->is_function)
+        return (struct range){0};
+    return (struct range){symbol->address, symbol->address + symbol->size};
 }
 
 struct unwind_host target_unwind_host(const struct model_context *context)
 {
-    return (struct unwind_host){read_memory, module_at, is_code, function_start, (void *)context};
+    return (struct unwind_host){read_memory, module_at, is_code, function_at, (void *)context};
 }

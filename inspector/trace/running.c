@@ -10,7 +10,7 @@ size_t tracer_stackful(struct tracer *tracer, const struct stackful **out)
             struct model *model = tracer->models->each[i];
             const struct stackful_ops *ops = model->ops->stackful;
             if (ops)
-                ops->gather(model, &tracer->walker, &pause->stackful);
+                ops->gather(model, &pause->stackful);
         }
         vector_sort(&pause->stackful, compare_leading_u64);
     }
@@ -33,7 +33,7 @@ bool tracer_stack_usage(struct tracer *tracer, const struct coroutine *coroutine
     const struct stackful *stackful =
         model->ops->stackful ? tracer_find_stackful(tracer, coroutine->address) : NULL;
     if (stackful)
-        *out = model->ops->stackful->usage(model, &tracer->walker, stackful);
+        *out = model->ops->stackful->usage(model, stackful);
     return stackful != NULL;
 }
 

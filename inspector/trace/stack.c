@@ -13,25 +13,13 @@ struct site {
     struct source_frame unnamed;
 };
 
-static bool is_runtime(const struct module *module)
-{
-    static const char *const prefixes[] = {
-        "libc.so",     "libc-2.",   "libpthread",   "libm.so",    "ld-linux", "libstdc++.so",
-        "libgcc_s.so", "libc++.so", "libc++abi.so", "linux-vdso", "[vdso]",
-    };
-    for (size_t i = 0; module && module->path && i < COUNT_OF(prefixes); i++)
-        if (starts_with(path_name(module->path), prefixes[i]))
-            return true;
-    return false;
-}
-
 static struct site *site_at(struct tracer *tracer, uint64_t pc)
 {
     struct site *site = map_get(&tracer->sites, pc);
     if (site)
         return site;
     site = ARENA_NEW(&tracer->site_arena, struct site);
-    site->is_runtime = is_runtime(target_module_at(tracer->context->target, pc));
+    site->is_runtime = is_runtime_module(target_module_at(tracer->context->target, pc));
     if (!site->is_runtime)
         site->symbol = debuginfo_symbol_at(tracer->context->debuginfo, pc);
     site->is_main = site->symbol && (same_string(site->symbol->name, "main") ||
@@ -62,7 +50,7 @@ static struct stack_end survey(struct tracer *tracer, struct walk walk, struct a
         if (pcs->count == 0 || walk.pc != *vector_last(pcs)) {
             const struct site *site = site_at(tracer, walk.pc);
             if (site->base_of && walk.is_in_call)
-                return (struct stack_end){.model = site->base_of, .base = walk};
+                return (struct stack_end){.model = site->base_of};
             if (site->is_main)
                 main_depth = pcs->count + 1;
         } else if (main_depth == pcs->count) {

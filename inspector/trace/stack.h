@@ -12,7 +12,6 @@ struct stack_frame {
 struct stack_end {
     const char *reason;  // why it is cut short, or NULL
     struct model *model; // whose base it has come to, or NULL
-    struct walk base;
 };
 
 // Appends the frames, innermost first, the first with the given link. Deep recursion in plain

@@ -1,8 +1,8 @@
 #include <inttypes.h>
 
 #include "trace/stack.h"
+#include "unwind/calls.h"
 #include "unwind/fold.h"
-#include "unwind/x86_64.h"
 
 struct builder {
     struct tracer *tracer;
@@ -125,12 +125,12 @@ static const struct trace *keep(struct builder *builder)
 
 // Goes on from the base of the fiber that a thread runs on, to the stacks that switched to it.
 static void read_switchers(struct builder *builder, const struct trace_start *start,
-                           const struct stack_end *end)
+                           struct model *model)
 {
     SCOPED(vector_deinit) struct registers_vector switchers = {0};
-    const struct stackful *host = end->model->ops->stackful->host(
-        end->model, &builder->tracer->walker, start->thread, &end->base, &switchers);
-    builder->trace.host = host ? &host->coroutine : NULL;
+    struct stackful *host = ARENA_NEW(&builder->tracer->pause.arena, struct stackful);
+    if (model->ops->stackful->host(model, start->thread, host, &switchers))
+        builder->trace.host = &host->coroutine;
     vector_each (registers, &switchers) {
         struct trace_start next = *start;
         next.registers = registers;
@@ -147,7 +147,7 @@ const struct trace *trace_from(struct tracer *tracer, const struct trace_start *
     struct stack_end end = read_stack(tracer, start, TRACE_CALLED_BY, &builder.natives);
     add_reason(&builder, end.reason);
     if (end.model && start->thread)
-        read_switchers(&builder, start, &end);
+        read_switchers(&builder, start, end.model);
     finish_frames(&builder);
     return keep(&builder);
 }
@@ -173,7 +173,7 @@ struct trace_start stackful_start(const struct stackful *stackful)
 {
     return (struct trace_start){
         .registers = &stackful->registers,
-        .is_in_call = stackful->coroutine.state != COROUTINE_UNSTARTED,
+        .is_in_call = stackful->is_in_call,
         .host = &stackful->coroutine,
     };
 }

@@ -1,55 +1,13 @@
-#include "unwind/x86_64.h"
-
-#include <Zydis/Zydis.h>
-#include <string.h>
+#include "unwind/untabled.h"
 
 #include "base/x86_64.h"
+#include "unwind/calls.h"
+#include "unwind/instruction.h"
 
 enum {
-    CALL_SIZE_LIMIT = 8,
     STUB_SIZE = 16,      // of an entry in a procedure linkage table
     PROLOGUE_LIMIT = 64, // bytes in which to look for the setting up of a frame pointer
 };
-
-struct instruction {
-    ZydisDecodedInstruction code;
-    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
-};
-
-static bool decode(const struct unwind_host *host, uint64_t address, size_t size,
-                   struct instruction *out)
-{
-    uint8_t bytes[ZYDIS_MAX_INSTRUCTION_LENGTH];
-    ZydisDecoder decoder;
-    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-    return host->read(host->context, address, bytes, size) &&
-           ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, bytes, size, &out->code, out->operands));
-}
-
-// The target is 0 for an indirect call.
-static bool call_before(const struct unwind_host *host, uint64_t address, uint64_t *target)
-{
-    if (!host->is_code(host->context, address - 1))
-        return false;
-    bool found = false;
-    *target = 0;
-    for (size_t size = 2; size <= CALL_SIZE_LIMIT && *target == 0; size++) {
-        struct instruction call;
-        if (!decode(host, address - size, size, &call) || call.code.length != size ||
-            call.code.mnemonic != ZYDIS_MNEMONIC_CALL)
-            continue;
-        found = true;
-        if (call.operands[0].type == ZYDIS_OPERAND_TYPE_IMMEDIATE)
-            *target = address + call.operands[0].imm.value.u;
-    }
-    return found;
-}
-
-bool follows_call(const struct unwind_host *host, uint64_t address)
-{
-    uint64_t target;
-    return call_before(host, address, &target);
-}
 
 static bool names_register(const ZydisDecodedOperand *operand, ZydisRegister name)
 {
@@ -62,12 +20,12 @@ static bool has_frame_pointer(const struct unwind_host *host, uint64_t start, ui
     bool has_pushed = false;
     struct instruction next;
     for (uint64_t at = start; at < min_u64(pc, start + PROLOGUE_LIMIT); at += next.code.length) {
-        if (!decode(host, at, ZYDIS_MAX_INSTRUCTION_LENGTH, &next))
+        if (!instruction_at(host, at, &next))
             return false;
         bool is_to_rbp = names_register(&next.operands[0], ZYDIS_REGISTER_RBP);
-        if (next.code.mnemonic == ZYDIS_MNEMONIC_MOV && is_to_rbp)
+        if (instruction_is(&next, ZYDIS_MNEMONIC_MOV) && is_to_rbp)
             return has_pushed && names_register(&next.operands[1], ZYDIS_REGISTER_RSP);
-        if (next.code.mnemonic == ZYDIS_MNEMONIC_PUSH) {
+        if (instruction_is(&next, ZYDIS_MNEMONIC_PUSH)) {
             if (has_pushed || !is_to_rbp)
                 return false;
             has_pushed = true;
@@ -79,7 +37,7 @@ static bool has_frame_pointer(const struct unwind_host *host, uint64_t start, ui
 static bool is_return(const struct unwind_host *host, uint64_t pc)
 {
     struct instruction next;
-    return decode(host, pc, 1, &next) && next.code.mnemonic == ZYDIS_MNEMONIC_RET;
+    return instruction_within(host, pc, 1, &next) && instruction_is(&next, ZYDIS_MNEMONIC_RET);
 }
 
 static void return_through(struct registers *registers, uint64_t slot, uint64_t address,
@@ -95,9 +53,11 @@ static void return_through(struct registers *registers, uint64_t slot, uint64_t 
 static bool step_from_bare_frame(const struct unwind_host *host, uint64_t pc, uint64_t start,
                                  struct registers *registers)
 {
-    uint64_t sp = registers_sp(registers), address, target;
-    if (!host_word(host, sp, &address) || !call_before(host, address, &target))
+    uint64_t sp = registers_sp(registers), address;
+    struct instruction call;
+    if (!host_word(host, sp, &address) || !call_before(host, address, &call))
         return false;
+    uint64_t target = direct_target(&call);
     bool was_called_here = target != 0 && (target == start || pc - target < STUB_SIZE);
     if (host->is_code(host->context, pc) && pc != start && !was_called_here && !is_return(host, pc))
         return false;
@@ -108,7 +68,7 @@ static bool step_from_bare_frame(const struct unwind_host *host, uint64_t pc, ui
 bool step_without_tables(const struct unwind_host *host, uint64_t pc, bool is_innermost,
                          struct registers *registers)
 {
-    uint64_t start = host->function_start(host->context, pc);
+    uint64_t start = host->function_at(host->context, pc).start;
     bool is_framed = start != 0 && has_frame_pointer(host, start, pc);
     if (is_innermost && (!is_framed || is_return(host, pc)))
         return step_from_bare_frame(host, pc, start, registers);

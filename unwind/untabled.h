@@ -1,11 +1,8 @@
-// What the walker knows of x86-64 machine code, for the places where tables do not help.
+// Steps out of x86-64 code that has no unwind tables.
 #pragma once
 
 #include "base/registers.h"
 #include "unwind/host.h"
-
-// Whether a call instruction ends at the address.
-bool follows_call(const struct unwind_host *host, uint64_t address);
 
 // Turns the registers into the caller's, for a frame at `pc` that no table describes. It does so
 // only where the code leaves no doubt: at the wild target of a call, in a stub or leaf that has

@@ -1,0 +1,11 @@
+// The libraries built on Boost.Context leave a fiber suspended in their own code before the user's
+// function starts, and again after it ends.
+#pragma once
+
+#include "model/fiber/fibers.h"
+
+// Amends the state of a sighting in a record, on a stack whose top is at `top`.
+void boost_judge(struct fibers *fibers, struct sighting *sighting, uint64_t top);
+
+// Whether it is Boost.Fiber's scheduler, which is a fiber but not the user's.
+bool boost_is_scheduler(struct fibers *fibers, const struct sighting *sighting);

@@ -1,0 +1,97 @@
+// Fibers made by Boost.Context. The clues are the bases. A suspended fiber's registers lie in a
+// record on top of its own stack, and the address of that record is the handle that resumes it.
+#include "model/fiber/boost.h"
+#include "model/fiber/code.h"
+#include "model/fiber/memory.h"
+#include "model/fiber/records.h"
+#include "model/fiber/shape.h"
+
+enum {
+    // How far above a base Boost's description of the stack may begin.
+    DESCRIPTION_DEPTH_LIMIT = 1024,
+};
+
+// How much of a stack's top the library and the fiber's function object may take.
+#define HEADROOM_LIMIT (64 * KIB)
+
+// Boost's stack_context: the size, and then the top.
+static struct bounds find_bounds_at(struct fibers *fibers, uint64_t base)
+{
+    struct target *target = fibers_target(fibers);
+    uint64_t words[2];
+    for (uint64_t at = base + WORD_SIZE;
+         at - base < DESCRIPTION_DEPTH_LIMIT && target_read(target, at, words, sizeof(words));
+         at += WORD_SIZE) {
+        uint64_t size = words[0], top = words[1];
+        if (top > at && top - at <= HEADROOM_LIMIT && size > top - base && size <= 4 * GIB &&
+            target_region_at(target, top - size / 2))
+            return (struct bounds){{top - size, top}, BOUNDS_DECLARED};
+    }
+    return guess_bounds(fibers, base);
+}
+
+static struct bounds find_bounds(struct fibers *fibers, const struct sighting *sighting)
+{
+    return find_bounds_at(fibers, sighting->base);
+}
+
+// Until the first switch, make_fcontext()'s own record is in place, and ends in two base addresses.
+static bool sight_unstarted(struct fibers *fibers, uint64_t clue, struct sighting *out)
+{
+    uint64_t words[3];
+    enum library_kind library;
+    if (!target_read(fibers_target(fibers), clue - WORD_SIZE, words, sizeof(words)) ||
+        words[2] >= words[1] || !is_base_address(fibers, words[2], &library))
+        return false;
+    *out = (struct sighting){.state = SIGHTED_UNSTARTED};
+    registers_set(&out->registers, architecture.pc, words[0]);
+    registers_set(&out->registers, architecture.sp, clue + WORD_SIZE);
+    return follow_sighting(fibers, out) == PATH_AT_BASE;
+}
+
+static void sight(struct fibers *fibers, struct sighting_vector *out)
+{
+    SCOPED(vector_deinit) struct address_vector clues = {0};
+    find_clues(fibers, LIBRARY_FCONTEXT, &clues);
+    SCOPED(vector_deinit) struct range_vector stacks = {0};
+    vector_each (clue, &clues) {
+        struct sighting unstarted;
+        // A return address lies between two 16-byte boundaries. Copies of it lie anywhere.
+        if (*clue % 16 == 0 && sight_unstarted(fibers, *clue, &unstarted))
+            vector_push(out, unstarted);
+        else if (*clue % 16 != 0 && !is_dead_memory(fibers, *clue))
+            vector_push(&stacks, {find_bounds_at(fibers, *clue).range.start, *clue});
+    }
+
+    SCOPED(vector_deinit) struct sighting_vector found = {0};
+    find_records(fibers, &stacks, &found);
+    size_t kept = 0;
+    vector_each (sighting, &found)
+        if (sighting->base && sighting->library == LIBRARY_FCONTEXT)
+            found.items[kept++] = *sighting;
+    found.count = kept;
+    keep_live_records(fibers, &stacks, &found);
+    vector_each (sighting, &found) {
+        boost_judge(fibers, sighting, find_bounds(fibers, sighting).range.end);
+        vector_push(out, *sighting);
+    }
+}
+
+static void find_switchers(struct fibers *fibers, const struct sighting *running,
+                           struct registers_vector *out)
+{
+    SCOPED(vector_deinit) struct range_vector stacks = {0};
+    vector_push(&stacks, thread_stack(fibers, running->thread));
+    SCOPED(vector_deinit) struct sighting_vector found = {0};
+    find_records(fibers, &stacks, &found);
+    size_t kept = 0;
+    vector_each (sighting, &found)
+        if (!sighting->base)
+            found.items[kept++] = *sighting;
+    found.count = kept;
+    keep_live_records(fibers, &stacks, &found);
+    if (found.count == 1 && !found.items[0].is_inferred)
+        vector_push(out, found.items[0].registers);
+}
+
+const struct library fcontext_library = {"jump_fcontext", sight, find_bounds, find_switchers};

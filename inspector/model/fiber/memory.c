@@ -1,0 +1,147 @@
+#include "model/fiber/memory.h"
+
+#include "model/fiber/code.h"
+#include "model/fiber/shape.h"
+
+enum {
+    PAGE_SIZE = 4096,
+    // How far from a base the end of its block or mapping may be, for the stack to be all of it.
+    HEADROOM_LIMIT = 4 * PAGE_SIZE,
+    // How far below a stack to look for the frames of an overflow that is over.
+    SPILL_LIMIT = 1024,
+};
+
+#define GUESSED_SIZE_LIMIT (8 * MIB)
+
+static uint64_t main_stack_address(struct fibers *fibers)
+{
+    struct target *target = fibers_target(fibers);
+    struct module *holder = target->program;
+    vector_each (module, &target->modules)
+        if (is_runtime_module(*module) && starts_with(path_name((*module)->path), "ld-"))
+            holder = *module;
+    const struct symbol *symbol =
+        holder ? debuginfo_find_symbol(fibers->model.context->debuginfo, holder, "__libc_stack_end")
+               : NULL;
+    uint64_t address;
+    return symbol && target_read_word(target, symbol->address, &address) ? address : 0;
+}
+
+struct range thread_stack(struct fibers *fibers, const struct thread *thread)
+{
+    // glibc puts a new thread's own data at the top of its stack.
+    struct target *target = fibers_target(fibers);
+    uint64_t top = thread->id == target->pid ? main_stack_address(fibers) : thread->thread_pointer;
+    const struct region *region = target_region_at(target, top);
+    return region ? (struct range){region->start, top} : (struct range){0};
+}
+
+static bool has_guard_below(const struct target *target, uint64_t address)
+{
+    const struct region *below = target_region_at(target, address - 1);
+    return !below || !below->writable;
+}
+
+static const struct range_vector *unused_stacks(struct fibers *fibers)
+{
+    struct fiber_pause *pause = &fibers->pause;
+    struct target *target = fibers_target(fibers);
+    if (pause->has_unused_stacks)
+        return &pause->unused_stacks;
+    pause->has_unused_stacks = true;
+    vector_each (thread, &target->threads) {
+        struct range stack = thread_stack(fibers, thread);
+        struct sighting sighting = {.registers = thread->registers, .thread = thread};
+        // A stack that the program gave to the thread may share its mapping with anything, and a
+        // fiber's or a signal handler's may be an array on the thread's own.
+        if (range_holds(stack, registers_sp(&thread->registers)) &&
+            has_guard_below(target, stack.start) &&
+            heap_block_at(fibers->model.context->heap, stack.end).status == HEAP_UNKNOWN &&
+            follow_sighting(fibers, &sighting) == PATH_AT_THREAD_START)
+            vector_push(&pause->unused_stacks,
+                        {stack.start, min_u64(sighting.sp, registers_sp(&thread->registers)) -
+                                          architecture.red_zone});
+    }
+    vector_sort(&pause->unused_stacks, compare_leading_u64);
+    return &pause->unused_stacks;
+}
+
+bool is_dead_memory(struct fibers *fibers, uint64_t address)
+{
+    const struct range_vector *unused = unused_stacks(fibers);
+    const struct range *stack = vector_floor(unused, start, address);
+    return (stack && range_holds(*stack, address)) ||
+           heap_block_at(fibers->model.context->heap, address).status == HEAP_FREE;
+}
+
+bool may_be_freed(struct fibers *fibers, struct range stack)
+{
+    struct target *target = fibers_target(fibers);
+    return heap_foreign_allocator(fibers->model.context->heap) &&
+           !target_module_at(target, stack.start) && !has_guard_below(target, stack.start) &&
+           !has_guard_below(target, stack.start + PAGE_SIZE);
+}
+
+struct bounds guess_bounds(struct fibers *fibers, uint64_t base)
+{
+    struct heap_block block = heap_block_at(fibers->model.context->heap, base);
+    struct range whole = {block.start, block.start + block.size};
+    if (block.status == HEAP_ALLOCATED && whole.end - base <= HEADROOM_LIMIT)
+        return (struct bounds){whole, BOUNDS_BLOCK};
+
+    const struct region *region = target_region_at(fibers_target(fibers), base);
+    if (block.status != HEAP_ALLOCATED)
+        whole = region ? (struct range){region->start, region->end} : (struct range){base, base};
+    if (whole.end - base > HEADROOM_LIMIT)
+        whole.end = base + WORD_SIZE;
+    if (base - whole.start > GUESSED_SIZE_LIMIT)
+        whole.start = align_down(base - GUESSED_SIZE_LIMIT, PAGE_SIZE);
+    return (struct bounds){whole, BOUNDS_MAPPING};
+}
+
+// Whether the word at `slot`, below a stack, is a return address in a chain of calls that leads
+// well into that stack. Later calls have overwritten the top of such a chain.
+static bool leads_into(struct fibers *fibers, uint64_t slot, struct range stack)
+{
+    struct target *target = fibers_target(fibers);
+    uint64_t words[2];
+    if (!target_read(target, slot - WORD_SIZE, words, sizeof(words)) ||
+        !target_module_at(target, words[1]))
+        return false;
+    struct registers registers = {0};
+    registers_set(&registers, architecture.frame_pointer, words[0]);
+    registers_set(&registers, architecture.pc, words[1]);
+    registers_set(&registers, architecture.sp, slot + WORD_SIZE);
+    struct walk walk = walk_start(fibers->walker, &registers, true);
+    enum library_kind library;
+    for (uint64_t callee = walk.pc; !is_base_address(fibers, walk.pc + 1, &library) &&
+                                    walk_next(&walk) && can_reach(fibers, walk.pc + 1, callee);
+         callee = walk.pc)
+        if (registers_sp(&walk.registers) > stack.start + (stack.end - stack.start) / 2)
+            return registers_sp(&walk.registers) < stack.end && walk.depth > 1;
+    return false;
+}
+
+bool has_overflowed(struct fibers *fibers, const struct stackful *fiber)
+{
+    struct target *target = fibers_target(fibers);
+    const struct coroutine *coroutine = &fiber->coroutine;
+    uint64_t sp = coroutine->memo[MEMO_SP];
+    struct range stack = {coroutine->address, coroutine->memo[MEMO_TOP]};
+    const struct region *region = target_region_at(target, sp);
+    if (!region || !region->writable)
+        return true;
+    // A push or a call faults with the stack pointer still above the guard.
+    if (fiber->thread && sp - region->start < architecture.red_zone &&
+        has_guard_below(target, region->start))
+        return true;
+    if (coroutine->point->type->size == 0)
+        return false;
+    if (sp < stack.start)
+        return true;
+    for (uint64_t slot = align_down(stack.start, WORD_SIZE) - WORD_SIZE;
+         stack.start - slot <= SPILL_LIMIT; slot -= WORD_SIZE)
+        if (leads_into(fibers, slot, stack))
+            return true;
+    return false;
+}

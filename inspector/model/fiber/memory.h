@@ -1,0 +1,19 @@
+// What the memory around a stack tells of it.
+#pragma once
+
+#include "model/fiber/fibers.h"
+
+// The stack that a thread started on; empty if it cannot be found.
+struct range thread_stack(struct fibers *fibers, const struct thread *thread);
+
+// Whether the memory has been freed, or is in a part of a thread's stack that is not in use.
+bool is_dead_memory(struct fibers *fibers, uint64_t address);
+
+// Whether a stack may come from an allocator whose records cannot be read.
+bool may_be_freed(struct fibers *fibers, struct range stack);
+
+// For a stack that the program did not describe: its malloc block, or else its mapping.
+struct bounds guess_bounds(struct fibers *fibers, uint64_t base);
+
+// Whether a fiber has run past the low end of its stack, now or earlier.
+bool has_overflowed(struct fibers *fibers, const struct stackful *fiber);

@@ -1,0 +1,179 @@
+#include "model/fiber/records.h"
+
+#include "model/fiber/code.h"
+#include "model/fiber/memory.h"
+#include "model/fiber/shape.h"
+#include "unwind/saved.h"
+
+enum {
+    BLOCK_WORDS = 8192,
+    OVERFLOW_REACH = 16 * 1024,
+};
+
+static void sight_record(struct fibers *fibers, uint64_t record, struct sighting_vector *out)
+{
+    struct target *target = fibers_target(fibers);
+    struct saved_fcontext saved;
+    uint64_t address = fcontext_registers_address(record);
+    if (!target_read(target, address, &saved, sizeof(saved)))
+        return;
+    struct sighting sighting = {
+        .state = SIGHTED_SUSPENDED,
+        .library = LIBRARY_FCONTEXT,
+        .registers = fcontext_registers(&saved, address),
+        .record = record,
+    };
+    uint64_t pc = registers_pc(&sighting.registers);
+    if (!target_module_at(target, pc) || (!can_lead_to(fibers, pc, ROUTINE_JUMP_FCONTEXT) &&
+                                          !can_lead_to(fibers, pc, ROUTINE_ONTOP_FCONTEXT)))
+        return;
+    enum path_end end = follow_sighting(fibers, &sighting);
+    if ((end == PATH_AT_BASE || end == PATH_AT_THREAD_START) && sighting.shape->is_possible)
+        vector_push(out, sighting);
+}
+
+static void search_range(struct fibers *fibers, struct range range, uint64_t *words,
+                         struct sighting_vector *out)
+{
+    struct target *target = fibers_target(fibers);
+    for (uint64_t at = range.start; at < range.end; at += BLOCK_WORDS * sizeof(*words)) {
+        size_t size = min_u64(range.end - at, BLOCK_WORDS * sizeof(*words));
+        size = target_read_block(target, at, words, size);
+        reader_lend(target->reader, at, words, size);
+        for (size_t i = 0; i < size / sizeof(*words); i++)
+            if (may_start_fcontext(words[i]))
+                sight_record(fibers, at + i * sizeof(*words), out);
+        reader_lend(target->reader, 0, NULL, 0);
+    }
+}
+
+void find_records(struct fibers *fibers, struct range_vector *stacks, struct sighting_vector *out)
+{
+    SCOPED(vector_deinit) struct range_vector data = {0};
+    target_data_ranges(fibers_target(fibers), &data);
+    SCOPED_FREE uint64_t *words = must_allocate(BLOCK_WORDS, sizeof(*words));
+    vector_sort(stacks, compare_leading_u64);
+    uint64_t done = 0;
+    size_t next = 0;
+    vector_each (stack, stacks) {
+        // A fiber that has overflowed is suspended below its stack.
+        uint64_t start = stack->start - min_u64(stack->start, OVERFLOW_REACH);
+        start = align_up(max_u64(start, done), WORD_SIZE);
+        while (next < data.count && data.items[next].end <= start)
+            next++;
+        for (size_t i = next; i < data.count && data.items[i].start < stack->end; i++)
+            search_range(fibers,
+                         (struct range){max_u64(start, data.items[i].start),
+                                        min_u64(stack->end, data.items[i].end)},
+                         words, out);
+        done = max_u64(done, stack->end);
+    }
+}
+
+// Boost's own libraries keep a fiber's handle on that fiber's stack.
+static bool holds_own_handle(struct fibers *fibers, const struct sighting *sighting)
+{
+    if (!sighting->base)
+        return false;
+    uint64_t word, top = fcontext_library.bounds(fibers, sighting).range.end;
+    for (uint64_t at = align_down(top, WORD_SIZE) - WORD_SIZE;
+         at >= sighting->sp && target_read_word(fibers_target(fibers), at, &word); at -= WORD_SIZE)
+        if (word == sighting->record)
+            return true;
+    return false;
+}
+
+// How strongly the words that point to a record speak for it.
+enum support {
+    SUPPORT_NONE,
+    SUPPORT_STACK, // which keeps copies of old handles too
+    SUPPORT_HEAP,
+    SUPPORT_OWN,
+};
+
+static bool is_within(const struct range_vector *sorted, uint64_t address)
+{
+    const struct range *range = vector_floor(sorted, start, address);
+    return range && range_holds(*range, address);
+}
+
+static void weigh_holders(struct fibers *fibers, const struct range_vector *stacks,
+                          struct map *supports)
+{
+    SCOPED(vector_deinit) struct address_vector records = {0};
+    SCOPED(vector_deinit) struct address_vector holders = {0};
+    map_each (entry, supports)
+        vector_push(&records, entry->key);
+    vector_sort(&records, compare_leading_u64);
+    struct frame_finder *finder = fibers->model.context->finder;
+    finder->holders(finder, &records, &holders);
+    vector_sort(&holders, compare_leading_u64);
+
+    struct target *target = fibers_target(fibers);
+    SCOPED(vector_deinit) struct range_vector thread_stacks = {0};
+    vector_each (thread, &target->threads)
+        vector_push(&thread_stacks, thread_stack(fibers, thread));
+    vector_sort(&thread_stacks, compare_leading_u64);
+    vector_each (holder, &holders) {
+        uint64_t record;
+        struct map_entry *entry =
+            target_read_word(target, *holder, &record) ? map_find(supports, record) : NULL;
+        if (entry && !is_dead_memory(fibers, *holder))
+            entry->number = max_u64(entry->number,
+                                    is_within(stacks, *holder) || is_within(&thread_stacks, *holder)
+                                        ? SUPPORT_STACK
+                                        : SUPPORT_HEAP);
+    }
+}
+
+static int compare_bases(const void *left, const void *right)
+{
+    const struct sighting *a = left, *b = right;
+    return a->base != b->base ? compare_u64(a->base, b->base) : compare_u64(b->record, a->record);
+}
+
+// Just past the last sighting that has the same base as `first`.
+static size_t rivals_end(const struct sighting_vector *sightings, size_t first)
+{
+    size_t end = first + 1;
+    while (end < sightings->count && sightings->items[end].base == sightings->items[first].base)
+        end++;
+    return end;
+}
+
+void keep_live_records(struct fibers *fibers, const struct range_vector *stacks,
+                       struct sighting_vector *sightings)
+{
+    vector_sort(sightings, compare_bases);
+    struct sighting *all = sightings->items;
+    SCOPED(map_deinit) struct map supports = {0};
+    bool is_any_open = false;
+    for (size_t first = 0, end; first < sightings->count; first = end) {
+        end = rivals_end(sightings, first);
+        size_t self_held = 0;
+        for (size_t i = first; i < end && end - first > 1; i++) {
+            bool is_self_held = holds_own_handle(fibers, &all[i]);
+            map_insert(&supports, all[i].record)->number =
+                is_self_held ? SUPPORT_OWN : SUPPORT_NONE;
+            self_held += is_self_held;
+        }
+        is_any_open |= end - first > 1 && self_held == 0;
+    }
+    if (is_any_open)
+        weigh_holders(fibers, stacks, &supports);
+
+    size_t kept = 0;
+    for (size_t first = 0, end; first < sightings->count; first = end) {
+        end = rivals_end(sightings, first);
+        struct sighting best = all[first];
+        for (size_t i = first + 1; i < end; i++) {
+            uint64_t support = map_find(&supports, all[i].record)->number;
+            uint64_t best_support = map_find(&supports, best.record)->number;
+            if (support > best_support)
+                best = all[i];
+            best.is_inferred |= support == best_support;
+        }
+        all[kept++] = best;
+    }
+    sightings->count = kept;
+}

@@ -1,0 +1,13 @@
+// The records in which Boost.Context saves registers. A stack holds stale ones too.
+#pragma once
+
+#include "model/fiber/fibers.h"
+
+// Appends a sighting for each record, in some stacks, whose chain of calls is sound. It sorts the
+// stacks, which may overlap.
+void find_records(struct fibers *fibers, struct range_vector *stacks, struct sighting_vector *out);
+
+// Of the sightings that share a base, keeps the one that the program still has a handle to.
+// `stacks` are those that they were found in.
+void keep_live_records(struct fibers *fibers, const struct range_vector *stacks,
+                       struct sighting_vector *sightings);

@@ -1,0 +1,172 @@
+#include "model/fiber/shape.h"
+
+#include "model/fiber/code.h"
+
+struct shape_point {
+    struct coroutine_type type;
+    struct suspend_point point;
+};
+
+// Set in the copy of a pc that a signal interrupted; no address has this bit.
+#define INTERRUPTED (UINT64_C(1) << 63)
+
+static bool is_switch(enum routine routine)
+{
+    return routine == ROUTINE_SWAPCONTEXT || routine == ROUTINE_SETCONTEXT ||
+           routine == ROUTINE_JUMP_FCONTEXT || routine == ROUTINE_ONTOP_FCONTEXT;
+}
+
+// Frames that have returned leave a chain behind, which ends in a return address of a later call.
+static bool is_possible(struct fibers *fibers, const uint64_t *pcs, size_t count)
+{
+    for (size_t i = 1; i < count; i++) {
+        bool is_trampoline = i + 1 < count && pcs[i + 1] & INTERRUPTED;
+        if (is_trampoline || pcs[i] & INTERRUPTED)
+            continue;
+        if (is_switch(routine_called(fibers, pcs[i] + 1)) ||
+            !can_reach(fibers, pcs[i] + 1, pcs[i - 1] & ~INTERRUPTED))
+            return false;
+    }
+    return true;
+}
+
+static struct shape *intern_shape(struct fibers *fibers, const struct address_vector *pcs)
+{
+    uint64_t hash = pcs->count;
+    vector_each (pc, pcs)
+        hash = hash_mix(hash, *pc);
+    struct shape *shape = map_get(&fibers->shapes, hash);
+    if (shape)
+        return shape;
+    uint64_t *copy = arena_allocate(&fibers->arena, pcs->count, sizeof(*copy));
+    for (size_t i = 0; i < pcs->count; i++)
+        copy[i] = pcs->items[i] & ~INTERRUPTED;
+    shape = ARENA_NEW(&fibers->arena, struct shape);
+    *shape = (struct shape){copy, pcs->count, is_possible(fibers, pcs->items, pcs->count)};
+    map_insert(&fibers->shapes, hash)->pointer = shape;
+    return shape;
+}
+
+static enum path_end classify_end(const struct walk *walk)
+{
+    const struct unwind_host *host = &walk->walker->host;
+    if (walk->end == WALK_WHOLE)
+        return PATH_AT_THREAD_START;
+    bool lacks_tables =
+        walk->failure.result == STEP_NO_TABLES || walk->failure.result == STEP_BAD_TABLES;
+    return walk->end == WALK_STEP_FAILED && lacks_tables && host->is_code(host->context, walk->pc)
+               ? PATH_UNREADABLE_CODE
+               : PATH_BROKEN;
+}
+
+enum path_end follow_sighting(struct fibers *fibers, struct sighting *sighting)
+{
+    sighting->is_in_call = sighting->state == SIGHTED_SUSPENDED;
+    struct walk walk = walk_start(fibers->walker, &sighting->registers, sighting->is_in_call);
+    struct address_vector *pcs = &fibers->pcs;
+    pcs->count = 0;
+    sighting->base = 0;
+    do {
+        if (walk.is_in_call && is_base_address(fibers, walk.pc + 1, &sighting->library)) {
+            sighting->base = registers_sp(&walk.registers) - WORD_SIZE;
+            break;
+        }
+        // A signal's handler may be on a stack of its own.
+        if (walk.is_interrupted || pcs->count == 0)
+            sighting->sp = registers_sp(&walk.registers);
+        vector_push(pcs, walk.pc | (walk.is_interrupted ? INTERRUPTED : 0));
+    } while (walk_next(&walk));
+    enum path_end end = sighting->base ? PATH_AT_BASE : classify_end(&walk);
+    bool is_wanted = end != PATH_BROKEN && (end == PATH_AT_BASE || !sighting->thread);
+    sighting->shape = is_wanted ? intern_shape(fibers, pcs) : NULL;
+    return end;
+}
+
+static bool is_library_code(const struct source_frame *frame)
+{
+    static const char *const prefixes[] = {
+        "boost::", "asio::", "std::", "__gnu_cxx::", "__cxxabiv1::", "__interceptor_", "__asan",
+    };
+    static const char *const folders[] = {"/include/boost/", "/include/c++/"};
+    for (size_t i = 0; frame->function && i < COUNT_OF(prefixes); i++)
+        if (starts_with(frame->function, prefixes[i]))
+            return true;
+    const char *file = frame->place.file;
+    for (size_t i = 0; file && i < COUNT_OF(folders); i++)
+        if (strstr(file, folders[i]))
+            return true;
+    return !frame->function || (file && starts_with(file, "/usr/include/"));
+}
+
+// The functions at a pc, innermost first. The runtime's are not worth reading its debug info for.
+static size_t functions_at(struct fibers *fibers, uint64_t pc, const struct source_frame **out)
+{
+    if (is_runtime_module(target_module_at(fibers_target(fibers), pc)))
+        return 0;
+    return debuginfo_frames_at(fibers->model.context->debuginfo, pc, out);
+}
+
+const struct shape_study *shape_study(struct fibers *fibers, struct shape *shape)
+{
+    if (shape->study)
+        return shape->study;
+    struct shape_study *study = shape->study = ARENA_NEW(&fibers->arena, struct shape_study);
+    const char *callee = NULL;
+    bool is_function_placed = false;
+    for (size_t i = 0; i < shape->count; i++) {
+        const struct source_frame *frames;
+        size_t count = functions_at(fibers, shape->pcs[i], &frames);
+        for (size_t j = 0; j < count; j++) {
+            const struct source_frame *frame = &frames[j];
+            bool is_users = !is_library_code(frame), is_placed = frame->place.line > 0;
+            if (is_users && is_placed && !study->place.line) {
+                study->place = frame->place;
+                study->waits_in = callee;
+            }
+            // A library with no debug info calls the user's function, and not the reverse.
+            if (is_users ? is_placed || !is_function_placed : !study->has_user_code) {
+                study->function = frame->function;
+                is_function_placed = is_users && is_placed;
+            }
+            study->has_user_code |= is_users;
+            study->has_lines = frame->scope != NULL;
+            callee = frame->function;
+        }
+    }
+    return study;
+}
+
+bool shape_passes(struct fibers *fibers, const struct shape *shape, const char *prefix)
+{
+    for (size_t i = 0; i < shape->count; i++) {
+        const struct source_frame *frames;
+        size_t count = functions_at(fibers, shape->pcs[i], &frames);
+        for (size_t j = 0; j < count; j++)
+            if (frames[j].function && starts_with(frames[j].function, prefix))
+                return true;
+    }
+    return false;
+}
+
+const struct suspend_point *shape_point(struct fibers *fibers, struct shape *shape, uint64_t size,
+                                        const char *label)
+{
+    uint64_t key = hash_mix(hash_mix(hash_mix(0, (uintptr_t)shape), size), (uintptr_t)label);
+    struct shape_point *point = map_get(&fibers->points, key);
+    if (point)
+        return &point->point;
+    const struct shape_study *study = shape_study(fibers, shape);
+    SCOPED(text_deinit) struct text short_label = {0};
+    if (label)
+        name_shorten(label, &short_label);
+    point = ARENA_NEW(&fibers->arena, struct shape_point);
+    point->type =
+        (struct coroutine_type){.model = &fibers->model, .function = study->function, .size = size};
+    point->point = (struct suspend_point){
+        .type = &point->type,
+        .label = arena_string(&fibers->arena, short_label.chars),
+        .place = study->place,
+    };
+    map_insert(&fibers->points, key)->pointer = point;
+    return &point->point;
+}

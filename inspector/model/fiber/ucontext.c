@@ -1,0 +1,248 @@
+// Fibers made by glibc's makecontext(). The clues are the contexts that glibc has saved.
+#include "model/fiber/ucontext.h"
+
+#include "model/fiber/code.h"
+#include "model/fiber/memory.h"
+#include "model/fiber/shape.h"
+#include "unwind/saved.h"
+
+enum {
+    // Above the base lie the link, and any arguments past the sixth.
+    BASE_DEPTH_LIMIT = 512,
+    START_CODE_SIZE = 256, // of the routine that runs when a fiber returns, at most
+    SWITCHER_LIMIT = 16,
+};
+
+// A stack as some context describes it.
+struct declared_stack {
+    uint64_t end, start;
+    bool is_dead; // that context is
+};
+
+struct ucontexts {
+    struct {
+        VECTOR_OF(struct declared_stack);
+    } stacks;                       // sorted
+    struct sighting_vector sighted; // those on threads' own stacks too; sorted by record
+};
+
+// glibc saves the x87 environment with an instruction that fills the unused halves of its first
+// words with ones. The status word between them keeps this apart from small negative numbers.
+const struct range ucontext_marks = {UINT64_C(0xffff0000ffff0000), UINT64_C(0xffff7fffffff2000)};
+
+bool decode_ucontext_clue(uint64_t address, uint64_t word, struct reader *reader, uint64_t *out)
+{
+    const uint32_t unused_bits = 0xffffe0c0, as_saved = 0xffff0040, all_empty = 0xffffffff;
+    uint32_t tags;
+    *out = address - UCONTEXT_X87_OFFSET;
+    return (word & unused_bits) == as_saved &&
+           reader_read(reader, address + WORD_SIZE, &tags, sizeof(tags)) && tags == all_empty;
+}
+
+static bool read_context(struct fibers *fibers, uint64_t address, struct saved_ucontext *out)
+{
+    return target_read(fibers_target(fibers), address, out, sizeof(*out));
+}
+
+static struct range stack_of(const struct saved_ucontext *context)
+{
+    return (struct range){context->stack_start, context->stack_start + context->stack_size};
+}
+
+static bool has_base(struct range stack, uint64_t base)
+{
+    return range_holds(stack, base) && stack.end - base <= BASE_DEPTH_LIMIT;
+}
+
+static bool holds_base_address(struct fibers *fibers, uint64_t slot)
+{
+    uint64_t word;
+    enum library_kind library;
+    return target_read_word(fibers_target(fibers), slot, &word) &&
+           is_base_address(fibers, word, &library) && library == LIBRARY_UCONTEXT;
+}
+
+static uint64_t find_base(struct fibers *fibers, struct range stack)
+{
+    for (uint64_t slot = align_down(stack.end, WORD_SIZE) - WORD_SIZE; has_base(stack, slot);
+         slot -= WORD_SIZE)
+        if (holds_base_address(fibers, slot))
+            return slot;
+    return 0;
+}
+
+// When a fiber returns, glibc moves the stack pointer to the link and makes a call. That overwrites
+// the base, or else one of the arguments between the two.
+static bool has_returned(struct fibers *fibers, uint64_t base, struct range stack)
+{
+    struct target *target = fibers_target(fibers);
+    uint64_t start_code, word;
+    if (!target_read_word(target, base, &start_code))
+        return true;
+    for (uint64_t slot = base + WORD_SIZE; has_base(stack, base) && slot + WORD_SIZE < stack.end;
+         slot += WORD_SIZE)
+        if (target_read_word(target, slot, &word) && word - start_code - 1 < START_CODE_SIZE &&
+            routine_called(fibers, word) == ROUTINE_SETCONTEXT)
+            return true;
+    return false;
+}
+
+// A stack that has run on has overwritten the return address of the call that left it.
+static bool is_where_it_left(struct fibers *fibers, const struct registers *registers)
+{
+    uint64_t last_call, pc = registers_pc(registers);
+    if (!target_read_word(fibers_target(fibers), registers_sp(registers) - WORD_SIZE, &last_call))
+        return false;
+    if (routine_called(fibers, pc) != ROUTINE_GETCONTEXT)
+        return last_call == pc;
+    return routine_called(fibers, last_call) == ROUTINE_SETCONTEXT;
+}
+
+// A fiber that leaves by setcontext() or longjmp() keeps the context that it was started with.
+static bool may_have_run(struct fibers *fibers, uint64_t base, uint64_t entry)
+{
+    const struct unwind_host *host = &fibers->walker->host;
+    struct range function = host->function_at(host->context, entry);
+    uint64_t word;
+    for (uint64_t slot = base - WORD_SIZE; base - slot <= 4 * KIB; slot -= WORD_SIZE)
+        if (target_read_word(fibers_target(fibers), slot, &word) && word != entry &&
+            range_holds(function, word))
+            return true;
+    return false;
+}
+
+static bool sight_context(struct fibers *fibers, const struct saved_ucontext *context,
+                          struct sighting *sighting)
+{
+    struct registers *registers = &sighting->registers;
+    *registers = ucontext_registers(context, false);
+    uint64_t sp = registers_sp(registers);
+    if (has_base(stack_of(context), sp) && holds_base_address(fibers, sp)) {
+        sighting->state = SIGHTED_UNSTARTED;
+        sighting->is_inferred = may_have_run(fibers, sp, registers_pc(registers));
+        struct registers all = ucontext_registers(context, true);
+        for (size_t i = 0; i < COUNT_OF(architecture.arguments); i++)
+            registers_set(registers, architecture.arguments[i],
+                          all.values[architecture.arguments[i]]);
+    } else if (!is_where_it_left(fibers, registers)) {
+        return false;
+    }
+
+    enum path_end end = follow_sighting(fibers, sighting);
+    if (end == PATH_UNREADABLE_CODE && range_holds(stack_of(context), sp))
+        sighting->base = find_base(fibers, stack_of(context));
+    // With no frame at all, its last act was to switch away for good.
+    return end != PATH_BROKEN && sighting->shape->count > 0 && sighting->shape->is_possible &&
+           sighting->library == LIBRARY_UCONTEXT &&
+           !(sighting->base && has_returned(fibers, sighting->base, stack_of(context)));
+}
+
+static const struct ucontexts *find_ucontexts(struct fibers *fibers)
+{
+    if (fibers->pause.ucontexts)
+        return fibers->pause.ucontexts;
+    SCOPED(vector_deinit) struct address_vector clues = {0};
+    find_clues(fibers, LIBRARY_UCONTEXT, &clues);
+    struct ucontexts *all = NEW(struct ucontexts);
+    vector_each (address, &clues) {
+        struct saved_ucontext context;
+        if (!read_context(fibers, *address, &context))
+            continue;
+        struct range stack = stack_of(&context);
+        bool is_dead = is_dead_memory(fibers, *address);
+        // A context that only started a fiber may well be gone, and still tells of its stack.
+        if (stack.start != 0 && stack.start < stack.end)
+            vector_push(&all->stacks, {stack.end, stack.start, is_dead});
+        struct sighting sighting = {.state = SIGHTED_SUSPENDED, .record = *address};
+        if (!is_dead && sight_context(fibers, &context, &sighting))
+            vector_push(&all->sighted, sighting);
+    }
+    vector_sort(&all->stacks, compare_leading_u64);
+    return fibers->pause.ucontexts = all;
+}
+
+void ucontexts_destroy(struct ucontexts *ucontexts)
+{
+    if (!ucontexts)
+        return;
+    vector_deinit(&ucontexts->stacks);
+    vector_deinit(&ucontexts->sighted);
+    free(ucontexts);
+}
+
+static void sight(struct fibers *fibers, struct sighting_vector *out)
+{
+    vector_each (sighting, &find_ucontexts(fibers)->sighted)
+        if (sighting->base)
+            vector_push(out, *sighting);
+}
+
+static struct bounds find_bounds(struct fibers *fibers, const struct sighting *sighting)
+{
+    struct saved_ucontext context;
+    if (sighting->record && read_context(fibers, sighting->record, &context) &&
+        has_base(stack_of(&context), sighting->base))
+        return (struct bounds){stack_of(&context), BOUNDS_DECLARED};
+
+    const struct ucontexts *all = find_ucontexts(fibers);
+    const struct declared_stack *stacks = all->stacks.items, *found = NULL;
+    for (size_t i = count_up_to(stacks, all->stacks.count, sizeof(*stacks), 0, sighting->base);
+         i < all->stacks.count && stacks[i].end - sighting->base <= BASE_DEPTH_LIMIT; i++)
+        if (stacks[i].start < sighting->base && (!found || found->is_dead))
+            found = &stacks[i];
+    return found ? (struct bounds){{found->start, found->end}, BOUNDS_DECLARED}
+                 : guess_bounds(fibers, sighting->base);
+}
+
+// Whether the context that a sighting is saved in was saved by a switch to a fiber.
+static bool switched_to(struct fibers *fibers, const struct sighting *from, uint64_t base)
+{
+    struct saved_ucontext context;
+    return read_context(fibers, from->record, &context) &&
+           read_context(fibers, ucontext_switched_to(&context), &context) &&
+           has_base(stack_of(&context), base);
+}
+
+// The suspended fiber that switched to the one at `base`, and is also where that one returns to.
+static const struct sighting *parent_fiber(struct fibers *fibers, uint64_t base)
+{
+    const struct sighting_vector *sighted = &find_ucontexts(fibers)->sighted;
+    uint64_t link;
+    if (!target_read_word(fibers_target(fibers), base + WORD_SIZE, &link))
+        return NULL;
+    const struct sighting *parent = vector_floor(sighted, record, link);
+    return parent && parent->record == link && parent->base && parent->base != base &&
+                   parent->state == SIGHTED_SUSPENDED && switched_to(fibers, parent, base)
+               ? parent
+               : NULL;
+}
+
+static void find_switchers(struct fibers *fibers, const struct sighting *running,
+                           struct registers_vector *out)
+{
+    uint64_t base = running->base;
+    for (const struct sighting *parent = parent_fiber(fibers, base);
+         parent && parent->base != running->base && out->count < SWITCHER_LIMIT;
+         parent = parent_fiber(fibers, base)) {
+        vector_push(out, parent->registers);
+        base = parent->base;
+    }
+
+    struct range stack = thread_stack(fibers, running->thread);
+    const struct sighting *chosen = NULL;
+    size_t count = 0;
+    vector_each (sighting, &find_ucontexts(fibers)->sighted) {
+        if (sighting->base || !range_holds(stack, sighting->sp))
+            continue;
+        chosen = sighting;
+        count++;
+        if (switched_to(fibers, sighting, base)) {
+            count = 1;
+            break;
+        }
+    }
+    if (count == 1)
+        vector_push(out, chosen->registers);
+}
+
+const struct library ucontext_library = {"swapcontext", sight, find_bounds, find_switchers};

@@ -1,0 +1,22 @@
+// What machine code tells of calls. It shows whether a word on a stack can be a return address,
+// and whether one frame can have called another.
+#pragma once
+
+#include "unwind/host.h"
+
+// Whether a call instruction ends at the address.
+bool follows_call(const struct unwind_host *host, uint64_t address);
+
+// Where code ends up that only jumps on, as a linker's stub does.
+uint64_t skip_stubs(const struct unwind_host *host, uint64_t address);
+
+// The function that the call before a return address calls, past any stubs; 0 if it is not known.
+uint64_t call_target(const struct unwind_host *host, uint64_t return_address);
+
+// False only if it is certain that the call before a return address cannot have led, even by tail
+// calls, to a frame at `pc`.
+bool call_can_reach(const struct unwind_host *host, uint64_t return_address, uint64_t pc);
+
+// From the lowest to just past the highest address of code that a short function takes, before its
+// first return. Empty if it takes none.
+struct range code_addresses_taken(const struct unwind_host *host, uint64_t function);
