@@ -1,43 +1,53 @@
 # corolib, its libuv adapter, its examples and the demo.
 
 COROLIB := $(BUILD)/lib/libcorolib.a
-COROLIB_HEADERS := $(patsubst corolib/include/%,%,$(wildcard corolib/include/*.h corolib/include/*/*.h))
+COROLIB_UV := $(BUILD)/lib/libcorolib-uv.a
+COROLIB_HEADERS := $(patsubst corolib/%,%,$(wildcard corolib/include/*.h corolib/include/*/*.h))
+COROLIB_PACKAGES := corolib corolib-uv
 COROLIB_CFLAGS = -std=gnu11 -pthread -Icorolib/include $(CPPFLAGS) $(WARNINGS) $(CFLAGS)
-corolib_objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(1)))
 
-COROLIB_OBJECTS := $(call corolib_objects,corolib/src/*.c)
-COROLIB_ALL_OBJECTS := $(call corolib_objects,corolib/*/*.c corolib/examples/*/*.c)
+corolib_objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(1)))
+COROLIB_OBJECTS := $(call corolib_objects,corolib/*/*.c corolib/examples/*/*.c)
 SMALL_EXAMPLES := $(patsubst corolib/%.c,$(BUILD)/%,$(wildcard corolib/examples/*.c))
+COROLIB_PROGRAMS := $(SMALL_EXAMPLES) $(BUILD)/examples/kv-server $(BUILD)/demo/demo
 
 .PHONY: corolib install-corolib uninstall-corolib
-corolib: $(COROLIB) $(SMALL_EXAMPLES) $(BUILD)/demo/demo
+corolib: $(COROLIB) $(COROLIB_UV) $(COROLIB_PROGRAMS)
 
-# The libraries are static, and fit for linking into shared ones.
-$(COROLIB_OBJECTS): COROLIB_CFLAGS += -fPIC -fno-semantic-interposition
-
-$(COROLIB_ALL_OBJECTS): $(BUILD)/obj/%.o: %.c
+$(COROLIB_OBJECTS): $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)
 	$(CC) $(COROLIB_CFLAGS) -MD -MP -c $< -o $@
 
-$(COROLIB): $(COROLIB_OBJECTS)
+# The libraries are static, and fit for linking into shared ones.
+$(call corolib_objects,corolib/src/*.c corolib/uv/*.c): \
+	COROLIB_CFLAGS += -fPIC -fno-semantic-interposition
+$(COROLIB): $(call corolib_objects,corolib/src/*.c)
+$(COROLIB_UV): $(call corolib_objects,corolib/uv/*.c)
+$(COROLIB) $(COROLIB_UV):
 	@mkdir -p $(@D) && rm -f $@
 	$(AR) qcs $@ $^
 
 $(SMALL_EXAMPLES): $(BUILD)/%: $(BUILD)/obj/corolib/%.o $(COROLIB)
 $(BUILD)/demo/demo: $(call corolib_objects,corolib/examples/demo/*.c) $(COROLIB)
-$(SMALL_EXAMPLES) $(BUILD)/demo/demo:
+$(BUILD)/examples/kv-server: $(call corolib_objects,corolib/examples/kv-server/*.c) \
+	$(COROLIB_UV) $(COROLIB)
+$(COROLIB_PROGRAMS):
 	@mkdir -p $(@D)
-	$(CC) -pthread $(CFLAGS) $(LDFLAGS) $^ -o $@
+	$(CC) -pthread $(CFLAGS) $(LDFLAGS) $^ $(if $(filter $(COROLIB_UV),$^),-luv) -o $@
 
-install-corolib: $(COROLIB)
+install-corolib: $(COROLIB) $(COROLIB_UV)
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/lib" $^
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/man/man3" corolib/corolib.3
 	for header in $(COROLIB_HEADERS); do \
-		install -D -m 644 corolib/include/$$header "$(DESTDIR)$(PREFIX)/include/$$header" || exit; done
-	sed 's|@PREFIX@|$(PREFIX)|; s|@VERSION@|$(VERSION)|' corolib/corolib.pc.in | \
-		install -D -m 644 /dev/stdin "$(DESTDIR)$(PREFIX)/lib/pkgconfig/corolib.pc"
+		install -D -m 644 corolib/$$header "$(DESTDIR)$(PREFIX)/$$header" || exit; done
+	for package in $(COROLIB_PACKAGES); do \
+		sed 's|@PREFIX@|$(PREFIX)|; s|@VERSION@|$(VERSION)|' corolib/$$package.pc.in \
+			>$(BUILD)/lib/$$package.pc && \
+		install -D -m 644 -t "$(DESTDIR)$(PREFIX)/lib/pkgconfig" $(BUILD)/lib/$$package.pc || exit; done
 
 uninstall-corolib:
-	rm -rf $(foreach file,include/corolib include/corolib.h lib/libcorolib.a \
-		lib/pkgconfig/corolib.pc,"$(DESTDIR)$(PREFIX)/$(file)")
+	rm -rf $(foreach file,include/corolib include/corolib.h share/man/man3/corolib.3 \
+		$(COROLIB_PACKAGES:%=lib/lib%.a) $(COROLIB_PACKAGES:%=lib/pkgconfig/%.pc), \
+		"$(DESTDIR)$(PREFIX)/$(file)")
 
--include $(COROLIB_ALL_OBJECTS:.o=.d)
+-include $(COROLIB_OBJECTS:.o=.d)

@@ -4,8 +4,6 @@
 
 #include <corolib.h>
 
-#define HIDDEN __attribute__((visibility("hidden")))
-
 /* A record of the library's own, for a header that belongs to no coroutine. */
 #define LIBRARY_POINT(variable, text, resume_function, point_kind)                                 \
     CORO_RECORD_(variable, .resume = (resume_function), .function = (text), .label = (text),       \
@@ -43,30 +41,30 @@ static inline void queue_ready_all(coro_list *queue, int status)
 }
 
 /* frame.c */
-HIDDEN coro_header *coro_innermost_(coro_header *frame);
-HIDDEN coro_step coro_drive_(coro_header *frame, coro_step step);
+CORO_HIDDEN_ coro_header *coro_innermost_(coro_header *frame);
+CORO_HIDDEN_ coro_step coro_drive_(coro_header *frame, coro_step step);
 
 /* task.c */
-HIDDEN coro_task *coro_require_task_(void);
-HIDDEN void coro_task_run_(coro_task *task);
-HIDDEN void coro_interrupt_(coro_task *task);
+CORO_HIDDEN_ coro_task *coro_require_task_(void);
+CORO_HIDDEN_ void coro_task_run_(coro_task *task);
+CORO_HIDDEN_ void coro_interrupt_(coro_task *task);
 
 /* scope.c */
-HIDDEN void coro_scope_adopt_(coro_scope *scope, coro_task *task);
-HIDDEN void coro_scope_child_ended_(coro_scope *scope, coro_task *task);
-HIDDEN void coro_scope_destroy_children_(coro_scope *scope);
-HIDDEN void coro_scope_dismiss_daemons_(coro_scope *scope);
-HIDDEN int coro_scope_take_error_(coro_scope *scope);
+CORO_HIDDEN_ void coro_scope_adopt_(coro_scope *scope, coro_task *task);
+CORO_HIDDEN_ void coro_scope_child_ended_(coro_scope *scope, coro_task *task);
+CORO_HIDDEN_ void coro_scope_destroy_children_(coro_scope *scope);
+CORO_HIDDEN_ void coro_scope_dismiss_daemons_(coro_scope *scope);
+CORO_HIDDEN_ int coro_scope_finish_(coro_scope *scope, int body);
 
 /* scheduler.c */
-HIDDEN void coro_post_(coro_task *task, int status);
-HIDDEN void coro_await_post_(coro_task *task);
+CORO_HIDDEN_ void coro_post_(coro_task *task, int status);
+CORO_HIDDEN_ void coro_await_post_(coro_task *task);
 
 /* waker.c */
-HIDDEN bool coro_waker_detach_(coro_task *task);
-HIDDEN void coro_waker_reset_(coro_task *task);
+CORO_HIDDEN_ bool coro_waker_detach_(coro_task *task);
+CORO_HIDDEN_ void coro_waker_reset_(coro_task *task);
 
 /* sync.c */
-HIDDEN void coro_give_back_(coro_task *task);
+CORO_HIDDEN_ void coro_give_back_(coro_task *task);
 
 #endif

@@ -11,8 +11,7 @@ void coro_scheduler_init(coro_scheduler *scheduler)
 void coro_scheduler_deinit(coro_scheduler *scheduler)
 {
     coro_scope_destroy_children_(&scheduler->scope);
-    coro_scope_take_error_(&scheduler->scope);
-    scheduler->scope.scheduler = NULL;
+    coro_scope_finish_(&scheduler->scope, 0);
     pthread_cond_destroy(&scheduler->woken);
     pthread_mutex_destroy(&scheduler->lock);
 }
@@ -93,5 +92,7 @@ bool coro_scheduler_done(coro_scheduler *scheduler)
 
 int coro_scheduler_take_error(coro_scheduler *scheduler)
 {
-    return coro_scope_take_error_(&scheduler->scope);
+    int error = coro_scope_finish_(&scheduler->scope, 0);
+    scheduler->scope.scheduler = scheduler;
+    return error;
 }

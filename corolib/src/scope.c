@@ -43,8 +43,17 @@ void coro_scope_adopt_(coro_scope *scope, coro_task *task)
     }
 }
 
+static void require_open(const coro_scope *scope)
+{
+    if (!scope->scheduler)
+        coro_misuse_(NULL, "a scope was used while it was not open: see CORO_BEGIN_SCOPE");
+}
+
 static void fail(coro_scope *scope, int error, bool cut_short)
 {
+    require_open(scope);
+    if (error >= 0)
+        coro_misuse_(NULL, "a scope can only fail with a negative error");
     if (scope->error)
         return;
     scope->error = error;
@@ -59,9 +68,19 @@ static void fail(coro_scope *scope, int error, bool cut_short)
 
 void coro_scope_fail(coro_scope *scope, int error)
 {
-    if (!scope->scheduler || error >= 0)
-        coro_misuse_(NULL, "coro_scope_fail takes an open scope and a negative error");
     fail(scope, error, true);
+}
+
+void coro_scope_interrupt(coro_scope *scope, int error)
+{
+    fail(scope, error, scope->workers > 0);
+}
+
+void coro_scope_add_guard(coro_scope *scope, coro_guard *guard)
+{
+    require_open(scope);
+    guard->next = scope->guards;
+    scope->guards = guard;
 }
 
 /* ---- Groups: coro_all_of() and coro_first_of() ---- */
@@ -84,7 +103,7 @@ static int first_failure(const coro_scope *scope)
     return scope->unjoined.first ? TASK_OF(scope->unjoined.first, sibling)->status : 0;
 }
 
-/* Daemons stay: a timeout still covers what follows the group. */
+/* Daemons belong to no group. */
 static void decide(coro_scope *scope, int outcome)
 {
     scope->decided = true;
@@ -224,7 +243,7 @@ void coro_scope_child_ended_(coro_scope *scope, coro_task *task)
     tell_owner(scope);
 }
 
-/* A daemon's failure, such as a timeout, does not undo work that was completed all the same. */
+/* An interruption, or a daemon's failure, does not undo work that was completed all the same. */
 static int final_status(const coro_scope *scope, int body)
 {
     if (body && body != -ECANCELED)
@@ -234,11 +253,15 @@ static int final_status(const coro_scope *scope, int body)
     return body ? body : first_failure(scope);
 }
 
-int coro_scope_take_error_(coro_scope *scope)
+int coro_scope_finish_(coro_scope *scope, int body)
 {
-    int status = final_status(scope, 0);
+    int status = final_status(scope, body);
     forget_failures(scope);
-    *scope = (coro_scope){.scheduler = scope->scheduler};
+    for (coro_guard *guard; (guard = scope->guards);) {
+        scope->guards = guard->next;
+        guard->release(guard);
+    }
+    *scope = (coro_scope){0};
     return status;
 }
 
@@ -264,10 +287,7 @@ int coro_scope_close_(coro_scope *scope, int status)
     if (scope->children.first)
         return coro_block((coro_reason){CORO_WAIT_ALL, scope, .withdraw = withdraw_at_once}).status;
 
-    status = final_status(scope, scope->outcome);
     task->open_scopes = scope->outer;
     task->failed_scopes -= scope->error != 0;
-    forget_failures(scope);
-    *scope = (coro_scope){0};
-    return status;
+    return coro_scope_finish_(scope, scope->outcome);
 }

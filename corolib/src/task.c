@@ -74,18 +74,19 @@ void coro_ready(coro_task *task, int status)
     list_append(&task->scope->scheduler->ready, &task->queue);
 }
 
-static bool is_plain_local(const coro_task *task, const void *pointer)
+void coro_require_lasting(const void *pointer)
 {
-    return (uintptr_t)pointer >= (uintptr_t)__builtin_frame_address(0) &&
-           (uintptr_t)pointer < (uintptr_t)task->scope->scheduler->stack_base;
+    coro_task *task = coro_require_task_();
+    if ((uintptr_t)pointer >= (uintptr_t)__builtin_frame_address(0) &&
+        (uintptr_t)pointer < (uintptr_t)task->scope->scheduler->stack_base)
+        coro_misuse_(task->leaf, "waits with a pointer to a plain local: move it into the frame");
 }
 
 coro_wait coro_block(coro_reason reason)
 {
-    coro_task *task = coro_require_task_();
-    if (is_plain_local(task, reason.object) || is_plain_local(task, reason.data))
-        coro_misuse_(task->leaf, "waits with a pointer to a plain local: move it into the frame");
-    task->reason = reason;
+    coro_require_lasting(reason.object);
+    coro_require_lasting(reason.data);
+    current->reason = reason;
     return (coro_wait){CORO_WAITING_};
 }
 

@@ -158,6 +158,7 @@ struct coro_scope {
     const coro_header *frame; /* of the coroutine that owns it */
     int64_t deadline;         /* when a timeout fails it, in ms since the Unix epoch; or 0 */
     coro_scope *outer;
+    struct coro_guard *guards;
     coro_list children;
     coro_list unjoined; /* children that failed, until they are joined */
     coro_task *first;   /* the first child to end, for coro_first_of() */

@@ -41,6 +41,7 @@ int coro_resume_with(coro_header *frame, int error);
 #define CORO_LIKELY_(condition) __builtin_expect(!!(condition), 1)
 #define CORO_UNLIKELY_(condition) __builtin_expect(!!(condition), 0)
 #define CORO_INLINE_ static inline __attribute__((always_inline, artificial, unused))
+#define CORO_HIDDEN_ __attribute__((visibility("hidden")))
 
 __attribute__((noreturn, cold)) void coro_misuse_(const coro_header *frame, const char *what);
 int coro_continue_(coro_header *frame, coro_step step);

@@ -57,6 +57,16 @@ void coro_task_destroy(coro_task *task);
 /* Cancels the scope's children and the body of its coroutine, which then fails with `error`. */
 void coro_scope_fail(coro_scope *scope, int error);
 
+/* Something outside the tasks, such as a timer, that may interrupt a scope while it is open. */
+typedef struct coro_guard {
+    void (*release)(struct coro_guard *guard); /* called once, when the scope ends */
+    struct coro_guard *next;
+} coro_guard;
+
+void coro_scope_add_guard(coro_scope *scope, coro_guard *guard);
+/* Like coro_scope_fail(), but a body that has no children and completes anyway keeps its result. */
+void coro_scope_interrupt(coro_scope *scope, int error);
+
 /* Waits for a task from CORO_START to end, and raises its error. */
 CORO_WAITABLE coro_join(coro_task *task);
 /* Waits for every child of the running task's scope. The first to fail has the rest cancelled,
@@ -75,6 +85,8 @@ CORO_INLINE_ coro_wait coro_done(int status)
 }
 CORO_WAITABLE coro_block(coro_reason reason);
 void coro_ready(coro_task *task, int status);
+/* Aborts if this points to a plain local of the running body. coro_block() checks its own. */
+void coro_require_lasting(const void *pointer);
 
 typedef struct coro_launch_ {
     const char *name;
