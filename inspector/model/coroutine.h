@@ -21,6 +21,8 @@ struct suspend_point {
     struct source_place place; // filled in by the model's locate(), if it has one
     int other_line;            // where a second line remains possible, or 0
     bool is_line_inferred;
+    // If not 0: points with the same likeness stand for the same frames. Below 2^56.
+    uint64_t likeness;
 };
 
 static inline bool point_line_is_doubtful(const struct suspend_point *point)

@@ -76,7 +76,7 @@ void format_arguments(struct inspection *inspection, const struct variable_vecto
             continue;
         text_truncate(&value, 0);
         if (variable->name && is_known_scalar(variable->object) && list.length < SHORT_ARGUMENTS)
-            value_format(&inspection->values, variable->object, &value);
+            value_format_brief(&inspection->values, variable->object, &value);
         if (value.length > 0 && value.length <= SHORT_VALUE)
             text_format(&list, "%s%s=%s", list.length ? ", " : "", variable->name, value.chars);
         else

@@ -128,6 +128,7 @@ struct inspection *inspection_create(struct target *target)
     inspection->values = (struct value_context){
         .target = target,
         .debuginfo = inspection->debuginfo,
+        .heap = inspection->heap,
         .describe_coroutine = describe_coroutine,
         .context = inspection,
     };
