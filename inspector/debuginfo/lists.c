@@ -137,7 +137,7 @@ static enum item read_tagged_item(struct list_reader *reader)
     }
 }
 
-bool list_next(struct list_reader *reader)
+bool list_reader_next(struct list_reader *reader)
 {
     struct unit *unit = reader->unit;
     struct cursor *cursor = &reader->cursor;
@@ -160,7 +160,7 @@ void ranges_read(const struct attribute *low, const struct attribute *high,
                  const struct attribute *list, struct range_vector *out)
 {
     if (list->form) {
-        for (struct list_reader reader = open_list(list, false); list_next(&reader);)
+        for (struct list_reader reader = open_list(list, false); list_reader_next(&reader);)
             vector_push(out, reader.range);
     } else if (low->form) {
         struct range range = {.start = attribute_address(low)};

@@ -22,4 +22,4 @@ struct list_reader {
 };
 
 struct list_reader location_list_open(const struct attribute *list);
-bool list_next(struct list_reader *reader);
+bool list_reader_next(struct list_reader *reader);

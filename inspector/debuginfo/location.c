@@ -172,7 +172,8 @@ void variable_ranges(const struct scope_variable *variable, struct range_vector 
 {
     const struct variable_node *node = CONTAINER_OF(variable, struct variable_node, variable);
     if (node->location.form && !node->location.block) {
-        for (struct list_reader reader = location_list_open(&node->location); list_next(&reader);)
+        for (struct list_reader reader = location_list_open(&node->location);
+             list_reader_next(&reader);)
             if (reader.range.end > reader.range.start && reader.expression.left > 0)
                 vector_push(out, reader.range);
     } else if (node->location.number > 0 || node->constant.form) {

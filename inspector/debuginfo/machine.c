@@ -46,7 +46,7 @@ bool attribute_expression(const struct attribute *attribute, uint64_t pc, struct
     }
     if (!attribute->form)
         return false;
-    for (struct list_reader reader = location_list_open(attribute); list_next(&reader);) {
+    for (struct list_reader reader = location_list_open(attribute); list_reader_next(&reader);) {
         *out = reader.expression;
         if (range_holds(reader.range, pc))
             return true;
