@@ -60,8 +60,6 @@ static int load_section(void *object, section_number number, Dwarf_Small **out, 
     enum section_kind kind = handle->sections[number].kind;
     if (kind == SECTION_INFO || kind == SECTION_TYPES)
         *out = (Dwarf_Small *)unit->bytes;
-    else if (kind == SECTION_LINE) // the reader of lines prepares as much as it needs
-        *out = (Dwarf_Small *)unit->file->sections[kind].bytes;
     else
         *out = (Dwarf_Small *)unit_read(unit, kind, 0).next;
     return *out ? DW_DLV_OK : DW_DLV_NO_ENTRY;
@@ -128,8 +126,7 @@ static void drop_error(Dwarf_Error error, Dwarf_Ptr context)
 Dwarf_Debug library_open(struct unit *unit)
 {
     static const enum section_kind shared_kinds[] = {
-        SECTION_ABBREV, SECTION_STR,      SECTION_STR_OFFSETS,
-        SECTION_LINE,   SECTION_LINE_STR, SECTION_ADDR,
+        SECTION_ABBREV, SECTION_STR, SECTION_STR_OFFSETS, SECTION_LINE_STR, SECTION_ADDR,
     };
     if (unit->handle)
         return unit->handle->debug;

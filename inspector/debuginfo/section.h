@@ -35,6 +35,15 @@ static inline struct cursor section_read(struct section *section, uint64_t offse
     return cursor_over(section->bytes + offset, min_u64(end, section->ready) - offset);
 }
 
+// For inner loops, where nearly all numbers take one byte.
+static inline uint64_t cursor_short_uleb128(struct cursor *cursor)
+{
+    if (cursor->left == 0 || *cursor->next >= 0x80)
+        return cursor_uleb128(cursor);
+    cursor->left--;
+    return *cursor->next++;
+}
+
 // Reads the length that starts a unit or table, and returns what it covers.
 struct cursor cursor_table(struct cursor *cursor, uint8_t *offset_size);
 

@@ -34,7 +34,7 @@ struct abbreviations {
     struct cursor unread;
 };
 
-static uint8_t form_size(const struct unit *unit, uint64_t form)
+static uint8_t form_size(uint64_t form, uint8_t offset_size)
 {
     switch (form) {
     case DW_FORM_flag_present:
@@ -69,14 +69,13 @@ static uint8_t form_size(const struct unit *unit, uint64_t form)
     case DW_FORM_data16:
         return 16;
     case DW_FORM_ref_addr:
-        return unit->version == 2 ? WORD_SIZE : unit->offset_size;
     case DW_FORM_strp:
     case DW_FORM_line_strp:
     case DW_FORM_strp_sup:
     case DW_FORM_sec_offset:
     case DW_FORM_GNU_ref_alt:
     case DW_FORM_GNU_strp_alt:
-        return unit->offset_size;
+        return offset_size;
     case DW_FORM_sdata:
     case DW_FORM_udata:
     case DW_FORM_ref_udata:
@@ -102,25 +101,18 @@ static uint8_t form_size(const struct unit *unit, uint64_t form)
     }
 }
 
-static inline uint64_t quick_uleb128(struct cursor *cursor)
-{
-    if (cursor->left == 0 || *cursor->next >= 0x80)
-        return cursor_uleb128(cursor);
-    cursor->left--;
-    return *cursor->next++;
-}
-
 static bool read_abbreviation(struct abbreviations *table, const struct unit *unit)
 {
     enum {
         FORM_LIMIT = 256
     };
     struct cursor *cursor = &table->unread;
-    struct abbreviation read = {.code = quick_uleb128(cursor), .first_form = table->forms.count};
-    read.tag = quick_uleb128(cursor);
+    struct abbreviation read = {.code = cursor_short_uleb128(cursor),
+                                .first_form = table->forms.count};
+    read.tag = cursor_short_uleb128(cursor);
     read.has_children = cursor_unsigned(cursor, 1);
     while (read.code != 0 && read.tag != 0 && !cursor->failed && read.form_count < FORM_LIMIT) {
-        uint64_t name = quick_uleb128(cursor), form = quick_uleb128(cursor);
+        uint64_t name = cursor_short_uleb128(cursor), form = cursor_short_uleb128(cursor);
         if (name == 0 && form == 0) {
             if (read.code != table->count + 1)
                 map_insert(&table->out_of_order, read.code)->number = table->count;
@@ -129,7 +121,8 @@ static bool read_abbreviation(struct abbreviations *table, const struct unit *un
         }
         if (form == DW_FORM_implicit_const)
             cursor_sleb128(cursor);
-        uint8_t size = form_size(unit, form);
+        bool is_wide = form == DW_FORM_ref_addr && unit->version == 2;
+        uint8_t size = form_size(form, is_wide ? WORD_SIZE : unit->offset_size);
         vector_push(&table->forms, (struct form){name, form, size});
         if (read.first_varying == read.form_count++ && size < SIZE_LEB128) {
             read.first_varying++;
@@ -183,7 +176,7 @@ struct skimmer skimmer_at(struct unit *unit, uint32_t offset)
 static uint64_t block_size(struct cursor *cursor, unsigned form)
 {
     size_t width = form == DW_FORM_block1 ? 1 : form == DW_FORM_block2 ? 2 : 4;
-    return form == DW_FORM_block || form == DW_FORM_exprloc ? quick_uleb128(cursor)
+    return form == DW_FORM_block || form == DW_FORM_exprloc ? cursor_short_uleb128(cursor)
                                                             : cursor_unsigned(cursor, width);
 }
 
@@ -191,7 +184,7 @@ static struct attribute read_form(struct cursor *cursor, struct unit *unit, stru
 {
     if (form.size == SIZE_INDIRECT) {
         form.form = cursor_uleb128(cursor);
-        form.size = form_size(unit, form.form);
+        form.size = form_size(form.form, unit->offset_size);
     }
     struct attribute value = {.name = form.name, .form = form.form, .unit = unit};
     if (form.size <= sizeof(value.number))
@@ -199,8 +192,8 @@ static struct attribute read_form(struct cursor *cursor, struct unit *unit, stru
     else if (form.size < SIZE_LEB128)
         cursor_take(cursor, form.size);
     else if (form.size == SIZE_LEB128)
-        value.number =
-            form.form == DW_FORM_sdata ? (uint64_t)cursor_sleb128(cursor) : quick_uleb128(cursor);
+        value.number = form.form == DW_FORM_sdata ? (uint64_t)cursor_sleb128(cursor)
+                                                  : cursor_short_uleb128(cursor);
     else if (form.size == SIZE_STRING)
         value.string = cursor_string(cursor);
     else if (form.size == SIZE_BLOCK)
@@ -210,13 +203,19 @@ static struct attribute read_form(struct cursor *cursor, struct unit *unit, stru
     return value;
 }
 
+struct attribute skim_value(struct cursor *cursor, struct unit *unit, uint8_t offset_size,
+                            uint64_t form)
+{
+    return read_form(cursor, unit, (struct form){0, form, form_size(form, offset_size)});
+}
+
 bool skimmer_next(struct skimmer *skimmer, struct skimmed *out)
 {
     struct cursor *cursor = &skimmer->cursor;
     if (cursor->left == 0)
         return false;
     *out = (struct skimmed){.offset = cursor->next - skimmer->unit->bytes};
-    uint64_t code = quick_uleb128(cursor);
+    uint64_t code = cursor_short_uleb128(cursor);
     if (code == 0)
         return !cursor->failed;
     const struct abbreviation *shape = find_abbreviation(skimmer, code);
