@@ -87,3 +87,14 @@ bool exception_describe(const struct model_context *context, const struct thread
     (void)context, (void)thread, (void)out;
     return false;
 }
+
+const struct link_plan *links_prepare(struct links *links, const struct cxx_type *type)
+{
+    return links_plan(links, type->promise.type, type->promise.offset);
+}
+
+bool links_find_wait(struct links *links, const struct coroutine *coroutine, bool describe,
+                     struct arena *arena, struct wait *out)
+{
+    return describe && links_wait(links, coroutine, arena, out);
+}

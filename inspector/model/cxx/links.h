@@ -3,6 +3,7 @@
 
 #include "model/model.h"
 
+struct cxx_type;
 struct links;
 struct link_plan;
 
@@ -15,6 +16,7 @@ void links_forget(struct links *links);
 // `promise` may be NULL. The offset is from the start of the frame.
 const struct link_plan *links_plan(struct links *links, const struct type *promise,
                                    uint64_t promise_offset);
+const struct link_plan *links_prepare(struct links *links, const struct cxx_type *type);
 
 // Fills in the memo of a frame that was just decoded. For any thread.
 void links_remember(const struct link_plan *plan, struct reader *reader,
@@ -27,3 +29,5 @@ bool links_wait(struct links *links, const struct coroutine *coroutine, struct a
                 struct wait *out);
 bool exception_describe(const struct model_context *context, const struct thread *thread,
                         struct text *out);
+bool links_find_wait(struct links *links, const struct coroutine *coroutine, bool describe,
+                     struct arena *arena, struct wait *out);
