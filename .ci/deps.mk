@@ -3,11 +3,11 @@
 BUILD_PACKAGES := build-essential pkg-config gdb libdwarf-dev libunwind-dev libelf-dev \
 	libisal-dev libzstd-dev libzydis-dev libiberty-dev libjansson-dev \
 	libarchive-dev libdebuginfod-dev libuv1-dev
-TEST_PACKAGES := clang libclang-rt-dev lld gdbserver valgrind git man-db libcmocka-dev \
+TEST_PACKAGES := clang libclang-rt-dev lld llvm libc6-dbg gdbserver valgrind git man-db libcmocka-dev \
 	python3-pytest python3-pytest-xdist redis-tools graphviz elfutils zstd lz4 xz-utils \
 	libjemalloc2 libboost1.81-dev libboost-context1.81-dev libboost-fiber1.81-dev \
 	libboost-coroutine1.81-dev
-MATRIX_PACKAGES := clang-19 clang-22 llvm dwz debuginfod libc6-dbg libtcmalloc-minimal4 \
+MATRIX_PACKAGES := clang-19 clang-22 dwz debuginfod libtcmalloc-minimal4 \
 	libmimalloc2.0 chromium chromium-driver python3-selenium clang-format clang-tidy mypy time
 
 # Unpacked, not installed: apt would remove libunwind-dev to make room for them.
