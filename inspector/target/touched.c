@@ -40,9 +40,7 @@ enum {
 
 struct survey {
     struct target *target;
-    pagemap_reader *read;
-    void *context;
-    pid_t id; // 0 if the process is on another machine, so that `read` is all we have
+    pid_t id;
     int pagemap;
     bool cannot_scan;
     bool usages_read;
@@ -56,7 +54,7 @@ char *mapped_file_path(pid_t id, const struct region *region)
 
 static const struct usage *usage_of(struct survey *survey, const struct region *region)
 {
-    if (survey->id && !survey->usages_read) {
+    if (!survey->usages_read) {
         SCOPED(text_deinit) struct text text = {0};
         procfs_read(AT_FDCWD, &text, "/proc/%d/smaps", survey->id);
         procfs_parse_smaps(text_string(&text), &survey->usages);
@@ -106,7 +104,7 @@ static uint64_t read_page_entries(struct survey *survey, const struct region *re
     while (at < region->end && unseen > 0) {
         uint64_t entries[4096];
         size_t wanted = min_u64((region->end - at) / TARGET_PAGE, COUNT_OF(entries));
-        size_t count = survey->read(survey->context, at / TARGET_PAGE * sizeof(*entries), entries,
+        size_t count = file_read_at(survey->pagemap, at / TARGET_PAGE * sizeof(*entries), entries,
                                     wanted * sizeof(*entries)) /
                        sizeof(*entries);
         if (count == 0)
@@ -145,7 +143,7 @@ static int open_backing_file(const struct survey *survey, const struct region *r
 static bool add_file_pages(const struct survey *survey, const struct region *region,
                            struct range_vector *out)
 {
-    SCOPED(file_close) int fd = survey->id ? open_backing_file(survey, region) : -1;
+    SCOPED(file_close) int fd = open_backing_file(survey, region);
     if (fd < 0)
         return false;
     uint64_t end = region->offset + (region->end - region->start);
@@ -206,33 +204,18 @@ static bool is_private_anonymous(const struct region *region)
                                starts_with(region->path, "/anon_hugepage"));
 }
 
-static void survey_regions(struct survey *survey, struct range_vector *out)
-{
-    vector_each (region, &survey->target->regions) {
-        if (!region_may_hold_data(region))
-            continue;
-        if (is_private_anonymous(region))
-            add_mapped_pages(survey, region, out);
-        else
-            add_backed_region(survey, region, out);
-    }
-    vector_deinit(&survey->usages);
-}
-
-static size_t read_local_pagemap(void *context, uint64_t offset, void *buffer, size_t size)
-{
-    return file_read_at(*(const int *)context, offset, buffer, size);
-}
-
 void touched_ranges(struct target *target, pid_t id, struct range_vector *out)
 {
     SCOPED_FREE char *path = must_format("/proc/%d/pagemap", id);
     SCOPED(file_close) int pagemap = open(path, O_RDONLY | O_CLOEXEC);
-    survey_regions(&(struct survey){target, read_local_pagemap, &pagemap, id, pagemap}, out);
-}
-
-void touched_ranges_remotely(struct target *target, pagemap_reader *read, void *context,
-                             struct range_vector *out)
-{
-    survey_regions(&(struct survey){target, read, context, .cannot_scan = true}, out);
+    struct survey survey = {.target = target, .id = id, .pagemap = pagemap};
+    vector_each (region, &target->regions) {
+        if (!region_may_hold_data(region))
+            continue;
+        if (is_private_anonymous(region))
+            add_mapped_pages(&survey, region, out);
+        else
+            add_backed_region(&survey, region, out);
+    }
+    vector_deinit(&survey.usages);
 }
