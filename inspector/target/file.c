@@ -2,9 +2,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/openat2.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 int file_open_regular(const char *path)
@@ -17,6 +19,15 @@ int file_open_regular(const char *path)
         return -1;
     }
     return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+}
+
+char *file_resolve_under(const char *root, const char *path)
+{
+    SCOPED(file_close) int folder = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT};
+    SCOPED(file_close) int fd = (int)syscall(SYS_openat2, folder, path, &how, sizeof(how));
+    SCOPED_FREE char *link = must_format("/proc/self/fd/%d", fd);
+    return realpath(link, NULL);
 }
 
 void file_close(const int *fd)

@@ -7,6 +7,10 @@
 // since opening a device or a pipe can block or have effects.
 int file_open_regular(const char *path);
 
+// Where a path leads if `root` is taken for "/", also by the symbolic links on the way. The caller
+// frees it. NULL if it leads nowhere.
+char *file_resolve_under(const char *root, const char *path);
+
 // For SCOPED(file_close) int fd. A negative one is ignored.
 void file_close(const int *fd);
 

@@ -137,6 +137,9 @@ static void add_beside(struct path_vector *paths, const char *neighbour, const c
 
 static void add_under_root(struct path_vector *paths, const char *root, const char *path)
 {
+    char *resolved = file_resolve_under(root, path);
+    if (resolved)
+        vector_push(paths, resolved);
     vector_push(paths, must_format("%s%s%s", root, path[0] == '/' ? "" : "/", path));
     // Systems differ in whether /lib and /bin are links into /usr.
     vector_push(paths, starts_with(path, "/usr/") ? must_format("%s%s", root, path + strlen("/usr"))

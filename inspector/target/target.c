@@ -1,4 +1,5 @@
 #include <elf.h>
+#include <sys/stat.h>
 
 #include "base/cursor.h"
 #include "target/backend.h"
@@ -23,6 +24,10 @@ struct error *target_open(const struct target_options *options, struct target **
 {
     if (!options->core && !options->pid && !options->program)
         return error_new("nothing to inspect; name a core with -c, or a process with -p");
+    struct stat status;
+    if (options->sysroot && (stat(options->sysroot, &status) != 0 || !S_ISDIR(status.st_mode)))
+        return error_new("%s is no folder; give --sysroot a copy of the other machine's files",
+                         options->sysroot);
     enum target_kind kind = options->core  ? TARGET_CORE
                             : options->pid ? TARGET_PROCESS
                                            : TARGET_PROGRAM;
