@@ -1,0 +1,126 @@
+"""The `coro` prefix, and what its commands share."""
+
+from __future__ import annotations
+
+import contextlib
+import inspect
+from collections.abc import Callable, Iterable, Iterator
+
+import gdb
+
+from . import engine, style
+
+# Given the text before the cursor and the word that is being typed.
+Completer = Callable[[str, str], "Iterable[str] | int"]
+
+_depth = 0
+
+
+@contextlib.contextmanager
+def plain_errors() -> Iterator[None]:
+    """Turns any error into the one kind that GDB prints with no word of Python."""
+    try:
+        yield
+    except gdb.GdbError:
+        raise
+    except KeyboardInterrupt:
+        raise gdb.GdbError("Quit") from None
+    except gdb.error as error:
+        raise gdb.GdbError(str(error)) from None
+    except Exception as error:
+        raise gdb.GdbError(
+            f"coro: internal error ({error!r}); please report it with the command that you ran"
+        ) from None
+
+
+@contextlib.contextmanager
+def user_request() -> Iterator[None]:
+    """Around each way in from GDB. One inside another, as under `apply`, reads nothing anew."""
+    global _depth
+    with plain_errors():
+        if _depth == 0:
+            engine.distrust_live_memory()
+        _depth += 1
+        try:
+            yield
+        finally:
+            _depth -= 1
+
+
+class Command(gdb.Command):
+    def __init__(
+        self,
+        name: str,
+        run: Callable[[str], None],
+        category: int,
+        *,
+        help_text: str | None = None,
+        completer: Completer | None = None,
+        repeats: bool = False,
+    ) -> None:
+        """The help is the docstring of `run` unless given. `repeats`: on an empty line."""
+        self.__doc__ = help_text or inspect.getdoc(run)
+        self._run, self._completer, self._repeats = run, completer, repeats
+        super().__init__(f"coro {name}", category)
+
+    def invoke(self, argument: str, from_tty: bool) -> None:
+        if not self._repeats:
+            self.dont_repeat()
+        if _depth == 0:
+            style.from_terminal = from_tty
+        with user_request():
+            if argument in ("--help", "-h"):
+                gdb.write(f"{self.__doc__}\n")
+            else:
+                self._run(argument)
+
+    def complete(self, text: str, word: str | None) -> list[str] | int:
+        try:
+            found = self._completer(text, word or "") if self._completer else gdb.COMPLETE_NONE
+            return found if isinstance(found, int) else sorted(set(found))
+        except (Exception, KeyboardInterrupt):
+            return []
+
+
+def completions(candidates: Iterable[str], text: str, word: str) -> Iterator[str]:
+    """Those that continue the last argument, of which GDB takes only a part for the word."""
+    typed = text.rpartition(" ")[2]
+    for candidate in candidates:
+        if candidate.startswith(typed):
+            yield candidate[len(typed) - len(word) :]
+
+
+def require_no_argument(name: str, argument: str) -> None:
+    if argument:
+        raise gdb.GdbError(f"coro: {name} takes no argument; see `help coro {name}`")
+
+
+def parse_count(name: str, argument: str, default: int) -> int:
+    try:
+        return int(gdb.parse_and_eval(argument)) if argument else default
+    except gdb.error:
+        raise gdb.GdbError(f"coro: {name} takes a number; see `help coro {name}`") from None
+
+
+class _Prefix(gdb.Command):
+    """Inspect, navigate and step through coroutines.
+    Start with `coro bt` for the selected thread, or `coro bt --all` for everything that waits.
+    A coroutine is named by its frame's address, a unique tail of that, or an expression."""
+
+    def __init__(self) -> None:
+        super().__init__("coro", gdb.COMMAND_STACK, gdb.COMPLETE_NONE, True)
+
+    def invoke(self, argument: str, from_tty: bool) -> None:
+        self.dont_repeat()
+        first, _, rest = argument.partition(" ")
+        with plain_errors():
+            if first in ("", "help", "--help", "-h"):
+                gdb.execute(f"help coro {rest}")
+            elif first == "--version":
+                gdb.write(f"coro (coroscope) {engine.query('verbs')['version']}\n")
+            else:
+                raise gdb.GdbError(f'Undefined coro command: "{first}".  Try "help coro".')
+
+
+def register() -> None:
+    _Prefix()

@@ -1,0 +1,161 @@
+"""Requests to the engine, of which each inferior has its own. See inspector/engine/server.c."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import gdb
+
+from . import changes, inferior, style, threads
+from .channel import Channel, EngineDied, Word
+
+_UNUSABLE = 2
+
+Sink = Callable[[str], None]
+
+
+class _Engine:
+    def __init__(self, subject: inferior.Identity) -> None:
+        self.subject = subject
+        self.channel = Channel()
+        self._has_greeted = False
+        # What its last reading of the inferior was good for.
+        self._moment: object = None
+        self._has_all_threads = False
+
+    def _freshness(self, selected_thread_only: bool) -> str:
+        thread = gdb.selected_thread()
+        moment = changes.contents, thread
+        # No event tells one hit of a breakpoint that does not stop from the next.
+        if thread and thread.is_running():
+            changes.note_contents()
+        if moment == self._moment and (self._has_all_threads or selected_thread_only):
+            return "keep"
+        self._moment = moment
+        self._has_all_threads = self.subject.kind == "core" or not selected_thread_only
+        return "read"
+
+    def request(
+        self, words: Sequence[Word], selected_thread_only: bool, results: Sink
+    ) -> tuple[int, list[str]]:
+        """The exit status and the messages. An error in `results` is raised at the end."""
+        request = [self._freshness(selected_thread_only), _directory(), *words]
+        answers = inferior.Answers(self.subject, not self._has_all_threads)
+        unfinished_line, messages, refusal = b"", b"", None
+        self.channel.send(request)
+        while True:
+            kind, body = self.channel.receive()
+            if kind == b"hello" and self._has_greeted:
+                self.channel.send(request)
+            elif kind == b"hello":
+                self._has_greeted = True
+            elif kind == b"ask":
+                self.channel.send(answers.to(body.decode()))
+            elif kind == b"messages":
+                messages += body
+            elif kind == b"results" and not refusal:
+                lines, newline, unfinished_line = (unfinished_line + body).rpartition(b"\n")
+                try:
+                    results((lines + newline).decode(errors="replace"))
+                except (KeyboardInterrupt, gdb.error) as error:  # "q" at the pager
+                    refusal = error
+            elif kind == b"done" and refusal:
+                raise _Refused from refusal
+            elif kind == b"done":
+                return int(body), messages.decode(errors="replace").splitlines()
+
+
+class _Refused(Exception):
+    """The output was not wanted, but the engine is ready for another request."""
+
+
+_engines: dict[int, _Engine] = {}
+
+
+def _directory() -> str:
+    try:
+        return os.getcwd()
+    except OSError:
+        return os.sep
+
+
+def _discard(inferior_number: int) -> None:
+    engine = _engines.pop(inferior_number, None)
+    if engine:
+        engine.channel.close()
+
+
+def _request(words: Sequence[Word], selected_thread_only: bool, results: Sink, warn: bool) -> None:
+    number, subject = gdb.selected_inferior().num, inferior.identity()
+    if number in _engines and _engines[number].subject != subject:
+        _discard(number)
+    if subject.pid:
+        name = gdb.selected_inferior().architecture().name()
+        if name.removesuffix(":intel") != threads.ARCHITECTURE:
+            raise gdb.GdbError(f"coro: cannot read {name} programs, only x86-64 ones")
+    try:
+        if number not in _engines:
+            _engines[number] = _Engine(subject)
+        status, messages = _engines[number].request(words, selected_thread_only, results)
+    except _Refused as refused:
+        raise refused.__cause__ or refused from None
+    except EngineDied as death:
+        _discard(number)
+        reason = f": {death}" if str(death) else ""
+        raise gdb.GdbError(
+            f"coro: the engine died{reason}; the next command starts a new one"
+        ) from None
+    except BaseException:  # such as Ctrl-C: it is left in the middle of its answer
+        _discard(number)
+        raise
+    error = messages.pop() if status == _UNUSABLE and messages else "coro: the engine refused"
+    for message in messages if warn else ():
+        gdb.write(f"{message}\n", gdb.STDERR)
+    if status == _UNUSABLE:
+        raise gdb.GdbError(error)
+
+
+def distrust_live_memory() -> None:
+    """Before each of the user's commands: `restore`, `return` and others change it unannounced."""
+    if inferior.identity().kind != "core":
+        changes.note_contents()
+
+
+def run_verb(words: Sequence[Word]) -> None:
+    _request(["verb", *style.palette(), *words], False, gdb.write, True)
+
+
+def print_query(*words: Word, selected_thread_only: bool) -> None:
+    _request(["query", *style.palette(), *words], selected_thread_only, gdb.write, False)
+
+
+def _json(words: Sequence[Word], selected_thread_only: bool, warn: bool) -> Any:
+    parts: list[str] = []
+    _request(words, selected_thread_only, parts.append, warn)
+    return json.loads("".join(parts))
+
+
+def verb_json(words: Sequence[Word]) -> Any:
+    return _json(["verb", *style.NO_PALETTE, *words, "--json"], False, True)
+
+
+def query(*words: Word, selected_thread_only: bool = False, warn: bool = False) -> Any:
+    """With `selected_thread_only`, what other threads are running may be taken for suspended."""
+    name, *operands = words
+    return _json(["query", *style.NO_PALETTE, name, "--", *operands], selected_thread_only, warn)
+
+
+def _forget_program(event: gdb.Event) -> None:
+    """With no process, the engine reads the program's file, which may have been built anew."""
+    for number, engine in list(_engines.items()):
+        if engine.subject.kind == "program":
+            _discard(number)
+
+
+gdb.events.new_objfile.connect(_forget_program)
+gdb.events.inferior_deleted.connect(lambda event: _discard(event.inferior.num))
+gdb.events.exited.connect(lambda event: _discard(event.inferior.num))
+gdb.events.before_prompt.connect(distrust_live_memory)

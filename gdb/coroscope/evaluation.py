@@ -1,0 +1,105 @@
+"""`coro locals`, `coro print` and `$coro_frame`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+
+import gdb
+
+from . import engine, expression, selection, style, values
+from .command import Command, require_no_argument, user_request
+from .values import Variable
+
+_PRINT_OPTIONS = re.compile(r"(-\w.*?\s--(?:\s+|$))?(/\w*\s*)?")
+_INFERRED = "(inferred: it may not be alive here)"
+
+
+def _format(variable: Variable) -> str:
+    if variable.value is None:
+        return variable.text
+    try:
+        return style.format_value(variable.value)
+    except gdb.error:
+        return variable.text
+
+
+def _locals(argument: str) -> None:
+    """Print the arguments and locals of the selected frame.
+    Usage: coro locals
+    For a coroutine, only those that are alive at its suspend point are shown."""
+    require_no_argument("locals", argument)
+    _, frame = selection.current()
+    if frame.address is None and selection.real_frame(frame):
+        gdb.execute("info args -q")
+        gdb.execute("info locals -q")
+        return
+    scope = values.read_scope(frame)
+    shown = [variable for variable in scope.variables if variable.group != "frame"]
+    with expression.language_of(scope.block):
+        for variable in shown:
+            name = style.styled("variable", style.printable(variable.name))
+            doubt = f"  {style.styled('metadata', _INFERRED)}" if variable.is_inferred else ""
+            gdb.write(f"{name} = {_format(variable)}{doubt}\n")
+    if scope.note or not shown:
+        gdb.write(f"{style.styled('metadata', style.printable(scope.note or 'No locals.'))}\n")
+
+
+def _print(argument: str) -> None:
+    """Print the value of an expression in the selected frame.
+    Usage: coro print [OPTION... --] [/FMT] EXPRESSION
+    As `print`, with the variables of the selected coroutine or fiber frame in scope."""
+    _, frame = selection.current()
+    if frame.address is None and selection.real_frame(frame):
+        gdb.execute(f"print {argument}")
+        return
+    options = _PRINT_OPTIONS.match(argument)
+    assert options
+    text = argument[options.end() :]
+    scope = values.read_scope(frame)
+    variable = expression.find_variable(scope, text)
+    if variable and variable.is_inferred:
+        gdb.write(f"coro: warning: {text} may not be alive here\n", gdb.STDERR)
+    if variable and variable.value is None:
+        gdb.write(f"{text} = {variable.text}\n")
+        return
+    with expression.in_frame(frame, scope, text) as rewritten:
+        gdb.execute(f"print {options[0]} {rewritten}")
+
+
+def _complete_expression(text: str, word: str) -> Iterable[str] | int:
+    names = [variable.name for variable in values.read_scope(selection.current()[1]).variables]
+    is_member = text.removesuffix(word).endswith((".", "->"))
+    found = [] if is_member else [name for name in names if name.startswith(word)]
+    return found or int(gdb.COMPLETE_EXPRESSION)
+
+
+class _FrameFunction(gdb.Function):
+    """$coro_frame - the frame of a coroutine, with its type.
+    Usage: $coro_frame(ADDRESS)
+    ADDRESS is a number, a pointer, a handle, or a string with a unique tail of the address."""
+
+    def __init__(self) -> None:
+        super().__init__("coro_frame")
+
+    def invoke(self, *arguments: gdb.Value) -> gdb.Value:
+        with user_request():
+            if len(arguments) != 1:
+                raise gdb.GdbError("coro: $coro_frame takes one argument, a coroutine's address")
+            (argument,) = arguments
+            is_string = argument.type.strip_typedefs().code == gdb.TYPE_CODE_ARRAY
+            name = argument.string() if is_string else hex(selection.address_in(argument))
+            answer = engine.query("frame-type", name)
+            kind = values.find_type(answer["type"], values.block_at(answer["pc"]))
+            if kind is None or not kind.strip_typedefs().fields():
+                raise gdb.GdbError(
+                    f"coro: GDB cannot read the type of the frame at {answer['address']:#x}; "
+                    "`coro show --raw` and `coro print` give its members"
+                )
+            return values.value_at(answer["address"], kind)
+
+
+def register() -> None:
+    Command("locals", _locals, gdb.COMMAND_STACK)
+    Command("print", _print, gdb.COMMAND_DATA, completer=_complete_expression)
+    _FrameFunction()

@@ -1,0 +1,135 @@
+"""Adds the awaiting coroutines to GDB's own backtraces: in the CLI, in MI and in DAP."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import inspect
+from collections.abc import Iterable, Iterator
+
+import gdb
+from gdb.FrameDecorator import FrameDecorator
+
+from . import engine, selection, style, values
+from .command import user_request
+from .selection import THREAD, Frame, Place
+
+
+class _Name(str):
+    """The CLI and MI want a string or a gdb.Symbol, and DAP only this much of a symbol."""
+
+    @property
+    def print_name(self) -> str:
+        return str(self)
+
+
+class _Variable:
+    def __init__(self, variable: values.Variable) -> None:
+        self._variable = variable
+
+    def symbol(self) -> _Name:
+        doubt = " (inferred)" if self._variable.is_inferred else ""
+        return _Name(style.printable(self._variable.name) + doubt)
+
+    def value(self) -> gdb.Value:
+        value = self._variable.value
+        return gdb.Value(self._variable.text) if value is None else value
+
+
+class _Awaiter(FrameDecorator):
+    """It shares the GDB frame of the coroutine that it awaits, so it gets no number."""
+
+    def __init__(self, beside: gdb.Frame, frame: Frame) -> None:
+        super().__init__(beside)
+        self._frame = frame
+
+    def function(self) -> str:
+        return style.printable(f"[async] {self._frame.function}")
+
+    def address(self) -> int | None:
+        return None
+
+    def filename(self) -> str | None:
+        return self._frame.file and style.printable(self._frame.file)
+
+    def line(self) -> int | None:
+        return self._frame.line
+
+    def elided(self) -> None:
+        return None
+
+    @functools.cached_property
+    def _variables(self) -> list[values.Variable]:
+        with contextlib.suppress(gdb.GdbError), user_request():
+            return values.read_scope(self._frame).variables
+        return []
+
+    def frame_args(self) -> list[_Variable]:
+        return [_Variable(v) for v in self._variables if v.group == "arguments"]
+
+    def frame_locals(self) -> list[_Variable]:
+        return [_Variable(v) for v in self._variables if v.group == "locals"]
+
+
+def _awaiters() -> dict[Place, list[Frame]]:
+    """The selected thread's awaiting coroutines, by the native frame that they come after."""
+    found: dict[Place, list[Frame]] = {}
+    with contextlib.suppress(gdb.GdbError), user_request():
+        place = None
+        for frame in selection.read_chain(THREAD).frames:
+            place = frame.native or place
+            if place and not frame.native:
+                found.setdefault(place, []).append(frame)
+    return found
+
+
+def _is_being_listed() -> bool:
+    caller = inspect.currentframe()
+    while caller and caller.f_globals.get("__name__") != "gdb.command.frame_filters":
+        caller = caller.f_back
+    return caller is not None
+
+
+class _Filter:
+    name = "coroscope"
+    # Before the usual 100, so that a filter that hides frames does not hide the awaiters' anchor.
+    priority = 150
+
+    def __init__(self) -> None:
+        self._is_switched_on = True
+        self._awaiters: dict[Place, list[Frame]] = {}
+
+    @property
+    def enabled(self) -> bool:
+        """GDB prints a backtrace a little differently once any filter is enabled. This one is only
+        when it has something to add, unless `info frame-filter` asks."""
+        if not self._is_switched_on or _is_being_listed():
+            return self._is_switched_on
+        self._awaiters = _awaiters()
+        return bool(self._awaiters)
+
+    @enabled.setter
+    def enabled(self, value: bool) -> None:
+        self._is_switched_on = value
+
+    def filter(self, decorators: Iterable[FrameDecorator]) -> Iterator[FrameDecorator]:
+        return _insert(decorators, dict(self._awaiters))
+
+
+def _insert(
+    decorators: Iterable[FrameDecorator], awaiters: dict[Place, list[Frame]]
+) -> Iterator[FrameDecorator]:
+    for decorator in decorators:
+        real = decorator.inferior_frame()
+        due: list[Frame] = []
+        with contextlib.suppress(gdb.error):
+            place = selection.place_of(real) if awaiters else None
+            # GDB hides an inlined function until its first instruction has run.
+            for anchor in [a for a in awaiters if place and a[:2] == place[:2] and a >= place]:
+                due += awaiters.pop(anchor)
+        yield decorator
+        yield from (_Awaiter(real, frame) for frame in due)
+
+
+def register() -> None:
+    gdb.frame_filters[_Filter.name] = _Filter()

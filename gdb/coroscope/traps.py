@@ -1,0 +1,84 @@
+"""Breakpoints that the user does not see, and what a hit at a coroutine's entry points means."""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import gdb
+
+from . import threads
+from .command import plain_errors
+
+_RETURN_ADDRESS_SIZE = 8
+
+
+def decide(should_stop: Callable[[], bool]) -> bool:
+    """For a breakpoint's stop(), from which GDB would print a traceback. An error stops."""
+    try:
+        with plain_errors():
+            return should_stop()
+    except gdb.GdbError as error:
+        gdb.write(f"{error}\n", gdb.STDERR)
+        return True
+
+
+class Trap(gdb.Breakpoint):
+    def __init__(self, location: str, should_stop: Callable[[], bool]) -> None:
+        self._should_stop = should_stop
+        self._inferior = gdb.selected_inferior()
+        super().__init__(location, internal=True)
+        self.silent = True
+
+    def stop(self) -> bool:
+        return gdb.selected_inferior() == self._inferior and decide(self._should_stop)
+
+
+def delete_all(breakpoints: Iterable[gdb.Breakpoint]) -> None:
+    """Even if Ctrl-C comes meanwhile."""
+    left = list(breakpoints)
+    while left:
+        try:
+            if left[-1].is_valid():
+                left[-1].delete()
+            left.pop()
+        except KeyboardInterrupt:
+            continue
+
+
+def entry_cfa() -> int:
+    """The canonical frame address, at a function's first instruction or its last."""
+    return threads.register(gdb.newest_frame(), "sp") + _RETURN_ADDRESS_SIZE
+
+
+class Event(enum.Enum):
+    RESUMED = enum.auto()
+    DESTROYED = enum.auto()
+
+
+class Site:
+    """Where the coroutines of one type are resumed and destroyed."""
+
+    def __init__(self, facts: Any) -> None:
+        self.entry: int = facts["entry"]
+        self.destroy_entries: list[int] = facts["destroy_entries"]
+        self._facts = facts
+
+    def addresses(self) -> set[int]:
+        return {self.entry, *self.destroy_entries}
+
+    def frame(self) -> int:
+        """At one of the addresses: the frame that is being entered."""
+        return threads.register(gdb.newest_frame(), self._facts["frame_register"])
+
+    def is_destroying(self) -> bool:
+        """At `entry`."""
+        name = self._facts.get("mode_register")
+        mode = threads.register(gdb.newest_frame(), name) & 0xFFFFFFFF if name else None
+        return name is not None and mode == self._facts["destroy_mode"]
+
+    def event(self, pc: int, coroutine: int) -> Event | None:
+        if pc not in self.addresses() or self.frame() != coroutine:
+            return None
+        return Event.DESTROYED if pc != self.entry or self.is_destroying() else Event.RESUMED

@@ -1,0 +1,149 @@
+// Queries for navigation, the frame filter, the printers and the help.
+#include "command/help.h"
+#include "command/options.h"
+#include "engine/queries.h"
+#include "report/coroutine_report.h"
+#include "report/trace_report.h"
+
+static struct error *query_trace(struct call *call, const struct trace **out)
+{
+    struct inspection *inspection = call->inspection;
+    const char *chain = call->operands.items[0];
+    if (strcmp(chain, "thread") != 0) {
+        struct coroutine *coroutine = ARENA_NEW(&call->arena, struct coroutine);
+        TRY(inspection_resolve(inspection, chain, coroutine));
+        *out = trace_coroutine(inspection->tracer, coroutine);
+    } else if (inspection->target->threads.count > 0) {
+        *out = trace_thread(inspection->tracer, inspection->target->threads.items);
+    } else {
+        return error_new("no thread is stopped; stop one with `interrupt`");
+    }
+    return NULL;
+}
+
+struct error *query_frame(struct call *call, const struct trace **trace,
+                          const struct trace_frame **frame)
+{
+    TRY(query_trace(call, trace));
+    if (query_number(call, 1) >= (*trace)->frame_count)
+        return error_new("the selected frame is gone; choose one with `coro frame`");
+    *frame = &(*trace)->frames[query_number(call, 1)];
+    return NULL;
+}
+
+// Enough for GDB to find the same frame among its own, which it numbers differently.
+static void put_native(struct json *json, const struct native_frame *native)
+{
+    int64_t depth = 0;
+    for (const struct scope *scope = native->source->scope; scope; scope = scope->parent)
+        depth += scope->kind == SCOPE_INLINED;
+    json_begin_object(json, "native");
+    json_put_number(json, "pc", registers_pc(&native->activation->registers));
+    json_put_number(json, "sp", registers_sp(&native->activation->registers));
+    json_put_number(json, "inline_depth", depth);
+    json_end_object(json);
+}
+
+static void put_frame(struct json *json, const struct trace_frame *frame)
+{
+    SCOPED(text_deinit) struct text text = {0};
+    json_begin_object(json, NULL);
+    format_function(frame->function, &text);
+    json_put_string(json, "function", text_string(&text));
+    json_put_place(json, frame->place);
+    json_put_number(json, "cfa", frame->native ? frame->native->activation->cfa : 0);
+    if (frame->native)
+        put_native(json, frame->native);
+    if (frame->coroutine) {
+        struct resume_site site;
+        json_put_bool(json, "stackless", type_resume_site(frame->coroutine->point->type, &site));
+        json_put_number(json, "address", frame->coroutine->address);
+    }
+    json_end_object(json);
+}
+
+static struct error *answer_frames(struct call *call)
+{
+    const struct trace *trace;
+    TRY(query_trace(call, &trace));
+    uint64_t named = 0;
+    if (strcmp(call->operands.items[0], "thread") != 0) {
+        struct coroutine coroutine;
+        TRY(inspection_resolve(call->inspection, call->operands.items[0], &coroutine));
+        named = coroutine.address;
+    }
+    QUERY_ANSWER(call);
+    json_put_known(&json, "thread", trace->thread ? trace->thread->id : 0);
+    json_put_known(&json, "address", named);
+    json_begin_array(&json, "frames");
+    for (size_t i = 0; i < trace->frame_count; i++)
+        put_frame(&json, &trace->frames[i]);
+    json_end_array(&json);
+    return NULL;
+}
+
+static struct error *print_frame(struct call *call)
+{
+    const struct trace *trace;
+    const struct trace_frame *frame;
+    TRY(query_frame(call, &trace, &frame));
+    print_trace_frame(call->output, call->inspection, trace, frame - trace->frames);
+    return NULL;
+}
+
+static struct error *describe(struct call *call)
+{
+    const struct value_context *values = &call->inspection->values;
+    SCOPED(text_deinit) struct text text = {0};
+    bool is_live = values->describe_coroutine(values->context, query_number(call, 0), &text);
+    QUERY_ANSWER(call);
+    json_put_string(&json, "text", is_live ? text_string(&text) : NULL);
+    return NULL;
+}
+
+static bool deliver_nothing(__attribute__((unused)) struct output *output,
+                            __attribute__((unused)) const char *bytes,
+                            __attribute__((unused)) size_t size)
+{
+    return true;
+}
+
+static void put_verb(struct json *json, const struct verb *verb)
+{
+    json_begin_object(json, NULL);
+    json_put_string(json, "name", verb->name);
+    json_put_string(json, "summary", verb->summary);
+
+    SCOPED(output_deinit) struct output help = {.deliver = deliver_nothing, .is_held = true};
+    print_verb_help(&help, verb, true);
+    json_put_string(json, "help", text_string(&help.buffer));
+
+    SCOPED(vector_deinit) struct option_specs specs = {0};
+    verb_options(verb, true, &specs);
+    json_begin_array(json, "options");
+    for (size_t i = 0; i < specs.count; i++) {
+        json_begin_object(json, NULL);
+        json_put_string(json, "name", specs.items[i]->name);
+        json_put_string(json, "letter", (char[]){specs.items[i]->letter, '\0'});
+        json_put_string(json, "argument", specs.items[i]->argument);
+        json_end_object(json);
+    }
+    json_end_array(json);
+    json_end_object(json);
+}
+
+static struct error *list_verbs(struct call *call)
+{
+    QUERY_ANSWER(call);
+    json_put_string(&json, "version", CORO_VERSION);
+    json_begin_array(&json, "verbs");
+    for (const struct verb *const *verb = verbs; *verb; verb++)
+        put_verb(&json, *verb);
+    json_end_array(&json);
+    return NULL;
+}
+
+const struct verb frames_query = QUERY("frames", 1, answer_frames);         // CHAIN
+const struct verb print_frame_query = QUERY("print-frame", 2, print_frame); // CHAIN INDEX
+const struct verb describe_query = QUERY("describe", 1, describe);          // ADDRESS
+const struct verb verbs_query = QUERY("verbs", 0, list_verbs, .target = VERB_OPENS_TARGETS);

@@ -1,0 +1,143 @@
+// Queries for `coro next` and `coro finish`: where to put breakpoints, and what a hit means.
+#include <inttypes.h>
+
+#include "engine/body.h"
+#include "engine/queries.h"
+#include "report/coroutine_report.h"
+
+static void put_numbers(struct json *json, const char *key, const struct address_vector *numbers)
+{
+    json_begin_array(json, key);
+    vector_each (number, numbers)
+        json_put_number(json, NULL, *number);
+    json_end_array(json);
+}
+
+// The places to watch in a type's resume function, and in the function that now runs a copy.
+static void put_plan(struct json *json, struct inspection *inspection,
+                     const struct coroutine_type *type, const struct resume_site *site,
+                     const struct native_frame *running, int line)
+{
+    SCOPED(text_deinit) struct text function = {0};
+    format_function(type->function, &function);
+    json_put_string(json, "function", text_string(&function));
+    json_put_number(json, "line", line);
+    json_put_site(json, site);
+    json_put_known(json, "cfa", running ? running->activation->cfa : 0);
+
+    struct body bodies[2] = {body_of_type(inspection, type)};
+    if (running)
+        bodies[1] = body_in_frame(&bodies[0], running);
+    SCOPED(vector_deinit) struct line_stop_vector stops = {0};
+    SCOPED(vector_deinit) struct address_vector returns = {0};
+    SCOPED(vector_deinit) struct address_vector jumps = {0};
+    for (size_t i = 0; i < (bodies[1].copy_name ? 2 : 1); i++) {
+        body_stops(&bodies[i], line, &stops);
+        body_exits(&bodies[i], &returns, &jumps);
+    }
+    json_begin_array(json, "stops");
+    vector_each (stop, &stops) {
+        json_begin_array(json, NULL);
+        json_put_number(json, NULL, stop->address);
+        json_put_number(json, NULL, stop->line);
+        json_end_array(json);
+    }
+    json_end_array(json);
+    put_numbers(json, "returns", &returns);
+    put_numbers(json, "jumps", &jumps);
+}
+
+// GDB sends only the selected thread with these queries, so "running" means on that thread.
+static struct error *follow(struct call *call)
+{
+    struct inspection *inspection = call->inspection;
+    struct coroutine coroutine;
+    TRY(inspection_resolve(inspection, call->operands.items[0], &coroutine));
+    const struct coroutine_type *type = coroutine.point->type;
+    struct resume_site site;
+    if (!type_resume_site(type, &site))
+        return error_new("the %s at %#" PRIx64 " has no resume function to watch; set a breakpoint "
+                         "on the line that you want",
+                         type->model->ops->name, coroutine.address);
+    const struct running_coroutine *running =
+        tracer_find_running(inspection->tracer, coroutine.address);
+    int line = (int)query_number(call, 1);
+    QUERY_ANSWER(call);
+    put_plan(&json, inspection, type, &site, running ? running->frame->native : NULL,
+             line ? line : inspection_place(inspection, &coroutine).line);
+    return NULL;
+}
+
+// What a frame's memory says, whether or not a thread is still in its function.
+static struct error *rest(struct call *call)
+{
+    struct frame_finder *finder = &call->inspection->finder;
+    struct coroutine coroutine;
+    QUERY_ANSWER(call);
+    if (!finder->at(finder, query_number(call, 0), &coroutine))
+        return NULL;
+    struct resume_site site;
+    type_resume_site(coroutine.point->type, &site);
+    json_put_string(&json, "state", coroutine_state_name(coroutine.state));
+    json_put_site(&json, &site);
+    json_put_number(&json, "line", point_located(coroutine.point)->place.line);
+
+    SCOPED(vector_deinit) struct address_vector awaiters = {0};
+    coroutine_awaiters(&coroutine, &awaiters);
+    if (awaiters.count > 0 && finder->at(finder, awaiters.items[0], &coroutine) &&
+        type_resume_site(coroutine.point->type, &site)) {
+        json_begin_object(&json, "awaiter");
+        json_put_number(&json, "address", coroutine.address);
+        json_put_site(&json, &site);
+        json_end_object(&json);
+    }
+    return NULL;
+}
+
+// A plan, if the frame is in a coroutine's start-up code.
+static struct error *start(struct call *call)
+{
+    const struct trace *trace;
+    const struct trace_frame *frame;
+    TRY(query_frame(call, &trace, &frame));
+    QUERY_ANSWER(call);
+    for (size_t i = 0; frame->native && i < MODEL_COUNT; i++) {
+        struct model *model = call->inspection->models.each[i];
+        const struct coroutine_type *type =
+            model->ops->created_by ? model->ops->created_by(model, frame->native) : NULL;
+        struct resume_site site;
+        if (type && type_resume_site(type, &site)) {
+            put_plan(&json, call->inspection, type, &site, frame->native, frame->place.line);
+            break;
+        }
+    }
+    return NULL;
+}
+
+// The selected thread's registers, and those of them that point to a frame with this entry.
+static struct error *held(struct call *call)
+{
+    struct inspection *inspection = call->inspection;
+    if (inspection->target->threads.count == 0)
+        return error_new("no thread is stopped; stop one with `interrupt`");
+    const struct registers *registers = &inspection->target->threads.items[0].registers;
+    SCOPED(vector_deinit) struct address_vector frames = {0};
+    SCOPED(vector_deinit) struct address_vector others = {0};
+    for (size_t i = 0; i < REGISTER_LIMIT; i++) {
+        struct coroutine coroutine;
+        struct resume_site site;
+        bool is_frame =
+            inspection->finder.at(&inspection->finder, registers->values[i], &coroutine) &&
+            type_resume_site(coroutine.point->type, &site) && site.entry == query_number(call, 0);
+        vector_push(is_frame ? &frames : &others, registers->values[i]);
+    }
+    QUERY_ANSWER(call);
+    put_numbers(&json, "frames", &frames);
+    put_numbers(&json, "others", &others);
+    return NULL;
+}
+
+const struct verb follow_query = QUERY("follow", 2, follow); // ADDRESS LINE; 0 for its own
+const struct verb rest_query = QUERY("rest", 1, rest);       // ADDRESS
+const struct verb start_query = QUERY("start", 2, start);    // CHAIN INDEX
+const struct verb held_query = QUERY("held", 1, held);       // ENTRY
