@@ -1,5 +1,5 @@
-// GCC gives each awaiter a member of the frame, AwK_depth_scope or YdK_depth_scope, unless it is
-// a variable already. K follows the source, outermost first; indexes follow evaluation.
+// Finds the object that each point awaits: from the calls of its member functions and, with GCC,
+// from the members of the frame.
 #include <ctype.h>
 
 #include "model/cxx/evidence.h"
@@ -13,6 +13,76 @@ struct awaiter_vector {
     VECTOR_OF(struct awaiter);
 };
 
+// The inlined call of a kind that a scope is, or that it wraps.
+static const struct scope *unwrap(const struct scope *scope, enum call_kind kind)
+{
+    if (scope_function_info(scope)->owner)
+        return scope;
+    const struct scope *const *children;
+    for (size_t i = 0, count = scope_children(scope, &children); i < count; i++)
+        if (children[i]->kind == SCOPE_INLINED && call_kind_in(children[i]) == kind)
+            return children[i];
+    return NULL;
+}
+
+static const struct scope *called_method(const struct flow *flow, uint32_t step,
+                                         enum call_kind kind)
+{
+    enum operation operation = flow->steps.items[step].instruction.operation;
+    const struct symbol *callee =
+        operation == OP_CALL || operation == OP_JUMP ? flow_callee(flow, step) : NULL;
+    if (!callee || call_kind_of(callee->name) != kind)
+        return NULL;
+    return debuginfo_function_at(flow->context->debuginfo, callee->address);
+}
+
+static const struct scope *wrapped_method(const struct model_context *context,
+                                          const struct scope *wrapper)
+{
+    const struct scope *method = unwrap(wrapper, CALL_SUSPEND);
+    if (method || wrapper->range_count == 0)
+        return method;
+    struct flow flow;
+    struct range code = wrapper->ranges[0];
+    flow_read(&flow, context, &(struct symbol){code.start, code.end - code.start},
+              (struct flow_start){NO_REGISTER});
+    for (uint32_t i = 0; i < flow.steps.count && !method; i++)
+        method = called_method(&flow, i, CALL_SUSPEND);
+    flow_deinit(&flow);
+    return method;
+}
+
+void awaiter_read_call(struct cxx_slot *awaiter, struct part *part, uint32_t step)
+{
+    struct flow *flow = &part->flow;
+    const struct note *note = &part->notes[step];
+    const struct scope *method = note->inlined ? unwrap(note->inlined, note->call) : NULL;
+    struct term self = {0};
+    if (method) {
+        const struct scope_variable *const *variables;
+        if (!awaiter->offset && scope_variables(method, &variables) > 0 &&
+            same_string(variables[0]->name, "this"))
+            self = part_locate(part, variables[0], step).value;
+    } else if (flow->steps.items[step].instruction.operation == OP_CALL) {
+        const struct scope *wrapper = called_wrapper(flow, step);
+        method = wrapper ? wrapped_method(flow->context, wrapper)
+                         : called_method(flow, step, note->call);
+        // A large result comes before `this`, and a copy of the function may have lost it.
+        const struct symbol *callee = flow_callee(flow, step);
+        if (method && note->call == CALL_SUSPEND && (wrapper || !strchr(callee->name, '.')))
+            self = flow_machine_at(flow, step).state.registers[architecture.arguments[0]];
+    }
+    // A base class may declare some of the three functions.
+    const struct type *owner = method ? scope_function_info(method)->owner : NULL;
+    if (owner && (!awaiter->type || type_size(owner) > type_size(awaiter->type)))
+        awaiter->type = owner;
+    if (!awaiter->offset && term_is_frame(self) && !self.is_indexed && !self.is_stale &&
+        self.offset >= CXX_HEADER_SIZE)
+        awaiter->offset = self.offset;
+}
+
+// GCC gives each awaiter that is not a variable already a member, AwK_depth_scope or
+// YdK_depth_scope. K follows the source, outermost first, whereas indexes follow evaluation.
 enum cxx_point_kind awaiter_member_kind(const char *name)
 {
     if (!name)

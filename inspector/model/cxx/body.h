@@ -19,6 +19,14 @@ enum call_kind {
 
 enum call_kind call_kind_of(const char *function_name); // accepts NULL
 
+enum call_kind call_kind_in(const struct scope *scope);
+enum call_kind call_kind_at(const struct flow *flow, uint32_t step);
+
+// Newer Clangs call await_suspend from a wrapper, which has no symbol.
+bool is_suspend_wrapper(const struct scope *scope);
+// NULL if the step calls something else.
+const struct scope *called_wrapper(const struct flow *flow, uint32_t step);
+
 // What DWARF says of one step, from the coroutine's own point of view.
 struct note {
     struct source_place place;     // for inlined code, its call; none outside the coroutine

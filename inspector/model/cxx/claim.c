@@ -164,7 +164,7 @@ read_place(struct cxx_model *model, const struct native_frame *frame, const stru
         if (instruction->operation == OP_CALL && pc != instruction->address) {
             const struct symbol *callee = flow_callee(&flow, step);
             place->callee = callee ? callee->address : 0;
-            place->calls_suspend = callee && call_kind_of(callee->name) == CALL_SUSPEND;
+            place->calls_suspend = call_kind_at(&flow, step) == CALL_SUSPEND;
             place->transfers =
                 resumes_argument(&flow, step) && (!is_own || only_returns(&flow, step));
         }
@@ -247,6 +247,8 @@ static bool leads_to_actor(struct cxx_model *model, const struct subject *subjec
 struct claim cxx_claim(struct model *base, const struct native_frame *frame)
 {
     struct cxx_model *model = cxx_model_of(base);
+    if (frame->source->scope && is_suspend_wrapper(frame->source->scope))
+        return (struct claim){CLAIM_PLUMBING};
     struct subject subject = subject_of(model, frame);
     if (!subject.types)
         return (struct claim){CLAIM_NONE};
@@ -267,8 +269,8 @@ struct claim cxx_claim(struct model *base, const struct native_frame *frame)
     bool is_found = find_frame(model, &subject, place, frame, &claim.coroutine);
     // From await_suspend on, others may resume the coroutine and even destroy it.
     struct coroutine resting;
-    bool is_suspending = subject.inner ? call_kind_of(subject.inner->function) == CALL_SUSPEND
-                                       : place->calls_suspend;
+    bool is_suspending =
+        subject.inner ? call_kind_in(subject.inner->scope) == CALL_SUSPEND : place->calls_suspend;
     if (is_suspending &&
         (!is_found ||
          !base->context->finder->at(base->context->finder, claim.coroutine.address, &resting)) &&

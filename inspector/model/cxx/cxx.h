@@ -59,6 +59,7 @@ struct cxx_release {
     bool marks;       // it overwrites the header
     bool frees;       // it calls free() ...
     uint64_t prefix;  // ... on an address this far below the frame
+    bool is_exact;    // the block was asked for with just the size of the frame
     bool is_custom;   // the promise has its own operator delete
     bool keeps;       // it stores the frame's address, or hands it to code that is unknown
 };
@@ -112,6 +113,7 @@ struct cxx_model {
     // To a cxx_type_vector, since a linker may fold identical functions into one.
     struct map by_destroy; // the address of a destroy or cleanup function
     struct map by_ramp;    // the hash of the ramp's name
+    struct map prefixes;   // each release.prefix that any prepared type has
     struct map sources;    // by the hash of a file's name
     struct links *links;
     struct map native_places; // by pc: how to find the frame of a coroutine that runs there

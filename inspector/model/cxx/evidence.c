@@ -180,61 +180,6 @@ static void explore_point(struct gathering *gathering, size_t rank)
         evidence->scope = common_scope(gathering->before, gathering->after);
 }
 
-static void note_awaiter(struct cxx_slot *awaiter, const struct function_info *method,
-                         struct term self)
-{
-    // A base class may declare some of the three functions.
-    if (method && method->owner &&
-        (!awaiter->type || type_size(method->owner) > type_size(awaiter->type)))
-        awaiter->type = method->owner;
-    if (!awaiter->offset && term_is_frame(self) && !self.is_indexed &&
-        self.offset >= CXX_HEADER_SIZE)
-        awaiter->offset = self.offset;
-}
-
-static void read_inlined_awaiter(struct cxx_slot *awaiter, const struct mark *mark,
-                                 const struct scope *scope)
-{
-    const struct scope_variable *const *variables;
-    struct term self = {0};
-    if (!awaiter->offset && scope_variables(scope, &variables) > 0 &&
-        same_string(variables[0]->name, "this"))
-        self = part_locate(mark->part, variables[0], mark->step).value;
-    note_awaiter(awaiter, scope_function_info(scope), self);
-}
-
-// Newer Clangs call await_suspend from a wrapper, which has no class.
-static void read_awaiter(struct cxx_slot *awaiter, const struct mark *mark)
-{
-    struct flow *flow = &mark->part->flow;
-    const struct note *note = &mark->part->notes[mark->step];
-    const struct scope *scope = note->inlined;
-    if (scope && !scope_function_info(scope)->owner) {
-        const struct scope *const *children;
-        size_t count = scope_children(scope, &children);
-        scope = NULL;
-        for (size_t i = 0; i < count; i++)
-            if (children[i]->kind == SCOPE_INLINED &&
-                call_kind_of(scope_function_info(children[i])->name) == note->call)
-                scope = children[i];
-    }
-    if (scope) {
-        read_inlined_awaiter(awaiter, mark, scope);
-        return;
-    }
-    if (flow->steps.items[mark->step].instruction.operation != OP_CALL)
-        return;
-    const struct symbol *callee = flow_callee(flow, mark->step);
-    if (!callee || call_kind_of(callee->name) != note->call)
-        return;
-    const struct scope *function = debuginfo_function_at(flow->context->debuginfo, callee->address);
-    const struct function_info *method = function ? scope_function_info(function) : NULL;
-    // A copy may have lost arguments, and a large result comes before `this`.
-    bool takes_this_first = !strchr(callee->name, '.') && note->call == CALL_SUSPEND;
-    struct term self = flow_machine_at(flow, mark->step).state.registers[architecture.arguments[0]];
-    note_awaiter(awaiter, method, takes_this_first && !self.is_stale ? self : (struct term){0});
-}
-
 static void use_mark(struct gathering *gathering, const struct mark *mark)
 {
     struct evidence *evidence = &gathering->all[mark->rank];
@@ -244,7 +189,7 @@ static void use_mark(struct gathering *gathering, const struct mark *mark)
     // Code that several points share has the place of any one of them, but their awaiters' type.
     if (note->call == CALL_SUSPEND || (note->call == CALL_RESUME && note->owner != NO_STEP)) {
         struct cxx_slot awaiter = evidence->awaiter;
-        read_awaiter(&awaiter, mark);
+        awaiter_read_call(&awaiter, mark->part, mark->step);
         evidence->awaiter.type = awaiter.type;
         if (note->owner != NO_STEP)
             evidence->awaiter.offset = awaiter.offset;

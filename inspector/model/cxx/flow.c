@@ -240,7 +240,8 @@ static void solve(struct solver *solver)
     solver->machine.state = machine_entry(flow->start.frame_register, flow->start.frame_offset);
     enter(solver, flow->steps.items[flow->entry].block);
     drain(solver);
-    // What no jump reaches is reached by exceptions.
+    vector_each (block, &flow->blocks)
+        block->is_unreached = !block->before;
     for (uint32_t i = 0; i < flow->blocks.count && !solver->needs_round; i++) {
         if (!flow->blocks.items[i].before && !is_padding(flow, &flow->blocks.items[i])) {
             solver->machine.state = solver->at_call;

@@ -23,8 +23,9 @@ struct block {
     struct index_vector successors, predecessors;
     struct machine_state *before; // NULL if nothing leads here
     bool is_queued;
-    bool is_dispatch; // it only picks where to resume; set by the reader of suspend sites
-    uint32_t visit;   // for flow_visit()
+    bool is_unreached; // from the entry, but for exceptions
+    bool is_dispatch;  // it only picks where to resume; set by the reader of suspend sites
+    uint32_t visit;    // for flow_visit()
 };
 
 // How a function comes by its frame.

@@ -6,6 +6,8 @@
 
 enum {
     HOLDER_REACH = 256 * KIB,
+    PAGE_SIZE = 4 * KIB,
+    BLOCK_SLACK = 48, // the most that malloc adds to a request
 };
 
 enum verdict {
@@ -131,6 +133,30 @@ static bool overwrites_header(const char *allocator)
     return allocator && (strstr(allocator, "tcmalloc") || strstr(allocator, "mimalloc"));
 }
 
+// The header of a frame that was freed survives in whatever part of a later block is not written.
+static bool is_own(const struct coroutine *coroutine, struct heap_block block)
+{
+    const struct cxx_type *type = cxx_type_of(coroutine->point->type);
+    struct cxx_model *model = cxx_model_of(type->base.model);
+    bool is_mapped =
+        (block.start + block.size) % PAGE_SIZE == 0 && block.start % PAGE_SIZE == CXX_HEADER_SIZE;
+    if (block.start + type->release.prefix != coroutine->address ||
+        block.size <= type->release.prefix + type->index_offset ||
+        (type->release.is_exact &&
+         block.size > type->base.size + (is_mapped ? PAGE_SIZE : 0) + BLOCK_SLACK))
+        return false;
+    map_each (prefix, &model->prefixes) {
+        struct coroutine other;
+        if (prefix->key > type->release.prefix &&
+            cxx_decode_at(&model->base, block.start + prefix->key, &other) &&
+            !(other.flags & COROUTINE_EMBEDDED) &&
+            cxx_type_of(other.point->type)->release.prefix == prefix->key &&
+            block.size > prefix->key + cxx_type_of(other.point->type)->index_offset)
+            return false;
+    }
+    return true;
+}
+
 static enum verdict judge_allocated(const struct model_context *context,
                                     const struct coroutine *coroutine, struct heap_block block)
 {
@@ -139,9 +165,7 @@ static enum verdict judge_allocated(const struct model_context *context,
     bool has_ended = coroutine->state == COROUTINE_FINISHED;
     if (release->marks_index)
         return ALIVE;
-    bool is_own_block = block.status == HEAP_ALLOCATED &&
-                        block.start + release->prefix == coroutine->address &&
-                        block.size >= type->base.size;
+    bool is_own_block = block.status == HEAP_ALLOCATED && is_own(coroutine, block);
     if (block.status == HEAP_ALLOCATED && release->frees && !release->keeps)
         return is_own_block ? ALIVE : DEAD;
     enum verdict verdict =

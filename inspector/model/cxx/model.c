@@ -1,5 +1,6 @@
 #include "model/cxx/catalog.h"
 #include "model/cxx/claim.h"
+#include "model/cxx/exception.h"
 #include "model/cxx/frames.h"
 #include "model/cxx/links.h"
 #include "model/cxx/variables.h"
@@ -23,6 +24,7 @@ static void destroy(struct model *base)
     links_destroy(model->links);
     catalog_deinit(model);
     map_deinit(&model->sources);
+    map_deinit(&model->prefixes);
     map_deinit(&model->native_places);
     arena_deinit(&model->arena);
     free(model);
@@ -42,8 +44,7 @@ static const char *awaiters(struct model *model, struct coroutine *coroutine,
 static bool find_wait(struct model *model, const struct coroutine *coroutine, bool describe,
                       struct arena *arena, struct wait *out)
 {
-    (void)describe;
-    return links_wait(cxx_model_of(model)->links, coroutine, arena, out);
+    return links_find_wait(cxx_model_of(model)->links, coroutine, describe, arena, out);
 }
 
 static bool exception(struct model *model, const struct thread *thread, struct text *out)

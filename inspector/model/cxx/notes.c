@@ -16,6 +16,37 @@ enum call_kind call_kind_of(const char *function_name)
     return CALL_OTHER;
 }
 
+bool is_suspend_wrapper(const struct scope *scope)
+{
+    const char *name = scope_function_info(scope_function(scope))->linkage_name;
+    return name && strstr(name, ".__await_suspend_wrapper");
+}
+
+enum call_kind call_kind_in(const struct scope *scope)
+{
+    return is_suspend_wrapper(scope)
+               ? CALL_SUSPEND
+               : call_kind_of(scope_function_info(scope_function(scope))->name);
+}
+
+const struct scope *called_wrapper(const struct flow *flow, uint32_t step)
+{
+    const struct operand *destination = &flow->steps.items[step].instruction.source;
+    if (destination->kind != OPERAND_NUMBER)
+        return NULL;
+    const struct scope *function =
+        debuginfo_function_at(flow->context->debuginfo, destination->number);
+    return function && is_suspend_wrapper(function) ? function : NULL;
+}
+
+enum call_kind call_kind_at(const struct flow *flow, uint32_t step)
+{
+    const struct symbol *callee = flow_callee(flow, step);
+    return callee                       ? call_kind_of(callee->name)
+           : called_wrapper(flow, step) ? CALL_SUSPEND
+                                        : CALL_OTHER;
+}
+
 static void annotate_rows(struct part *part, struct range range)
 {
     struct flow *flow = &part->flow;
@@ -62,10 +93,8 @@ static bool marks_statements(const struct cxx_type *type)
 
 static void paint(struct part *part, const struct scope *scope)
 {
-    const struct function_info *info =
-        scope->kind == SCOPE_INLINED ? scope_function_info(scope) : NULL;
-    bool is_call = info && scope != part->scope;
-    enum call_kind call = is_call ? call_kind_of(info->name ?: info->linkage_name) : CALL_OTHER;
+    bool is_call = scope->kind == SCOPE_INLINED && scope != part->scope;
+    enum call_kind call = is_call ? call_kind_in(scope) : CALL_OTHER;
     for (size_t i = 0; i < scope->range_count; i++) {
         for (uint32_t step = flow_step_at(&part->flow, scope->ranges[i].start);
              step < part->flow.steps.count &&
@@ -136,8 +165,7 @@ void part_annotate(struct part *part, const struct cxx_type *type)
         if (!note->block || note->place.line == 0)
             note->place = (struct source_place){0};
         if (flow->steps.items[i].instruction.operation == OP_CALL && !note->inlined) {
-            const struct symbol *callee = flow_callee(flow, i);
-            note->call = call_kind_of(callee ? callee->name : NULL);
+            note->call = call_kind_at(flow, i);
         }
     }
 }

@@ -53,6 +53,8 @@ static void trace_call(struct tracing *tracing, struct flow *flow, uint32_t step
         const struct operand *destination = &flow->steps.items[step].instruction.source;
         if (i == 0 && is_free(tracing->type, callee, destination->base == NO_REGISTER)) {
             release->frees = true;
+            release->is_exact =
+                !release->is_custom && (!callee || starts_with(callee->name, "_ZdlPv"));
             release->prefix = -argument.offset;
         } else if (callee && tracing->budget-- > 0) {
             trace_function(tracing, callee,
@@ -74,13 +76,10 @@ static void trace_function(struct tracing *tracing, const struct symbol *functio
         const struct step *step = &flow.steps.items[i];
         const struct instruction *instruction = &step->instruction;
         struct effect effect = step->effect;
-        if (instruction->writes_memory && term_is_frame(effect.place) && !effect.place.is_indexed) {
-            // Clang itself clears the first word, but only if an exception escapes.
-            bool is_clangs_own =
-                function == &type->destroy && effect.stored.origin == ORIGIN_CONSTANT;
-            type->release.marks |=
-                (uint64_t)effect.place.offset < CXX_HEADER_SIZE && !is_clangs_own;
-        }
+        if (flow_block_of(&flow, i)->is_unreached)
+            continue;
+        if (step_writes_frame(step) && !effect.place.is_indexed)
+            type->release.marks |= (uint64_t)effect.place.offset < CXX_HEADER_SIZE;
         if (instruction->writes_memory && is_block_start(effect.stored) &&
             effect.place.origin != ORIGIN_STACK && !term_is_frame(effect.place))
             type->release.keeps = true;
@@ -114,5 +113,7 @@ uint64_t release_read(struct cxx_type *type)
     type->release.marks_index = type->compiler == CXX_GCC && marks_index(type);
     if (!type->release.marks_index)
         trace_function(&tracing, &type->destroy, (struct flow_start){architecture.arguments[0]});
+    if (type->release.prefix)
+        map_add(&cxx_model_of(type->base.model)->prefixes, type->release.prefix);
     return tracing.size;
 }

@@ -237,6 +237,5 @@ void cxx_prepare(struct cxx_type *type)
     read_points(&body);
     type->base.size = frame_size(&body, release_read(type));
     body_deinit(&body);
-    type->plan =
-        links_plan(cxx_model_of(type->base.model)->links, type->promise.type, type->promise.offset);
+    type->plan = links_prepare(cxx_model_of(type->base.model)->links, type);
 }
