@@ -118,12 +118,7 @@ bool debuginfo_line_at(struct debuginfo *debuginfo, uint64_t pc, struct source_p
 static const char *name_from_symbol(struct debuginfo *debuginfo, uint64_t pc)
 {
     const struct symbol *symbol = debuginfo_symbol_at(debuginfo, pc);
-    if (!symbol)
-        return NULL;
-    // Compilers name the parts and copies of a function by suffixes such as ".cold".
-    const char *name = arena_substring(&debuginfo->arena, symbol->name,
-                                       1 + strcspn(symbol->name + !!*symbol->name, "."));
-    return debuginfo_demangle(debuginfo, name, false);
+    return symbol ? debuginfo_source_name(debuginfo, symbol->name) : NULL;
 }
 
 static void read_frames(struct debuginfo *debuginfo, uint64_t pc, struct frame_list *frames)

@@ -36,6 +36,10 @@ const struct symbol *debuginfo_find_symbol(struct debuginfo *debuginfo, struct m
 // The name itself, if it is not mangled.
 const char *debuginfo_demangle(struct debuginfo *debuginfo, const char *name, bool with_parameters);
 
+// A function's name from its symbol, written as DWARF would give it: qualified, with no parameters,
+// tags or suffix such as ".cold", and with "{lambda}" for any closure.
+const char *debuginfo_source_name(struct debuginfo *debuginfo, const char *symbol);
+
 bool debuginfo_has_dwarf(struct debuginfo *debuginfo, struct module *module);
 
 // The function, not inlined, whose code holds the address.

@@ -1,3 +1,4 @@
+#include <ctype.h>
 #include <libiberty/demangle.h>
 #include <setjmp.h>
 
@@ -50,4 +51,51 @@ const char *debuginfo_demangle(struct debuginfo *debuginfo, const char *name, bo
             known->result = arena_string(&debuginfo->arena, text_string(&text));
     }
     return known->result ? known->result : name;
+}
+
+// Just past the bracket that closes the one at `open`.
+static const char *skip_brackets(const char *open, char closing)
+{
+    const char *next = open + 1;
+    for (size_t depth = 1; *next && depth > 0; next++)
+        depth += (*next == *open) - (*next == closing);
+    return next;
+}
+
+// The length of what stands at `at` and is left out of a source name, or 0.
+static size_t noise_length(const char *name, const char *at)
+{
+    if (starts_with(at, "[abi:"))
+        return skip_brackets(at, ']') - at;
+    bool is_call_operator = at - name >= 8 && starts_with(at - 8, "operator()");
+    if (*at != '(' || is_call_operator || starts_with(at, "(anonymous namespace)"))
+        return 0;
+    // The parameters of a function that holds a class or a lambda.
+    const char *end = skip_brackets(at, ')');
+    while (*end == ' ' || *end == '&' || islower((unsigned char)*end))
+        end++;
+    return starts_with(end, "::") ? end - at : 0;
+}
+
+const char *debuginfo_source_name(struct debuginfo *debuginfo, const char *symbol)
+{
+    size_t length = strcspn(symbol, ".");
+    if (length > 0 && symbol[length] != '\0')
+        symbol = arena_substring(&debuginfo->arena, symbol, length);
+    const char *name = debuginfo_demangle(debuginfo, symbol, false);
+    if (name == symbol || !strpbrk(name, "([{$"))
+        return name;
+    SCOPED(text_deinit) struct text text = {0};
+    for (const char *at = name; *at;) {
+        size_t noise = noise_length(name, at);
+        if (noise > 0) {
+            at += noise;
+        } else if (starts_with(at, "{lambda") || starts_with(at, "$_")) {
+            text_append(&text, "{lambda}");
+            at = *at == '{' ? skip_brackets(at, '}') : at + 2 + strspn(at + 2, "0123456789");
+        } else {
+            text_append_char(&text, *at++);
+        }
+    }
+    return arena_string(&debuginfo->arena, text_string(&text));
 }

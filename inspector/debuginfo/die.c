@@ -2,6 +2,7 @@
 
 #include "base/activity.h"
 #include "debuginfo/library.h"
+#include "debuginfo/skim.h"
 
 enum {
     MERGE_LIMIT = 8
@@ -27,7 +28,7 @@ static int decode_block(Dwarf_Attribute source, struct attribute *out)
 }
 
 // Offsets and indexes are left as numbers, since they may lead out of libdwarf's one unit.
-static int decode(Dwarf_Attribute source, struct attribute *out)
+static int decode(struct entry entry, Dwarf_Attribute source, struct attribute *out)
 {
     Dwarf_Unsigned *number = (Dwarf_Unsigned *)&out->number;
     switch (out->form) {
@@ -62,6 +63,9 @@ static int decode(Dwarf_Attribute source, struct attribute *out)
         *number = flag != 0;
         return status;
     }
+    case DW_FORM_ref_sup4:
+    case DW_FORM_ref_sup8: // libdwarf steps over these, but has no call that reads them
+        return skim_entry(entry, out, 1) ? DW_DLV_OK : DW_DLV_ERROR;
     case DW_FORM_ref_sig8:
         return dwarf_formsig8(source, (Dwarf_Sig8 *)number, NULL);
     case DW_FORM_data16: {
@@ -121,7 +125,7 @@ static unsigned add_attributes(struct entry entry, struct die *die, struct attri
         bool is_link = read.name == DW_AT_abstract_origin || read.name == DW_AT_specification;
         bool is_new = read.name != DW_AT_sibling && die->count < ATTRIBUTE_LIMIT &&
                       !(is_merged && (is_own(read.name) || die_has(die, read.name)));
-        if ((is_link || is_new) && library_check(unit, decode(list[i], &read))) {
+        if ((is_link || is_new) && library_check(unit, decode(entry, list[i], &read))) {
             if (is_link)
                 *next = read;
             if (is_new)

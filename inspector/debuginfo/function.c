@@ -33,15 +33,18 @@ static const char *producer_of(struct unit *unit)
     return attribute_string(&producer);
 }
 
-// With little debug info (-g1), or none but a skeleton's, only the linkage name has the scopes.
+// The linkage name has the scopes that DWARF lacks with little debug info (-g1), and where Clang
+// leaves no name on the function around a lambda.
 static const char *qualified_name(struct entry entry, const struct function_info *info,
                                   bool is_nested)
 {
-    const char *linkage = info->linkage_name;
+    const char *name = info->name ? entry_qualified_name(entry) : NULL,
+               *linkage = info->linkage_name;
     bool has_scopes = linkage && (starts_with(linkage, "_ZN") || starts_with(linkage, "_ZZ"));
-    if (linkage && (!info->name || (has_scopes && !is_nested)))
-        return debuginfo_demangle(unit_image(entry.unit)->debuginfo, linkage, false);
-    return info->name ? entry_qualified_name(entry) : NULL;
+    bool is_local = linkage && starts_with(linkage, "_ZZ");
+    if (linkage && (!name || (has_scopes && !is_nested) || (is_local && name[0] == '{')))
+        return debuginfo_source_name(unit_image(entry.unit)->debuginfo, linkage);
+    return name;
 }
 
 const struct function_info *scope_function_info(const struct scope *scope)
