@@ -71,11 +71,12 @@ static task read_request(long client, uint64_t *buffer)
 {
     if (client < 0)
         end_service();
-    if (client % 4 == 0)
+    if (client % 4 == 0) {
         co_await readable{};
-    else
-        co_await readable{};
-    buffer[0] = client;
+        buffer[0] = client;
+    }
+    co_await readable{};
+    buffer[0]++;
 }
 
 static task handle_request(long client, uint64_t *buffer, long depth)
