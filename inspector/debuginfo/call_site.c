@@ -158,8 +158,7 @@ bool value_on_entry(const struct evaluation *evaluation, struct passed_value wan
     if (!caller.function)
         return false;
     caller.unit = node_of_scope(caller.function)->entry.unit;
-    children_each(child, find_call(&caller, evaluation->function))
-    {
+    children_each (child, find_call(&caller, evaluation->function)) {
         struct die parameter;
         if (!die_read(child.entry, &parameter) || !describes(&parameter, wanted))
             continue;

@@ -10,8 +10,7 @@ static const struct type *find_this_type(const struct die *function)
     struct entry parameter = die_entry(function, DW_AT_object_pointer);
     // Clang's declarations only mark it as artificial.
     if (!parameter.unit) {
-        children_each(child, function->origin)
-        {
+        children_each (child, function->origin) {
             if (child.tag == DW_TAG_formal_parameter) {
                 parameter = child.entry;
                 break;

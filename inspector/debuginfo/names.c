@@ -37,8 +37,7 @@ struct entry entry_behind_signature(struct entry entry)
 
 static bool is_closure(struct entry record)
 {
-    children_each(child, record)
-    {
+    children_each (child, record) {
         struct attribute name = {.name = DW_AT_name};
         if (child.tag != DW_TAG_subprogram)
             continue;

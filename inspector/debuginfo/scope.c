@@ -105,8 +105,7 @@ size_t scope_children(const struct scope *scope, const struct scope *const **out
         SCOPED(vector_deinit) struct {
             VECTOR_OF(const struct scope *);
         } children = {0};
-        children_each(child, node->entry)
-        {
+        children_each (child, node->entry) {
             const struct scope *inner =
                 is_inner_scope(child.tag) ? scope_at(child.entry, scope) : NULL;
             if (inner && inner->parent == scope)
@@ -125,8 +124,7 @@ static const struct scope *child_holding(const struct scope *scope, uint64_t pc)
     if (node_of_scope(scope)->depth >= SCOPE_DEPTH_LIMIT)
         return NULL;
     SCOPED(vector_deinit) struct range_vector ranges = {0};
-    children_each(child, node_of_scope(scope)->entry)
-    {
+    children_each (child, node_of_scope(scope)->entry) {
         if (!is_inner_scope(child.tag))
             continue;
         bool holds = false;
@@ -221,11 +219,11 @@ size_t scope_variables(const struct scope *scope, const struct scope_variable *c
     struct scope_node *node = node_of_scope(scope);
     if (!node->variables) {
         SCOPED(vector_deinit) struct variable_list variables = {0};
-        children_each(child, node->entry)
-        {
+        children_each (child, node->entry) {
             add_variable(scope, &child, &variables);
             if (child.tag == DW_TAG_GNU_formal_parameter_pack)
-                children_each(packed, child.entry) add_variable(scope, &packed, &variables);
+                children_each (packed, child.entry)
+                    add_variable(scope, &packed, &variables);
         }
         order_parameters(&variables);
         node->variables =
@@ -244,12 +242,12 @@ size_t scope_labels(const struct scope *scope, const struct scope_label **out)
             VECTOR_OF(struct scope_label);
         } labels = {0};
         struct die die;
-        children_each(child, node->entry) if (child.tag == DW_TAG_label &&
-                                              die_read_merged(child.entry, &die) &&
-                                              die_string(&die, DW_AT_name))
-            vector_push(&labels,
-                        (struct scope_label){die_string(&die, DW_AT_name), die_declared_place(&die),
-                                             placed_address(die_attribute(&die, DW_AT_low_pc))});
+        children_each (child, node->entry)
+            if (child.tag == DW_TAG_label && die_read_merged(child.entry, &die) &&
+                die_string(&die, DW_AT_name))
+                vector_push(&labels, (struct scope_label){
+                                         die_string(&die, DW_AT_name), die_declared_place(&die),
+                                         placed_address(die_attribute(&die, DW_AT_low_pc))});
         node->labels =
             arena_copy(arena_of(node), labels.items, labels.count, sizeof(*labels.items));
         node->label_count = labels.count;

@@ -75,8 +75,7 @@ static enum type_kind kind_of(const struct die *die)
 static void read_dimension(struct type_node *node)
 {
     unsigned seen = 0;
-    children_each(child, node->entry)
-    {
+    children_each (child, node->entry) {
         struct die range;
         if (child.tag != DW_TAG_subrange_type || seen++ != node->dimension ||
             !die_read(child.entry, &range))
@@ -98,8 +97,7 @@ static bool is_signed_enum(const struct type_node *node)
 {
     if (node->target.form)
         return type_strip(type_target(&node->type))->is_signed;
-    children_each(child, node->entry)
-    {
+    children_each (child, node->entry) {
         struct attribute value = {.name = DW_AT_const_value};
         skim_entry(child.entry, &value, 1);
         if (value.form == DW_FORM_sdata && (int64_t)value.number < 0)
@@ -118,7 +116,7 @@ static void fill_node(struct type_node *node, const struct die *die)
     };
     node->tag = die->tag;
     node->size = die_number(die, DW_AT_byte_size);
-    node->is_declaration = die_number(die, DW_AT_declaration);
+    node->type.is_declaration = die_number(die, DW_AT_declaration);
     node->is_vector = die_has(die, DW_AT_GNU_vector);
     node->target = *die_attribute(die, DW_AT_type);
     uint64_t alignment = die_number(die, DW_AT_alignment);
@@ -203,7 +201,7 @@ const struct type *type_strip(const struct type *type)
 {
     type = type_unalias(type);
     struct type_node *node = node_of_type(type);
-    if (!node->is_declaration || !type->name ||
+    if (!type->is_declaration || !type->name ||
         !(tag_is_record(node->tag) || type->kind == TYPE_ENUM))
         return type;
     if (!node->definition) {

@@ -29,7 +29,8 @@ struct type {
     const char *name; // unqualified, with template arguments; NULL if it has none
     bool is_signed;
     bool is_artificial;
-    uint64_t count; // an array's elements; 0 if unknown
+    bool is_declaration; // its unit does not define it; type_strip() looks for one that does
+    uint64_t count;      // an array's elements; 0 if unknown
 };
 
 struct member {

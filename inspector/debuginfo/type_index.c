@@ -189,8 +189,7 @@ static void search_with_imports(struct unit *start, struct query *query)
         search_unit(pending.items[i], query);
         if (query->found.unit)
             return;
-        children_each(child, unit_root(pending.items[i]))
-        {
+        children_each (child, unit_root(pending.items[i])) {
             struct attribute import = {.name = DW_AT_import};
             if (child.tag == DW_TAG_imported_unit)
                 skim_entry(child.entry, &import, 1);

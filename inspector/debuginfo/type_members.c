@@ -70,10 +70,10 @@ size_t type_members(const struct type *type, const struct member **out)
             VECTOR_OF(struct member);
         } members = {0};
         struct member member;
-        children_each(child, node->entry) if ((child.tag == DW_TAG_member ||
-                                               child.tag == DW_TAG_inheritance) &&
-                                              read_member(child.entry, &member))
-            vector_push(&members, member);
+        children_each (child, node->entry)
+            if ((child.tag == DW_TAG_member || child.tag == DW_TAG_inheritance) &&
+                read_member(child.entry, &member))
+                vector_push(&members, member);
         node->members = KEEP(node, members);
         node->member_count = members.count;
     }
@@ -89,8 +89,7 @@ size_t type_enumerators(const struct type *type, const struct enumerator **out)
             VECTOR_OF(struct enumerator);
         } enumerators = {0};
         struct die die;
-        children_each(child, node->entry)
-        {
+        children_each (child, node->entry) {
             if (child.tag != DW_TAG_enumerator || !die_read(child.entry, &die))
                 continue;
             const char *name = die_string(&die, DW_AT_name);
@@ -129,11 +128,10 @@ size_t type_template_arguments(const struct type *type, const struct template_ar
     struct type_node *node = node_of_type(type_strip(type));
     if (tag_is_record(node->tag) && !node->arguments) {
         SCOPED(vector_deinit) struct argument_vector arguments = {0};
-        children_each(child, node->entry)
-        {
+        children_each (child, node->entry) {
             add_argument(child.entry, child.tag, &arguments);
             if (child.tag == DW_TAG_GNU_template_parameter_pack)
-                children_each(packed, child.entry)
+                children_each (packed, child.entry)
                     add_argument(packed.entry, packed.tag, &arguments);
         }
         node->arguments = KEEP(node, arguments);
@@ -176,8 +174,7 @@ static struct entry find_child(const struct type *type, const char *name, bool i
     const struct type_node *node = node_of_type(type_strip(type));
     if (!tag_is_record(node->tag) || ++*visits >= BASE_VISIT_LIMIT)
         return (struct entry){0};
-    children_each(child, node->entry)
-    {
+    children_each (child, node->entry) {
         if (is_function ? child.tag != DW_TAG_subprogram : !tag_is_named_type(child.tag))
             continue;
         struct attribute own = {.name = DW_AT_name};

@@ -14,7 +14,7 @@ struct type_node {
     unsigned tag;
     unsigned dimension; // of an array's entry, which describes them all
     bool is_last_dimension;
-    bool is_declaration, is_vector;
+    bool is_vector;
     uint64_t size, alignment; // 0 until known
     struct attribute target;
 

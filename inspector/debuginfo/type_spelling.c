@@ -112,8 +112,7 @@ static void spell_parameters(struct speller *speller, struct entry function)
 {
     const char *separator = "";
     text_append_char(&speller->text, '(');
-    children_each(child, function)
-    {
+    children_each (child, function) {
         struct die die;
         if (speller->steps > STEP_LIMIT || !die_read(child.entry, &die) ||
             die_number(&die, DW_AT_artificial))
