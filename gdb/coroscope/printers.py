@@ -28,7 +28,7 @@ class _Handle:
             return hex(self._address)
         if not self._address:
             return "0x0"
-        return f"{self._address:#x} <{style.printable(text or 'no live coroutine')}>"
+        return f"{self._address:#x} <{style.printable(text)}>"
 
 
 class _Printers(gdb.printing.PrettyPrinter):

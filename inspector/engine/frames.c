@@ -96,8 +96,13 @@ static struct error *describe(struct call *call)
     const struct value_context *values = &call->inspection->values;
     SCOPED(text_deinit) struct text text = {0};
     bool is_live = values->describe_coroutine(values->context, query_number(call, 0), &text);
+    const struct symbol *symbol =
+        is_live ? NULL : debuginfo_symbol_at(values->debuginfo, query_number(call, 0));
+    if (!is_live)
+        text_append(&text, symbol && strcasestr(symbol->name, "noop") ? "the no-op coroutine"
+                                                                      : "no live coroutine");
     QUERY_ANSWER(call);
-    json_put_string(&json, "text", is_live ? text_string(&text) : NULL);
+    json_put_string(&json, "text", text_string(&text));
     return NULL;
 }
 

@@ -107,8 +107,8 @@ static void put_shape(struct json *json, const struct type *type)
     json_end_array(json);
 }
 
-void json_put_type(struct json *json, const struct type *type, const struct scope *const *functions,
-                   size_t function_count)
+void json_put_type_route(struct json *json, const struct type *type,
+                         const struct scope *const *functions, size_t function_count)
 {
     json_begin_object(json, "type");
     json_begin_array(json, "routes");

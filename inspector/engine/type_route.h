@@ -10,5 +10,5 @@
 //   "routes": ways to it from a variable of one of `functions` (any may be NULL). A step is the
 //             rank of a member, or -1 for what a pointer or an array holds.
 //   "shape":  what it is made of, down to names, for when GDB can follow no route.
-void json_put_type(struct json *json, const struct type *type, const struct scope *const *functions,
-                   size_t function_count);
+void json_put_type_route(struct json *json, const struct type *type,
+                         const struct scope *const *functions, size_t function_count);

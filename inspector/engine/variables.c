@@ -64,7 +64,8 @@ static void put_variable(struct json *json, struct inspection *inspection, const
     json_put_bool(json, "inferred", variable->is_inferred);
     if (variable->object.type) {
         put_location(json, inspection->target, variable->object);
-        json_put_type(json, variable->object.type, home->functions, COUNT_OF(home->functions));
+        json_put_type_route(json, variable->object.type, home->functions,
+                            COUNT_OF(home->functions));
     }
     json_end_object(json);
 }
@@ -124,7 +125,7 @@ static struct error *answer_frame_type(struct call *call)
     QUERY_ANSWER(call);
     json_put_number(&json, "address", coroutine.address);
     json_put_number(&json, "pc", home.pc);
-    json_put_type(&json, home.frame_type, home.functions, COUNT_OF(home.functions));
+    json_put_type_route(&json, home.frame_type, home.functions, COUNT_OF(home.functions));
     return NULL;
 }
 
