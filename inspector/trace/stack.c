@@ -18,7 +18,7 @@ static struct site *site_at(struct tracer *tracer, uint64_t pc)
     struct site *site = map_get(&tracer->sites, pc);
     if (site)
         return site;
-    site = ARENA_NEW(&tracer->site_arena, struct site);
+    site = ARENA_NEW(&tracer->arena, struct site);
     site->is_runtime = is_runtime_module(target_module_at(tracer->context->target, pc));
     if (!site->is_runtime)
         site->symbol = debuginfo_symbol_at(tracer->context->debuginfo, pc);

@@ -28,6 +28,7 @@ void tracer_destroy(struct tracer *tracer)
     tracer_forget(tracer);
     walker_deinit(&tracer->walker);
     map_deinit(&tracer->sites);
-    arena_deinit(&tracer->site_arena);
+    map_deinit(&tracer->points);
+    arena_deinit(&tracer->arena);
     free(tracer);
 }

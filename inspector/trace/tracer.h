@@ -12,7 +12,7 @@ struct running_vector {
 struct tracer_pause {
     struct arena arena;
     struct map thread_traces; // by the address of the thread
-    bool has_running, has_stackful;
+    bool has_read_stacks;
     struct running_vector running;
     struct map running_indexes; // by the coroutine's address
     struct stackful_vector stackful;
@@ -22,8 +22,9 @@ struct tracer {
     const struct model_context *context;
     struct models *models;
     struct walker walker;
-    struct map sites; // by pc
-    struct arena site_arena;
+    struct map sites;  // by pc
+    struct map points; // of suspended stacks, by a hash of the model's point and the likeness
+    struct arena arena;
     struct tracer_pause pause;
 };
 
