@@ -4,7 +4,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "target/image.h"
+#include "target/elf_image.h"
 #include "target/unpack.h"
 
 enum {

@@ -3,7 +3,7 @@
 #include <signal.h>
 #include <sys/procfs.h>
 
-#include "target/image.h"
+#include "target/elf_image.h"
 
 static void parse_status(struct core_notes *notes, struct cursor *contents)
 {

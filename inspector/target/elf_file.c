@@ -2,7 +2,7 @@
 
 #include <gelf.h>
 
-#include "target/image.h"
+#include "target/elf_image.h"
 
 Elf *elf_file_open(const char *path)
 {

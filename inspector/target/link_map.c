@@ -10,10 +10,10 @@ enum {
     OBJECT_LIMIT = 32768,
 };
 
-static bool find_debug_entry(struct target *target, const struct image *image, uint64_t bias,
+static bool find_debug_entry(struct target *target, const struct elf_image *image, uint64_t bias,
                              uint64_t *out)
 {
-    const Elf64_Phdr *dynamic = image_segment(image, PT_DYNAMIC);
+    const Elf64_Phdr *dynamic = elf_image_segment(image, PT_DYNAMIC);
     if (!dynamic)
         return false;
     size_t count = min_u64(dynamic->p_memsz / sizeof(Elf64_Dyn), DYNAMIC_ENTRY_LIMIT);
@@ -30,13 +30,13 @@ static bool find_debug_entry(struct target *target, const struct image *image, u
     return false;
 }
 
-bool link_map_is_program(struct target *target, const struct image *image, uint64_t bias)
+bool link_map_is_program(struct target *target, const struct elf_image *image, uint64_t bias)
 {
     uint64_t list;
     return image->header.e_type == ET_EXEC || find_debug_entry(target, image, bias, &list);
 }
 
-void link_map_read(struct target *target, const struct image *program, uint64_t bias,
+void link_map_read(struct target *target, const struct elf_image *program, uint64_t bias,
                    struct linked_object_vector *out)
 {
     uint64_t list, next;

@@ -2,7 +2,7 @@
 // kernel leaves the list of mapped files out of a core if it is long, and GDB writes it last.
 #pragma once
 
-#include "target/image.h"
+#include "target/elf_image.h"
 
 struct linked_object {
     uint64_t bias;
@@ -14,9 +14,9 @@ struct linked_object_vector {
 };
 
 // Whether a loaded image is a program, not a library.
-bool link_map_is_program(struct target *target, const struct image *image, uint64_t bias);
+bool link_map_is_program(struct target *target, const struct elf_image *image, uint64_t bias);
 
 // The libraries, in the order of their biases.
-void link_map_read(struct target *target, const struct image *program, uint64_t bias,
+void link_map_read(struct target *target, const struct elf_image *program, uint64_t bias,
                    struct linked_object_vector *out);
 void link_map_deinit(struct linked_object_vector *objects);

@@ -5,17 +5,17 @@
 #include "target/backend.h"
 #include "target/module_file.h"
 
-void module_adopt_image(struct module *module, struct image *loaded)
+void module_adopt_image(struct module *module, struct elf_image *loaded)
 {
     module->bias = module->start - loaded->span.start;
     module->end = module->bias + loaded->span.end;
     module->build_id = loaded->build_id;
     module->file->loaded = *loaded;
-    *loaded = (struct image){0};
+    *loaded = (struct elf_image){0};
 }
 
 struct module *module_create(struct target *target, uint64_t start, const char *path,
-                             struct image *loaded)
+                             struct elf_image *loaded)
 {
     struct module *module = NEW(struct module);
     *module = (struct module){
@@ -36,8 +36,8 @@ void module_destroy(struct module *module)
     struct module_file *file = module->file;
     elf_end(file->elf);
     file_unmap(&file->contents);
-    image_deinit(&file->image);
-    image_deinit(&file->loaded);
+    elf_image_deinit(&file->image);
+    elf_image_deinit(&file->loaded);
     free(file->local_path);
     free(file->complaint);
     free(file);
@@ -106,7 +106,7 @@ bool module_section(struct module *module, const char *name, struct range *out)
 
 bool module_segment(struct module *module, uint32_t type, struct range *out)
 {
-    const Elf64_Phdr *segment = image_segment(&module->file->loaded, type);
+    const Elf64_Phdr *segment = elf_image_segment(&module->file->loaded, type);
     return segment && place(module, segment->p_vaddr, segment->p_memsz, out);
 }
 
@@ -114,13 +114,14 @@ size_t module_read_file(struct module *module, uint64_t address, void *buffer, s
 {
     const struct module_file *file = module->file;
     address -= module->bias;
-    const Elf64_Phdr *load = image_load_at(&file->loaded, address);
+    const Elf64_Phdr *load = elf_image_load_at(&file->loaded, address);
     if (!load || load->p_flags & PF_W || !module_find_file(module))
         return 0;
     // Stripping may have moved the segment within the file.
-    load = image_load_at(&file->image, address);
+    load = elf_image_load_at(&file->image, address);
     size_t available;
-    const uint8_t *bytes = load ? image_bytes_at(load, &file->contents, address, &available) : NULL;
+    const uint8_t *bytes =
+        load ? elf_image_bytes_at(load, &file->contents, address, &available) : NULL;
     if (!bytes)
         return 0;
     size = min_u64(size, available);

@@ -12,14 +12,14 @@
 
 // Whether the file starts as the target's image does: the best check where there is no build id.
 static bool same_first_page(const struct module *module, const struct mapped_file *file,
-                            const struct image *image)
+                            const struct elf_image *image)
 {
     const Elf64_Ehdr *ours = &image->header, *theirs = &module->file->loaded.header;
     // Stripping removes sections; a rebuild keeps their number but moves their table.
     if (ours->e_entry != theirs->e_entry ||
         (ours->e_shnum == theirs->e_shnum && ours->e_shoff != theirs->e_shoff))
         return false;
-    const Elf64_Phdr *first = image_segment(image, PT_LOAD);
+    const Elf64_Phdr *first = elf_image_segment(image, PT_LOAD);
     uint64_t size = min_u64(min_u64(first->p_filesz, file->size), TARGET_PAGE);
     // A debugger's breakpoints, and relocations, change the target's copy.
     if (first->p_flags & (PF_W | PF_X))
@@ -32,7 +32,7 @@ static bool same_first_page(const struct module *module, const struct mapped_fil
 
 // Whether each of the file's segments is mapped where it would be: the only check left when the
 // target's copy of the headers is missing.
-static bool same_layout(const struct module *module, const struct image *image)
+static bool same_layout(const struct module *module, const struct elf_image *image)
 {
     uint64_t bias = module->start - image->span.start;
     vector_each (segment, &image->segments) {
@@ -54,7 +54,7 @@ static const char *target_noun(const struct target *target)
 
 // NULL if the file is the module's; else why not, which the caller frees.
 static char *find_mismatch(const struct module *module, const char *path,
-                           const struct mapped_file *file, const struct image *image)
+                           const struct mapped_file *file, const struct elf_image *image)
 {
     const char *noun = target_noun(module->file->target);
     bool same = module->file->from_file     ? same_layout(module, image)
@@ -89,21 +89,21 @@ static char *describe_non_program(const char *path, const struct mapped_file *fi
 static char *try_contents(struct module *module, const char *path, struct mapped_file contents)
 {
     struct module_file *file = module->file;
-    struct image image = {0};
-    char *reason = !image_from_file(&contents, &image) ? describe_non_program(path, &contents)
+    struct elf_image image = {0};
+    char *reason = !elf_image_from_file(&contents, &image) ? describe_non_program(path, &contents)
                    : file->target->kind == TARGET_PROGRAM
                        ? NULL
                        : find_mismatch(module, path, &contents, &image);
     if (reason) {
-        image_deinit(&image);
+        elf_image_deinit(&image);
         file_unmap(&contents);
         return reason;
     }
     file->local_path = must_copy_string(path);
     file->contents = contents;
     file->image = image;
-    struct image copy = {0};
-    if (file->from_file && image_from_file(&contents, &copy))
+    struct elf_image copy = {0};
+    if (file->from_file && elf_image_from_file(&contents, &copy))
         module_adopt_image(module, &copy);
     return NULL;
 }

@@ -1,19 +1,19 @@
 // A module's private half: its headers, and the search for its file. For this folder only.
 #pragma once
 
-#include "target/image.h"
+#include "target/elf_image.h"
 
 #define VDSO_NAME "[vdso]"
 
 struct module_file {
     struct target *target;
-    struct image loaded; // as the target has it or, if `from_file`, as the file has
-    bool from_file;      // the target's copy of the headers is missing
+    struct elf_image loaded; // as the target has it or, if `from_file`, as the file has
+    bool from_file;          // the target's copy of the headers is missing
 
     _Atomic bool searched; // the rest is set by module_find_file()
     char *local_path;      // NULL if there is no file
     struct mapped_file contents;
-    struct image image;
+    struct elf_image image;
     char *complaint; // why there is no file, or why it is in doubt
 
     bool elf_tried;
@@ -22,9 +22,9 @@ struct module_file {
 
 // Takes the image over. With none, the module has no extent until module_find_file() succeeds.
 struct module *module_create(struct target *target, uint64_t start, const char *path,
-                             struct image *loaded);
+                             struct elf_image *loaded);
 void module_destroy(struct module *module);
-void module_adopt_image(struct module *module, struct image *loaded);
+void module_adopt_image(struct module *module, struct elf_image *loaded);
 
 // Searches on the first call. From any thread.
 bool module_find_file(struct module *module);

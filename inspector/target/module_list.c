@@ -29,7 +29,7 @@ static void rename_module(struct module *module, const char *path)
 }
 
 static struct module *add_module(struct survey *survey, uint64_t start, const char *path,
-                                 struct image *image)
+                                 struct elf_image *image)
 {
     SCOPED_FREE char *name = must_copy_string(path);
     if (ends_with(name, DELETED_SUFFIX))
@@ -39,7 +39,7 @@ static struct module *add_module(struct survey *survey, uint64_t start, const ch
     return module;
 }
 
-static bool fits(const struct survey *survey, uint64_t start, const struct image *image)
+static bool fits(const struct survey *survey, uint64_t start, const struct elf_image *image)
 {
     return survey->found.count < MODULE_LIMIT &&
            image->span.end - image->span.start <= UINT64_MAX - start &&
@@ -48,7 +48,7 @@ static bool fits(const struct survey *survey, uint64_t start, const struct image
 
 // A program may also map an ELF file just to read it, as symbolizers do.
 static bool is_loaded(const struct target *target, const struct region *first,
-                      const struct image *image)
+                      const struct elf_image *image)
 {
     uint64_t bias = first->start - image->span.start;
     vector_each (segment, &image->segments) {
@@ -109,8 +109,8 @@ static struct error *survey_mapped_files(struct survey *survey)
         if (!region->path || region->offset != 0 || region->shared ||
             is_within_last(survey, region->start) || starts_with(region->path, "["))
             continue;
-        SCOPED(image_deinit) struct image image = {0};
-        if (!image_from_memory(survey->target, region->start, &image))
+        SCOPED(elf_image_deinit) struct elf_image image = {0};
+        if (!elf_image_from_memory(survey->target, region->start, &image))
             TRY(add_from_file(survey, region));
         else if (fits(survey, region->start, &image) && is_loaded(survey->target, region, &image))
             add_module(survey, region->start, region->path, &image);
@@ -120,8 +120,8 @@ static struct error *survey_mapped_files(struct survey *survey)
 
 static struct module *add_from_memory(struct survey *survey, uint64_t start, const char *path)
 {
-    SCOPED(image_deinit) struct image image = {0};
-    if (!image_from_memory(survey->target, start, &image) || !fits(survey, start, &image))
+    SCOPED(elf_image_deinit) struct elf_image image = {0};
+    if (!elf_image_from_memory(survey->target, start, &image) || !fits(survey, start, &image))
         return NULL;
     return add_module(survey, start, path, &image);
 }
@@ -138,8 +138,8 @@ static struct module *pick_program(struct target *target, const struct module_ve
     vector_each (module, modules)
         if (range_holds((struct range){(*module)->start, (*module)->end}, auxv->entry))
             entered = *module;
-    const struct image *image = entered ? &entered->file->loaded : NULL;
-    if (image && (image_segment(image, PT_INTERP) || is_program(target, entered)))
+    const struct elf_image *image = entered ? &entered->file->loaded : NULL;
+    if (image && (elf_image_segment(image, PT_INTERP) || is_program(target, entered)))
         return entered;
     // The entry is unknown, or is the dynamic linker's, which was run by name.
     vector_each (module, modules)
@@ -240,7 +240,8 @@ static void settle_permissions(struct target *target)
         const struct module *module =
             region->guessed ? target_module_at(target, region->start) : NULL;
         const Elf64_Phdr *load =
-            module ? image_load_at(&module->file->loaded, region->end - 1 - module->bias) : NULL;
+            module ? elf_image_load_at(&module->file->loaded, region->end - 1 - module->bias)
+                   : NULL;
         if (load) {
             region->executable = load->p_flags & PF_X;
             region->writable = load->p_flags & PF_W;

@@ -10,8 +10,8 @@
 
 static uint8_t *bytes_at(const struct target *target, uint64_t linked, size_t *size)
 {
-    const Elf64_Phdr *load = image_load_at(&target->program->file->image, linked);
-    return load ? image_bytes_at(load, target->state, linked, size) : NULL;
+    const Elf64_Phdr *load = elf_image_load_at(&target->program->file->image, linked);
+    return load ? elf_image_bytes_at(load, target->state, linked, size) : NULL;
 }
 
 static size_t program_read(struct target *target, uint64_t address, void *buffer, size_t size)
@@ -20,7 +20,7 @@ static size_t program_read(struct target *target, uint64_t address, void *buffer
     size_t done = 0;
     while (done < size) {
         uint64_t linked = address + done - program->bias;
-        const Elf64_Phdr *load = image_load_at(&program->file->image, linked);
+        const Elf64_Phdr *load = elf_image_load_at(&program->file->image, linked);
         size_t part;
         const uint8_t *bytes = bytes_at(target, linked, &part);
         if (bytes) {

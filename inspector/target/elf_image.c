@@ -1,4 +1,4 @@
-#include "target/image.h"
+#include "target/elf_image.h"
 
 #include <stdio.h>
 
@@ -109,7 +109,7 @@ bool notes_find_build_id(struct cursor notes, uint64_t alignment, struct build_i
     return find_build_id(notes, 4, out) || (alignment == 8 && find_build_id(notes, 8, out));
 }
 
-static void read_build_id(const struct source *source, struct image *image)
+static void read_build_id(const struct source *source, struct elf_image *image)
 {
     size_t tried = 0;
     vector_each (segment, &image->segments) {
@@ -124,7 +124,7 @@ static void read_build_id(const struct source *source, struct image *image)
     }
 }
 
-static bool measure_span(struct image *image)
+static bool measure_span(struct elf_image *image)
 {
     image->span = (struct range){UINT64_MAX, 0};
     vector_each (segment, &image->segments) {
@@ -140,7 +140,7 @@ static bool measure_span(struct image *image)
     return image->span.start < image->span.end;
 }
 
-static bool parse(const struct source *source, struct image *image)
+static bool parse(const struct source *source, struct elf_image *image)
 {
     Elf64_Ehdr *header = &image->header;
     if (source->head_size < sizeof(*header) || memcmp(source->head, ELFMAG, SELFMAG) != 0)
@@ -155,32 +155,32 @@ static bool parse(const struct source *source, struct image *image)
     if (!source_read(source, header->e_phoff, image->segments.items,
                      header->e_phnum * sizeof(Elf64_Phdr)) ||
         !measure_span(image)) {
-        image_deinit(image);
+        elf_image_deinit(image);
         return false;
     }
     read_build_id(source, image);
     return true;
 }
 
-bool image_from_file(const struct mapped_file *file, struct image *out)
+bool elf_image_from_file(const struct mapped_file *file, struct elf_image *out)
 {
     return parse(&(struct source){.head = file->bytes, .head_size = file->size}, out);
 }
 
-bool image_from_memory(struct target *target, uint64_t address, struct image *out)
+bool elf_image_from_memory(struct target *target, uint64_t address, struct elf_image *out)
 {
     uint8_t head[HEAD_SIZE];
     size_t size = target_read_block(target, address, head, sizeof(head));
     return parse(&(struct source){head, size, target, address}, out);
 }
 
-void image_deinit(struct image *image)
+void elf_image_deinit(struct elf_image *image)
 {
     vector_deinit(&image->segments);
-    *image = (struct image){0};
+    *image = (struct elf_image){0};
 }
 
-const Elf64_Phdr *image_segment(const struct image *image, uint32_t type)
+const Elf64_Phdr *elf_image_segment(const struct elf_image *image, uint32_t type)
 {
     vector_each (segment, &image->segments)
         if (segment->p_type == type)
@@ -188,7 +188,7 @@ const Elf64_Phdr *image_segment(const struct image *image, uint32_t type)
     return NULL;
 }
 
-const Elf64_Phdr *image_load_at(const struct image *image, uint64_t address)
+const Elf64_Phdr *elf_image_load_at(const struct elf_image *image, uint64_t address)
 {
     const Elf64_Phdr *last = NULL;
     vector_each (segment, &image->segments)
@@ -198,8 +198,8 @@ const Elf64_Phdr *image_load_at(const struct image *image, uint64_t address)
     return last;
 }
 
-uint8_t *image_bytes_at(const Elf64_Phdr *load, const struct mapped_file *file, uint64_t address,
-                        size_t *size)
+uint8_t *elf_image_bytes_at(const Elf64_Phdr *load, const struct mapped_file *file,
+                            uint64_t address, size_t *size)
 {
     // The loader maps whole pages, and clears the end of the last only where zeros follow.
     uint64_t end = align_down(address, TARGET_PAGE) + TARGET_PAGE;

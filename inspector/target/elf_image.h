@@ -8,7 +8,7 @@
 #include "target/file.h"
 #include "target/target.h"
 
-struct image {
+struct elf_image {
     Elf64_Ehdr header;
     struct {
         VECTOR_OF(Elf64_Phdr);
@@ -18,19 +18,19 @@ struct image {
 };
 
 // False unless it is a program or library for this processor. `out` must start as {0}.
-bool image_from_file(const struct mapped_file *file, struct image *out);
-bool image_from_memory(struct target *target, uint64_t address, struct image *out);
-void image_deinit(struct image *image);
+bool elf_image_from_file(const struct mapped_file *file, struct elf_image *out);
+bool elf_image_from_memory(struct target *target, uint64_t address, struct elf_image *out);
+void elf_image_deinit(struct elf_image *image);
 
 // The first of a type, or NULL.
-const Elf64_Phdr *image_segment(const struct image *image, uint32_t type);
+const Elf64_Phdr *elf_image_segment(const struct elf_image *image, uint32_t type);
 
 // The segment that the loader maps at a linked address's page, or NULL.
-const Elf64_Phdr *image_load_at(const struct image *image, uint64_t address);
+const Elf64_Phdr *elf_image_load_at(const struct elf_image *image, uint64_t address);
 
 // The file's bytes for a linked address, up to the end of its page at most. NULL if there are none.
-uint8_t *image_bytes_at(const Elf64_Phdr *load, const struct mapped_file *file, uint64_t address,
-                        size_t *size);
+uint8_t *elf_image_bytes_at(const Elf64_Phdr *load, const struct mapped_file *file,
+                            uint64_t address, size_t *size);
 
 // NULL if an ELF header is for this processor; else the name of the one that it is for.
 const char *elf_foreign_machine(const Elf64_Ehdr *header);
