@@ -1,0 +1,37 @@
+// What a coroutine uses but does not own: the objects behind its reference and pointer arguments,
+// its `this`, and a lambda's closure. They lie at the same place in every frame at one point.
+#pragma once
+
+#include "snapshot/inspection.h"
+
+enum borrow_kind {
+    BORROW_REFERENCE,
+    BORROW_POINTER,
+    BORROW_THIS,
+    BORROW_CLOSURE,
+    BORROW_CAPTURE, // a reference or `this` that the closure holds
+};
+
+struct borrow {
+    enum borrow_kind kind;
+    const char *name;
+    const struct type *type; // NULL for a closure
+    uint64_t size;           // of the object
+    bool is_spent;           // it is not used again
+    bool is_in_frame;        // else only the coroutine that it was found in has `value`
+    uint64_t offset;         // in the frame: of the pointer or, for a capture, of the closure's
+    uint64_t capture_offset; // in the closure
+    uint64_t value;
+};
+
+struct borrows {
+    const struct borrow *items;
+    size_t count;
+};
+
+// The array is put in the arena.
+struct borrows find_borrows(struct inspection *inspection, const struct coroutine *coroutine,
+                            struct arena *arena);
+
+// The object's address for a frame at the same point, or 0.
+uint64_t borrow_address(struct reader *reader, const struct borrow *borrow, uint64_t frame);

@@ -1,0 +1,64 @@
+// What `doctor` concludes: findings with their evidence, and what each check could not see.
+#pragma once
+
+#include "snapshot/inspection.h"
+
+// The most serious first.
+enum finding_kind {
+    FINDING_OVERFLOW,
+    FINDING_DEADLOCK,
+    FINDING_DANGLING,
+    FINDING_LOST,
+    FINDING_BLOCKING,
+    FINDING_KIND_COUNT,
+};
+
+// One step of a finding's story. Strings are untrusted.
+struct evidence {
+    const struct coroutine *coroutine; // or NULL
+    int thread;                        // or 0
+    const char *function;              // may be NULL
+    struct source_place place;
+    const char *remark; // may be NULL
+};
+
+struct finding {
+    enum finding_kind kind;
+    const char *message;
+    uint64_t count; // how many cases of the same shape it stands for; the evidence is of the first
+    struct address_vector coroutines; // of all those cases
+    struct {
+        VECTOR_OF(struct evidence);
+    } evidence;
+};
+
+// What a check passed over in this target.
+struct caveat {
+    enum finding_kind kind;
+    const char *text;
+};
+
+// It lasts no longer than the snapshot that it was made from.
+struct diagnosis {
+    struct {
+        VECTOR_OF(struct finding *);
+    } findings;
+    struct {
+        VECTOR_OF(struct caveat);
+    } caveats;
+    bool was_skipped[FINDING_KIND_COUNT]; // a caveat says why
+    uint32_t coroutine_count;
+    size_t thread_count;
+    struct arena arena;
+};
+
+void diagnosis_deinit(struct diagnosis *diagnosis);
+
+const char *finding_kind_name(enum finding_kind kind);
+// What the check looks for, and what it can never see.
+const char *finding_kind_scope(enum finding_kind kind);
+const char *finding_kind_limits(enum finding_kind kind);
+
+struct finding *diagnosis_add(struct diagnosis *diagnosis, enum finding_kind kind);
+void diagnosis_add_caveat(struct diagnosis *diagnosis, enum finding_kind kind, const char *format,
+                          ...) PRINTF_LIKE(3, 4);

@@ -1,0 +1,53 @@
+// Merged chains as plain text and numbers, which outlast a snapshot, so that many samples of a
+// process can be added up. Start from {0}.
+#pragma once
+
+#include "analysis/edges.h"
+#include "base/map.h"
+#include "snapshot/inspection.h"
+
+// Strings are untrusted.
+struct profile_frame {
+    const char *function; // NULL if unknown
+    const char *label;    // the state label or "running"; NULL in a native frame
+    struct source_place place;
+    bool is_line_inferred;
+    uint64_t skipped; // if not 0, it stands for that many frames in the middle of a long chain
+};
+
+struct profile_stack {
+    uint64_t count;          // of chains, over all samples
+    uint64_t inferred_count; // those that may be dead
+    uint64_t example;        // the innermost coroutine of one
+    const uint32_t *frames;  // indexes, outermost first
+    size_t depth;
+};
+
+struct profile {
+    struct {
+        VECTOR_OF(struct profile_frame);
+    } frames;
+    struct {
+        VECTOR_OF(struct profile_stack);
+    } stacks;
+    uint64_t chain_count;
+    uint64_t left_out; // chains in none of the stacks, being too rare
+    struct map frames_by_hash, stacks_by_hash;
+    struct arena arena;
+};
+
+struct profile_limits {
+    size_t stacks;                       // from one sample
+    uint32_t outer_frames, inner_frames; // what is kept of a longer chain
+};
+
+// Adds the suspended chains and those that run.
+void profile_add_sample(struct profile *profile, struct inspection *inspection,
+                        const struct profile_limits *limits);
+
+// Whether that reads the target, which must then be paused: fibers' frames are on their stacks.
+bool profile_needs_memory(const struct snapshot *snapshot);
+
+// Puts the most frequent stacks first. No sample may be added afterwards.
+void profile_sort(struct profile *profile);
+void profile_deinit(struct profile *profile);

@@ -1,0 +1,36 @@
+// Which parts of the threads' stacks and registers still mean anything to the program.
+#pragma once
+
+#include "snapshot/inspection.h"
+
+struct dead_stack {
+    struct range range;
+    int thread; // 0 if it has ended
+};
+
+struct stacks {
+    struct {
+        VECTOR_OF(struct dead_stack);
+    } dead;                                 // sorted
+    struct address_vector return_addresses; // where live frames keep them, sorted
+    struct address_vector register_values;
+};
+
+void stacks_init(struct stacks *stacks, struct inspection *inspection);
+void stacks_deinit(struct stacks *stacks);
+
+// The dead part of a stack that holds an address, or NULL.
+const struct dead_stack *stacks_dead_at(const struct stacks *stacks, uint64_t address);
+
+// Whether a live call keeps its return address there, which no live object would allow.
+bool stacks_overwrote(const struct stacks *stacks, struct range object);
+
+// Whether glibc's record of a thread, ended or not, starts at an address.
+bool is_thread_record(struct target *target, uint64_t address);
+
+// Whether a frame's code is in the C or C++ runtime's shared libraries.
+bool is_in_runtime(struct inspection *inspection, const struct trace_frame *frame);
+
+// The innermost frame that is neither the runtime's nor from its headers; NULL if there is none.
+const struct trace_frame *innermost_own_frame(struct inspection *inspection,
+                                              const struct trace *trace);

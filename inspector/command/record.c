@@ -1,0 +1,239 @@
+#include <errno.h>
+#include <inttypes.h>
+#include <math.h>
+#include <signal.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/progress.h"
+#include "base/warning.h"
+#include "command/command.h"
+#include "report/profile_report.h"
+#include "report/saved_file.h"
+
+enum {
+    MILLISECOND = 1000 * 1000,
+    SECOND = 1000 * MILLISECOND,
+    DEFAULT_SECONDS = 10,
+    DEFAULT_RATE = 10,
+    LONGEST_SECONDS = 365 * 24 * 3600,
+    HIGHEST_RATE = 1000,
+    // After a pause the process runs for at least this many times as long.
+    DEFAULT_REST = 9,
+    REST_AT_GIVEN_RATE = 1,
+};
+
+static const struct profile_limits limits = {
+    .stacks = 100000, .outer_frames = 64, .inner_frames = 192};
+
+struct recording {
+    struct call *call;
+    struct inspection *inspection;
+    double seconds, rate;
+    unsigned rest;
+    sigset_t stop_signals;
+    struct profile profile;
+    uint64_t samples, slowed_samples;
+    uint64_t elapsed, paused, longest_pause; // nanoseconds
+    const char *ending;
+};
+
+struct unit {
+    const char *suffix;
+    double factor;
+};
+
+static struct error *read_amount(const struct call *call, const char *option,
+                                 const struct unit *units, double limit, double *out)
+{
+    const char *text = call_option(call, option);
+    if (!text)
+        return NULL;
+    char *suffix;
+    double amount = strtod(text, &suffix);
+    while (units->suffix && strcasecmp(suffix, units->suffix) != 0)
+        units++;
+    *out = amount * units->factor;
+    if (*out > 0 && *out <= limit)
+        return NULL;
+    return error_new(
+        "--%s takes a number above 0 and up to %.0f, not '%s'; see `coro record --help`", option,
+        limit, text);
+}
+
+static struct error *read_options(struct recording *recording)
+{
+    static const struct unit times[] = {{"", 1},   {"s", 1},    {"ms", 1e-3},
+                                        {"m", 60}, {"h", 3600}, {0}};
+    static const struct unit rates[] = {{"", 1}, {"Hz", 1}, {0}};
+    const struct call *call = recording->call;
+    if (call->in_debugger)
+        return error_new("record samples a running process, and GDB holds this one; detach, and "
+                         "run `coro record -p PID` in a shell");
+    if (!call->target_options.pid)
+        return error_new("record samples a running process; give -p PID%s",
+                         call->target_options.core ? ", or use `coro report` on a core" : "");
+    recording->rest = call_option(call, "rate") ? REST_AT_GIVEN_RATE : DEFAULT_REST;
+    TRY(read_amount(call, "duration", times, LONGEST_SECONDS, &recording->seconds));
+    return read_amount(call, "rate", rates, HIGHEST_RATE, &recording->rate);
+}
+
+// Gives how long the process was paused.
+static struct error *take_sample(struct recording *recording, uint64_t *pause)
+{
+    struct inspection *inspection = recording->inspection;
+    uint64_t start = monotonic_nanoseconds();
+    TRY(inspection_pause(inspection, recording->call->rule_files));
+    bool must_stay_paused = profile_needs_memory(inspection_snapshot(inspection));
+    if (must_stay_paused)
+        profile_add_sample(&recording->profile, inspection, &limits);
+    inspection_resume(inspection);
+    *pause = recording->call->target_options.no_stop ? 0 : monotonic_nanoseconds() - start;
+    if (!must_stay_paused)
+        profile_add_sample(&recording->profile, inspection, &limits);
+    recording->samples++;
+    recording->paused += *pause;
+    recording->longest_pause = max_u64(recording->longest_pause, *pause);
+    return NULL;
+}
+
+// False if the user asked to stop. The signals are blocked, so one never cuts a sample short.
+static bool sleep_until(struct recording *recording, uint64_t start, uint64_t time)
+{
+    uint64_t now = monotonic_nanoseconds();
+    do {
+        uint64_t nap = min_u64(time - min_u64(now, time), SECOND / 4);
+        if (sigtimedwait(&recording->stop_signals, NULL, &(struct timespec){0, (long)nap}) > 0)
+            return false;
+        now = monotonic_nanoseconds();
+        progress_update("recording (Ctrl-C ends it early)", now - start,
+                        (uint64_t)(recording->seconds * SECOND));
+    } while (now < time);
+    return true;
+}
+
+static struct error *take_samples(struct recording *recording)
+{
+    uint64_t start = monotonic_nanoseconds(), end = start + (uint64_t)(recording->seconds * SECOND);
+    uint64_t interval = (uint64_t)ceil(fmin(1 / recording->rate, LONGEST_SECONDS) * SECOND);
+    for (uint64_t due = start, pause = 0; due < end && !recording->ending;) {
+        struct error *error = take_sample(recording, &pause);
+        if (error && recording->samples == 0)
+            return error;
+        if (error) {
+            warning_add("recording ended early: %s", error->message);
+            error_free(error);
+            recording->ending = "target";
+            break;
+        }
+        uint64_t rested = monotonic_nanoseconds() + recording->rest * pause;
+        // The first sample also reads the debug info, so it says little of the later ones.
+        if (recording->samples == 1)
+            rested = monotonic_nanoseconds() + pause;
+        recording->slowed_samples += rested > due + interval;
+        due = max_u64(due + interval, rested);
+        if (!sleep_until(recording, start, min_u64(due, end)))
+            recording->ending = "signal";
+    }
+    recording->elapsed = monotonic_nanoseconds() - start;
+    if (recording->slowed_samples * 2 > recording->samples)
+        warning_add("samples were taken less often than %g a second, so that the process was "
+                    "paused for at most %u%% of the time%s",
+                    recording->rate, 100 / (recording->rest + 1),
+                    recording->rest == DEFAULT_REST ? "; --rate allows up to 50%" : "");
+    return NULL;
+}
+
+static void print_pauses(const struct recording *recording)
+{
+    SCOPED_FREE char *summary = must_format(
+        "%" PRIu64 " sample%s in %.1f s; the process was paused for %.1f ms in all (%.1f%%), and "
+        "for %.1f ms at most",
+        recording->samples, plural(recording->samples), (double)recording->elapsed / SECOND,
+        (double)recording->paused / MILLISECOND,
+        100.0 * (double)recording->paused / (double)recording->elapsed,
+        (double)recording->longest_pause / MILLISECOND);
+    struct output messages = output_to_descriptor(STDERR_FILENO);
+    print_message(&messages, "coro: ", summary);
+    output_deinit(&messages);
+}
+
+static void print_json(const struct recording *recording, bool with_stacks)
+{
+    struct json json = json_begin_answer(recording->call->output);
+    json_put_number(&json, "samples", (int64_t)recording->samples);
+    json_put_number(&json, "elapsed_ns", (int64_t)recording->elapsed);
+    json_put_number(&json, "paused_ns", (int64_t)recording->paused);
+    json_put_number(&json, "longest_pause_ns", (int64_t)recording->longest_pause);
+    json_put_string(&json, "ended_by", recording->ending ? recording->ending : "duration");
+    if (with_stacks)
+        json_put_profile(&json, &recording->profile);
+    json_end_answer(&json);
+}
+
+static struct error *record(struct recording *recording)
+{
+    struct call *call = recording->call;
+    const char *path = call_option(call, "output");
+    path = same_string(path, "-") ? NULL : path;
+    if (path)
+        TRY(check_can_save(path, recording->inspection->target));
+    TRY(take_samples(recording));
+    profile_sort(&recording->profile);
+    if (recording->profile.chain_count == 0)
+        warning_add("no coroutine was suspended or running in any sample");
+    if (path) {
+        struct output folded = {.is_held = true};
+        print_folded(&folded, &recording->profile);
+        struct error *error = save_file(path, &folded.buffer, false);
+        text_deinit(&folded.buffer);
+        TRY(error);
+    }
+    if (call->json)
+        print_json(recording, !path);
+    else if (!path)
+        print_folded(call->output, &recording->profile);
+    output_flush(call->output);
+    print_pauses(recording);
+    return NULL;
+}
+
+static struct error *run(struct call *call)
+{
+    struct recording recording = {call, .seconds = DEFAULT_SECONDS, .rate = DEFAULT_RATE};
+    TRY(read_options(&recording));
+    // They stay blocked: Ctrl-C comes twice, from the terminal and from the supervisor.
+    sigemptyset(&recording.stop_signals);
+    sigaddset(&recording.stop_signals, SIGINT);
+    sigaddset(&recording.stop_signals, SIGTERM);
+    sigaddset(&recording.stop_signals, SIGHUP);
+    pthread_sigmask(SIG_BLOCK, &recording.stop_signals, NULL);
+
+    struct target *target;
+    TRY(target_open(&call->target_options, &target));
+    recording.inspection = inspection_create(target);
+    struct error *error = record(&recording);
+    inspection_destroy(recording.inspection);
+    profile_deinit(&recording.profile);
+    return error;
+}
+
+const struct verb record_verb = {
+    .name = "record",
+    .summary = "sample where a running process's coroutines wait, for a flame graph",
+    .details =
+        "Writes folded stacks, which flamegraph.pl, inferno and speedscope open, and reports\n"
+        "how long the process was paused. Sampling slows down so that it is paused for a\n"
+        "tenth of the time at most; with --rate, half. Ctrl-C keeps what was gathered.",
+    .examples = "coro record -p 4211 -o waits.folded\n"
+                "coro record -p 4211 --duration 2m --rate 20 | flamegraph.pl >waits.svg",
+    .options =
+        (const struct option_spec[]){
+            {"duration", 'd', "TIME", "how long: seconds, or 500ms, 2m, 1h; 10 if not given"},
+            {"rate", 'r', "HZ", "samples a second; 10 if not given"},
+            {"output", 'o', "FILE", "write the stacks there, not to standard output"},
+            {0},
+        },
+    .target = VERB_OPENS_TARGETS,
+    .run = run,
+};

@@ -1,0 +1,30 @@
+#include "command/top_option.h"
+#include "report/stats_report.h"
+
+static struct error *run(struct call *call)
+{
+    size_t limit;
+    TRY(read_top_option(call, &limit));
+    SCOPED(stats_deinit) struct stats stats;
+    stats_init(&stats, call->inspection, limit);
+    call_release_target(call);
+    if (call->json) {
+        struct json json = json_begin_answer(call->output);
+        json_put_stats(&json, call->inspection, &stats);
+        json_end_answer(&json);
+    } else {
+        print_stats(call->output, call->inspection, &stats, limit);
+    }
+    return NULL;
+}
+
+const struct verb stats_verb = {
+    .name = "stats",
+    .summary = "show what takes the memory, and what has the most waiters",
+    .details = "Counts and bytes by function and suspend point, the largest frames and their\n"
+               "members, fibers' stacks, and the objects that the most coroutines wait on.",
+    .examples = "coro stats -c core\n"
+                "coro stats -p 4211 --top 5",
+    .options = (const struct option_spec[]){TOP_OPTION, {0}},
+    .run = run,
+};

@@ -1,0 +1,17 @@
+// The incident page: one HTML file that needs nothing else.
+#pragma once
+
+#include "analysis/findings.h"
+#include "analysis/profile.h"
+#include "report/output.h"
+
+struct page {
+    struct inspection *inspection;
+    const struct diagnosis *diagnosis;
+    const struct profile *profile;
+    // Without it, nothing that was read from the target's memory is shown, but for addresses.
+    bool with_values;
+};
+
+// The target must be paused.
+void print_page(struct output *output, const struct page *page);

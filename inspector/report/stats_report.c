@@ -1,0 +1,255 @@
+#include "report/stats_report.h"
+
+#include <inttypes.h>
+
+#include "report/site_report.h"
+
+enum {
+    SHOWN_FRAME_LIMIT = 5,
+    SHOWN_MEMBER_LIMIT = 4,
+};
+
+static const struct coroutine *coroutine_at(struct inspection *inspection, uint32_t index)
+{
+    return &inspection_snapshot(inspection)->coroutines[index];
+}
+
+static void print_heading(struct output *output, const char *heading)
+{
+    output_string(output, "\n");
+    output_styled(output, STYLE_HEADING, heading);
+    output_string(output, "\n");
+}
+
+static void print_totals(struct output *output, const struct stats *stats)
+{
+    static const enum coroutine_state order[] = {COROUTINE_SUSPENDED, COROUTINE_RUNNING,
+                                                 COROUTINE_UNSTARTED, COROUTINE_FINISHED};
+    SCOPED(text_deinit) struct text size = {0};
+    format_size(stats->bytes, &size);
+    output_format(output, "%" PRIu64 " coroutine%s in %s", stats->count, plural(stats->count),
+                  size.chars);
+    const char *separator = ": ";
+    for (size_t i = 0; i < COUNT_OF(order); i++) {
+        if (stats->by_state[order[i]] == 0)
+            continue;
+        output_format(output, "%s%" PRIu64 " %s", separator, stats->by_state[order[i]],
+                      coroutine_state_name(order[i]));
+        separator = ", ";
+    }
+    output_string(output, ".\n");
+    if (stats->inferred_count > 0)
+        output_format(output,
+                      "The state of %" PRIu64 " is inferred: they may have been destroyed.\n",
+                      stats->inferred_count);
+    if (stats->unsized_count > 0)
+        output_format(output, "The size of %" PRIu64 " is not known, and not counted.\n",
+                      stats->unsized_count);
+}
+
+static void print_function_rows(struct output *output, struct inspection *inspection,
+                                const struct function_stats *function, size_t limit)
+{
+    output_format(output, "%9" PRIu64 "  ", function->count);
+    print_size_column(output, function->bytes);
+    print_size_column(output, function->type->size);
+    print_function(output, function->type->function);
+    if (function->nested_count > 0)
+        output_format(output, " (%" PRIu64 " inside other frames)", function->nested_count);
+    output_string(output, "\n");
+    for (size_t i = 0; i < min_u64(function->sites.count, limit); i++) {
+        const struct site *site = &function->sites.items[i];
+        output_format(output, "%9" PRIu32 "  ", site->count);
+        print_size_column(output, site->count * function->type->size);
+        output_spaces(output, SIZE_COLUMN_WIDTH + 4);
+        print_site(output, inspection, coroutine_at(inspection, site->sample), site->count,
+                   site->inferred_count);
+        output_string(output, "\n");
+    }
+    if (function->sites.count > limit)
+        output_format(output, "%37sand %zu more points\n", "", function->sites.count - limit);
+}
+
+static void print_largest(struct output *output, const struct large_frame *frame)
+{
+    const struct coroutine_type *type = frame->function->type;
+    print_size_column(output, type->size);
+    print_function(output, type->function);
+    output_string(output, "\n");
+    for (size_t i = 0; i < min_u64(frame->member_count, SHOWN_MEMBER_LIMIT); i++) {
+        const struct layout_member *member = &frame->members[i];
+        // Members that are next to nothing explain nothing.
+        if (i > 0 && member->size * 20 < type->size)
+            break;
+        SCOPED(text_deinit) struct text type_name = {0};
+        if (member->type)
+            name_shorten(type_spelling(member->type), &type_name);
+        output_spaces(output, 4);
+        print_size_column(output, member->size);
+        output_styled(output, STYLE_VARIABLE, member->name ? member->name : "??");
+        output_string(output, member->type ? ": " : "");
+        output_styled(output, STYLE_PLAIN, text_string(&type_name));
+        output_string(output, "\n");
+    }
+}
+
+static void print_stacks(struct output *output, const struct stats *stats, size_t limit)
+{
+    size_t shown = 0;
+    vector_each (function, &stats->functions) {
+        if (!function->has_stacks || shown == limit)
+            continue;
+        if (shown++ == 0)
+            print_heading(output, "   FIBERS    RESERVED        USED   MOST USED  FUNCTION");
+        output_format(output, "%9" PRIu64 "  ", function->count);
+        print_size_column(output, function->bytes);
+        print_size_column(output, function->stack_used);
+        print_size_column(output, function->most_stack_used);
+        print_function(output, function->type->function);
+        output_string(output, "\n");
+    }
+}
+
+static void print_object(struct output *output, struct inspection *inspection,
+                         const struct awaited_object *object)
+{
+    SCOPED(text_deinit) struct text name = {0};
+    if (object->wait.description)
+        text_append(&name, object->wait.description);
+    else
+        format_wait_object(inspection, wait_kind_name(object->wait.kind), object->wait.object,
+                           &name);
+    output_format(output, "%9" PRIu32 " wait%s on ", object->waiter_count,
+                  object->waiter_count == 1 ? "s" : "");
+    output_styled(output, STYLE_PLAIN, text_string(&name));
+    output_format(output, "\n%10s%s ", "", object->waiter_count == 1 ? "waiter:" : "such as");
+    print_coroutine(output, inspection, coroutine_at(inspection, object->waiter));
+    if (object->holder != NO_COROUTINE) {
+        output_format(output, "\n%10sholder: ", "");
+        print_coroutine(output, inspection, coroutine_at(inspection, object->holder));
+    }
+    output_string(output, "\n");
+}
+
+static void print_objects(struct output *output, struct inspection *inspection,
+                          const struct stats *stats)
+{
+    if (stats->objects.count == 0)
+        return;
+    print_heading(output, "Objects with the most waiters");
+    size_t shown = 0;
+    vector_each (object, &stats->objects) {
+        if (object->waiter_count == 1 && shown >= SHOWN_FRAME_LIMIT)
+            break;
+        print_object(output, inspection, object);
+        shown++;
+    }
+    if (stats->object_count > shown)
+        output_format(output, "%10sand %zu more\n", "", stats->object_count - shown);
+}
+
+void print_stats(struct output *output, struct inspection *inspection, const struct stats *stats,
+                 size_t limit)
+{
+    if (stats->count == 0) {
+        output_string(output, "No coroutines.\n");
+        return;
+    }
+    print_totals(output, stats);
+    print_heading(output, "    COUNT       BYTES        EACH  FUNCTION, AND SUSPEND POINT");
+    for (size_t i = 0; i < min_u64(stats->functions.count, limit); i++)
+        print_function_rows(output, inspection, &stats->functions.items[i], limit);
+    if (stats->functions.count > limit)
+        output_format(output, "and %zu more function%s; --top shows more\n",
+                      stats->functions.count - limit, plural(stats->functions.count - limit));
+    if (stats->largest.count > 0)
+        print_heading(output, "Largest frames, and their largest members");
+    for (size_t i = 0; i < min_u64(stats->largest.count, SHOWN_FRAME_LIMIT); i++)
+        print_largest(output, &stats->largest.items[i]);
+    print_stacks(output, stats, limit);
+    print_objects(output, inspection, stats);
+}
+
+static void json_put_function(struct json *json, struct inspection *inspection,
+                              const struct function_stats *function)
+{
+    json_begin_object(json, NULL);
+    json_put_string(json, "function", function->type->function);
+    json_put_string(json, "model", function->type->model->ops->name);
+    json_put_number(json, "count", (int64_t)function->count);
+    json_put_number(json, "nested_count", (int64_t)function->nested_count);
+    json_put_known(json, "size", function->type->size);
+    json_put_known(json, "bytes", function->bytes);
+    if (function->has_stacks) {
+        json_put_known(json, "stack_reserved", function->bytes);
+        json_put_known(json, "stack_used", function->stack_used);
+        json_put_known(json, "most_stack_used", function->most_stack_used);
+    }
+    json_begin_array(json, "points");
+    vector_each (site, &function->sites) {
+        const struct coroutine *sample = coroutine_at(inspection, site->sample);
+        json_begin_object(json, NULL);
+        json_put_state(json, sample);
+        json_put_place(json, inspection_place(inspection, sample));
+        json_put_number(json, "count", site->count);
+        json_put_number(json, "inferred_count", site->inferred_count);
+        json_put_known(json, "bytes", site->count * function->type->size);
+        json_end_object(json);
+    }
+    json_end_array(json);
+    json_end_object(json);
+}
+
+static void json_put_large_frame(struct json *json, const struct large_frame *frame)
+{
+    json_begin_object(json, NULL);
+    json_put_string(json, "function", frame->function->type->function);
+    json_put_known(json, "size", frame->function->type->size);
+    json_begin_array(json, "members");
+    for (const struct layout_member *member = frame->members;
+         member < frame->members + frame->member_count; member++) {
+        json_begin_object(json, NULL);
+        json_put_string(json, "name", member->name);
+        json_put_known(json, "size", member->size);
+        json_put_string(json, "type", member->type ? type_spelling(member->type) : NULL);
+        json_end_object(json);
+    }
+    json_end_array(json);
+    json_end_object(json);
+}
+
+static void json_put_object(struct json *json, struct inspection *inspection,
+                            const struct awaited_object *object)
+{
+    bool has_holder = object->holder != NO_COROUTINE;
+    json_begin_object(json, NULL);
+    json_put_number(json, "waiters", object->waiter_count);
+    json_put_address(json, "example", coroutine_at(inspection, object->waiter)->address);
+    json_put_address(json, "holder",
+                     has_holder ? coroutine_at(inspection, object->holder)->address : 0);
+    json_put_wait(json, &object->wait);
+    json_end_object(json);
+}
+
+void json_put_stats(struct json *json, struct inspection *inspection, const struct stats *stats)
+{
+    json_put_number(json, "count", (int64_t)stats->count);
+    json_put_number(json, "bytes", (int64_t)stats->bytes);
+    json_put_number(json, "inferred_count", (int64_t)stats->inferred_count);
+    json_begin_object(json, "states");
+    for (enum coroutine_state state = 0; state < COUNT_OF(stats->by_state); state++)
+        json_put_number(json, coroutine_state_name(state), (int64_t)stats->by_state[state]);
+    json_end_object(json);
+    json_begin_array(json, "functions");
+    vector_each (function, &stats->functions)
+        json_put_function(json, inspection, function);
+    json_end_array(json);
+    json_begin_array(json, "largest_frames");
+    vector_each (frame, &stats->largest)
+        json_put_large_frame(json, frame);
+    json_end_array(json);
+    json_begin_array(json, "objects");
+    vector_each (object, &stats->objects)
+        json_put_object(json, inspection, object);
+    json_end_array(json);
+}
