@@ -77,6 +77,19 @@ Elf *module_elf(struct module *module)
     return file->elf;
 }
 
+bool module_is_runtime(const struct module *module)
+{
+    static const char *const prefixes[] = {
+        "libc.so",    "libc-2.",    "libpthread.so", "libpthread-2.", "libm.so",
+        "ld-linux",   "ld-2.",      "libstdc++.so",  "libgcc_s.so",   "libc++.so",
+        "libasan.so", "libtsan.so", "libc++abi.so",  VDSO_NAME,
+    };
+    for (size_t i = 0; module && i < COUNT_OF(prefixes); i++)
+        if (starts_with(path_name(module->path), prefixes[i]))
+            return true;
+    return false;
+}
+
 static bool place(const struct module *module, uint64_t address, uint64_t size, struct range *out)
 {
     uint64_t start = address + module->bias;

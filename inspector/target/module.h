@@ -41,6 +41,9 @@ Elf *module_elf(struct module *module);
 // The name of that file on this machine, or NULL. The vdso's is "[vdso]".
 const char *module_local_path(struct module *module);
 
+// Whether it is part of the C or C++ runtime, by its name. NULL is not.
+bool module_is_runtime(const struct module *module);
+
 // Where a loaded section lies in the target.
 bool module_section(struct module *module, const char *name, struct range *out);
 
