@@ -11,7 +11,7 @@ COROLIB_OBJECTS := $(call corolib_objects,corolib/*/*.c corolib/examples/*/*.c)
 SMALL_EXAMPLES := $(patsubst corolib/%.c,$(BUILD)/%,$(wildcard corolib/examples/*.c))
 COROLIB_PROGRAMS := $(SMALL_EXAMPLES) $(BUILD)/examples/kv-server $(BUILD)/demo/demo
 
-.PHONY: corolib install-corolib uninstall-corolib
+.PHONY: corolib install-corolib uninstall-corolib bench-corolib
 corolib: $(COROLIB) $(COROLIB_UV) $(COROLIB_PROGRAMS)
 
 $(COROLIB_OBJECTS): $(BUILD)/obj/%.o: %.c
@@ -34,6 +34,9 @@ $(BUILD)/examples/kv-server: $(call corolib_objects,corolib/examples/kv-server/*
 $(COROLIB_PROGRAMS):
 	@mkdir -p $(@D)
 	$(CC) -pthread $(CFLAGS) $(LDFLAGS) $^ $(if $(filter $(COROLIB_UV),$^),-luv) -o $@
+
+bench-corolib:
+	$(PYTHON) tests/bench/corolib/cost.py $(BUILD)/bench/corolib
 
 install-corolib: $(COROLIB) $(COROLIB_UV)
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/lib" $^

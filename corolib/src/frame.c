@@ -40,10 +40,9 @@ static coro_header *child_of(coro_header *parent)
     switch (parent->state->kind) {
     case CORO_POINT_AWAIT:
     case CORO_POINT_DELEGATE:
-    case CORO_POINT_FORWARD: {
-        coro_header *slot = slot_of(parent);
-        return slot->continuation == parent ? slot : slot->continuation;
-    }
+        return coro_awaited_(parent);
+    case CORO_POINT_FORWARD:
+        return parent->continuation;
     case CORO_POINT_NEXT:
         return slot_of(parent);
     case CORO_POINT_NEXT_INDIRECT: {
@@ -56,26 +55,15 @@ static coro_header *child_of(coro_header *parent)
     }
 }
 
-coro_header *coro_innermost_(coro_header *frame)
+static coro_header *innermost(coro_header *frame)
 {
     for (coro_header *child; (child = child_of(frame));)
         frame = child;
     return frame;
 }
 
-/* Goes on from the `step` that `frame` returned, until a frame stops. */
-coro_step coro_drive_(coro_header *frame, coro_step step)
+int coro_outcome_(coro_step step)
 {
-    while (step.next != frame) {
-        frame = step.next;
-        step = frame->state->resume(frame, (int)step.status);
-    }
-    return step;
-}
-
-int coro_continue_(coro_header *frame, coro_step step)
-{
-    step = coro_drive_(frame, step);
     if (step.status == CORO_WAITING_)
         coro_misuse_(step.next, "waited, which only a coroutine in a task can do");
     return step.status > 0 ? CORO_SUSPENDED : (int)step.status;
@@ -83,7 +71,8 @@ int coro_continue_(coro_header *frame, coro_step step)
 
 int coro_continue_generator_(coro_header *frame, coro_step step)
 {
-    step = coro_drive_(frame, step);
+    if (step.next != frame)
+        step = coro_trampoline_(step.next, (int)step.status, NULL);
     if (step.status > 0 && step.status != CORO_YIELDED_)
         coro_misuse_(step.next, "suspended under CORO_NEXT: consume the generator with "
                                 "CORO_FOR_EACH in a coroutine");
@@ -101,7 +90,7 @@ int coro_resume_with(coro_header *frame, int error)
     if (!frame->state)
         coro_misuse_(NULL, "resumed a frame that was destroyed or never initialised");
     require_outermost(frame);
-    return coro_continue_(NULL, (coro_step){coro_innermost_(frame), error < 0 ? error : 0});
+    return coro_outcome_(coro_trampoline_(innermost(frame), error < 0 ? error : 0, NULL));
 }
 
 bool coro_finished(const coro_header *frame)
@@ -118,7 +107,7 @@ void coro_destroy(coro_header *frame)
     require_outermost(frame);
     bool is_generator = frame->state->is_generator;
     if (!coro_finished(frame))
-        coro_drive_(NULL, (coro_step){coro_innermost_(frame), CORO_DESTROYING_});
+        coro_trampoline_(innermost(frame), CORO_DESTROYING_, NULL);
     if (is_generator)
         coro_delegation_(frame)->active = NULL;
     coro_clear_(frame);
@@ -142,16 +131,16 @@ void coro_collect_allocated_(coro_header *slot)
     release_frame(child);
 }
 
-/* An outermost frame has no parent to hand over, so its header stays behind to stand for one. */
-static coro_step resume_forwarded(void *frame, int status)
+coro_step coro_resume_finished_(void *frame, int status)
 {
     (void)status;
     coro_misuse_(frame, "resumed after it had finished");
 }
 
+/* An outermost frame has no parent to hand over, so its header stays behind to stand for one. */
 static coro_step resume_forward(void *frame, int status)
 {
-    LIBRARY_POINT(forwarded, "tail await", resume_forwarded, CORO_POINT_FORWARDED);
+    LIBRARY_POINT(forwarded, "tail await", coro_resume_finished_, CORO_POINT_FORWARDED);
     coro_header *stand_in = frame;
     coro_collect_allocated_(stand_in);
     *stand_in = (coro_header){&forwarded, stand_in};

@@ -40,10 +40,6 @@ static inline void queue_ready_all(coro_list *queue, int status)
         coro_ready(task, status);
 }
 
-/* frame.c */
-CORO_HIDDEN_ coro_header *coro_innermost_(coro_header *frame);
-CORO_HIDDEN_ coro_step coro_drive_(coro_header *frame, coro_step step);
-
 /* task.c */
 CORO_HIDDEN_ coro_task *coro_require_task_(void);
 CORO_HIDDEN_ void coro_task_run_(coro_task *task);

@@ -23,6 +23,7 @@ void coro_post_(coro_task *task, int status)
     pthread_mutex_lock(&scheduler->lock);
     task->status = status;
     list_append(&scheduler->inbox, &task->queue);
+    __atomic_store_n(&scheduler->has_mail, true, __ATOMIC_SEQ_CST);
     pthread_cond_signal(&scheduler->woken);
     if (scheduler->notify)
         scheduler->notify(scheduler);
@@ -34,6 +35,7 @@ static void empty_inbox(coro_scheduler *scheduler, bool wait_for_some)
     pthread_mutex_lock(&scheduler->lock);
     while (wait_for_some && !scheduler->inbox.first)
         pthread_cond_wait(&scheduler->woken, &scheduler->lock);
+    __atomic_store_n(&scheduler->has_mail, false, __ATOMIC_RELAXED);
     for (coro_task *task; (task = queue_pop(&scheduler->inbox));) {
         coro_waker_reset_(task);
         coro_ready(task, task->status);
@@ -63,7 +65,8 @@ bool coro_run_ready(coro_scheduler *scheduler)
 {
     if (scheduler->stack_base)
         coro_misuse_(NULL, "a task ran its own scheduler");
-    empty_inbox(scheduler, false);
+    if (__atomic_load_n(&scheduler->has_mail, __ATOMIC_SEQ_CST))
+        empty_inbox(scheduler, false);
     run_round(scheduler);
     return scheduler->ready.first;
 }

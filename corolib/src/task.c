@@ -109,15 +109,10 @@ static void resume_leaf(coro_task *task, int status)
     task->state = CORO_TASK_RUNNING;
     task->reason = (coro_reason){0};
 
-    coro_header *frame;
-    coro_step step = {task->leaf, status};
-    do {
-        task->leaf = frame = step.next;
-        step = frame->state->resume(frame, (int)step.status);
-    } while (step.next != frame);
+    coro_step step = coro_trampoline_(task->leaf, status, &task->leaf);
     current = outer;
 
-    if (frame == &task->header)
+    if (step.next == &task->header)
         end_task(task, (int)step.status);
     else if (step.status == CORO_WAITING_)
         task->state = CORO_TASK_WAITING;

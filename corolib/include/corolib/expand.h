@@ -181,12 +181,12 @@ enum {
             coro_at_failed                                                                         \
         };                                                                                         \
         CORO_ENTER_REGION_(CORO_IN_BODY_);                                                         \
-        switch (self->header.state->index) {                                                       \
+        switch (__builtin_expect(self->header.state->index, 1)) {                                  \
         case coro_at_start:                                                                        \
             break;                                                                                 \
             CORO_EACH_(CORO_CASE_, __VA_ARGS__)                                                    \
         default:                                                                                   \
-            coro_misuse_(&self->header, "resumed after it had finished");                          \
+            return coro_resume_finished_(self, coro_status);                                       \
         }                                                                                          \
         if (CORO_UNLIKELY_(coro_status))                                                           \
             goto coro_finally;

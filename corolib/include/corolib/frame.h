@@ -44,7 +44,9 @@ int coro_resume_with(coro_header *frame, int error);
 #define CORO_HIDDEN_ __attribute__((visibility("hidden")))
 
 __attribute__((noreturn, cold)) void coro_misuse_(const coro_header *frame, const char *what);
-int coro_continue_(coro_header *frame, coro_step step);
+/* Aborts. It is not declared to, since a jump to it spares a resume function its prologue. */
+coro_step coro_resume_finished_(void *frame, int status);
+int coro_outcome_(coro_step step);
 int coro_continue_generator_(coro_header *frame, coro_step step);
 void coro_collect_allocated_(coro_header *slot);
 coro_step coro_tail_await_(coro_header *frame, coro_header *callee);
@@ -58,10 +60,20 @@ CORO_INLINE_ void coro_clear_(coro_header *frame)
 /* Leaves the ended child's result in its slot, and nothing else of it. */
 CORO_INLINE_ void coro_collect_(coro_header *slot, const coro_header *parent)
 {
-    if (slot->continuation == parent)
+    if (CORO_LIKELY_(slot->continuation == parent))
         coro_clear_(slot);
     else
         coro_collect_allocated_(slot);
+}
+
+/* The child of a frame that is at an await or a delegation. */
+CORO_INLINE_ coro_header *coro_awaited_(coro_header *parent)
+{
+    coro_header *slot = (coro_header *)(void *)((char *)parent + parent->state->child_offset);
+    if (CORO_LIKELY_(slot->continuation == parent))
+        return slot;
+    __asm__(""); /* a branch, unlike a conditional move, does not wait for the load */
+    return slot->continuation;
 }
 
 CORO_INLINE_ coro_delegation *coro_delegation_(coro_header *generator)
@@ -69,16 +81,45 @@ CORO_INLINE_ coro_delegation *coro_delegation_(coro_header *generator)
     return (coro_delegation *)(void *)(generator + 1);
 }
 
+/* Runs frames until one stops. The calls alternate between two places, which the processor predicts
+ * far better than one. `*running` follows along, unless it is NULL. */
+CORO_INLINE_ coro_step coro_trampoline_(coro_header *frame, int status, coro_header **running)
+{
+    for (;;) {
+        if (running)
+            *running = frame;
+        coro_step step = frame->state->resume(frame, status);
+        if (step.next == frame)
+            return step;
+        coro_header *other = step.next;
+        if (running)
+            *running = other;
+        step = other->state->resume(other, (int)step.status);
+        if (step.next == other)
+            return step;
+        frame = step.next;
+        status = (int)step.status;
+    }
+}
+
 /* Runs an outermost frame that is in no task, until it pauses or yields (CORO_SUSPENDED), returns
  * (0) or fails (the error). Any thread may do so, one at a time. Aborts if it had finished. */
 CORO_INLINE_ int coro_resume(coro_header *frame)
 {
-    const coro_point *point = frame->state;
-    if (CORO_UNLIKELY_(!point || point->kind != CORO_POINT_PAUSE))
+    if (CORO_UNLIKELY_(!frame->state || frame->continuation != frame))
         return coro_resume_with(frame, 0);
-    coro_step step = point->resume(frame, 0);
-    return CORO_LIKELY_(step.status == CORO_SUSPENDED) ? CORO_SUSPENDED
-                                                       : coro_continue_(frame, step);
+    coro_header *leaf = frame;
+    while (CORO_UNLIKELY_(leaf->state->kind != CORO_POINT_PAUSE)) {
+        if (CORO_UNLIKELY_(leaf->state->kind != CORO_POINT_AWAIT))
+            return coro_resume_with(frame, 0);
+        leaf = coro_awaited_(leaf);
+    }
+    coro_step step = leaf->state->resume(leaf, 0);
+    if (CORO_LIKELY_(step.status == CORO_SUSPENDED))
+        return CORO_SUSPENDED;
+    if (CORO_LIKELY_(step.next != leaf))
+        step = coro_trampoline_(step.next, (int)step.status, NULL);
+    return CORO_LIKELY_(step.status == CORO_SUSPENDED) ? CORO_SUSPENDED : coro_outcome_(step);
 }
 
 /* Runs a generator until it yields (CORO_SUSPENDED), ends (0) or fails (the error). One that
@@ -89,7 +130,7 @@ CORO_INLINE_ int coro_next_(coro_header *generator)
     if (CORO_UNLIKELY_(!leaf))
         coro_misuse_(generator, "resumed a generator that was destroyed or never initialised");
     coro_step step = leaf->state->resume(leaf, 0);
-    if (CORO_LIKELY_(step.status == CORO_YIELDED_ && step.next == leaf))
+    if (CORO_LIKELY_(step.status == CORO_YIELDED_) && CORO_LIKELY_(step.next == leaf))
         return CORO_SUSPENDED;
     return coro_continue_generator_(leaf, step);
 }

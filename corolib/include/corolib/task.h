@@ -23,6 +23,7 @@ typedef struct coro_scheduler {
     pthread_mutex_t lock;   /* guards the inbox */
     pthread_cond_t woken;
     coro_list inbox; /* tasks that other threads have woken */
+    bool has_mail;   /* atomic: spares taking the lock to see an empty inbox */
     /* Optional: tells an event loop that the inbox has something. Called on the waking thread. */
     void (*notify)(struct coro_scheduler *scheduler);
 } coro_scheduler;
