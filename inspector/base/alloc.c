@@ -3,9 +3,14 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/activity.h"
+
+enum {
+    PAGE = 4 * KIB
+};
 
 void out_of_memory(void)
 {
@@ -23,14 +28,24 @@ static void *checked(void *block)
     return block;
 }
 
+// Taking a large array's page faults one small page at a time costs more than filling it.
+static void *with_huge_pages(void *block, size_t size)
+{
+    if (size >= 3 * MIB)
+        madvise((char *)block - (uintptr_t)block % PAGE, size + (uintptr_t)block % PAGE,
+                MADV_HUGEPAGE);
+    return block;
+}
+
 void *must_allocate(size_t count, size_t size)
 {
-    return checked(calloc(max_u64(count, 1), max_u64(size, 1)));
+    return with_huge_pages(checked(calloc(max_u64(count, 1), max_u64(size, 1))), count * size);
 }
 
 void *must_resize(void *block, size_t count, size_t size)
 {
-    return checked(reallocarray(block, max_u64(count, 1), max_u64(size, 1)));
+    return with_huge_pages(checked(reallocarray(block, max_u64(count, 1), max_u64(size, 1))),
+                           count * size);
 }
 
 char *must_copy_string(const char *string)

@@ -1,6 +1,7 @@
 #include "heap/heap.h"
 
 #include <inttypes.h>
+#include <pthread.h>
 
 #include "base/warning.h"
 #include "heap/walk.h"
@@ -13,12 +14,13 @@ enum {
 struct heap {
     struct target *target;
     bool allows_shortcuts;
-    bool is_read, has_binned;
+    bool is_read, has_cached, has_binned;
     struct malloc_records records;
     struct heap_walk *walks; // one for each extent
     struct map cached;
     struct range_vector binned; // read only after damage
     struct chunk last;
+    struct preview_vector previews;
     const struct region *mapped_region; // the one that `mapped` describes
     struct range_vector mapped;
 };
@@ -37,6 +39,9 @@ void heap_forget(struct heap *heap)
     free(heap->walks);
     malloc_records_deinit(&heap->records);
     map_deinit(&heap->cached);
+    vector_each (preview, &heap->previews)
+        free(preview->chunks);
+    vector_deinit(&heap->previews);
     vector_deinit(&heap->binned);
     vector_deinit(&heap->mapped);
     *heap = (struct heap){.target = heap->target};
@@ -62,8 +67,49 @@ static void read_once(struct heap *heap)
     heap->walks = must_allocate(heap->records.extents.count, sizeof(*heap->walks));
     for (size_t i = 0; i < heap->records.extents.count; i++)
         heap->walks[i].extent = &heap->records.extents.items[i];
-    if (heap->records.extents.count > 0)
+}
+
+static void lend_previews(struct heap *heap, size_t count)
+{
+    for (size_t i = 0; i < heap->records.extents.count; i++) {
+        struct heap_walk *walk = &heap->walks[i];
+        size_t before = count_up_to(heap->previews.items, count, sizeof(struct preview), 0,
+                                    walk->extent->start - 1);
+        walk->preview_count = count - before;
+        walk->previews = walk->preview_count > 0 ? heap->previews.items + before : NULL;
+    }
+}
+
+void heap_begin_previews(struct heap *heap)
+{
+    read_once(heap);
+    lend_previews(heap, 0);
+}
+
+void heap_preview(struct heap *heap, struct reader *reader, struct range block)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    const struct heap_extent *extent = malloc_extent_at(&heap->records, block.end - 1);
+    struct preview preview;
+    if (!extent || !preview_block(extent, reader, block, &preview))
+        return;
+    pthread_mutex_lock(&lock);
+    vector_push(&heap->previews, preview);
+    pthread_mutex_unlock(&lock);
+}
+
+void heap_end_previews(struct heap *heap)
+{
+    vector_sort(&heap->previews, compare_leading_u64);
+    lend_previews(heap, heap->previews.count);
+}
+
+static bool is_cached(struct heap *heap, uint64_t chunk)
+{
+    if (!heap->has_cached)
         find_cached_chunks(&heap->records, heap->target, &heap->cached);
+    heap->has_cached = true;
+    return map_find(&heap->cached, chunk) != NULL;
 }
 
 // The size of the chunk with a mapping of its own that starts at a page, or 0.
@@ -146,7 +192,7 @@ struct heap_block heap_block_at(struct heap *heap, uint64_t address)
     if (chunk.status == HEAP_UNKNOWN)
         return (struct heap_block){HEAP_UNKNOWN};
     return (struct heap_block){
-        .status = map_find(&heap->cached, chunk.range.start) ? HEAP_FREE : chunk.status,
+        .status = extent && is_cached(heap, chunk.range.start) ? HEAP_FREE : chunk.status,
         .start = chunk.range.start + CHUNK_HEADER,
         .size = chunk.range.end - chunk.range.start - (extent ? WORD_SIZE : CHUNK_HEADER),
     };

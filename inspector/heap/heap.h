@@ -25,6 +25,12 @@ void heap_forget(struct heap *heap);
 // reused memory cannot mislead it. Asking in rising order is quickest.
 struct heap_block heap_block_at(struct heap *heap, uint64_t address);
 
+// A scan can show the heap its blocks, which spares the walk a second read. Between these two
+// calls, heap_preview() may be called from any thread, with a reader that holds the block.
+void heap_begin_previews(struct heap *heap);
+void heap_preview(struct heap *heap, struct reader *reader, struct range block);
+void heap_end_previews(struct heap *heap);
+
 // While this is set, a block that starts at the address is judged by its neighbours alone, if the
 // walk to it would be long. That suits an address that a live frame points to.
 void heap_allow_shortcuts(struct heap *heap, bool allowed);

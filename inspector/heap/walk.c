@@ -1,5 +1,7 @@
 #include "heap/walk.h"
 
+#include "heap/chunks.h"
+
 enum {
     CONVINCING_RUN = 32, // chunks that follow each other, to find the way again after damage
     GLANCE_RUN = 256,
@@ -10,35 +12,6 @@ void heap_walk_deinit(struct heap_walk *walk)
     free(walk->starts);
     free(walk->free);
     vector_deinit(&walk->damage);
-}
-
-// False if there can be no chunk there. The top is a chunk whatever its size says.
-static inline bool read_header(const struct heap_extent *extent, struct reader *reader,
-                               uint64_t chunk, struct chunk_header *header)
-{
-    if (!reader_read(reader, chunk, header, sizeof(*header)))
-        return false;
-    if (chunk == extent->top)
-        return true;
-    uint64_t size = chunk_size(*header), room = extent->top - chunk;
-    if (header->size_and_flags & (CHUNK_MMAPPED | 8) || size > room)
-        return false;
-    // Where a heap could not grow in place, its end is fenced off with a bare header.
-    return size >= CHUNK_MINIMUM || (size == CHUNK_HEADER && room == CHUNK_HEADER);
-}
-
-// Steps to the next chunk. False if the two disagree.
-static inline bool step(const struct heap_extent *extent, struct reader *reader, uint64_t *chunk,
-                        struct chunk_header *header, bool *was_free)
-{
-    uint64_t size = chunk_size(*header);
-    *chunk += size;
-    if (!read_header(extent, reader, *chunk, header))
-        return false;
-    *was_free = !(header->size_and_flags & CHUNK_PREVIOUS_IN_USE);
-    if (*chunk == extent->top && header->previous_size != size)
-        *was_free = false;
-    return !*was_free || header->previous_size == size;
 }
 
 static bool starts_run(const struct heap_extent *extent, struct reader *reader, uint64_t chunk,
@@ -79,19 +52,73 @@ static void skip_damage(struct heap_walk *walk, struct reader *reader)
     walk->walked = next - extent->start;
 }
 
+static inline void note_chunk(struct heap_walk *walk, uint64_t chunk, bool is_free)
+{
+    set_bit(walk->starts, chunk - walk->extent->start);
+    if (is_free)
+        set_bit(walk->free, chunk - walk->extent->start);
+}
+
+// The first preview that ends after a chunk, or NULL. Chunks must be asked for in rising order.
+static const struct preview *preview_from(struct heap_walk *walk, uint64_t chunk)
+{
+    while (walk->preview_count > 0 && walk->previews->last <= chunk) {
+        walk->previews++;
+        walk->preview_count--;
+    }
+    return walk->preview_count > 0 ? walk->previews : NULL;
+}
+
+// If the chunk is one of the preview's, all that follow it there are right.
+static bool adopt(struct heap_walk *walk, const struct preview *preview, uint64_t chunk)
+{
+    bool has_arrived = false;
+    for (size_t i = 0; i < preview->chunk_count; i++) {
+        uint16_t entry = preview->chunks[i];
+        uint64_t guess = preview->first + (entry & ~PREVIEW_FREE) * (uint64_t)CHUNK_ALIGNMENT;
+        has_arrived |= guess == chunk;
+        if (has_arrived)
+            note_chunk(walk, guess, entry & PREVIEW_FREE);
+        else if (guess > chunk)
+            break;
+    }
+    return has_arrived;
+}
+
+// Takes one step, and then as many more as a preview allows.
+static bool advance(struct heap_walk *walk, struct reader *reader, uint64_t *chunk,
+                    struct chunk_header *header)
+{
+    uint64_t size = chunk_size(*header), next = *chunk + size;
+    const struct preview *preview = preview_from(walk, next);
+    bool was_free;
+    if (preview && preview->first == next)
+        *header = preview->first_header;
+    else if (!reader_read(reader, next, header, sizeof(*header)))
+        return false;
+    if (!can_follow(walk->extent, size, next, *header, &was_free))
+        return false;
+    note_chunk(walk, *chunk, was_free);
+    *chunk = next;
+    if (preview && preview->first <= next) {
+        if (adopt(walk, preview, next)) {
+            *chunk = preview->last;
+            *header = preview->last_header;
+        }
+        preview_from(walk, preview->last);
+    }
+    return true;
+}
+
 static void walk_past(struct heap_walk *walk, struct reader *reader, uint64_t address)
 {
     const struct heap_extent *extent = walk->extent;
     for (uint64_t chunk; (chunk = extent->start + walk->walked) <= address;) {
-        struct chunk_header header;
-        bool is_sound = read_header(extent, reader, chunk, &header), was_free;
-        while (is_sound && chunk <= address &&
-               (is_sound = step(extent, reader, &chunk, &header, &was_free))) {
-            set_bit(walk->starts, walk->walked);
-            if (was_free)
-                set_bit(walk->free, walk->walked);
-            walk->walked = chunk - extent->start;
-        }
+        bool is_sound = walk->has_header || read_header(extent, reader, chunk, &walk->header);
+        while (is_sound && chunk <= address)
+            is_sound = advance(walk, reader, &chunk, &walk->header);
+        walk->walked = chunk - extent->start;
+        walk->has_header = is_sound;
         if (!is_sound)
             skip_damage(walk, reader);
     }

@@ -172,3 +172,8 @@ static inline struct model *coroutine_model(const struct coroutine *coroutine)
 {
     return coroutine->point->type->model;
 }
+
+static inline bool coroutine_has_stack(const struct coroutine *coroutine)
+{
+    return coroutine_model(coroutine)->ops->stackful != NULL;
+}

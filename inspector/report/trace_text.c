@@ -133,34 +133,6 @@ static void print_aside(struct output *output, size_t indent, enum style style, 
     output_string(output, "\n");
 }
 
-static const char *link_text(const struct trace *trace, size_t index)
-{
-    const struct trace_frame *frame = &trace->frames[index], *inner = frame - 1;
-    switch (frame->link) {
-    case TRACE_AWAITED_BY:
-        if (inner->coroutine && inner->coroutine->flags & COROUTINE_LINKS_INFERRED)
-            return "awaited by (inferred)";
-        return index > 1 && inner->link == TRACE_AWAITED_BY ? NULL : "awaited by";
-    case TRACE_RESUMED_BY:
-        return "resumed by";
-    case TRACE_INTERRUPTED:
-        return "called by a signal, which interrupted";
-    case TRACE_SWITCHED_BY:
-        return "switched to by";
-    case TRACE_CALLED_BY:
-        break;
-    }
-    return NULL;
-}
-
-static const char *repeats_text(const struct trace_frame *frame, struct arena *arena)
-{
-    if (frame->period == 0)
-        return arena_format(arena, "... %" PRIu64 " more frames are left out", frame->repeats);
-    return arena_format(arena, "... %" PRIu64 " more frames repeat the last %" PRIu64,
-                        frame->repeats, frame->period);
-}
-
 static void format_threads(const struct trace_view *view, const struct trace_context *context,
                            struct text *out)
 {
@@ -253,7 +225,7 @@ void print_trace(struct output *output, struct inspection *inspection,
     print_heading(output, inspection, view, indent, &arena);
     for (size_t i = 0; i < trace->frame_count; i++) {
         const struct trace_frame *frame = &trace->frames[i];
-        const char *link = i > 0 ? link_text(trace, i) : NULL;
+        const char *link = i > 0 ? trace_link_text(trace, i) : NULL;
         if (link)
             print_aside(output, indent, STYLE_FAINT, link);
         print_row(output, &rows[i], i, &widths);
@@ -261,7 +233,7 @@ void print_trace(struct output *output, struct inspection *inspection,
             print_frame_variables(output, inspection, frame, indent + 4,
                                   view->notes_given ? view->notes_given : &own_notes);
         if (frame->repeats)
-            print_aside(output, indent, STYLE_FAINT, repeats_text(frame, &arena));
+            print_aside(output, indent, STYLE_FAINT, trace_repeats_text(frame, &arena));
     }
     if (trace->end_reason)
         print_aside(output, indent, STYLE_ALERT,

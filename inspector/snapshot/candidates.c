@@ -8,7 +8,10 @@
 #include "snapshot/scan.h"
 
 enum {
-    RECENT_WORDS = 512
+    RECENT_WORDS = 512,
+    // Room that is reserved at once. It costs nothing until used, and need not move as it fills.
+    FRAMES_FOR_EACH_BLOCK = 512,
+    RESERVED_FRAME_LIMIT = 4 << 20,
 };
 
 // A word that was looked up before, and its marker if it has one.
@@ -29,12 +32,15 @@ struct early_block {
 };
 
 struct search {
+    struct heap *heap;
+    atomic_bool has_unconfirmed, has_clues;
     struct marker_vector markers;
     atomic_bool *is_prepared;
     pthread_mutex_t prepare_lock, deliver_lock;
     struct decoder *decoders;
     struct early_block *blocks;
     size_t block_count, next_block;
+    bool is_disordered;
     struct coroutine_vector *out;
 };
 
@@ -49,6 +55,7 @@ static const struct marker *prepared_marker(struct search *search, uint64_t word
         if (!*is_prepared && marker->model->ops->prepare)
             marker->model->ops->prepare(marker->model, marker);
         *is_prepared = true;
+        search->has_clues |= marker->model->ops->stackful != NULL;
         pthread_mutex_unlock(&search->prepare_lock);
     }
     return marker;
@@ -63,15 +70,29 @@ static void append_all(struct coroutine_vector *to, const struct coroutine_vecto
     to->count += from->count;
 }
 
+static void append_in_turn(struct search *search, const struct coroutine_vector *found)
+{
+    struct coroutine_vector *out = search->out;
+    uint64_t previous = out->count > 0 ? vector_last(out)->address : 0;
+    vector_each (frame, found) {
+        search->is_disordered |= frame->address <= previous;
+        previous = frame->address;
+    }
+    append_all(out, found);
+}
+
 // Blocks are delivered in order, which spares a sort and a second copy of the whole result.
 static void deliver(struct search *search, size_t index, const struct coroutine_vector *found)
 {
     pthread_mutex_lock(&search->deliver_lock);
-    append_all(index == search->next_block ? search->out : &search->blocks[index].found, found);
+    if (index == search->next_block)
+        append_in_turn(search, found);
+    else
+        append_all(&search->blocks[index].found, found);
     search->blocks[index].is_done = true;
     while (search->next_block < search->block_count && search->blocks[search->next_block].is_done) {
         struct coroutine_vector *early = &search->blocks[search->next_block++].found;
-        append_all(search->out, early);
+        append_in_turn(search, early);
         vector_deinit(early);
     }
     pthread_mutex_unlock(&search->deliver_lock);
@@ -82,6 +103,7 @@ static void decode_block(void *context, const struct scan_block *block)
     struct search *search = context;
     struct decoder *decoder = &search->decoders[block->worker];
     struct coroutine_vector *found = &decoder->found;
+    uint32_t flags = 0;
     found->count = 0;
     vector_reserve(found, block->hit_count);
     for (size_t i = 0; i < block->hit_count; i++) {
@@ -95,8 +117,17 @@ static void decode_block(void *context, const struct scan_block *block)
         struct coroutine *coroutine = &found->items[found->count];
         *coroutine = (struct coroutine){0};
         uint64_t address = block->address + (uint64_t)block->hits[i] * WORD_SIZE;
-        found->count += marker->model->ops->decode(marker, address, word, block->reader, coroutine);
+        if (marker->model->ops->decode(marker, address, word, block->reader, coroutine)) {
+            flags |= coroutine->flags;
+            found->count++;
+        }
     }
+    if (flags & COROUTINE_UNCONFIRMED && !search->has_unconfirmed)
+        search->has_unconfirmed = true;
+    if (search->has_unconfirmed)
+        heap_preview(
+            search->heap, block->reader,
+            (struct range){block->address, block->address + block->word_count * WORD_SIZE});
     deliver(search, block->index, found);
 }
 
@@ -105,28 +136,25 @@ static void begin(void *context, size_t block_count)
     struct search *search = context;
     search->blocks = must_allocate(block_count, sizeof(*search->blocks));
     search->block_count = block_count;
+    vector_reserve(search->out, min_u64(block_count * FRAMES_FOR_EACH_BLOCK, RESERVED_FRAME_LIMIT));
 }
 
 // A frame's address need not be its marker's, and two markers may betray one frame.
 static void sort_without_repeats(struct coroutine_vector *frames)
 {
-    size_t sorted = 1;
-    while (sorted < frames->count &&
-           frames->items[sorted - 1].address < frames->items[sorted].address)
-        sorted++;
-    if (sorted >= frames->count)
-        return;
     vector_sort(frames, compare_leading_u64);
-    size_t kept = 1;
+    size_t kept = frames->count > 0;
     for (size_t i = 1; i < frames->count; i++)
         if (frames->items[i].address != frames->items[kept - 1].address)
             frames->items[kept++] = frames->items[i];
     frames->count = kept;
 }
 
-void find_candidates(struct target *target, struct models *models, struct coroutine_vector *out)
+struct candidate_needs find_candidates(const struct model_context *context, struct models *models,
+                                       struct coroutine_vector *out)
 {
     struct search search = {
+        .heap = context->heap,
         .prepare_lock = PTHREAD_MUTEX_INITIALIZER,
         .deliver_lock = PTHREAD_MUTEX_INITIALIZER,
         .decoders = must_allocate(WORKER_LIMIT, sizeof(struct decoder)),
@@ -140,15 +168,18 @@ void find_candidates(struct target *target, struct models *models, struct corout
     vector_each (marker, &search.markers)
         if (values.count == 0 || marker->first >= vector_last(&values)->end)
             vector_push(&values, (struct range){marker->first, marker->last + 1});
-    scan_memory(target, &(struct scan){
-                            .values = values.items,
-                            .value_count = values.count,
-                            .purpose = "looking for coroutines",
-                            .begin = begin,
-                            .visit = decode_block,
-                            .context = &search,
-                        });
-    sort_without_repeats(out);
+    heap_begin_previews(context->heap);
+    scan_memory(context->target, &(struct scan){
+                                     .values = values.items,
+                                     .value_count = values.count,
+                                     .purpose = "looking for coroutines",
+                                     .begin = begin,
+                                     .visit = decode_block,
+                                     .context = &search,
+                                 });
+    heap_end_previews(context->heap);
+    if (search.is_disordered)
+        sort_without_repeats(out);
 
     for (size_t i = 0; i < WORKER_LIMIT; i++)
         vector_deinit(&search.decoders[i].found);
@@ -156,4 +187,5 @@ void find_candidates(struct target *target, struct models *models, struct corout
     free(search.blocks);
     free(search.is_prepared);
     vector_deinit(&search.markers);
+    return (struct candidate_needs){search.has_unconfirmed, search.has_clues};
 }

@@ -13,37 +13,49 @@ void frame_table_deinit(struct frame_table *table)
 
 void frame_table_index(struct frame_table *table)
 {
-    struct coroutine *frames = table->frames.items;
-    size_t kept = 0;
     table->samples.count = 0;
-    table->largest_frame = 0;
-    for (size_t i = 0; i < table->frames.count; i++) {
-        if (!frames[i].point)
-            continue;
-        if (kept % SAMPLE_INTERVAL == 0)
-            vector_push(&table->samples, frames[i].address);
-        table->largest_frame = max_u64(table->largest_frame, frames[i].point->type->size);
-        if (kept != i)
-            frames[kept] = frames[i];
-        kept++;
-    }
+    for (size_t i = 0; i < table->frames.count; i += SAMPLE_INTERVAL)
+        vector_push(&table->samples, table->frames.items[i].address);
+}
+
+void frame_table_compact(struct frame_table *table)
+{
+    size_t kept = 0;
+    vector_each (frame, &table->frames)
+        if (frame->point)
+            table->frames.items[kept++] = *frame;
     table->frames.count = kept;
+    frame_table_index(table);
+}
+
+// Replaces what it can, and leaves the new frames in `more`, sorted.
+static void replace_known(struct frame_table *table, struct coroutine_vector *more)
+{
+    vector_sort(more, compare_leading_u64);
+    size_t kept = 0;
+    vector_each (frame, more) {
+        uint32_t index = frame_table_find(table, frame->address, NO_COROUTINE);
+        if (index != NO_COROUTINE)
+            table->frames.items[index] = *frame;
+        else if (kept == 0 || more->items[kept - 1].address != frame->address)
+            more->items[kept++] = *frame;
+    }
+    more->count = kept;
 }
 
 void frame_table_merge(struct frame_table *table, struct coroutine_vector *more)
 {
+    replace_known(table, more);
+    if (more->count == 0)
+        return;
     struct coroutine_vector *frames = &table->frames;
-    vector_sort(more, compare_leading_u64);
     vector_reserve(frames, more->count);
     // From the back, so that nothing is overwritten before it has moved.
     size_t old = frames->count, slot = frames->count += more->count;
-    for (size_t left = more->count; left > 0;) {
-        bool takes_old = old > 0 && frames->items[old - 1].address > more->items[left - 1].address;
-        frames->items[--slot] = takes_old ? frames->items[--old] : more->items[--left];
+    while (more->count > 0) {
+        bool takes_old = old > 0 && frames->items[old - 1].address > vector_last(more)->address;
+        frames->items[--slot] = takes_old ? frames->items[--old] : more->items[--more->count];
     }
-    for (size_t i = max_u64(slot, 1); i < frames->count; i++)
-        if (frames->items[i - 1].address == frames->items[i].address)
-            frames->items[i - 1].point = NULL;
     frame_table_index(table);
 }
 

@@ -4,10 +4,9 @@
 #include "snapshot/snapshot.h"
 
 struct frame_table {
-    // A frame with no point has been dropped, and goes at the next frame_table_index().
+    // A frame with no point has been dropped, and goes at the next frame_table_compact().
     struct coroutine_vector frames;
     struct address_vector samples; // every few addresses: small enough to stay in the cache
-    uint64_t largest_frame;
 };
 
 void frame_table_deinit(struct frame_table *table);
@@ -15,7 +14,10 @@ void frame_table_deinit(struct frame_table *table);
 // Call after changing which frames there are.
 void frame_table_index(struct frame_table *table);
 
-// Adds frames, which replace any at the same address, and indexes the table. Sorts `more`.
+// Removes dropped frames, and indexes the rest.
+void frame_table_compact(struct frame_table *table);
+
+// Adds frames, which replace any at the same address, to an indexed table. Uses up `more`.
 void frame_table_merge(struct frame_table *table, struct coroutine_vector *more);
 
 // The last frame at or below an address, or NO_COROUTINE.

@@ -10,6 +10,10 @@ struct rare_links {
     struct map reasons;        // to a constant text
 };
 
+enum {
+    HOLDER_REACH = 256 * KIB // how far back an embedded frame's holder is looked for
+};
+
 // Used only while looking for cycles.
 enum {
     ON_THIS_WALK = 1 << 6,
@@ -75,6 +79,28 @@ static void cut_cycles_from(struct snapshot *snapshot, uint32_t start)
         marks[at] |= WALKED;
 }
 
+static void mark_parent(struct snapshot *snapshot, uint32_t index)
+{
+    enum coroutine_state state = snapshot->coroutines[index].state;
+    if (snapshot->parents[index] != NO_COROUTINE &&
+        (state == COROUTINE_SUSPENDED || state == COROUTINE_RUNNING))
+        snapshot->marks[snapshot->parents[index]] |= SNAPSHOT_HAS_CHILD;
+}
+
+static void cut_cycles(struct snapshot *snapshot)
+{
+    size_t broken_before = snapshot->rare_links->reasons.count;
+    for (uint32_t i = 0; i < snapshot->count; i++)
+        cut_cycles_from(snapshot, i);
+    bool any_cut = snapshot->rare_links->reasons.count > broken_before;
+    uint8_t *marks = snapshot->marks;
+    uint8_t kept = (uint8_t) ~(ON_THIS_WALK | WALKED | (any_cut ? SNAPSHOT_HAS_CHILD : 0));
+    for (uint32_t i = 0, count = snapshot->count; i < count; i++)
+        marks[i] &= kept;
+    for (uint32_t i = 0; any_cut && i < snapshot->count; i++)
+        mark_parent(snapshot, i);
+}
+
 void snapshot_init(struct snapshot *snapshot, struct frame_table *table, uint32_t *near)
 {
     uint32_t count = (uint32_t)table->frames.count;
@@ -87,20 +113,18 @@ void snapshot_init(struct snapshot *snapshot, struct frame_table *table, uint32_
         .rare_links = NEW(struct rare_links),
     };
     SCOPED(vector_deinit) struct address_vector awaiters = {0};
+    bool any_links_up = false, any_links_down = false;
     for (uint32_t i = 0; i < count; i++) {
         *near = i;
         link_frame(snapshot, i, &awaiters, near);
+        mark_parent(snapshot, i);
+        uint32_t parent = snapshot->parents[i];
+        any_links_up |= parent >= i && parent != NO_COROUTINE;
+        any_links_down |= parent <= i;
         progress_step("linking coroutines", i, count);
     }
-    for (uint32_t i = 0; i < count; i++)
-        cut_cycles_from(snapshot, i);
-    for (uint32_t i = 0; i < count; i++) {
-        snapshot->marks[i] &= (uint8_t) ~(ON_THIS_WALK | WALKED);
-        enum coroutine_state state = snapshot->coroutines[i].state;
-        if (snapshot->parents[i] != NO_COROUTINE &&
-            (state == COROUTINE_SUSPENDED || state == COROUTINE_RUNNING))
-            snapshot->marks[snapshot->parents[i]] |= SNAPSHOT_HAS_CHILD;
-    }
+    if (any_links_up && any_links_down)
+        cut_cycles(snapshot);
 }
 
 void snapshot_deinit(struct snapshot *snapshot)
@@ -133,7 +157,7 @@ uint32_t snapshot_find_holder(const struct snapshot *snapshot, uint64_t address)
         if (offset == 0 || offset < coroutine->point->type->size)
             return i;
         // Only a frame with no allocation of its own can lie inside an earlier one.
-        if (!(coroutine->flags & COROUTINE_EMBEDDED) || offset >= snapshot->table->largest_frame)
+        if (!(coroutine->flags & COROUTINE_EMBEDDED) || offset >= HOLDER_REACH)
             break;
     }
     return NO_COROUTINE;

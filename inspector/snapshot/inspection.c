@@ -17,6 +17,7 @@ struct inspection_state {
     struct arena rules_arena;
     bool has_table, has_snapshot;
     struct frame_table table;
+    struct candidate_needs needs;
     struct snapshot snapshot;
     uint32_t near; // the frame last dealt with: the next to be asked for is often beside it
     unsigned finder_depth;
@@ -34,22 +35,15 @@ static void mark_if_torn(const struct inspection *inspection, struct coroutine *
         coroutine->flags |= COROUTINE_STATE_INFERRED | COROUTINE_LINKS_INFERRED;
 }
 
-static void scan_once(struct inspection *inspection)
+static void confirm_frames(struct inspection *inspection)
 {
     struct inspection_state *state = inspection->state;
-    if (state->has_table)
-        return;
     struct coroutine_vector *frames = &state->table.frames;
-    find_candidates(inspection->target, &inspection->models, frames);
-    frame_table_index(&state->table);
-    state->has_table = true;
-
-    heap_allow_shortcuts(inspection->heap, false);
     bool any_dropped = false;
     for (uint32_t i = 0; i < frames->count; i++) {
         struct coroutine *frame = &frames->items[i];
         state->near = i;
-        if (frame->flags & COROUTINE_UNCONFIRMED && !coroutine_confirm(frame)) {
+        if (!coroutine_confirm(frame)) {
             frame->point = NULL;
             any_dropped = true;
         }
@@ -57,7 +51,20 @@ static void scan_once(struct inspection *inspection)
         progress_step("checking which frames are alive", i, frames->count);
     }
     if (any_dropped)
-        frame_table_index(&state->table);
+        frame_table_compact(&state->table);
+}
+
+static void scan_once(struct inspection *inspection)
+{
+    struct inspection_state *state = inspection->state;
+    if (state->has_table)
+        return;
+    state->needs = find_candidates(&inspection->context, &inspection->models, &state->table.frames);
+    frame_table_index(&state->table);
+    state->has_table = true;
+    heap_allow_shortcuts(inspection->heap, false);
+    if (state->needs.confirming || inspection->target->may_be_torn)
+        confirm_frames(inspection);
 }
 
 static bool find_at(struct frame_finder *finder, uint64_t address, struct coroutine *out)
@@ -241,10 +248,11 @@ static void settle_frames(struct inspection *inspection)
     size_t running_count = tracer_running(inspection->tracer, &running);
     const struct stackful *stackful;
     size_t stackful_count = tracer_stackful(inspection->tracer, &stackful);
-    for (size_t i = 0; i < table->frames.count; i++) {
-        if (!tracer_settle(inspection->tracer, &table->frames.items[i]))
-            table->frames.items[i].point = NULL;
-        progress_step("walking stacks", i, table->frames.count);
+    if (inspection->state->needs.dropping_clues) {
+        vector_each (frame, &table->frames)
+            if (coroutine_has_stack(frame))
+                frame->point = NULL;
+        frame_table_compact(table);
     }
 
     SCOPED(vector_deinit) struct coroutine_vector on_stacks = {0};

@@ -107,6 +107,7 @@ static void scan_block(void *context, size_t index, size_t worker_index)
         .worker = worker_index,
         .address = range.start,
         .words = worker->words,
+        .word_count = count,
         .hits = worker->hits,
         .hit_count = search_words(pass->matcher, worker->words, count, &pass->values, worker->hits),
         .reader = worker->reader,

@@ -14,6 +14,7 @@ struct scan_block {
     size_t worker; // below WORKER_LIMIT; no two threads share one
     uint64_t address;
     const uint64_t *words;
+    size_t word_count;
     const uint32_t *hits; // indexes into `words`, rising
     size_t hit_count;
     struct reader *reader; // this thread's own, with the block lent to it

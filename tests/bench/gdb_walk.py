@@ -47,7 +47,7 @@ def corolib_chain(frame):
         frame = following
 
 
-is_corolib = gdb.lookup_global_symbol("coro_resume") is not None
+is_corolib = gdb.lookup_static_symbol("coro_header") is not None
 HEADER = gdb.lookup_type("coro_header").pointer() if is_corolib else None
 chain = corolib_chain if is_corolib else cxx_chain
 leaves = gdb.parse_and_eval("leaves")

@@ -1,0 +1,51 @@
+#include "heap/preview.h"
+
+#include "heap/chunks.h"
+
+enum {
+    SEARCH_REACH = 32 * KIB,
+    SHORTEST_RUN = 4,
+    FAILED_STEP_LIMIT = 4096,
+};
+
+// Follows the chunks from `first` to the block's end. Counts the steps, even if it fails.
+static bool follow_run(const struct heap_extent *extent, struct reader *reader, uint64_t end,
+                       struct preview *preview)
+{
+    uint64_t chunk = preview->first;
+    struct chunk_header header;
+    preview->chunk_count = 0;
+    if (!read_header(extent, reader, chunk, &header))
+        return false;
+    preview->first_header = header;
+    while (chunk + chunk_size(header) < end) {
+        uint16_t place = (uint16_t)((chunk - preview->first) / CHUNK_ALIGNMENT);
+        bool was_free;
+        if (!step(extent, reader, &chunk, &header, &was_free))
+            return false;
+        preview->chunks[preview->chunk_count++] = place | (was_free ? PREVIEW_FREE : 0);
+    }
+    preview->last = chunk;
+    preview->last_header = header;
+    return preview->chunk_count >= SHORTEST_RUN;
+}
+
+bool preview_block(const struct heap_extent *extent, struct reader *reader, struct range block,
+                   struct preview *out)
+{
+    uint64_t start = align_up(max_u64(block.start, extent->start), CHUNK_ALIGNMENT);
+    uint64_t end = min_u64(min_u64(block.end, extent->top), start + PREVIEW_LIMIT);
+    uint16_t chunks[PREVIEW_LIMIT / CHUNK_MINIMUM + 1];
+    struct preview preview = {.first = start, .chunks = chunks};
+    for (size_t steps = 0;
+         preview.first < min_u64(end, start + SEARCH_REACH) && steps < FAILED_STEP_LIMIT;
+         preview.first += CHUNK_ALIGNMENT, steps += preview.chunk_count) {
+        if (follow_run(extent, reader, end, &preview)) {
+            *out = preview;
+            out->chunks = memcpy(must_resize(NULL, preview.chunk_count, sizeof(*chunks)), chunks,
+                                 preview.chunk_count * sizeof(*chunks));
+            return true;
+        }
+    }
+    return false;
+}

@@ -1,0 +1,27 @@
+// The chunks in one block of memory, guessed while a scan holds it. A walk that arrives at one of
+// them can take the rest on trust, and so need not read the heap a second time.
+#pragma once
+
+#include "heap/glibc.h"
+
+enum {
+    PREVIEW_LIMIT = 512 * KIB, // so that a chunk's place fits 15 bits
+    PREVIEW_FREE = 1 << 15,
+};
+
+struct preview {
+    uint64_t first, last; // chunks
+    struct chunk_header first_header, last_header;
+    // For each chunk before the last: its distance from the first in CHUNK_ALIGNMENT, and whether
+    // it is free. The preview owns them.
+    uint16_t *chunks;
+    size_t chunk_count;
+};
+
+struct preview_vector {
+    VECTOR_OF(struct preview);
+};
+
+// False if no run of chunks starts early in the block. The reader must hold the block.
+bool preview_block(const struct heap_extent *extent, struct reader *reader, struct range block,
+                   struct preview *out);
