@@ -23,7 +23,7 @@ static void find_variables(struct call *call, struct portrait *portrait)
     const struct coroutine *coroutine = portrait->coroutine;
     const struct running_coroutine *running = tracer_find_running(tracer, coroutine->address);
     portrait->thread = running ? running->trace->thread : NULL;
-    if (coroutine_has_stack(coroutine)) {
+    if (coroutine_is_stackful(coroutine)) {
         portrait->stack = trace_coroutine(tracer, coroutine);
         for (size_t i = 0; i < portrait->stack->frame_count; i++) {
             const struct trace_frame *frame = &portrait->stack->frames[i];

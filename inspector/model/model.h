@@ -173,7 +173,7 @@ static inline struct model *coroutine_model(const struct coroutine *coroutine)
     return coroutine->point->type->model;
 }
 
-static inline bool coroutine_has_stack(const struct coroutine *coroutine)
+static inline bool coroutine_is_stackful(const struct coroutine *coroutine)
 {
     return coroutine_model(coroutine)->ops->stackful != NULL;
 }

@@ -250,7 +250,7 @@ static void settle_frames(struct inspection *inspection)
     size_t stackful_count = tracer_stackful(inspection->tracer, &stackful);
     if (inspection->state->needs.dropping_clues) {
         vector_each (frame, &table->frames)
-            if (coroutine_has_stack(frame))
+            if (coroutine_is_stackful(frame))
                 frame->point = NULL;
         frame_table_compact(table);
     }
