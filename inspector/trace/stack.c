@@ -38,6 +38,12 @@ static void name_site(struct tracer *tracer, struct site *site, uint64_t pc)
     struct debuginfo *debuginfo = tracer->context->debuginfo;
     if (site->sources)
         return;
+    // A wild call may lead into a variable, whose name is no function's.
+    const struct unwind_host *host = &tracer->walker.host;
+    if (!host->is_code(host->context, pc)) {
+        *site = (struct site){.sources = &site->unnamed, .source_count = 1};
+        return;
+    }
     site->symbol = debuginfo_symbol_at(debuginfo, pc);
     site->source_count = debuginfo_frames_at(debuginfo, pc, &site->sources);
 }
