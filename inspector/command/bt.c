@@ -163,6 +163,11 @@ static struct error *run(struct call *call)
     return NULL;
 }
 
+static bool skips_scan(const struct call *call)
+{
+    return !call_option(call, "all");
+}
+
 const struct verb bt_verb = {
     .name = "bt",
     .operands = "[ADDRESS]",
@@ -182,5 +187,6 @@ const struct verb bt_verb = {
             {"registers", 0, "LIST", "the stack at pc=0x...,sp=0x...[,rbp=0x...]"},
             {0},
         },
+    .skips_scan = skips_scan,
     .run = run,
 };

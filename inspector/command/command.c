@@ -5,6 +5,11 @@
 #include "command/help.h"
 #include "command/options.h"
 
+bool never_scans(__attribute__((unused)) const struct call *call)
+{
+    return true;
+}
+
 void call_release_target(struct call *call)
 {
     if (call->inspection && call->output->is_held)
@@ -46,6 +51,8 @@ static struct error *run_call(const struct front_end *front_end, struct call *ca
     if (call->inspection)
         return run_paused(call, front_end->is_paused);
     TRY(open_inspection(call));
+    bool skips_scan = call->verb->skips_scan && call->verb->skips_scan(call);
+    inspection_rehearse(call->inspection, call->rule_files, !skips_scan);
     struct error *error = run_paused(call, false);
     if (!front_end->exits_afterwards)
         inspection_destroy(call->inspection);

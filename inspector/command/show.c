@@ -80,5 +80,6 @@ const struct verb show_verb = {
             {"raw", 0, NULL, "add every member's offset and bytes, alive or not"},
             {0},
         },
+    .skips_scan = never_scans,
     .run = run,
 };

@@ -47,5 +47,6 @@ const struct verb types_verb = {
                 "coro types -c core --function checkout",
     .options = (const struct option_spec[]){FUNCTION_OPTION, {0}},
     .target = VERB_TAKES_PROGRAM,
+    .skips_scan = never_scans,
     .run = run,
 };

@@ -29,6 +29,8 @@ struct verb {
     // Ends with an empty one. --json, --rules, --help and the target's options are added.
     const struct option_spec *options;
     enum verb_target target;
+    // Whether this call can do without a scan. NULL if none can.
+    bool (*skips_scan)(const struct call *call);
     // The target is paused when this starts, and resumed when it returns at the latest.
     struct error *(*run)(struct call *call);
 };
@@ -62,6 +64,9 @@ struct call {
 
 // The last value given for an option, "" for a flag, or NULL.
 const char *call_option(const struct call *call, const char *name);
+
+// For a verb's `skips_scan`.
+bool never_scans(const struct call *call);
 
 // Lets a live target run on and the output flow. Call it as soon as all memory has been read.
 void call_release_target(struct call *call);

@@ -151,9 +151,10 @@ static void check_against_bins(struct heap *heap, const struct heap_walk *walk, 
 {
     if (!heap->has_binned) {
         heap->has_binned = true;
-        warning_add("malloc's records are damaged or were being changed near 0x%" PRIx64
-                    "; frames there cannot be told from freed ones",
-                    walk->damage.items[0].start);
+        if (!heap->target->may_be_torn)
+            warning_add("malloc's records are damaged or were being changed near 0x%" PRIx64
+                        "; frames there cannot be told from freed ones",
+                        walk->damage.items[0].start);
         find_binned_chunks(&heap->records, heap->target, &heap->binned);
     }
     const struct range *binned = vector_floor(&heap->binned, start, address);

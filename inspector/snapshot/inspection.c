@@ -1,5 +1,6 @@
 #include "snapshot/inspection.h"
 
+#include "base/map.h"
 #include "base/progress.h"
 #include "base/warning.h"
 #include "snapshot/candidates.h"
@@ -8,8 +9,12 @@
 
 enum {
     // Confirming a frame may ask after the one that holds it, and so on; damage could loop.
-    FINDER_DEPTH_LIMIT = 32
+    FINDER_DEPTH_LIMIT = 32,
+    REHEARSED_THREAD_LIMIT = 64,
 };
+
+// Beyond this, reading debug info is a small part of the pause.
+#define REHEARSED_SCAN_LIMIT (4 * GIB)
 
 struct inspection_state {
     bool has_models;
@@ -221,18 +226,60 @@ static struct error *make_models_current(struct inspection *inspection,
     return NULL;
 }
 
-struct error *inspection_pause(struct inspection *inspection, const char *const *rule_files)
+static struct error *refresh(struct inspection *inspection, const char *const *rule_files)
 {
     forget_frames(inspection);
     TRY(target_pause(inspection->target));
-    if (inspection->target->may_be_torn)
-        warning_add("the process ran on while it was read, so states, links and values may be "
-                    "torn, and are marked as inferred");
     struct error *error =
         make_models_current(inspection, rule_files ? rule_files : (const char *[]){NULL});
     if (error)
         target_resume(inspection->target);
     return error;
+}
+
+struct error *inspection_pause(struct inspection *inspection, const char *const *rule_files)
+{
+    TRY(refresh(inspection, rule_files));
+    if (inspection->target->may_be_torn)
+        warning_add("the process ran on while it was read, so states, links and values may be "
+                    "torn, and are marked as inferred");
+    return NULL;
+}
+
+static void rehearse_scan(struct inspection *inspection)
+{
+    SCOPED(vector_deinit) struct range_vector data = {0};
+    target_data_ranges(inspection->target, &data);
+    uint64_t size = 0;
+    vector_each (range, &data)
+        size += range->end - range->start;
+    if (size > REHEARSED_SCAN_LIMIT)
+        return;
+    SCOPED(vector_deinit) struct coroutine_vector frames = {0};
+    SCOPED(map_deinit) struct map points = {0};
+    find_candidates(&inspection->context, &inspection->models, &frames);
+    vector_each (frame, &frames)
+        if (!coroutine_is_stackful(frame) && map_add(&points, (uintptr_t)frame->point))
+            point_located(frame->point);
+}
+
+void inspection_rehearse(struct inspection *inspection, const char *const *rule_files,
+                         bool with_scan)
+{
+    struct target *target = inspection->target;
+    if (target->kind != TARGET_PROCESS || target->options.no_stop)
+        return;
+    target->options.no_stop = true;
+    struct error *error = refresh(inspection, rule_files);
+    target->options.no_stop = false;
+    if (error) {
+        error_free(error); // the real pause will meet it again
+        return;
+    }
+    for (size_t i = 0; i < min_u64(target->threads.count, REHEARSED_THREAD_LIMIT); i++)
+        trace_thread(inspection->tracer, &target->threads.items[i]);
+    if (with_scan)
+        rehearse_scan(inspection);
 }
 
 void inspection_resume(struct inspection *inspection)

@@ -26,6 +26,11 @@ void inspection_destroy(struct inspection *inspection);
 MUST_CHECK struct error *inspection_pause(struct inspection *inspection,
                                           const char *const *rule_files);
 
+// Looks at a live process while it runs, so that the debug info that it needs is read before the
+// pause and not during it. Does nothing for other targets.
+void inspection_rehearse(struct inspection *inspection, const char *const *rule_files,
+                         bool with_scan);
+
 bool inspection_uses_rules(const struct inspection *inspection, const char *const *rule_files);
 
 // Lets a live process run on. The snapshot, traces, names and lines stay usable until the next

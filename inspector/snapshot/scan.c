@@ -129,7 +129,7 @@ void scan_memory(struct target *target, const struct scan *scan)
 
     parallel_for(pass.blocks.count, scan_block, &pass);
 
-    if (pass.unreadable > 0)
+    if (pass.unreadable > 0 && !target->may_be_torn)
         warning_add("%" PRIu64 " KiB of memory could not be read; anything there is missing",
                     (uint64_t)pass.unreadable / KIB);
     for (size_t i = 0; i < WORKER_LIMIT; i++)

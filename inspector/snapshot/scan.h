@@ -20,6 +20,11 @@ struct scan_block {
     struct reader *reader; // this thread's own, with the block lent to it
 };
 
+static inline struct range scan_block_range(const struct scan_block *block)
+{
+    return (struct range){block->address, block->address + block->word_count * WORD_SIZE};
+}
+
 struct scan {
     // Sorted and disjoint. Beyond SCAN_RANGE_LIMIT the closest are joined, so a hit may also lie
     // between two of them.

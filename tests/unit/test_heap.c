@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "heap/heap.h"
+#include "snapshot/scan.h"
 #include "unit.h"
 
 static const char *this_program;
@@ -32,7 +33,26 @@ static void check_block(struct heap *heap, const char *line, struct tally *tally
         assert_int_equal(heap_block_at(heap, address + usable - 1).start, address);
 }
 
-static struct tally check_heap(const char *mode, bool allows_shortcuts)
+static void preview(void *heap, const struct scan_block *block)
+{
+    heap_preview(heap, block->reader, scan_block_range(block));
+}
+
+static void preview_all(struct heap *heap, struct target *target)
+{
+    heap_begin_previews(heap);
+    scan_memory(target,
+                &(struct scan){&(struct range){1, 2}, 1, .visit = preview, .context = heap});
+    heap_end_previews(heap);
+}
+
+enum method {
+    WALKING,
+    WITH_SHORTCUTS,
+    WITH_PREVIEWS,
+};
+
+static struct tally check_heap(const char *mode, enum method method)
 {
     SCOPED_FREE char *command = must_format("exec '%s-churn' %s", this_program, mode);
     FILE *answers = popen(command, "r");
@@ -45,7 +65,9 @@ static struct tally check_heap(const char *mode, bool allows_shortcuts)
     assert_null(target_pause(target));
     target_resume(target);
     struct heap *heap = heap_create(target);
-    heap_allow_shortcuts(heap, allows_shortcuts);
+    heap_allow_shortcuts(heap, method == WITH_SHORTCUTS);
+    if (method == WITH_PREVIEWS)
+        preview_all(heap, target);
     assert_null(heap_foreign_allocator(heap));
     struct tally tally = {0};
     while (fgets(line, sizeof(line), answers))
@@ -60,13 +82,14 @@ static struct tally check_heap(const char *mode, bool allows_shortcuts)
 
 static void every_block_in_every_arena_is_known(__attribute__((unused)) void **state)
 {
-    assert_int_equal(check_heap("whole", false).unknown, 0);
-    assert_int_equal(check_heap("whole", true).unknown, 0);
+    for (enum method method = WALKING; method <= WITH_PREVIEWS; method++)
+        assert_int_equal(check_heap("whole", method).unknown, 0);
 }
 
 static void a_smashed_header_spoils_only_its_neighbours(__attribute__((unused)) void **state)
 {
-    assert_in_range(check_heap("smashed", false).unknown, 1, 20);
+    assert_in_range(check_heap("smashed", WALKING).unknown, 1, 20);
+    assert_in_range(check_heap("smashed", WITH_PREVIEWS).unknown, 1, 20);
 }
 
 int main(__attribute__((unused)) int argc, char **argv)
