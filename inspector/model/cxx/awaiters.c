@@ -82,7 +82,7 @@ void awaiter_read_call(struct cxx_slot *awaiter, struct part *part, uint32_t ste
 }
 
 // GCC gives each awaiter that is not a variable already a member, AwK_depth_scope or
-// YdK_depth_scope. K follows the source, outermost first, whereas indexes follow evaluation.
+// YdK_depth_scope. K follows the source, whereas indexes follow evaluation.
 enum cxx_point_kind awaiter_member_kind(const char *name)
 {
     if (!name)
@@ -94,22 +94,17 @@ enum cxx_point_kind awaiter_member_kind(const char *name)
     return name[0] == 'A' ? CXX_POINT_AWAIT : CXX_POINT_YIELD;
 }
 
-// Those of one statement share a scope, and are declared last to first.
+// Scopes are numbered in the order of evaluation. The awaiters of one statement share a scope, and
+// are declared last to first.
 static void list_awaiters(const struct type *frame, struct awaiter_vector *out)
 {
     const struct member *members;
-    const char *scope = NULL;
-    uint64_t statement = 0;
     for (size_t i = type_members(frame, &members), place = 0; i-- > 0; place++) {
         enum cxx_point_kind kind = awaiter_member_kind(members[i].name);
-        if (kind != CXX_POINT_AWAIT && kind != CXX_POINT_YIELD)
-            continue;
-        char *suffix;
-        uint64_t number = strtoul(members[i].name + 2, &suffix, 10);
-        if (!same_string(suffix, scope))
-            statement = number;
-        scope = suffix;
-        vector_push(out, (struct awaiter){statement << 32 | place, &members[i]});
+        const char *scope = members[i].name ? strrchr(members[i].name, '_') : NULL;
+        if (scope && (kind == CXX_POINT_AWAIT || kind == CXX_POINT_YIELD))
+            vector_push(out,
+                        (struct awaiter){strtoul(scope + 1, NULL, 10) << 32 | place, &members[i]});
     }
     vector_sort(out, compare_leading_u64);
 }

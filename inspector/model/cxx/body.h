@@ -76,8 +76,8 @@ void body_deinit(struct body *body);
     for (const struct site *(site) = (body)->sites.items + (body)->first_site[rank];               \
          (site) < (body)->sites.items + (body)->first_site[(rank) + 1]; (site)++)
 
-// Fills in a part's notes from DWARF and symbols.
-void part_annotate(struct part *part, const struct cxx_type *type);
+// Fills in a part's notes from DWARF and symbols, and the end of GCC's body if that is not known.
+void part_annotate(struct part *part, struct cxx_type *type);
 
 enum walk_direction {
     WALK_FORWARDS,
@@ -93,7 +93,7 @@ void part_walk(struct part *part, uint32_t from, enum walk_direction direction,
 struct whereabouts {
     uint64_t offset;   // it lies in the frame here, or 0
     struct term value; // or else this is its value, unless that is unset too
-    bool is_described; // DWARF gives it some location
+    bool is_by_stack;  // the way to it starts on the stack, as it does in unoptimised code
 };
 
 struct whereabouts part_locate(struct part *part, const struct scope_variable *variable,

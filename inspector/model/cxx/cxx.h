@@ -38,6 +38,7 @@ struct cxx_variable {
     struct cxx_slot slot; // an offset of 0: it is in scope, but not kept in the frame
     bool is_inferred;
     struct source_place declared;
+    bool is_spent; // the code does not read it again after resuming here
 };
 
 struct cxx_point {

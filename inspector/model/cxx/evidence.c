@@ -68,6 +68,22 @@ static bool seek_suspend(void *context, struct part *part, uint32_t step)
            part->flow.steps.items[step].instruction.operation != OP_CALL;
 }
 
+// Instructions of await_suspend may be moved ahead of the store, but not out of its block.
+static bool seek_earlier_calls(void *context, struct part *part, uint32_t step)
+{
+    struct gathering *gathering = context;
+    const struct note *note = &part->notes[step];
+    if (step == gathering->site->store)
+        return !note->resumes;
+    bool is_in_block =
+        flow_block_of(&part->flow, step) == flow_block_of(&part->flow, gathering->site->last_step);
+    if (note->stores_index || (note->call == CALL_SUSPEND && !is_in_block))
+        return false;
+    if (note->call == CALL_YIELD || note->call == CALL_SUSPEND)
+        add_mark(gathering, part, step);
+    return !note->resumes && note->call != CALL_YIELD && (note->call != CALL_RESUME || is_in_block);
+}
+
 static bool seek_before(void *context, struct part *part, uint32_t step)
 {
     struct gathering *gathering = context;
@@ -75,22 +91,15 @@ static bool seek_before(void *context, struct part *part, uint32_t step)
     const struct note *note = &part->notes[step];
     if (step == gathering->site->store)
         return !note->resumes;
-    if (note->stores_index)
+    if (note->stores_index || evidence->before.line)
         return false;
-    bool is_in_block =
-        flow_block_of(&part->flow, step) == flow_block_of(&part->flow, gathering->site->last_step);
-    if (note->call == CALL_YIELD || (note->call == CALL_SUSPEND && is_in_block)) {
-        add_mark(gathering, part, step);
-        return !note->resumes && note->call != CALL_YIELD;
-    }
-    if (is_users(gathering, note->place) && !evidence->before.line) {
+    if (is_users(gathering, note->place)) {
         evidence->before = note->place;
         gathering->before = note->block;
         if (note->call == CALL_READY)
             evidence->hint = note->place;
     }
-    return !note->resumes && note->call != CALL_RESUME &&
-           (is_in_block || !evidence->before.line || note->call == CALL_READY);
+    return !note->resumes;
 }
 
 static bool seek_statement(void *context, struct part *part, uint32_t step)
@@ -167,6 +176,7 @@ static void explore_point(struct gathering *gathering, size_t rank)
             read_store(gathering, site);
             part_walk(site->part, site->store, WALK_FORWARDS, seek_suspend, gathering);
         }
+        part_walk(site->part, site->last_step, WALK_BACKWARDS, seek_earlier_calls, gathering);
         part_walk(site->part, site->last_step, WALK_BACKWARDS, seek_before, gathering);
         if (site->part->marks_statements)
             part_walk(site->part, flow_block_of(&site->part->flow, site->last_step)->end - 1,
@@ -217,7 +227,7 @@ static void read_labels(struct gathering *gathering, const struct scope *scope, 
         size_t rank = strtoul(labels[i].name + strlen(prefix), NULL, 10);
         if (rank < gathering->body->rank_count && is_users(gathering, labels[i].declared)) {
             gathering->all[rank].keyword = labels[i].declared;
-            gathering->all[rank].scope = scope;
+            gathering->all[rank].scope = gathering->all[rank].scope ?: scope;
         }
     }
     const struct scope *const *children;

@@ -103,13 +103,13 @@ static void cut_blocks(struct flow *flow)
     }
 }
 
-static void enter(struct solver *solver, uint32_t index)
+static void enter(struct solver *solver, uint32_t index, bool is_loop)
 {
     struct flow *flow = solver->flow;
     struct block *block = &flow->blocks.items[index];
     if (!block->before)
         block->before = arena_copy(&flow->arena, &solver->machine.state, 1, sizeof(*block->before));
-    else if (!machine_join(&solver->machine, block->before, block->first))
+    else if (!machine_join(&solver->machine, block->before, block->first, is_loop))
         return;
     block->is_queued = true;
     solver->cursor = min_u64(solver->cursor, index);
@@ -134,7 +134,7 @@ static bool follow(struct solver *solver, uint32_t from, uint64_t address)
         vector_push(predecessors, from);
         vector_push(&flow->blocks.items[from].successors, to);
     }
-    enter(solver, to);
+    enter(solver, to, to <= from);
     return true;
 }
 
@@ -238,14 +238,14 @@ static void solve(struct solver *solver)
     solver->needs_round = false;
     solver->budget = VISITS_PER_BLOCK * flow->blocks.count;
     solver->machine.state = machine_entry(flow->start.frame_register, flow->start.frame_offset);
-    enter(solver, flow->steps.items[flow->entry].block);
+    enter(solver, flow->steps.items[flow->entry].block, false);
     drain(solver);
     vector_each (block, &flow->blocks)
         block->is_unreached = !block->before;
     for (uint32_t i = 0; i < flow->blocks.count && !solver->needs_round; i++) {
         if (!flow->blocks.items[i].before && !is_padding(flow, &flow->blocks.items[i])) {
             solver->machine.state = solver->at_call;
-            enter(solver, i);
+            enter(solver, i, false);
             drain(solver);
         }
     }

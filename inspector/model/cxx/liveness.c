@@ -61,7 +61,7 @@ static const struct cxx_elision *read_elision(struct cxx_type *type, uint64_t of
     struct body body;
     body_read(&body, type);
     struct range whole = {offset, offset + child->base.size};
-    struct usage usage = usage_read(&body, &whole, 1);
+    struct usage usage = usage_read(&body, &whole, 1, &(struct usage_event_vector){0});
     for (size_t rank = 0; rank < type->point_count && rank < body.rank_count; rank++) {
         elision->is_made[rank] = usage_bit(&usage, usage.written, rank, 0);
         elision->is_needed[rank] = usage_bit(&usage, usage.needed, rank, 0);

@@ -352,11 +352,12 @@ static bool is_anchor(struct term term)
 }
 
 // Nothing says which calls never return, so the code after one is joined as if it did. The frame
-// and stack pointers must survive that.
-static bool join_term(struct term *into, struct term other, struct term joined)
+// and stack pointers must survive that. Likewise a loop: a transfer to another frame of the same
+// type becomes one.
+static bool join_term(struct term *into, struct term other, struct term joined, bool is_loop)
 {
     struct term before = *into;
-    if (other.origin == ORIGIN_UNSET || (is_anchor(before) && other.is_stale))
+    if (other.origin == ORIGIN_UNSET || (is_anchor(before) && (other.is_stale || is_loop)))
         return false;
     if (term_equals(before, other)) {
         into->is_stale &= other.is_stale;
@@ -369,12 +370,14 @@ static bool join_term(struct term *into, struct term other, struct term joined)
     return !term_equals(before, *into) || before.is_stale != into->is_stale;
 }
 
-bool machine_join(const struct machine *machine, struct machine_state *into, uint32_t step)
+bool machine_join(const struct machine *machine, struct machine_state *into, uint32_t step,
+                  bool is_loop)
 {
     const struct machine_state *state = &machine->state;
     bool changed = false;
     for (unsigned i = 0; i < GENERAL_REGISTERS; i++)
-        changed |= join_term(&into->registers[i], state->registers[i], term_of_join(step, i));
+        changed |=
+            join_term(&into->registers[i], state->registers[i], term_of_join(step, i), is_loop);
 
     struct term unknown = term_of_join(step, architecture.sp);
     for (size_t i = into->recent_count; i-- > 0;) {

@@ -82,7 +82,8 @@ enum decision machine_decide(const struct machine *machine, const struct instruc
 struct term machine_slot(const struct machine *machine, int64_t offset);
 
 // Joins the machine's state into that before a step. Returns whether that changed.
-bool machine_join(const struct machine *machine, struct machine_state *into, uint32_t step);
+bool machine_join(const struct machine *machine, struct machine_state *into, uint32_t step,
+                  bool is_loop);
 
 static inline bool term_is_frame(struct term term)
 {

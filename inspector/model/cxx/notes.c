@@ -113,7 +113,10 @@ static void paint(struct part *part, const struct scope *scope)
 
 static void annotate_scope(struct part *part, const struct scope *scope, int depth)
 {
-    paint(part, scope);
+    // GCC has blocks without variables that overlap those with them.
+    const struct scope_variable *const *variables;
+    if (scope->kind != SCOPE_BLOCK || scope_variables(scope, &variables) > 0)
+        paint(part, scope);
     if (depth == SCOPE_DEPTH_LIMIT || (scope->kind == SCOPE_INLINED && scope != part->scope))
         return;
     const struct scope *const *children;
@@ -147,27 +150,41 @@ static const struct scope *own_scope(const struct part *part, const struct cxx_t
     return scope;
 }
 
-void part_annotate(struct part *part, const struct cxx_type *type)
+// GCC gives its dispatch the place of the closing brace.
+static void find_closing_brace(const struct part *part, struct cxx_type *type)
+{
+    for (uint32_t i = 0; i < part->flow.steps.count; i++) {
+        struct source_place place = part->notes[i].place;
+        bool is_later = place.line != type->last_line ? place.line > type->last_line
+                                                      : place.column > type->last_column;
+        if (is_later && same_string(place.file, type->declared.file)) {
+            type->last_line = place.line;
+            type->last_column = place.column;
+        }
+    }
+}
+
+void part_annotate(struct part *part, struct cxx_type *type)
 {
     struct flow *flow = &part->flow;
     part->scope = flow->steps.count > 0 ? own_scope(part, type) : NULL;
     if (part->scope) {
-        part->marks_statements = marks_statements(type);
-        vector_each (range, &flow->ranges) {
+        vector_each (range, &flow->ranges)
             annotate_rows(part, *range);
-            if (part->marks_statements)
-                annotate_statements(part, type, *range);
-        }
         annotate_scope(part, part->scope, 0);
     }
     for (uint32_t i = 0; i < flow->steps.count; i++) {
         struct note *note = &part->notes[i];
         if (!note->block || note->place.line == 0)
             note->place = (struct source_place){0};
-        if (flow->steps.items[i].instruction.operation == OP_CALL && !note->inlined) {
+        if (flow->steps.items[i].instruction.operation == OP_CALL && !note->inlined)
             note->call = call_kind_at(flow, i);
-        }
     }
+    if (type->compiler == CXX_GCC && type->last_line == 0)
+        find_closing_brace(part, type);
+    part->marks_statements = part->scope && marks_statements(type);
+    for (size_t i = 0; part->marks_statements && i < flow->ranges.count; i++)
+        annotate_statements(part, type, flow->ranges.items[i]);
 }
 
 static bool term_address(struct term term, uint64_t *out)
@@ -176,10 +193,18 @@ static bool term_address(struct term term, uint64_t *out)
     return (term_is_frame(term) || term.origin == ORIGIN_STACK) && !term.is_indexed;
 }
 
+struct symbolic_stack {
+    const struct machine *machine;
+    bool was_read;
+};
+
 static bool read_stack(void *context, uint64_t address, void *out, size_t size)
 {
+    struct symbolic_stack *stack = context;
+    stack->was_read = true;
     uint64_t word;
-    if (size > sizeof(word) || !term_address(machine_slot(context, address - stack_base), &word))
+    if (size > sizeof(word) ||
+        !term_address(machine_slot(stack->machine, address - stack_base), &word))
         return false;
     memcpy(out, &word, size);
     return true;
@@ -189,10 +214,11 @@ struct whereabouts part_locate(struct part *part, const struct scope_variable *v
                                uint32_t step)
 {
     struct machine machine = flow_machine_at(&part->flow, step);
+    struct symbolic_stack stack = {&machine};
     struct activation activation = {.pc = part->flow.steps.items[step].instruction.address,
                                     .cfa = stack_base + WORD_SIZE,
                                     .read = read_stack,
-                                    .read_context = &machine};
+                                    .read_context = &stack};
     for (unsigned i = 0; i < GENERAL_REGISTERS; i++) {
         uint64_t address;
         if (term_address(machine.state.registers[i], &address))
@@ -200,8 +226,7 @@ struct whereabouts part_locate(struct part *part, const struct scope_variable *v
     }
     SCOPED(arena_deinit) struct arena scratch = {0};
     struct location location = variable_locate(variable, &activation, &scratch);
-    struct whereabouts found = {.is_described = location.kind != LOCATION_OPTIMISED_OUT ||
-                                                location.in_register};
+    struct whereabouts found = {.is_by_stack = stack.was_read};
     uint64_t word = 0;
     if (location.in_register && location.register_number < GENERAL_REGISTERS) {
         found.value = machine.state.registers[location.register_number];

@@ -7,23 +7,43 @@
 
 enum {
     SLOT_LIMIT = 8, // for one variable
-    PROBE_LIMIT = 64,
+    RANGE_LIMIT = 1024,
 };
 
 struct candidate {
     struct cxx_variable variable;
     const struct scope_variable *copies[2]; // in the resume function and in the ramp
     uint64_t slots[SLOT_LIMIT];
-    size_t slot_count, first_part;
+    size_t number, slot_count, first_part;
     bool lives_there;     // its one slot is the variable itself, not a copy of one of its values
+    bool is_passed_there; // it is an argument, and its one slot is filled before the body runs
+    bool may_be_early;    // Clang may describe the result of an await from the start of its awaiter
     bool has_other_value; // one that is in no slot
+};
+
+// From this step on, DWARF gives a variable the value of one of its slots, or of none.
+struct assignment {
+    const struct part *part;
+    uint32_t step;
+    size_t candidate, slot;
 };
 
 struct reading {
     struct body body;
     VECTOR_OF(struct candidate);
+    struct {
+        VECTOR_OF(struct assignment);
+    } assignments;
+    struct map store_counts, addresses_taken; // by offset
     struct usage usage;
 };
+
+static void settle(struct candidate *candidate, uint64_t offset)
+{
+    candidate->slots[0] = offset;
+    candidate->slot_count = 1;
+    candidate->lives_there = true;
+}
 
 static struct part *part_of(struct reading *reading, size_t copy)
 {
@@ -82,39 +102,80 @@ static void collect_gcc_arguments(struct reading *reading, const struct type *fr
                         (struct candidate){.variable = {name, VARIABLE_ARGUMENT, {members[i].type}},
                                            .slots = {members[i].offset},
                                            .slot_count = 1,
-                                           .lives_there = true});
+                                           .lives_there = true,
+                                           .is_passed_there = true});
     }
 }
 
-static void add_slot(struct candidate *candidate, uint64_t offset)
+// Returns the slot's number, or SLOT_LIMIT if there are too many.
+static size_t add_slot(struct candidate *candidate, uint64_t offset)
 {
-    for (size_t i = 0; i < candidate->slot_count; i++)
-        if (candidate->slots[i] == offset)
-            return;
-    if (candidate->slot_count < SLOT_LIMIT)
+    size_t number = 0;
+    while (number < candidate->slot_count && candidate->slots[number] != offset)
+        number++;
+    if (number == candidate->slot_count && number < SLOT_LIMIT)
         candidate->slots[candidate->slot_count++] = offset;
-    else
-        candidate->has_other_value = true;
+    return number;
 }
 
-static bool is_spill(const struct cxx_type *type, uint64_t offset)
+// Counts how many different values the code stores in each byte.
+static void count_stores(struct reading *reading, const struct flow *flow)
 {
-    return offset >= CXX_HEADER_SIZE &&
-           offset - type->promise.offset >=
-               (type->promise.type ? type_size(type->promise.type) : 0);
+    SCOPED(map_deinit) struct map seen = {0};
+    vector_each (step, &flow->steps) {
+        struct effect effect = step->effect;
+        if (step->instruction.operation == OP_ADDRESS && term_is_frame(effect.place))
+            map_add(&reading->addresses_taken, effect.place.offset);
+        uint64_t store =
+            hash_mix(hash_mix(effect.place.offset, effect.stored.origin), effect.stored.offset);
+        if (!step_writes_frame(step) || effect.place.is_indexed || !map_add(&seen, store))
+            continue;
+        for (size_t i = 0; i < step->instruction.target.size; i++)
+            map_insert(&reading->store_counts, effect.place.offset + i)->number++;
+    }
 }
 
-// The slot that a value was loaded from, or else the only one that it is stored to; or 0.
+static size_t store_count(const struct reading *reading, uint64_t offset)
+{
+    const struct map_entry *stores = map_find(&reading->store_counts, offset);
+    return stores ? stores->number : 0;
+}
+
+static bool lies_in(struct cxx_slot slot, uint64_t offset)
+{
+    return slot.offset && slot.type && offset - slot.offset < type_size(slot.type);
+}
+
+// Objects whose lives do not overlap take turns in one place, and DWARF goes on pointing there for
+// a number that was read from one of them.
+static bool is_unshared(const struct reading *reading, uint64_t offset)
+{
+    const struct cxx_type *type = reading->body.type;
+    for (size_t i = 0; i < type->point_count; i++)
+        if (lies_in(type->points[i].awaiter, offset) &&
+            map_find(&reading->addresses_taken, type->points[i].awaiter.offset))
+            return false;
+    return offset >= CXX_HEADER_SIZE && store_count(reading, offset) <= 1 &&
+           !lies_in(type->promise, offset);
+}
+
+// Clang gives each value that outlives a suspension a slot of its own.
+static bool holds_one_value(const struct reading *reading, uint64_t offset)
+{
+    return store_count(reading, offset) == 1 && !map_find(&reading->addresses_taken, offset) &&
+           is_unshared(reading, offset);
+}
+
+static size_t size_of(const struct candidate *candidate)
+{
+    return type_size(candidate->variable.slot.type);
+}
+
+// A slot that a value is stored to, or else that it was loaded from; or 0.
 static uint64_t slot_of_value(const struct reading *reading, const struct flow *flow,
                               struct term value, uint64_t size)
 {
-    const struct cxx_type *type = reading->body.type;
-    uint64_t offset = flow_loaded_from(flow, value);
-    uint32_t load;
-    if (offset && term_step(value, &load))
-        return flow->steps.items[load].instruction.source.size == size && is_spill(type, offset)
-                   ? offset
-                   : 0;
+    uint64_t offset = 0;
     if (value.origin < ORIGIN_ENTRY)
         return 0;
     vector_each (step, &flow->steps) {
@@ -122,54 +183,76 @@ static uint64_t slot_of_value(const struct reading *reading, const struct flow *
         // The last in the frame is the spill: objects that hold a copy come before.
         if (step_writes_frame(step) && !effect.place.is_indexed &&
             term_equals(effect.stored, value) && step->instruction.target.size == size &&
-            is_spill(type, effect.place.offset))
+            holds_one_value(reading, effect.place.offset))
             offset = max_u64(offset, effect.place.offset);
     }
-    return offset;
-}
-
-static uint64_t slot_at(struct reading *reading, const struct candidate *candidate, size_t copy,
-                        uint32_t step, struct whereabouts *found)
-{
-    struct part *part = part_of(reading, copy);
-    *found = part_locate(part, candidate->copies[copy], step);
-    return found->offset
-               ?: slot_of_value(reading, &part->flow, found->value,
-                                type_size(candidate->variable.slot.type));
+    uint32_t load;
+    if (!offset && term_step(value, &load) &&
+        flow->steps.items[load].instruction.source.size == size)
+        offset = flow_loaded_from(flow, value);
+    return holds_one_value(reading, offset) ? offset : 0;
 }
 
 // Anything else is a number or a pointer, which the optimiser copies freely.
 static bool type_is_object(const struct type *type)
 {
-    enum type_kind kind = type_strip(type)->kind;
+    enum type_kind kind = type_unalias(type)->kind;
     return kind == TYPE_STRUCT || kind == TYPE_UNION || kind == TYPE_ARRAY;
+}
+
+// A prologue has not yet set up what a location relies on, and an epilogue has undone it.
+static struct whereabouts locate_in(struct part *part, const struct scope_variable *variable,
+                                    struct range range)
+{
+    const uint64_t places[] = {range.start, range.start + (range.end - range.start) / 2,
+                               range.end - 1};
+    struct whereabouts first = {0};
+    for (size_t i = 0; i < COUNT_OF(places); i++) {
+        uint32_t step = flow_step_at(&part->flow, places[i]);
+        struct whereabouts found =
+            step != NO_STEP ? part_locate(part, variable, step) : (struct whereabouts){0};
+        if (found.offset || found.value.origin != ORIGIN_UNSET)
+            return found;
+        first = i == 0 ? found : first;
+    }
+    return first;
+}
+
+// From the start of a range, and of each block in it, the variable's value is this slot's.
+static void note_range(struct reading *reading, const struct candidate *candidate,
+                       const struct part *part, struct range range, size_t slot)
+{
+    const struct flow *flow = &part->flow;
+    for (uint32_t step = flow_step_at(flow, range.start);
+         step < flow->steps.count && flow->steps.items[step].instruction.address < range.end;
+         step = flow_block_of(flow, step)->end)
+        vector_push(&reading->assignments,
+                    (struct assignment){part, step, candidate->number, slot});
 }
 
 static void follow_ranges(struct reading *reading, struct candidate *candidate, size_t copy)
 {
-    const struct flow *flow = &part_of(reading, copy)->flow;
+    struct part *part = part_of(reading, copy);
+    const struct scope_variable *variable = candidate->copies[copy];
     SCOPED(vector_deinit) struct range_vector ranges = {0};
-    variable_ranges(candidate->copies[copy], &ranges);
+    variable_ranges(variable, &ranges);
     bool is_gcc = reading->body.type->compiler == CXX_GCC;
-    for (size_t i = 0; i < ranges.count && i < PROBE_LIMIT; i++) {
-        // A prologue has not yet set up what a location relies on, and an epilogue has undone it.
-        struct range range = ranges.items[i];
-        const uint64_t places[] = {range.start, range.start + (range.end - range.start) / 2,
-                                   range.end - 1};
-        struct whereabouts found = {0};
-        uint64_t slot = 0;
-        for (size_t k = 0; k < COUNT_OF(places) && !slot; k++) {
-            uint32_t step = flow_step_at(flow, places[k]);
-            slot = step != NO_STEP ? slot_at(reading, candidate, copy, step, &found) : 0;
+    for (size_t i = 0; i < ranges.count && i < RANGE_LIMIT && !candidate->lives_there; i++) {
+        struct whereabouts found = locate_in(part, variable, ranges.items[i]);
+        if (found.offset && (is_gcc || type_is_object(variable->type) || found.is_by_stack)) {
+            settle(candidate, found.offset);
+        } else if (!is_gcc) {
+            uint64_t offset =
+                found.offset ? found.offset * is_unshared(reading, found.offset)
+                             : slot_of_value(reading, &part->flow, found.value, size_of(candidate));
+            // Once the ramp has stored an argument, its own copy may move about.
+            if (!offset && copy > 0 && variable->is_parameter)
+                continue;
+            note_range(reading, candidate, part, ranges.items[i],
+                       offset ? add_slot(candidate, offset) : SLOT_LIMIT);
+            candidate->has_other_value |= !offset;
+            candidate->may_be_early |= offset && found.offset;
         }
-        if (slot && (found.offset || !is_gcc))
-            add_slot(candidate, slot);
-        else if (copy == 0 || candidate->variable.role != VARIABLE_ARGUMENT)
-            candidate->has_other_value = true;
-        candidate->lives_there |= found.offset && (is_gcc || ranges.count == 1 ||
-                                                   type_is_object(candidate->variable.slot.type));
-        if (is_gcc && candidate->lives_there)
-            return;
     }
 }
 
@@ -202,33 +285,52 @@ static void find_named_member(struct reading *reading, struct candidate *candida
     }
     vector_each (other, reading)
         matches += other != candidate && same_string(other->variable.name, name);
-    if (found && matches == 1 && (type->compiler == CXX_GCC || candidate->slot_count <= 1)) {
-        candidate->slots[0] = found->offset;
-        candidate->slot_count = 1;
-        candidate->lives_there |= type->compiler == CXX_GCC || type_is_object(found->type);
+    if (found && matches == 1 &&
+        (type->compiler == CXX_GCC || type_is_object(found->type) ||
+         map_find(&reading->addresses_taken, found->offset))) {
+        settle(candidate, found->offset);
+    } else if (found && matches == 1 && candidate->variable.role == VARIABLE_ARGUMENT &&
+               holds_one_value(reading, found->offset)) {
+        add_slot(candidate, found->offset);
     }
 }
 
 static void find_slots(struct reading *reading, struct candidate *candidate)
 {
-    for (size_t copy = 0; copy < COUNT_OF(candidate->copies); copy++)
+    for (size_t copy = COUNT_OF(candidate->copies); copy-- > 0;)
         if (candidate->copies[copy])
             follow_ranges(reading, candidate, copy);
     if (candidate->slot_count == 0)
         find_named_member(reading, candidate);
-    candidate->lives_there &= candidate->slot_count == 1;
+    candidate->is_passed_there =
+        candidate->variable.role == VARIABLE_ARGUMENT && candidate->slot_count == 1;
+    vector_each (step, &reading->body.resume.flow.steps)
+        if (candidate->is_passed_there && !candidate->lives_there && step_writes_frame(step))
+            candidate->is_passed_there = (uint64_t)step->effect.place.offset != candidate->slots[0];
 }
 
+// Each slot has two parts: its bytes, and an empty one that tells whether it is the latest value.
 static void read_usage(struct reading *reading)
 {
     SCOPED(vector_deinit) struct range_vector parts = {0};
+    SCOPED(vector_deinit) struct usage_event_vector events = {0};
     vector_each (candidate, reading) {
-        uint64_t size = max_u64(type_size(candidate->variable.slot.type), 1);
         candidate->first_part = parts.count;
-        for (size_t i = 0; i < candidate->slot_count; i++)
-            vector_push(&parts, (struct range){candidate->slots[i], candidate->slots[i] + size});
+        for (size_t i = 0; i < candidate->slot_count; i++) {
+            vector_push(&parts,
+                        (struct range){candidate->slots[i],
+                                       candidate->slots[i] + max_u64(size_of(candidate), 1)});
+            vector_push(&parts, (struct range){0});
+        }
     }
-    reading->usage = usage_read(&reading->body, parts.items, parts.count);
+    vector_each (assignment, &reading->assignments) {
+        const struct candidate *candidate = &reading->items[assignment->candidate];
+        for (size_t i = 0; i < candidate->slot_count; i++)
+            vector_push(&events, (struct usage_event){assignment->part, assignment->step,
+                                                      candidate->first_part + 2 * i + 1,
+                                                      i == assignment->slot});
+    }
+    reading->usage = usage_read(&reading->body, parts.items, parts.count, &events);
 }
 
 static bool is_in_scope(const struct candidate *candidate, const struct cxx_point *point)
@@ -255,42 +357,41 @@ static bool never_changes(const struct cxx_variable *variable)
 static bool is_written(const struct reading *reading, const struct candidate *candidate,
                        size_t slot, size_t rank)
 {
-    return candidate->variable.role == VARIABLE_ARGUMENT && candidate->slot_count == 1
-               ? true
-               : usage_bit(&reading->usage, reading->usage.written, rank,
-                           candidate->first_part + slot);
+    return candidate->is_passed_there || usage_bit(&reading->usage, reading->usage.written, rank,
+                                                   candidate->first_part + 2 * slot);
 }
 
-// Which of a variable's copies is its value at a point.
+static bool is_latest(const struct reading *reading, const struct candidate *candidate, size_t slot,
+                      size_t rank)
+{
+    return (candidate->is_passed_there && !candidate->has_other_value) ||
+           usage_bit(&reading->usage, reading->usage.written, rank,
+                     candidate->first_part + 2 * slot + 1);
+}
+
+static bool is_needed(const struct reading *reading, const struct candidate *candidate, size_t slot,
+                      size_t rank)
+{
+    return usage_bit(&reading->usage, reading->usage.needed, rank,
+                     candidate->first_part + 2 * slot);
+}
+
+// DWARF may leave out an assignment, so a value that is never read again may be an old one.
 static void choose_slot(struct reading *reading, const struct candidate *candidate, size_t rank,
                         struct cxx_variable *variable)
 {
-    struct whereabouts found;
-    body_each_site(site, &reading->body, rank)
-    {
-        size_t copy = site->part == &reading->body.ramp;
-        uint64_t slot = candidate->copies[copy]
-                            ? slot_at(reading, candidate, copy, site->last_step, &found)
-                            : 0;
-        for (size_t i = 0; i < candidate->slot_count; i++)
-            if (candidate->slots[i] == slot && is_written(reading, candidate, i, rank))
-                variable->slot.offset = slot;
-    }
-    if (variable->slot.offset)
-        return;
-    bool is_only_value = candidate->slot_count == 1 && !candidate->has_other_value;
-    size_t choices = 0;
+    const struct cxx_point *point = &reading->body.type->points[rank];
     for (size_t i = 0; i < candidate->slot_count; i++) {
-        bool is_needed =
-            usage_bit(&reading->usage, reading->usage.needed, rank, candidate->first_part + i);
-        if (is_written(reading, candidate, i, rank) && (is_needed || is_only_value) &&
-            choices++ == 0)
+        if (is_written(reading, candidate, i, rank) && is_latest(reading, candidate, i, rank)) {
             variable->slot.offset = candidate->slots[i];
+            variable->is_spent = !is_needed(reading, candidate, i, rank);
+            variable->is_inferred =
+                variable->is_spent && !never_changes(variable) && point->kind != CXX_POINT_INITIAL;
+            variable->is_inferred |= candidate->may_be_early && variable->role == VARIABLE_LOCAL &&
+                                     variable->declared.line >= point->statement_line;
+            return;
+        }
     }
-    if (choices != 1)
-        variable->slot.offset = 0;
-    variable->is_inferred = variable->slot.offset && !never_changes(variable) &&
-                            reading->body.type->points[rank].kind != CXX_POINT_INITIAL;
 }
 
 static bool has_no_state(const struct type *type)
@@ -319,6 +420,7 @@ static void read_point(struct reading *reading, size_t rank)
                 !(is_earlier && has_no_state(variable.slot.type)))
                 continue;
             variable.slot.offset = candidate->slots[0];
+            variable.is_spent = !is_needed(reading, candidate, 0, rank);
         } else {
             choose_slot(reading, candidate, rank, &variable);
         }
@@ -339,7 +441,7 @@ static int compare_candidates(const void *left, const void *right)
         a->variable.role == VARIABLE_LOCAL
             ? position_compare(position_of(a->variable.declared), position_of(b->variable.declared))
             : 0;
-    return order ?: compare_u64(a->first_part, b->first_part);
+    return order ?: compare_u64(a->number, b->number);
 }
 
 static void keep_homes(struct reading *reading)
@@ -370,16 +472,21 @@ void cxx_read_variables(struct cxx_type *type)
     collect(&reading, type->function, 0, 0);
     if (reading.body.ramp.scope)
         collect(&reading, reading.body.ramp.scope, 1, 0);
+    count_stores(&reading, &reading.body.resume.flow);
+    count_stores(&reading, &reading.body.ramp.flow);
     vector_each (candidate, &reading) {
-        candidate->first_part = candidate - reading.items;
+        candidate->number = candidate - reading.items;
         if (!candidate->lives_there)
             find_slots(&reading, candidate);
     }
-    vector_sort(&reading, compare_candidates);
     read_usage(&reading);
+    vector_sort(&reading, compare_candidates);
     for (size_t rank = 0; rank < type->point_count && rank < reading.body.rank_count; rank++)
         read_point(&reading, rank);
     keep_homes(&reading);
     free(reading.items);
+    vector_deinit(&reading.assignments);
+    map_deinit(&reading.store_counts);
+    map_deinit(&reading.addresses_taken);
     body_deinit(&reading.body);
 }

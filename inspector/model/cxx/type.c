@@ -5,13 +5,10 @@
 
 static const char *source_name(struct cxx_type *type)
 {
-    const char *name = debuginfo_demangle(cxx_context(type)->debuginfo, type->ramp_name, false);
+    const char *name = debuginfo_source_name(cxx_context(type)->debuginfo, type->ramp_name);
     if (starts_with(name, "_Z") && type->function)
         name = scope_function_info(type->function)->qualified_name ?: name;
-    char *copy = arena_string(cxx_arena(type), name);
-    for (char *tag, *end; (tag = strstr(copy, "[abi:")) && (end = strchr(tag, ']'));)
-        memmove(tag, end + 1, strlen(end));
-    return copy;
+    return name;
 }
 
 static uint64_t offset_of(const struct type *frame, const char *name)

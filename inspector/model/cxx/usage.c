@@ -3,6 +3,7 @@
 // The blocks of the resume function and then those of the ramp.
 struct node {
     uint64_t *writes, *uses, *kills; // what the block does; it uses these before it kills them
+    uint64_t *erases;                // by events
     uint64_t *written;               // at its end
     uint64_t *needed;                // at its start
 };
@@ -100,9 +101,13 @@ static void build(struct graph *graph)
     graph->nodes = arena_allocate(&body->arena, graph->node_count + 1, sizeof(*graph->nodes));
     for (size_t i = 0; i < graph->node_count; i++) {
         size_t words = graph->words;
-        uint64_t *bits = arena_allocate(&body->arena, 5 * words, sizeof(*bits));
-        graph->nodes[i] =
-            (struct node){bits, bits + words, bits + 2 * words, bits + 3 * words, bits + 4 * words};
+        uint64_t *bits = arena_allocate(&body->arena, 6 * words, sizeof(*bits));
+        graph->nodes[i] = (struct node){bits,
+                                        bits + words,
+                                        bits + 2 * words,
+                                        bits + 3 * words,
+                                        bits + 4 * words,
+                                        bits + 5 * words};
         memset(graph->nodes[i].written, 0xff, words * sizeof(*bits));
     }
     add_part(graph, &body->resume);
@@ -113,6 +118,25 @@ static void build(struct graph *graph)
                         (struct edge){node_of(graph, site->part, site->last_step),
                                       node_of(graph, &body->resume, body->entries[site->rank]),
                                       node_of(graph, site->part, site->store)});
+}
+
+static int compare_events(const void *a, const void *b)
+{
+    return compare_u64(((const struct usage_event *)a)->step,
+                       ((const struct usage_event *)b)->step);
+}
+
+static void add_events(const struct graph *graph, struct usage_event_vector *events)
+{
+    vector_sort(events, compare_events);
+    vector_each (event, events) {
+        struct node *node = &graph->nodes[node_of(graph, event->where, event->step)];
+        uint64_t bit = UINT64_C(1) << event->part % 64;
+        size_t word = event->part / 64;
+        node->writes[word] =
+            event->is_written ? node->writes[word] | bit : node->writes[word] & ~bit;
+        node->erases[word] |= bit;
+    }
 }
 
 // Nothing is written at the start: Clang's ramp or, for GCC, the initial point.
@@ -130,13 +154,19 @@ static void seed(struct graph *graph)
         memcpy(graph->nodes[i].needed, graph->nodes[i].uses, graph->words * sizeof(uint64_t));
 }
 
+static uint64_t leaving(const struct node *from, const struct node *through, size_t word)
+{
+    return (from->written[word] & ~through->erases[word]) | through->writes[word];
+}
+
 static bool relax(const struct graph *graph, const struct edge *edge)
 {
     struct node *from = &graph->nodes[edge->from], *to = &graph->nodes[edge->to];
     const struct node *through = &graph->nodes[edge->through];
     bool changed = false;
     for (size_t i = 0; i < graph->words; i++) {
-        uint64_t written = to->written[i] & (from->written[i] | through->writes[i] | to->writes[i]);
+        uint64_t arriving = leaving(from, through, i);
+        uint64_t written = to->written[i] & ((arriving & ~to->erases[i]) | to->writes[i]);
         uint64_t needed = from->needed[i] | (to->needed[i] & ~from->kills[i]);
         changed |= written != to->written[i] || needed != from->needed[i];
         to->written[i] = written;
@@ -145,10 +175,12 @@ static bool relax(const struct graph *graph, const struct edge *edge)
     return changed;
 }
 
-struct usage usage_read(struct body *body, const struct range *parts, size_t count)
+struct usage usage_read(struct body *body, const struct range *parts, size_t count,
+                        struct usage_event_vector *events)
 {
     struct graph graph = {body, parts, count, .words = count / 64 + 1};
     build(&graph);
+    add_events(&graph, events);
     seed(&graph);
     for (bool changed = true; changed;) {
         changed = false;
@@ -167,8 +199,8 @@ struct usage usage_read(struct body *body, const struct range *parts, size_t cou
     for (size_t rank = 0; rank < body->rank_count; rank++) {
         body_each_site(site, body, rank) for (size_t i = 0; i < words; i++)
             usage.written[rank * words + i] &=
-            graph.nodes[node_of(&graph, site->part, site->last_step)].written[i] |
-            graph.nodes[node_of(&graph, site->part, site->store)].writes[i];
+            leaving(&graph.nodes[node_of(&graph, site->part, site->last_step)],
+                    &graph.nodes[node_of(&graph, site->part, site->store)], i);
         if (body->entries[rank] != NO_STEP)
             memcpy(&usage.needed[rank * words],
                    graph.nodes[node_of(&graph, &body->resume, body->entries[rank])].needed,

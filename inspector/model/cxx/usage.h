@@ -10,8 +10,20 @@ struct usage {
     uint64_t *needed;  // on some way from there, it is used before it is overwritten
 };
 
-// The parts are ranges of offsets.
-struct usage usage_read(struct body *body, const struct range *parts, size_t count);
+// Makes a part count as written, or as not written, from a step on.
+struct usage_event {
+    const struct part *where;
+    uint32_t step, part;
+    bool is_written;
+};
+
+struct usage_event_vector {
+    VECTOR_OF(struct usage_event);
+};
+
+// The parts are ranges of offsets. An empty one follows the events alone, which get sorted.
+struct usage usage_read(struct body *body, const struct range *parts, size_t count,
+                        struct usage_event_vector *events);
 
 static inline bool usage_bit(const struct usage *usage, const uint64_t *bits, size_t rank,
                              size_t part)

@@ -44,8 +44,8 @@ static void add_captures(struct listing *listing, const struct variable *pointer
         if (is_known)
             object = object_at(members[i].type, address + members[i].offset);
         listing->has_losses |= !is_known;
-        vector_push(listing->out,
-                    (struct variable){name, VARIABLE_CAPTURE, object, pointer->is_inferred});
+        vector_push(listing->out, (struct variable){name, VARIABLE_CAPTURE, object,
+                                                    pointer->is_inferred, pointer->is_spent});
     }
 }
 
@@ -61,8 +61,9 @@ static void add(struct listing *listing, struct variable variable)
 
 static void add_slot(struct listing *listing, const struct cxx_variable *variable)
 {
-    add(listing, (struct variable){variable->name, variable->role,
-                                   object_in(listing, variable->slot), variable->is_inferred});
+    add(listing,
+        (struct variable){variable->name, variable->role, object_in(listing, variable->slot),
+                          variable->is_inferred, variable->is_spent});
 }
 
 static const struct cxx_variable *find_home(const struct cxx_type *type,

@@ -9,7 +9,7 @@ const unsigned result_register = X86_RAX;
 static const uint8_t operations[ZYDIS_MNEMONIC_MAX_VALUE + 1] = {
     [ZYDIS_MNEMONIC_NOP] = OP_NOTHING,
     [ZYDIS_MNEMONIC_ENDBR64] = OP_NOTHING,
-    [ZYDIS_MNEMONIC_CDQE] = OP_NOTHING, // only seen on table entries, which are read as signed
+    [ZYDIS_MNEMONIC_CDQE] = OP_MOVE_SIGNED,
     [ZYDIS_MNEMONIC_MOV] = OP_MOVE,
     [ZYDIS_MNEMONIC_MOVZX] = OP_MOVE,
     [ZYDIS_MNEMONIC_MOVSX] = OP_MOVE_SIGNED,
@@ -122,7 +122,8 @@ bool instruction_decode(const uint8_t *bytes, size_t size, uint64_t address,
     }
 
     uint64_t next = address + decoded.length;
-    size_t visible = decoded.operand_count_visible;
+    size_t visible = decoded.mnemonic == ZYDIS_MNEMONIC_CDQE ? decoded.operand_count
+                                                             : decoded.operand_count_visible;
     if (visible > 0)
         out->target = convert(&operands[0], next);
     // Of several sources, the one in memory matters.
