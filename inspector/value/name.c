@@ -140,3 +140,14 @@ void name_shorten(const char *name, struct text *out)
     text_append(out, "");
     shorten(name, 0, out);
 }
+
+void name_drop_arguments(const char *name, struct text *out)
+{
+    text_append(out, "");
+    for (int depth = 0; *name; name++) {
+        depth += *name == '<';
+        if (depth == 0)
+            text_append_char(out, *name);
+        depth -= *name == '>' && depth > 0;
+    }
+}

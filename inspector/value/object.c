@@ -15,11 +15,9 @@ uint64_t object_size(const struct type *type)
 {
     uint64_t count = 1;
     for (int rank = 0; type && rank < ARRAY_RANK_LIMIT; rank++) {
-        type = type_strip(type);
-        if (type->kind != TYPE_ARRAY) {
-            uint64_t size = type_size(type);
-            return count * (size > 0 ? size : standard_declared_size(type));
-        }
+        type = type_unalias(type);
+        if (type->kind != TYPE_ARRAY)
+            return count * (standard_declared_size(type) ?: type_size(type));
         count *= type->count;
         type = type_target(type);
     }
@@ -29,6 +27,7 @@ uint64_t object_size(const struct type *type)
 struct object object_part(struct object whole, const struct type *type, uint64_t offset)
 {
     struct location location = whole.location;
+    location.pointee = NULL;
     if (location.kind == LOCATION_MEMORY) {
         location.address += offset;
     } else if (location.kind == LOCATION_BYTES && offset >= location.size) {
@@ -70,7 +69,7 @@ struct object object_member(struct object object, const char *path)
 
 struct object object_element(struct object array, uint64_t index)
 {
-    const struct type *type = array.type ? type_strip(array.type) : NULL;
+    const struct type *type = array.type ? type_unalias(array.type) : NULL;
     if (!type || type->kind != TYPE_ARRAY)
         return failed;
     const struct type *element = type_target(type);
@@ -79,7 +78,7 @@ struct object object_element(struct object array, uint64_t index)
 
 struct object object_dereference(struct target *target, struct object pointer)
 {
-    const struct type *type = pointer.type ? type_strip(pointer.type) : NULL;
+    const struct type *type = pointer.type ? type_unalias(pointer.type) : NULL;
     if (!type || (type->kind != TYPE_POINTER && type->kind != TYPE_REFERENCE))
         return failed;
     uint64_t address = 0;
@@ -137,7 +136,7 @@ bool object_integer(struct target *target, struct object object, uint64_t *out)
 {
     if (!object.type)
         return false;
-    const struct type *type = type_strip(object.type);
+    const struct type *type = type_unalias(object.type);
     switch (type->kind) {
     case TYPE_BOOL:
     case TYPE_INTEGER:

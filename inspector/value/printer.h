@@ -1,6 +1,7 @@
 // What the files that print values share. Private to this folder.
 #pragma once
 
+#include "value/standard.h"
 #include "value/value.h"
 
 // Past one of these, a value ends with "...".
@@ -19,6 +20,8 @@ struct printer {
     struct print_limits limits;
     size_t start; // of this value in `out`
     unsigned depth, nesting;
+    const uint64_t *places; // in code whose units may have the type of a thrown object
+    size_t place_count;
     unsigned steps; // bounds the work on damaged types, where it may print nothing
 };
 
@@ -39,6 +42,10 @@ bool print_if_freed(struct printer *printer, uint64_t address);
 
 // What a smart pointer or a reference leads to, as its dynamic type.
 void print_pointee(struct printer *printer, struct object pointee);
+void print_referent(struct printer *printer, struct object reference); // with its address
+
+// The address and a few words, if a live coroutine is there.
+bool print_coroutine_at(struct printer *printer, uint64_t address);
 
 // Braces around items. If list_open() returns false it has printed all there is to print.
 struct list {
@@ -66,3 +73,24 @@ void print_terminated_string(struct printer *printer, uint64_t address, unsigned
 void print_character_array(struct printer *printer, struct object first, unsigned width,
                            uint64_t count);
 void print_character(struct printer *printer, uint32_t character, unsigned width);
+
+// Those that return false do so, having printed nothing, for a type or a layout that they do not
+// know.
+bool print_standard(struct printer *printer, struct object object);
+bool print_string(struct printer *printer, struct object object);
+bool print_string_view(struct printer *printer, struct object object);
+bool print_duration(struct printer *printer, struct object object);
+bool print_time_point(struct printer *printer, struct object object);
+
+enum string_layout {
+    STRING_GNU,
+    STRING_GNU_SHARED, // libstdc++'s older ABI
+    STRING_LLVM,
+};
+
+void print_string_at(struct printer *printer, struct object object, enum string_layout layout,
+                     unsigned width);
+void print_thrown(struct printer *printer, uint64_t object);
+
+// For an object whose pointers and counts do not agree.
+void print_invalid(struct printer *printer, const char *what);

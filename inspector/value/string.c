@@ -14,12 +14,11 @@ unsigned character_width(const struct type *type)
     // In C the wide characters are typedefs of integers, and int8_t is one of a character.
     for (int i = 0; i < TYPEDEF_LIMIT; i++, type = type_target(type)) {
         const char *name = type->name ? type->name : "";
-        uint64_t size = type_size(type);
         if (ends_with(name, "int8_t") || same_string(name, "u8") || same_string(name, "__u8"))
             return 0;
         if (type->kind == TYPE_CHARACTER || same_string(name, "wchar_t") ||
             same_string(name, "char16_t") || same_string(name, "char32_t"))
-            return size == 1 || size == 2 || size == 4 ? size : 0;
+            return type_size(type) <= 4 && type_size(type) != 3 ? type_size(type) : 0;
         if (type->kind != TYPE_TYPEDEF && type->kind != TYPE_QUALIFIED)
             break;
     }

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "value/dynamic.h"
 #include "value/printer.h"
 
 static const struct print_limits full = {
@@ -145,6 +146,15 @@ static void print_array(struct printer *printer, struct object array, const stru
         print_elements(printer, first, type->count);
 }
 
+// The library's types print by content, so as bases they are not merged with the rest.
+static bool is_merged(const struct member *member)
+{
+    const struct member *inner;
+    return member->is_base && !member->is_virtual_base &&
+           (!is_in_standard_library(member->type) || is_standard(member->type, "exception") ||
+            (!standard_declared_size(member->type) && type_members(member->type, &inner) == 0));
+}
+
 static void print_members(struct list *list, struct object object)
 {
     struct printer *printer = list->printer;
@@ -157,8 +167,7 @@ static void print_members(struct list *list, struct object object)
         if (is_vtable || (!member->name && member->bit_size > 0))
             continue;
         printer->steps++;
-        if (member->is_base && !member->is_virtual_base && !is_spent(printer) &&
-            printer->nesting < NESTING_LIMIT) {
+        if (is_merged(member) && !is_spent(printer) && printer->nesting < NESTING_LIMIT) {
             printer->nesting++;
             print_members(list, field);
             printer->nesting--;
@@ -177,10 +186,58 @@ static void print_members(struct list *list, struct object object)
     }
 }
 
+bool print_coroutine_at(struct printer *printer, uint64_t address)
+{
+    const struct value_context *context = printer->context;
+    SCOPED(text_deinit) struct text words = {0};
+    if (!context->describe_coroutine ||
+        !context->describe_coroutine(context->context, address, &words))
+        return false;
+    text_format(printer->out, "0x%" PRIx64 " <", address);
+    text_append_escaped(printer->out, text_string(&words), words.length, 0);
+    text_append_char(printer->out, '>');
+    return true;
+}
+
+static bool is_corolib_header(const struct type *type)
+{
+    return same_string(type_unalias(type)->name, "coro_header");
+}
+
+static bool is_corolib_frame(const struct type *type)
+{
+    const struct member *members;
+    type = type_unalias(type);
+    return type->kind == TYPE_STRUCT && !type->is_declaration && type_members(type, &members) > 0 &&
+           is_corolib_header(members[0].type);
+}
+
+// A frame's locals are only alive at some points, which its model knows.
+static void print_corolib_frame(struct printer *printer, struct object frame)
+{
+    struct object result = object_member(frame, "result");
+    if (same_string(type_unalias(frame.type)->name, "coro_task")) {
+        text_append(printer->out, "task ");
+        print_object(printer, object_member(frame, "name"));
+    } else if (print_coroutine_at(printer, frame.location.address)) {
+        return;
+    } else if (result.type && object_size(result.type) > 0) {
+        text_append(printer->out, "<no coroutine> {result = ");
+        print_object(printer, result);
+        text_append_char(printer->out, '}');
+    } else {
+        text_append(printer->out, "<no coroutine>");
+    }
+}
+
 static void print_struct(struct printer *printer, struct object object)
 {
     struct list list;
-    if (type_size(object.type) == 0) {
+    if (print_standard(printer, object))
+        return;
+    if (is_corolib_frame(object.type)) {
+        print_corolib_frame(printer, object);
+    } else if (type_size(object.type) == 0 && printer->depth < printer->limits.depth) {
         text_append(printer->out, "<incomplete type>");
     } else if (list_open(printer, &list)) {
         print_members(&list, object);
@@ -190,21 +247,42 @@ static void print_struct(struct printer *printer, struct object object)
 
 void print_pointee(struct printer *printer, struct object pointee)
 {
-    if (!print_if_freed(printer, pointee.location.address))
-        print_object(printer, pointee);
+    if (print_if_freed(printer, pointee.location.address))
+        return;
+    struct object whole = printer->depth < printer->limits.depth
+                              ? object_dynamic(printer->context, pointee)
+                              : pointee;
+    if (whole.type != pointee.type &&
+        !same_string(type_unalias(whole.type)->name, type_unalias(pointee.type)->name)) {
+        print_name(printer, type_spelling(whole.type));
+        text_append_char(printer->out, ' ');
+    }
+    print_object(printer, whole);
+}
+
+void print_referent(struct printer *printer, struct object reference)
+{
+    uint64_t address;
+    if (!read_or_print_why(printer, reference, &address, sizeof(address)))
+        return;
+    text_format(printer->out, "@0x%" PRIx64 ": ", address);
+    print_pointee(printer, object_at(type_target(type_unalias(reference.type)), address));
 }
 
 static void print_pointer(struct printer *printer, struct object pointer, const struct type *type)
 {
     uint64_t address;
-    if (!read_or_print_why(printer, pointer, &address, sizeof(address)))
-        return;
     const struct type *pointee = type_target(type);
-    if (type->kind == TYPE_REFERENCE && type_strip(pointee)->kind != TYPE_FUNCTION) {
-        text_format(printer->out, "@0x%" PRIx64 ": ", address);
-        print_pointee(printer, object_at(pointee, address));
+    if (type->kind == TYPE_REFERENCE && type_unalias(pointee)->kind != TYPE_FUNCTION) {
+        print_referent(printer, pointer);
         return;
     }
+    if (!read_or_print_why(printer, pointer, &address, sizeof(address)))
+        return;
+    if (address && printer->depth < printer->limits.depth &&
+        (is_corolib_header(pointee) || is_corolib_frame(pointee)) &&
+        print_coroutine_at(printer, address))
+        return;
     print_address(printer, address);
     unsigned width = address ? character_width(pointee) : 0;
     if (width > 0) {
@@ -222,7 +300,7 @@ static void print_member_pointer(struct printer *printer, struct object pointer,
     uint64_t word;
     if (!read_or_print_why(printer, pointer, &word, sizeof(word)))
         return;
-    bool is_function = type_strip(type_target(type))->kind == TYPE_FUNCTION;
+    bool is_function = type_unalias(type_target(type))->kind == TYPE_FUNCTION;
     if (word == (is_function ? 0 : UINT64_MAX))
         text_append(printer->out, "nullptr");
     else if (!is_function)
@@ -235,7 +313,7 @@ static void print_member_pointer(struct printer *printer, struct object pointer,
 
 static void print_by_kind(struct printer *printer, struct object object)
 {
-    const struct type *type = type_strip(object.type);
+    const struct type *type = type_unalias(object.type);
     uint8_t byte;
     switch (type->kind) {
     case TYPE_BOOL:
@@ -269,11 +347,29 @@ static void print_by_kind(struct printer *printer, struct object object)
     }
 }
 
+// The optimiser did away with the pointer, but not with what it points to.
+static void print_implicit_pointer(struct printer *printer, struct object pointer)
+{
+    const struct type *type = type_unalias(pointer.type);
+    struct object pointee = {type_target(type), *pointer.location.pointee};
+    bool is_pointer = type->kind == TYPE_POINTER;
+    if ((!is_pointer && type->kind != TYPE_REFERENCE) ||
+        pointee.location.kind == LOCATION_OPTIMISED_OUT ||
+        (is_pointer && character_width(pointee.type) > 0)) {
+        text_append(printer->out, missing_text(OBJECT_OPTIMISED_OUT));
+        return;
+    }
+    text_append(printer->out, is_pointer ? "<optimised out> -> " : "");
+    print_object(printer, pointee);
+}
+
 void print_object(struct printer *printer, struct object object)
 {
     printer->steps++;
     printer->nesting++;
-    if (object.location.kind == LOCATION_OPTIMISED_OUT)
+    if (object.location.kind == LOCATION_OPTIMISED_OUT && object.location.pointee && object.type)
+        print_implicit_pointer(printer, object);
+    else if (object.location.kind == LOCATION_OPTIMISED_OUT)
         text_append(printer->out, missing_text(OBJECT_OPTIMISED_OUT));
     else if (!object.type || object.location.kind == LOCATION_UNREADABLE)
         text_append(printer->out, missing_text(OBJECT_UNREADABLE));
@@ -298,6 +394,12 @@ void value_format(const struct value_context *context, struct object object, str
 {
     struct printer printer = printer_start(context, out);
     print_object(&printer, object);
+}
+
+void value_format_address(const struct value_context *context, uint64_t address, struct text *out)
+{
+    struct printer printer = printer_start(context, out);
+    print_address(&printer, address);
 }
 
 void value_format_brief(const struct value_context *context, struct object object, struct text *out)

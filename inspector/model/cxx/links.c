@@ -1,100 +1,233 @@
-#include "model/cxx/links.h"
+// Follows a frame's ways, and keeps the coroutines that they lead to and that wait for it.
 
-#include "model/cxx/cxx.h"
-#include "value/standard.h"
+#include "model/cxx/catalog.h"
+#include "model/cxx/links_judge.h"
+#include "model/cxx/waits_asio.h"
 
-struct links {
-    const struct model_context *context;
-    struct arena arena;
-};
+extern const struct model_ops cxx_model;
 
-struct link_plan {
-    uint64_t offsets[2];
-    size_t count;
+enum {
+    PROMISE_REACH = 256, // how far into a frame a pointer to a promise or its base may point
+    MISS_LIMIT = 64,
+    TWIN_SEARCH_LIMIT = 64, // of awaiters already found, in case two ways lead to one
+    UNTYPED_PROMISE_BYTES = 64,
 };
 
 struct error *links_create(const struct model_context *context, struct links **out)
 {
-    *out = NEW(struct links);
-    (*out)->context = context;
-    return NULL;
-}
-
-void links_destroy(struct links *links)
-{
-    arena_deinit(&links->arena);
-    free(links);
+    struct links *links = NEW(struct links);
+    links->context = context;
+    struct error *error = NULL;
+    for (const char *const *file = context->rule_files; file && *file && !error; file++)
+        error = rules_load(&links->rules, *file);
+    error = error ?: rules_load_built_in(&links->rules);
+    if (error)
+        links_destroy(links);
+    else
+        *out = links;
+    return error;
 }
 
 void links_forget(struct links *links)
 {
-    (void)links;
+    links->idle_handle = 0;
+    link_judge_forget(links);
+    map_deinit(&links->misses);
+    reactors_destroy(links->reactors);
+    links->reactors = NULL;
 }
 
-static void find_handles(struct link_plan *plan, const struct type *type, uint64_t offset,
-                         int depth)
+void links_destroy(struct links *links)
 {
-    const struct member *members;
-    if (is_standard(type, "coroutine_handle") && plan->count < COUNT_OF(plan->offsets))
-        plan->offsets[plan->count++] = offset;
-    else if (type && depth < 8)
-        for (size_t i = 0, count = type_members(type, &members); i < count; i++)
-            find_handles(plan, members[i].type, offset + members[i].offset, depth + 1);
+    links_forget(links);
+    rules_deinit(&links->rules);
+    arena_deinit(&links->arena);
+    free(links);
 }
 
-const struct link_plan *links_plan(struct links *links, const struct type *promise,
-                                   uint64_t promise_offset)
+static bool frame_at(struct links *links, uint64_t address, struct coroutine *out)
 {
-    struct link_plan *plan = ARENA_NEW(&links->arena, struct link_plan);
-    find_handles(plan, promise, promise_offset, 0);
-    return plan;
+    struct frame_finder *finder = links->context->finder;
+    return finder->at(finder, address, out) && coroutine_model(out)->ops == &cxx_model;
 }
 
-void links_remember(const struct link_plan *plan, struct reader *reader,
-                    struct coroutine *coroutine)
+bool links_resolve(struct links *links, uint64_t pointer, enum way_end end, struct coroutine *out)
 {
-    for (size_t i = 0; i < COUNT_OF(coroutine->memo); i++)
-        if (i >= plan->count ||
-            !reader_word(reader, coroutine->address + plan->offsets[i], &coroutine->memo[i]))
-            coroutine->memo[i] = 0;
+    if (end != END_PROMISE && frame_at(links, pointer, out))
+        return true;
+    uint64_t reach = end == END_PROMISE ? PROMISE_REACH : end == END_UNTYPED ? CXX_HEADER_SIZE : 0;
+    for (uint64_t back = CXX_HEADER_SIZE; back <= reach; back += WORD_SIZE)
+        if (frame_at(links, pointer - back, out))
+            return designates(pointer, out);
+    return false;
+}
+
+struct linking {
+    struct links *links;
+    struct coroutine *child;
+    struct address_vector *out;
+    size_t first; // of this child's awaiters in `out`
+    enum link_verdict verdict;
+    const char *fault;
+};
+
+// Why a continuation is no live frame; NULL if it is something else that can be resumed, such as
+// the no-op coroutine.
+static const char *explain_miss(struct linking *linking, const struct way *way, uint64_t pointer)
+{
+    const struct model_context *context = linking->links->context;
+    uint64_t frame = pointer - (way->end == END_PROMISE ? CXX_HEADER_SIZE : 0), resume, destroy;
+    bool is_read = target_read_word(context->target, frame + CXX_RESUME_WORD, &resume) &&
+                   target_read_word(context->target, frame + CXX_DESTROY_WORD, &destroy);
+    if (is_read && catalog_destroyed_by(cxx_model_of(coroutine_model(linking->child)), destroy))
+        return LINK_DESTROYED;
+    if (target_module_at(context->target, pointer)) {
+        linking->links->idle_handle = pointer;
+        return NULL;
+    }
+    if (heap_block_at(context->heap, pointer).status == HEAP_FREE)
+        return LINK_DESTROYED;
+    return is_read && (way->end != END_HANDLE || target_module_at(context->target, resume))
+               ? NULL
+               : "its continuation is not a live coroutine";
+}
+
+// Whether the word is surely a continuation, so that it is a fault if it leads nowhere.
+static bool is_relied_on(const struct linking *linking, const struct way *way)
+{
+    struct way_list ways = plan_of(linking->child)->ways;
+    bool is_only = ways.count == 1 && way->rank != RANK_DOWNWARD && way->end == END_HANDLE;
+    return way->hops == 0 && !way->is_in_union && !way->is_from_argument &&
+           (way->rank >= RANK_CONTINUATION || is_only) && !rests_at_yield(linking->child) &&
+           linking->child->state != COROUTINE_UNSTARTED;
+}
+
+static bool find_parent(struct linking *linking, const struct way *way, struct lead *lead,
+                        struct coroutine *out)
+{
+    struct links *links = linking->links;
+    if (way->is_guessed && way->passes_promise &&
+        (!frame_at(links, lead->object - CXX_HEADER_SIZE, out) ||
+         out->address == linking->child->address))
+        return false;
+    if (links_resolve(links, lead->pointer, way->end, out))
+        return true;
+    // An untyped word may point to where the handle is, as with a list of waiters.
+    uint64_t handle;
+    if (way->end != END_UNTYPED || way->rank < RANK_CONTINUATION ||
+        !target_read_word(links->context->target, lead->pointer, &handle) ||
+        !frame_at(links, handle, out) || lead->pointer - out->address >= out->point->type->size)
+        return false;
+    *lead = (struct lead){handle, lead->pointer, lead->pointer};
+    return true;
+}
+
+static void consider(struct linking *linking, const struct way *way, struct lead lead)
+{
+    struct coroutine parent;
+    if (lead.pointer == linking->links->idle_handle)
+        return;
+    bool is_found = find_parent(linking, way, &lead, &parent);
+    if (!is_found || parent.state == COROUTINE_FINISHED) {
+        if (is_relied_on(linking, way))
+            linking->fault = is_found ? "its continuation has finished"
+                                      : explain_miss(linking, way, lead.pointer);
+        return;
+    }
+    struct link link = {linking->child, &parent, way, lead};
+    enum link_verdict verdict = link_judge(linking->links, &link);
+    struct address_vector *out = linking->out;
+    if (verdict > linking->verdict)
+        out->count = linking->first;
+    if (verdict == LINK_REJECTED || verdict < linking->verdict)
+        return;
+    linking->verdict = verdict;
+    for (size_t i = linking->first; i < min_u64(out->count, linking->first + TWIN_SEARCH_LIMIT);
+         i++)
+        if (out->items[i] == parent.address)
+            return;
+    vector_push(out, parent.address);
+}
+
+// Many frames may point to one object with many waiters, none of which waits for them.
+static bool is_fruitless(struct linking *linking, const struct way *way, uint64_t *object)
+{
+    struct way first_hop = *way;
+    first_hop.step_count = 1;
+    while (way->steps[first_hop.step_count - 1].kind == STEP_REQUIRE)
+        first_hop.step_count++;
+    *object =
+        way_word(&first_hop, linking->links->context->target->reader, linking->child->address);
+    const struct map_entry *entry = map_find(&linking->links->misses, *object);
+    return *object && entry && entry->number >= MISS_LIMIT;
+}
+
+static void follow(struct linking *linking, const struct way *way)
+{
+    uint64_t shared = 0;
+    if (way->is_many && way->hops > 0 && is_fruitless(linking, way, &shared))
+        return;
+    SCOPED(vector_deinit) struct lead_vector leads = {0};
+    way_follow(way, linking->links->context->target, linking->child->address, &leads);
+    vector_each (lead, &leads)
+        consider(linking, way, *lead);
+    if (shared && leads.count >= MISS_LIMIT && linking->verdict == LINK_REJECTED)
+        map_insert(&linking->links->misses, shared)->number++;
+}
+
+static void follow_all(struct linking *linking, struct way_list ways, size_t first)
+{
+    for (size_t i = first; i < ways.count; i++) {
+        // A shared task may keep its first waiter apart from the others.
+        const struct way *way = &ways.items[i];
+        if (linking->verdict != LINK_CERTAIN ||
+            (way->rank >= RANK_CONTINUATION && (way->is_many || way->rank == RANK_RULED)))
+            follow(linking, way);
+    }
+}
+
+// With no debug info. A promise comes before all else in a frame, so of two frames that point to
+// each other, the child does so sooner.
+static void guess_without_types(struct linking *linking)
+{
+    const struct coroutine *child = linking->child;
+    uint64_t end =
+        min_u64(CXX_HEADER_SIZE + UNTYPED_PROMISE_BYTES, child->point->type->size ?: UINT64_MAX);
+    for (uint64_t offset = CXX_HEADER_SIZE, word; offset < end; offset += WORD_SIZE) {
+        struct coroutine parent;
+        if (!target_read_word(linking->links->context->target, child->address + offset, &word) ||
+            designates(word, child) || !links_resolve(linking->links, word, END_UNTYPED, &parent) ||
+            parent.state == COROUTINE_FINISHED || parent.state == COROUTINE_UNSTARTED)
+            continue;
+        struct range whole = {CXX_HEADER_SIZE, parent.point->type->size};
+        if (frame_find_pointer(linking->links, &parent, whole, child) > offset) {
+            vector_push(linking->out, parent.address);
+            linking->verdict = LINK_INFERRED;
+            return;
+        }
+    }
 }
 
 const char *links_awaiters(struct links *links, struct coroutine *coroutine,
                            struct address_vector *out)
 {
-    struct frame_finder *finder = links->context->finder;
-    for (size_t i = 0; i < COUNT_OF(coroutine->memo); i++) {
-        struct coroutine parent;
-        uint64_t address = coroutine->memo[i];
-        if (address && address != coroutine->address && finder->at(finder, address, &parent)) {
-            vector_push(out, address);
-            break;
-        }
+    // Whoever awaited a finished coroutine has been told, and what it left behind is stale.
+    if (coroutine->state == COROUTINE_FINISHED)
+        return NULL;
+    const struct link_plan *plan = plan_of(coroutine);
+    struct linking linking = {links, coroutine, out, out->count};
+    if (coroutine->memo[MEMO_CONTINUATION])
+        consider(&linking, plan->ways.items, (struct lead){coroutine->memo[MEMO_CONTINUATION]});
+    follow_all(&linking, plan->ways, plan->is_first_remembered);
+
+    if (linking.verdict == LINK_REJECTED && !linking.fault &&
+        coroutine->state != COROUTINE_UNSTARTED) {
+        if (plan->promise_name)
+            follow_all(&linking, plan_argument_ways(links, coroutine), 0);
+        else
+            guess_without_types(&linking);
     }
-    return NULL;
-}
-
-bool links_wait(struct links *links, const struct coroutine *coroutine, struct arena *arena,
-                struct wait *out)
-{
-    (void)links, (void)coroutine, (void)arena, (void)out;
-    return false;
-}
-
-bool exception_describe(const struct model_context *context, const struct thread *thread,
-                        struct text *out)
-{
-    (void)context, (void)thread, (void)out;
-    return false;
-}
-
-const struct link_plan *links_prepare(struct links *links, const struct cxx_type *type)
-{
-    return links_plan(links, type->promise.type, type->promise.offset);
-}
-
-bool links_find_wait(struct links *links, const struct coroutine *coroutine, bool describe,
-                     struct arena *arena, struct wait *out)
-{
-    return describe && links_wait(links, coroutine, arena, out);
+    if (linking.verdict == LINK_INFERRED)
+        coroutine->flags |= COROUTINE_LINKS_INFERRED;
+    return linking.verdict == LINK_REJECTED ? linking.fault : NULL;
 }

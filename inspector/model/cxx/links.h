@@ -1,4 +1,4 @@
-// Who awaits whom among C++ coroutines, what a chain waits for, and what a thread dies of.
+// Who awaits whom among C++ coroutines, and what a chain waits for.
 #pragma once
 
 #include "model/model.h"
@@ -13,21 +13,15 @@ void links_destroy(struct links *links);
 void links_forget(struct links *links);
 
 // The ways from one type's frames to those that await them. It lasts as long as the links.
-// `promise` may be NULL. The offset is from the start of the frame.
-const struct link_plan *links_plan(struct links *links, const struct type *promise,
-                                   uint64_t promise_offset);
+// The type's promise and its points' awaiters must be known.
 const struct link_plan *links_prepare(struct links *links, const struct cxx_type *type);
 
 // Fills in the memo of a frame that was just decoded. For any thread.
 void links_remember(const struct link_plan *plan, struct reader *reader,
                     struct coroutine *coroutine);
 
-// The model's functions of these names.
+// The model's functions `awaiters` and `wait`.
 const char *links_awaiters(struct links *links, struct coroutine *coroutine,
                            struct address_vector *out);
-bool links_wait(struct links *links, const struct coroutine *coroutine, struct arena *arena,
-                struct wait *out);
-bool exception_describe(const struct model_context *context, const struct thread *thread,
-                        struct text *out);
 bool links_find_wait(struct links *links, const struct coroutine *coroutine, bool describe,
                      struct arena *arena, struct wait *out);

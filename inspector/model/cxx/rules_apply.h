@@ -1,0 +1,21 @@
+// Compiles the rules that apply to a type into ways.
+#pragma once
+
+#include "model/cxx/links_way.h"
+#include "model/cxx/rules.h"
+
+struct rule_site {
+    const struct rules *rules;
+    struct debuginfo *debuginfo;
+    uint64_t pc; // in the unit where the types that rules name are looked for
+    struct arena *arena;
+    struct way_vector *out;
+};
+
+// Whether any rule speaks for this promise. A user's rules put the built-in ones aside.
+bool rules_apply_to_promise(const struct rule_site *site, struct object promise);
+
+// Searches an object, and what it points to, for handlers. Its address is an offset from where
+// the draft has led.
+void rules_apply_to_handlers(const struct rule_site *site, const struct way_draft *draft,
+                             struct object object);

@@ -1,0 +1,123 @@
+// std::basic_string, by each library's ABI: Clang leaves out the debug info of std::string.
+
+#include "value/printer.h"
+
+static const uint64_t length_limit = UINT64_C(1) << 40;
+
+struct string {
+    struct object first;
+    uint64_t length, capacity;
+};
+
+// The pointer, the length, and then either the capacity or the characters themselves.
+static bool read_gnu(struct object object, const uint64_t *words, unsigned width,
+                     struct string *out)
+{
+    uint64_t local_capacity = (2 * WORD_SIZE - 1) / width;
+    bool is_local = object.location.kind == LOCATION_MEMORY
+                        ? words[0] == object.location.address + 2 * WORD_SIZE
+                        : words[1] <= local_capacity;
+    *out =
+        (struct string){object_at(NULL, words[0]), words[1], is_local ? local_capacity : words[2]};
+    return is_local || out->capacity > local_capacity;
+}
+
+// One pointer, to characters that follow the length, the capacity and a count of users.
+static bool read_gnu_shared(struct target *target, uint64_t pointer, struct string *out)
+{
+    out->first = object_at(NULL, pointer);
+    return target_read_word(target, pointer - 3 * WORD_SIZE, &out->length) &&
+           target_read_word(target, pointer - 2 * WORD_SIZE, &out->capacity);
+}
+
+// The lowest bit says that it is long: capacity, length, pointer. Else the first byte has the
+// length.
+static bool read_llvm(struct object object, const uint64_t *words, unsigned width,
+                      struct string *out)
+{
+    uint64_t local_capacity = (3 * WORD_SIZE - 1) / width - 1;
+    if (words[0] & 1)
+        *out = (struct string){object_at(NULL, words[2]), words[1], words[0] - 2};
+    else
+        *out = (struct string){object_part(object, NULL, width), (uint8_t)words[0] >> 1,
+                               local_capacity};
+    return out->capacity >= local_capacity;
+}
+
+void print_string_at(struct printer *printer, struct object object, enum string_layout layout,
+                     unsigned width)
+{
+    uint64_t words[3] = {0};
+    size_t size = layout == STRING_GNU_SHARED ? WORD_SIZE : sizeof(words);
+    if (!read_or_print_why(printer, object, words, size))
+        return;
+    struct string string;
+    bool is_valid = layout == STRING_GNU    ? read_gnu(object, words, width, &string)
+                    : layout == STRING_LLVM ? read_llvm(object, words, width, &string)
+                                            : read_gnu_shared(printer->target, words[0], &string);
+    uint32_t terminator = 0;
+    is_valid = is_valid && string.length <= string.capacity && string.capacity < length_limit &&
+               object_bytes(printer->target, object_part(string.first, NULL, string.length * width),
+                            &terminator, width) &&
+               terminator == 0;
+    if (!is_valid)
+        print_invalid(printer, "string");
+    else if (!print_if_freed(printer, string.first.location.address))
+        print_counted_string(printer, string.first, width, string.length);
+}
+
+bool print_string(struct printer *printer, struct object object)
+{
+    static const struct {
+        const char *prefix;
+        unsigned width;
+    } characters[] = {
+        {"<char,", 1}, {"<char8_t,", 1}, {"<char16_t,", 2}, {"<char32_t,", 4}, {"<wchar_t,", 4}};
+    const struct type *type = type_unalias(object.type);
+    unsigned width = 0;
+    for (size_t i = 0; i < COUNT_OF(characters); i++)
+        if (starts_with(strchrnul(type->name, '<'), characters[i].prefix))
+            width = characters[i].width;
+
+    enum string_layout layout;
+    struct object part;
+    switch (standard_declared_size(type)) {
+    case 4 * WORD_SIZE:
+        layout = STRING_GNU;
+        break;
+    case 3 * WORD_SIZE:
+        layout = STRING_LLVM;
+        break;
+    case WORD_SIZE:
+        layout = STRING_GNU_SHARED;
+        break;
+    default: // it has an allocator of its own, which may take room
+        layout = object_member(object, "_M_string_length").type ? STRING_GNU : STRING_LLVM;
+        part = object_any_member(object, "_M_dataplus._M_p|__r_|__rep_");
+        if (!part.type ||
+            (layout == STRING_LLVM && !starts_with(type_spelling(type), "std::__1::")))
+            return false;
+        object = part;
+    }
+    if (width > 0)
+        print_string_at(printer, object, layout, width);
+    return width > 0;
+}
+
+bool print_string_view(struct printer *printer, struct object object)
+{
+    struct object pointer = object_any_member(object, "_M_str|__data_|__data");
+    struct object count = object_any_member(object, "_M_len|__size_|__size");
+    unsigned width = pointer.type ? character_width(type_target(type_unalias(pointer.type))) : 0;
+    uint64_t address, length;
+    if (width == 0 || !count.type)
+        return false;
+    if (!read_or_print_why(printer, pointer, &address, sizeof(address)) ||
+        !read_or_print_why(printer, count, &length, sizeof(length)))
+        return true;
+    if (length >= length_limit || (length > 0 && address == 0))
+        print_invalid(printer, "string_view");
+    else if (length == 0 || !print_if_freed(printer, address))
+        print_counted_string(printer, object_at(NULL, address), width, length);
+    return true;
+}

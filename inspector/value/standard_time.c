@@ -1,0 +1,90 @@
+// std::chrono's durations and time points.
+
+#include <inttypes.h>
+#include <time.h>
+
+#include "value/printer.h"
+
+static const int64_t second = 1000000000;
+
+struct ticks {
+    struct object count;
+    int64_t numerator, denominator; // of a second
+};
+
+// From the name: std::ratio has no members, so a compiler may only declare it.
+static bool find_ticks(struct object duration, struct ticks *out)
+{
+    out->count = object_any_member(duration, "__r|__rep_");
+    const char *ratio =
+        out->count.type ? strstr(type_unalias(duration.type)->name, "ratio<") : NULL;
+    if (!ratio)
+        return false;
+    char *rest;
+    out->numerator = strtoll(ratio + strlen("ratio<"), &rest, 10);
+    rest += strcspn(rest, ",>");
+    out->denominator = *rest == ',' ? strtoll(rest + 1, NULL, 10) : 1;
+    return out->numerator > 0 && out->denominator > 0;
+}
+
+bool print_duration(struct printer *printer, struct object object)
+{
+    static const struct {
+        int64_t numerator, denominator;
+        const char *suffix;
+    } units[] = {{1, 1000000000, "ns"}, {1, 1000000, "us"}, {1, 1000, "ms"}, {1, 1, "s"},
+                 {60, 1, "min"},        {3600, 1, "h"},     {86400, 1, "d"}};
+    struct ticks ticks;
+    if (!find_ticks(object, &ticks))
+        return false;
+    print_object(printer, ticks.count);
+    if (ends_with(printer->out->chars, ">"))
+        return true;
+    for (size_t i = 0; i < COUNT_OF(units); i++) {
+        if (units[i].numerator == ticks.numerator && units[i].denominator == ticks.denominator) {
+            text_append(printer->out, units[i].suffix);
+            return true;
+        }
+    }
+    text_format(printer->out, "[%" PRId64 "/%" PRId64 "]s", ticks.numerator, ticks.denominator);
+    return true;
+}
+
+static void print_fraction(struct text *out, int64_t nanoseconds)
+{
+    int digits = 9;
+    for (; nanoseconds > 0 && nanoseconds % 10 == 0; digits--)
+        nanoseconds /= 10;
+    if (nanoseconds > 0)
+        text_format(out, ".%0*" PRId64, digits, nanoseconds);
+}
+
+bool print_time_point(struct printer *printer, struct object object)
+{
+    struct object since = object_any_member(object, "__d|__d_");
+    struct ticks ticks;
+    uint64_t count;
+    if (!since.type || !find_ticks(since, &ticks))
+        return false;
+    const char *name = type_unalias(object.type)->name;
+    if (!object_integer(printer->target, ticks.count, &count) || (int64_t)count < 0 ||
+        count == INT64_MAX || second % ticks.denominator != 0 || ticks.numerator > INT32_MAX ||
+        count / ticks.denominator > (uint64_t)INT64_MAX / 2 / ticks.numerator)
+        return print_duration(printer, since);
+
+    __int128 nanoseconds = (__int128)count * ticks.numerator * (second / ticks.denominator);
+    time_t seconds = (time_t)(nanoseconds / second);
+    struct tm date;
+    char text[64];
+    bool is_date = strstr(name, "system_clock") && gmtime_r(&seconds, &date) &&
+                   strftime(text, sizeof(text), "%Y-%m-%d %H:%M:%S", &date) > 0;
+    if (is_date)
+        text_append(printer->out, text);
+    else
+        text_format(printer->out, "%" PRId64, (int64_t)seconds);
+    print_fraction(printer->out, (int64_t)(nanoseconds % second));
+    text_append(printer->out, is_date                        ? " UTC"
+                              : strstr(name, "steady_clock") ? "s on the steady clock"
+                                                             : "s from its clock's epoch");
+    return true;
+}
