@@ -22,7 +22,7 @@ static int decode_block(Dwarf_Attribute source, struct attribute *out)
     if (status == DW_DLV_OK) {
         out->block = block->bl_data;
         out->number = block->bl_len;
-        dwarf_dealloc(library_open(out->unit), block, DW_DLA_BLOCK);
+        dwarf_dealloc(library_unit(out->unit)->debug, block, DW_DLA_BLOCK);
     }
     return status;
 }
@@ -134,7 +134,7 @@ static unsigned add_attributes(struct entry entry, struct die *die, struct attri
         dwarf_dealloc_attribute(list[i]);
     }
     if (count > 0)
-        dwarf_dealloc(library_open(unit), list, DW_DLA_LIST);
+        dwarf_dealloc(library_unit(unit)->debug, list, DW_DLA_LIST);
     dwarf_dealloc_die(source);
     die->origin = entry;
     return tag;

@@ -26,27 +26,24 @@ typedef Dwarf_Half section_number;
 #define FINISH(debug) dwarf_object_finish(debug, NULL)
 #endif
 
-struct shown_section {
-    const char *name;
-    uint64_t size;
-    enum section_kind kind;
-};
-
-struct library_handle {
-    Dwarf_Debug debug;
+// What libdwarf takes for an object file.
+struct object {
+    struct library_handle handle;
     object_interface interface;
-    struct unit *unit;
-    struct shown_section sections[8]; // the first is empty, as in ELF
+    struct {
+        const char *name;
+        struct cursor bytes;
+    } sections[8]; // the first is empty, as in ELF
     size_t section_count;
 };
 
-static int get_section_info(void *object, section_number number, section_header *out, int *error)
+static int get_section_info(void *context, section_number number, section_header *out, int *error)
 {
     (void)error;
-    const struct shown_section *section = &((struct library_handle *)object)->sections[number];
+    const struct object *object = context;
     *out = (section_header){
-        .FIELD(as_, name) = section->name,
-        .FIELD(as_, size) = section->size,
+        .FIELD(as_, name) = object->sections[number].name,
+        .FIELD(as_, size) = object->sections[number].bytes.left,
         .FIELD(as_, type) = number > 0 ? SHT_PROGBITS : SHT_NULL,
     };
     return DW_DLV_OK;
@@ -55,14 +52,8 @@ static int get_section_info(void *object, section_number number, section_header 
 static int load_section(void *object, section_number number, Dwarf_Small **out, int *error)
 {
     (void)error;
-    struct library_handle *handle = object;
-    struct unit *unit = handle->unit;
-    enum section_kind kind = handle->sections[number].kind;
-    if (kind == SECTION_INFO || kind == SECTION_TYPES)
-        *out = (Dwarf_Small *)unit->bytes;
-    else
-        *out = (Dwarf_Small *)unit_read(unit, kind, 0).next;
-    return *out ? DW_DLV_OK : DW_DLV_NO_ENTRY;
+    *out = (Dwarf_Small *)((struct object *)object)->sections[number].bytes.next;
+    return DW_DLV_OK;
 }
 
 static byte_order get_byte_order(void *object)
@@ -73,7 +64,8 @@ static byte_order get_byte_order(void *object)
 
 static Dwarf_Small get_length_size(void *object)
 {
-    return ((struct library_handle *)object)->unit->offset_size;
+    (void)object;
+    return 4; // each unit and table states its own
 }
 
 static Dwarf_Small get_pointer_size(void *object)
@@ -84,7 +76,7 @@ static Dwarf_Small get_pointer_size(void *object)
 
 static Dwarf_Unsigned get_section_count(void *object)
 {
-    return ((struct library_handle *)object)->section_count;
+    return ((struct object *)object)->section_count;
 }
 
 #ifdef DW_LIBDWARF_VERSION_MAJOR
@@ -108,67 +100,95 @@ static const object_methods methods = {
 #endif
 };
 
-static void show(struct library_handle *handle, enum section_kind kind, uint64_t size)
+static void show(struct object *object, enum section_kind kind, bool is_split, struct cursor bytes)
 {
-    if (size > 0)
-        handle->sections[handle->section_count++] = (struct shown_section){
-            section_kind_name(kind, handle->unit->file->is_split), size, kind};
+    if (bytes.left > 0) {
+        object->sections[object->section_count].name = section_kind_name(kind, is_split);
+        object->sections[object->section_count++].bytes = bytes;
+    }
 }
 
 // With a handler, libdwarf returns from an error instead of aborting.
 static void drop_error(Dwarf_Error error, Dwarf_Ptr context)
 {
-    struct library_handle *handle = context;
-    if (handle->debug)
-        dwarf_dealloc_error(handle->debug, error);
+    dwarf_dealloc_error(((struct object *)context)->handle.debug, error);
 }
 
-Dwarf_Debug library_open(struct unit *unit)
+static struct object *object_with_strings(struct unit *unit)
 {
-    static const enum section_kind shared_kinds[] = {
-        SECTION_ABBREV, SECTION_STR, SECTION_STR_OFFSETS, SECTION_LINE_STR, SECTION_ADDR,
-    };
-    if (unit->handle)
-        return unit->handle->debug;
-    struct library_handle *handle = unit->handle = NEW(struct library_handle);
-    *handle = (struct library_handle){
-        .interface = {handle, &methods},
-        .unit = unit,
-        .sections = {{.name = ""}},
-        .section_count = 1,
-    };
-    show(handle, unit->section->holds_types ? SECTION_TYPES : SECTION_INFO, unit->size);
-    for (size_t i = 0; i < COUNT_OF(shared_kinds); i++) {
-        enum section_kind kind = shared_kinds[i];
-        struct range share = unit->shares[kind];
-        show(handle, kind,
-             share.end > 0 ? share.end - share.start : unit->file->sections[kind].size);
-    }
+    struct object *object = NEW(struct object);
+    *object =
+        (struct object){.interface = {object, &methods}, .sections = {{""}}, .section_count = 1};
+    show(object, SECTION_STR, unit->file->is_split, unit_read(unit, SECTION_STR, 0));
+    show(object, SECTION_LINE_STR, unit->file->is_split, unit_read(unit, SECTION_LINE_STR, 0));
+    return object;
+}
+
+static struct library_handle *open_object(struct object *object, struct unit *unit)
+{
+    // We release all that we are given; libdwarf's record of it would treble the time.
+    dwarf_set_de_alloc_flag(false);
     Dwarf_Debug debug = NULL;
     unsigned group = unit->file->is_split ? DW_GROUPNUMBER_DWO : DW_GROUPNUMBER_BASE;
     if (library_check(
-            unit, dwarf_object_init_b(&handle->interface, drop_error, handle, group, &debug, NULL)))
-        handle->debug = debug;
-    return handle->debug;
+            unit, dwarf_object_init_b(&object->interface, drop_error, object, group, &debug, NULL)))
+        object->handle.debug = debug;
+    return &object->handle;
 }
 
-void library_close(struct unit *unit)
+struct library_handle *library_unit(struct unit *unit)
 {
-    if (unit->handle && unit->handle->debug)
-        FINISH(unit->handle->debug);
-    free(unit->handle);
-    unit->handle = NULL;
+    if (!unit->handle) {
+        struct object *object = object_with_strings(unit);
+        bool is_split = unit->file->is_split;
+        show(object, unit->section->holds_types ? SECTION_TYPES : SECTION_INFO, is_split,
+             cursor_over(unit->bytes, unit->size));
+        show(object, SECTION_ABBREV, is_split, unit_read(unit, SECTION_ABBREV, 0));
+        show(object, SECTION_STR_OFFSETS, is_split, unit_read(unit, SECTION_STR_OFFSETS, 0));
+        show(object, SECTION_ADDR, is_split, unit_read(unit, SECTION_ADDR, 0));
+        unit->handle = open_object(object, unit);
+    }
+    return unit->handle;
+}
+
+static Dwarf_Die die_at(struct library_handle *handle, struct unit *unit, uint64_t offset,
+                        bool is_info)
+{
+    Dwarf_Die die = NULL;
+    return handle->debug &&
+                   library_check(unit, dwarf_offdie_b(handle->debug, offset, is_info, &die, NULL))
+               ? die
+               : NULL;
+}
+
+struct library_handle *library_line_table(struct unit *unit, struct cursor table, Dwarf_Die *root)
+{
+    // The least unit that has a line table: a DWARF 4 header, and a root with one attribute.
+    static const uint8_t info[] = {12, 0, 0, 0, 4, 0, 0, 0, 0, 0, WORD_SIZE, 1, 0, 0, 0, 0};
+    static const uint8_t abbreviations[] = {
+        1, DW_TAG_compile_unit, DW_CHILDREN_no, DW_AT_stmt_list, DW_FORM_sec_offset, 0, 0, 0};
+    const uint64_t root_offset = 11;
+    struct object *object = object_with_strings(unit);
+    show(object, SECTION_INFO, false, cursor_over(info, sizeof(info)));
+    show(object, SECTION_ABBREV, false, cursor_over(abbreviations, sizeof(abbreviations)));
+    show(object, SECTION_LINE, false, table);
+    *root = die_at(open_object(object, unit), unit, root_offset, true);
+    return &object->handle;
+}
+
+void library_close(struct library_handle *handle)
+{
+    if (handle && handle->debug)
+        FINISH(handle->debug);
+    free(handle);
 }
 
 Dwarf_Die library_die(struct entry entry)
 {
     struct unit *unit = entry.unit;
-    Dwarf_Debug debug = library_open(unit);
-    Dwarf_Die die = NULL;
-    if (!debug || entry.offset < unit->root || entry.offset >= unit->size)
+    if (entry.offset < unit->root || entry.offset >= unit->size)
         return NULL;
-    int status = dwarf_offdie_b(debug, entry.offset, !unit->section->holds_types, &die, NULL);
-    return library_check(unit, status) ? die : NULL;
+    return die_at(library_unit(unit), unit, entry.offset, !unit->section->holds_types);
 }
 
 bool library_check(struct unit *unit, int status)

@@ -3,7 +3,7 @@
 #include <limits.h>
 
 #include "base/activity.h"
-#include "debuginfo/line_program.h"
+#include "debuginfo/library.h"
 #include "debuginfo/lists.h"
 #include "debuginfo/outline.h"
 #include "debuginfo/skim.h"
@@ -13,122 +13,154 @@ enum {
     FOLDED_LIMIT = 256
 };
 
-// A file or a directory.
-struct path_entry {
-    struct attribute name;
-    uint64_t directory;
+struct source_file {
+    const char *directory, *name;
     const char *path; // joined on first use
 };
 
-struct path_table {
-    VECTOR_OF(struct path_entry);
-};
-
-struct sequence {
-    struct cursor code;
-    size_t row_count;
-    const struct line_row *rows; // kept only once they are wanted
+// The parts of a table, each as it is in the section.
+struct table_parts {
+    unsigned version;
+    uint8_t offset_size;
+    struct cursor sizes;    // of an address and a segment, from DWARF 5
+    struct cursor encoding; // how to read the program
+    struct cursor paths, program;
 };
 
 struct line_table {
     struct unit *unit;
     const char *compilation_directory;
-    struct path_table directories, files;
-    struct line_encoding encoding;
-    struct cursor unread; // the program
+    struct table_parts parts;
     struct {
-        VECTOR_OF(struct sequence);
-    } sequences;
-    struct spans by_address;
+        VECTOR_OF(struct source_file);
+    } files;
+    bool has_rows;
+    struct {
+        VECTOR_OF(struct line_row);
+    } rows;
+    struct spans sequences; // the index of the first row in the high half, their count in the low
 };
 
 void line_table_destroy(struct line_table *table)
 {
     if (!table)
         return;
-    vector_deinit(&table->directories);
     vector_deinit(&table->files);
-    vector_deinit(&table->sequences);
-    spans_deinit(&table->by_address);
+    vector_deinit(&table->rows);
+    spans_deinit(&table->sequences);
     free(table);
 }
 
-static void read_old_paths(struct cursor *header, bool are_files, struct path_table *out)
+static bool find_parts(struct section *section, uint64_t offset, struct table_parts *parts)
 {
-    vector_push(out, (struct path_entry){0}); // they count from 1
-    for (const char *name; (name = cursor_string(header)) && name[0];) {
-        struct path_entry entry = {.name = {.form = DW_FORM_string, .string = name}};
-        if (are_files) {
-            entry.directory = cursor_uleb128(header);
-            cursor_uleb128(header); // its time
-            cursor_uleb128(header); // its size
-        }
-        vector_push(out, entry);
-    }
-}
-
-// The table's offsets may be of another size than its unit's.
-static void read_paths(struct cursor *header, struct unit *unit, uint8_t offset_size,
-                       struct path_table *out)
-{
-    struct {
-        uint64_t content, form;
-    } fields[UINT8_MAX];
-    size_t field_count = cursor_unsigned(header, 1);
-    for (size_t i = 0; i < field_count; i++) {
-        fields[i].content = cursor_uleb128(header);
-        fields[i].form = cursor_uleb128(header);
-    }
-    uint64_t count = cursor_uleb128(header);
-    for (count = min_u64(count, header->left); count > 0 && !header->failed; count--) {
-        struct path_entry entry = {0};
-        for (size_t i = 0; i < field_count; i++) {
-            struct attribute value = skim_value(header, unit, offset_size, fields[i].form);
-            if (fields[i].content == DW_LNCT_path)
-                entry.name = value;
-            else if (fields[i].content == DW_LNCT_directory_index)
-                entry.directory = value.number;
-        }
-        vector_push(out, entry);
-    }
-}
-
-static bool read_header(struct line_table *table, uint64_t offset)
-{
-    uint8_t offset_size;
-    struct cursor rest =
-        section_table(&table->unit->file->sections[SECTION_LINE], offset, &offset_size);
-    unsigned version = cursor_unsigned(&rest, 2);
-    cursor_take(&rest, version >= 5 ? 2 : 0); // the sizes of an address and a segment
-    uint64_t size = cursor_unsigned(&rest, offset_size);
-    struct cursor header = cursor_over(cursor_take(&rest, size), size);
-    if (rest.failed || version < 2 || version > 5 ||
-        !line_encoding_read(&header, version, &table->encoding))
-        return false;
-    if (version >= 5) {
-        read_paths(&header, table->unit, offset_size, &table->directories);
-        read_paths(&header, table->unit, offset_size, &table->files);
-    } else {
-        read_old_paths(&header, false, &table->directories);
-        read_old_paths(&header, true, &table->files);
-    }
-    table->unread = rest;
+    struct cursor table = section_table(section, offset, &parts->offset_size);
+    parts->version = cursor_unsigned(&table, 2);
+    parts->sizes = cursor_part(&table, parts->version >= 5 ? 2 : 0);
+    struct cursor header = cursor_part(&table, cursor_unsigned(&table, parts->offset_size));
+    parts->encoding = header;
+    cursor_take(&header, parts->version >= 4 ? 5 : 4);
+    cursor_take(&header, cursor_unsigned(&header, 1) - 1); // each opcode's count of operands
+    parts->encoding.left -= header.left;
+    parts->paths = header;
+    parts->program = table;
     return !header.failed;
 }
 
+static void join_parts(const struct table_parts *parts, struct text *out)
+{
+    uint64_t header_size = parts->encoding.left + parts->paths.left;
+    uint64_t size = 2 + parts->sizes.left + parts->offset_size + header_size + parts->program.left;
+    text_append_bytes(out, "\xff\xff\xff\xff", parts->offset_size - 4);
+    text_append_bytes(out, &size, parts->offset_size);
+    text_append_bytes(out, &parts->version, 2);
+    text_append_bytes(out, parts->sizes.next, parts->sizes.left);
+    text_append_bytes(out, &header_size, parts->offset_size);
+    text_append_bytes(out, parts->encoding.next, parts->encoding.left);
+    text_append_bytes(out, parts->paths.next, parts->paths.left);
+    text_append_bytes(out, parts->program.next, parts->program.left);
+}
+
+static void read_with_libdwarf(struct line_table *table, const struct table_parts *parts,
+                               void (*read)(struct line_table *table, Dwarf_Line_Context context))
+{
+    ACTIVITY(ACTIVITY_DEBUG_INFO, table->unit->file->path);
+    SCOPED(text_deinit) struct text bytes = {0};
+    join_parts(parts, &bytes);
+    Dwarf_Die root;
+    struct library_handle *handle =
+        library_line_table(table->unit, cursor_over(bytes.chars, bytes.length), &root);
+    Dwarf_Unsigned version;
+    Dwarf_Small table_count;
+    Dwarf_Line_Context context;
+    if (root && library_check(table->unit,
+                              dwarf_srclines_b(root, &version, &table_count, &context, NULL))) {
+        read(table, context);
+        dwarf_srclines_dealloc_b(context);
+    }
+    if (root)
+        dwarf_dealloc_die(root);
+    library_close(handle);
+}
+
+static const char *directory_numbered(struct line_table *table, Dwarf_Line_Context context,
+                                      uint64_t number)
+{
+    const char *name = NULL;
+    if (number > 0 || table->parts.version >= 5)
+        dwarf_srclines_include_dir_data(context, (Dwarf_Signed)number, &name, NULL);
+    return name;
+}
+
+static const char *keep_path(struct line_table *table, const char *path)
+{
+    return path ? arena_substring(unit_image(table->unit)->arena, path, strnlen(path, PATH_MAX))
+                : NULL;
+}
+
+static void read_files(struct line_table *table, Dwarf_Line_Context context)
+{
+    if (!table->compilation_directory)
+        table->compilation_directory = keep_path(table, directory_numbered(table, context, 0));
+    Dwarf_Signed first = 0, count = 0, end = 0;
+    dwarf_srclines_files_indexes(context, &first, &count, &end, NULL);
+    for (Dwarf_Signed i = 0; i < end; i++) {
+        const char *name = NULL;
+        Dwarf_Unsigned directory = 0;
+        if (i >= first)
+            dwarf_srclines_files_data_b(context, i, &name, &directory, NULL, NULL, NULL, NULL);
+        // Directory 0 is the compilation directory, which must not be joined twice.
+        vector_push(&table->files,
+                    (struct source_file){
+                        directory > 0
+                            ? keep_path(table, directory_numbered(table, context, directory))
+                            : NULL,
+                        keep_path(table, name)});
+    }
+}
+
+// Files are often wanted without rows, so libdwarf is first shown the header alone.
 static struct line_table *table_of(struct unit *unit)
 {
     if (unit->skeleton)
         unit = unit->skeleton;
-    if (!unit->lines) {
-        struct attribute root[] = {{DW_AT_stmt_list}, {DW_AT_comp_dir}};
-        skim_entry(unit_root(unit), root, COUNT_OF(root));
-        unit->lines = NEW(struct line_table);
-        *unit->lines = (struct line_table){unit, attribute_string(&root[1])};
-        if (root[0].form && !unit->file->is_split && !read_header(unit->lines, root[0].number))
-            unit_warn_damaged(unit);
+    if (unit->lines)
+        return unit->lines;
+    struct attribute root[] = {{DW_AT_stmt_list}, {DW_AT_comp_dir}};
+    skim_entry(unit_root(unit), root, COUNT_OF(root));
+    struct line_table *table = unit->lines = NEW(struct line_table);
+    *table = (struct line_table){unit, attribute_string(&root[1])};
+    if (!root[0].form || unit->file->is_split)
+        return table;
+    struct table_parts parts;
+    if (!find_parts(&unit->file->sections[SECTION_LINE], root[0].number, &parts)) {
+        unit_warn_damaged(unit);
+        return table;
     }
-    return unit->lines;
+    static const uint8_t empty_program[] = {0, 1, DW_LNE_end_sequence};
+    table->parts = parts;
+    parts.program = cursor_over(empty_program, sizeof(empty_program));
+    read_with_libdwarf(table, &parts, read_files);
+    return table;
 }
 
 static void append_path(struct text *path, const char *part)
@@ -143,26 +175,7 @@ static void append_path(struct text *path, const char *part)
         return;
     if (path->length > 0 && path->chars[path->length - 1] != '/')
         text_append_char(path, '/');
-    text_append_bytes(path, part, strnlen(part, PATH_MAX));
-}
-
-static const char *file_path(struct line_table *table, uint64_t number)
-{
-    struct path_entry *file = number < table->files.count ? &table->files.items[number] : NULL;
-    if (!file || file->path)
-        return file ? file->path : NULL;
-    const char *name = attribute_string(&file->name);
-    if (!name)
-        return NULL;
-    SCOPED(text_deinit) struct text path = {0};
-    // Directory 0 is the compilation directory, which must not be joined twice.
-    append_path(&path, table->compilation_directory);
-    if (path.length == 0 && table->directories.count > 0)
-        append_path(&path, attribute_string(&table->directories.items[0].name));
-    if (file->directory > 0 && file->directory < table->directories.count)
-        append_path(&path, attribute_string(&table->directories.items[file->directory].name));
-    append_path(&path, name);
-    return file->path = arena_string(unit_image(table->unit)->arena, text_string(&path));
+    text_append(path, part);
 }
 
 static int as_int(uint64_t number)
@@ -170,15 +183,27 @@ static int as_int(uint64_t number)
     return number <= INT_MAX ? (int)number : 0;
 }
 
+static struct source_place make_place(struct line_table *table, uint64_t number, uint64_t line,
+                                      uint64_t column)
+{
+    struct source_file *file =
+        table && number < table->files.count ? &table->files.items[number] : NULL;
+    if (file && file->name && !file->path) {
+        SCOPED(text_deinit) struct text path = {0};
+        append_path(&path, table->compilation_directory);
+        append_path(&path, file->directory);
+        append_path(&path, file->name);
+        file->path = keep_path(table, text_string(&path));
+    }
+    return (struct source_place){file ? file->path : NULL, as_int(line), as_int(column)};
+}
+
 static struct source_place place_of(const struct die *die, unsigned file, unsigned line,
                                     unsigned column)
 {
     struct unit *unit = die_attribute(die, file)->unit;
-    return (struct source_place){
-        unit ? file_path(table_of(unit), die_number(die, file)) : NULL,
-        as_int(die_number(die, line)),
-        as_int(die_number(die, column)),
-    };
+    return make_place(unit ? table_of(unit) : NULL, die_number(die, file), die_number(die, line),
+                      die_number(die, column));
 }
 
 struct source_place die_declared_place(const struct die *die)
@@ -191,70 +216,81 @@ struct source_place die_call_place(const struct die *die)
     return place_of(die, DW_AT_call_file, DW_AT_call_line, DW_AT_call_column);
 }
 
-static void list_sequences(struct line_table *table)
+static struct line_row read_row(struct line_table *table, Dwarf_Line line)
 {
-    struct line_program program = line_program_start(&table->encoding, table->unread);
-    struct sequence sequence = {program.code};
-    struct range range = {0};
-    while (line_program_step(&program)) {
-        if (sequence.row_count++ == 0)
-            range.start = program.row.address;
-        if (!program.row.ends_sequence)
+    Dwarf_Addr address = 0;
+    Dwarf_Unsigned file = 0, number = 0, column = 0, unused_number;
+    Dwarf_Bool is_statement = false, ends_sequence = false, begins_epilogue = false, unused_flag;
+    dwarf_lineaddr(line, &address, NULL);
+    dwarf_line_srcfileno(line, &file, NULL);
+    dwarf_lineno(line, &number, NULL);
+    dwarf_lineoff_b(line, &column, NULL);
+    dwarf_linebeginstatement(line, &is_statement, NULL);
+    dwarf_lineendsequence(line, &ends_sequence, NULL);
+    // libdwarf 20210528 takes the start of an epilogue for the end of a sequence.
+    if (ends_sequence)
+        dwarf_prologue_end_etc(line, &unused_flag, &begins_epilogue, &unused_number, &unused_number,
+                               NULL);
+    return (struct line_row){address + unit_image(table->unit)->module->bias,
+                             make_place(table, file, number, column), is_statement,
+                             ends_sequence && !begins_epilogue};
+}
+
+static void read_rows(struct line_table *table, Dwarf_Line_Context context)
+{
+    Dwarf_Line *lines = NULL;
+    Dwarf_Signed count = 0;
+    if (dwarf_srclines_from_linecontext(context, &lines, &count, NULL) != DW_DLV_OK)
+        return;
+    vector_reserve(&table->rows, (size_t)count);
+    struct image *image = unit_image(table->unit);
+    uint64_t bias = image->module->bias;
+    for (size_t i = 0, first = 0; i < (size_t)count; i++) {
+        struct line_row row = read_row(table, lines[i]);
+        vector_push(&table->rows, row);
+        if (!row.ends_sequence)
             continue;
-        range.end = program.row.address;
-        if (image_place_code(unit_image(table->unit), &range)) {
-            spans_add(&table->by_address, range, table->sequences.count);
-            vector_push(&table->sequences, sequence);
-        }
-        sequence = (struct sequence){program.code};
-        activity_beat();
+        struct range range = {table->rows.items[first].address - bias, row.address - bias};
+        if (image_place_code(image, &range))
+            spans_add(&table->sequences, range, first << 32 | (table->rows.count - first));
+        else
+            table->rows.count = first;
+        first = table->rows.count;
     }
-    table->unread = program.code;
 }
 
-static struct line_row next_row(struct line_table *table, struct line_program *program)
+// In a DWARF 5 table, libdwarf 20210528 starts each sequence in file 0 instead of 1, and so names
+// the wrong file. The program means the same in DWARF 4, so it is shown behind such a header.
+static void load_rows(struct line_table *table)
 {
-    line_program_step(program);
-    const struct line_state *row = &program->row;
-    return (struct line_row){
-        row->address + unit_image(table->unit)->module->bias,
-        {file_path(table, row->file), as_int(row->line), as_int(row->column)},
-        row->is_statement,
-        row->ends_sequence,
-    };
-}
-
-static const struct line_row *rows_of(struct line_table *table, struct sequence *sequence)
-{
-    if (!sequence->rows) {
-        struct line_program program = line_program_start(&table->encoding, sequence->code);
-        struct line_row *rows =
-            arena_allocate(unit_image(table->unit)->arena, sequence->row_count, sizeof(*rows));
-        for (size_t i = 0; i < sequence->row_count; i++)
-            rows[i] = next_row(table, &program);
-        sequence->rows = rows;
+    static const uint8_t no_paths[] = {0, 0};
+    struct table_parts parts = table->parts;
+    if (parts.version == 5) {
+        parts.version = 4;
+        parts.sizes.left = 0;
+        parts.paths = cursor_over(no_paths, sizeof(no_paths));
     }
-    return sequence->rows;
+    if (!table->has_rows && parts.program.left > 0)
+        read_with_libdwarf(table, &parts, read_rows);
+    table->has_rows = true;
 }
 
 // Where a linker has folded identical functions, each keeps its rows at the one address. Those of
 // the function that we name are the ones that start nearest below its declaration.
-static uint64_t choose_sequence(struct line_table *table, uint64_t pc, const uint64_t *numbers,
+static uint64_t choose_sequence(struct line_table *table, uint64_t pc, const uint64_t *sequences,
                                 size_t count)
 {
     struct die function;
     if (count == 1 ||
         !die_read_merged(outline_function_at(unit_contents(table->unit), pc), &function))
-        return numbers[0];
+        return sequences[0];
     struct source_place declared = die_declared_place(&function);
-    uint64_t best = numbers[0], best_distance = UINT64_MAX;
+    uint64_t best = sequences[0], best_distance = UINT64_MAX;
     for (size_t i = 0; i < count; i++) {
-        struct line_program program =
-            line_program_start(&table->encoding, table->sequences.items[numbers[i]].code);
-        struct source_place start = next_row(table, &program).place;
+        struct source_place start = table->rows.items[sequences[i] >> 32].place;
         uint64_t distance = (uint32_t)(start.line - declared.line);
         if (same_string(start.file, declared.file) && distance < best_distance) {
-            best = numbers[i];
+            best = sequences[i];
             best_distance = distance;
         }
     }
@@ -264,17 +300,16 @@ static uint64_t choose_sequence(struct line_table *table, uint64_t pc, const uin
 size_t unit_lines_in(struct unit *unit, struct range range, const struct line_row **out)
 {
     struct line_table *table = table_of(unit);
-    list_sequences(table);
-    uint64_t numbers[FOLDED_LIMIT];
-    size_t count = spans_find(&table->by_address, range.start, numbers, FOLDED_LIMIT);
-    if (count == 0 || range.end <= range.start)
+    load_rows(table);
+    uint64_t sequences[FOLDED_LIMIT];
+    size_t sequence_count = spans_find(&table->sequences, range.start, sequences, FOLDED_LIMIT);
+    if (sequence_count == 0 || range.end <= range.start)
         return 0;
-    struct sequence *sequence =
-        &table->sequences.items[choose_sequence(table, range.start, numbers, count)];
-    const struct line_row *rows = rows_of(table, sequence);
-    size_t first =
-        max_u64(count_up_to(rows, sequence->row_count, sizeof(*rows), 0, range.start), 1) - 1;
-    size_t end = count_up_to(rows, sequence->row_count, sizeof(*rows), 0, range.end - 1);
+    uint64_t sequence = choose_sequence(table, range.start, sequences, sequence_count);
+    const struct line_row *rows = table->rows.items + (sequence >> 32);
+    size_t count = (uint32_t)sequence;
+    size_t first = max_u64(count_up_to(rows, count, sizeof(*rows), 0, range.start), 1) - 1;
+    size_t end = count_up_to(rows, count, sizeof(*rows), 0, range.end - 1);
     while (first > 0 && rows[first - 1].address == range.start)
         first--;
     *out = rows + first;

@@ -147,7 +147,7 @@ bool list_reader_next(struct list_reader *reader)
         if (item == ITEM_RANGE && reader->has_expressions) {
             uint64_t size =
                 unit->version >= 5 ? cursor_uleb128(cursor) : cursor_unsigned(cursor, 2);
-            reader->expression = cursor_over(cursor_take(cursor, size), size);
+            reader->expression = cursor_part(cursor, size);
         }
         if (item == ITEM_END || cursor->failed)
             return false;

@@ -181,16 +181,11 @@ static void push_thread_local(struct machine *machine, uint64_t offset)
     give_up(machine, PIECE_UNREADABLE);
 }
 
-static struct cursor read_block(struct machine *machine, uint64_t size)
-{
-    const uint8_t *bytes = cursor_take(&machine->code, size);
-    return cursor_over(bytes, bytes ? size : 0);
-}
-
 // The block names a register, or the memory that one points to.
 static void push_entry_value(struct machine *machine)
 {
-    struct cursor block = read_block(machine, cursor_uleb128(&machine->code)), rest = machine->code;
+    struct cursor block = cursor_part(&machine->code, cursor_uleb128(&machine->code)),
+                  rest = machine->code;
     struct passed_value wanted = {0};
     struct operand type = generic;
     machine->code = block;
@@ -263,7 +258,7 @@ static bool step_constant(struct machine *machine, unsigned operation)
     case DW_OP_const_type:
     case DW_OP_GNU_const_type: {
         struct operand type = read_type(machine);
-        struct cursor bytes = read_block(machine, cursor_unsigned(code, 1));
+        struct cursor bytes = cursor_part(&machine->code, cursor_unsigned(code, 1));
         push(machine, operand_with(type, cursor_unsigned(&bytes, type.size)));
         require(machine, !bytes.failed);
         return true;
@@ -414,7 +409,7 @@ static bool step_conclusion(struct machine *machine, unsigned operation)
         conclude(machine, PIECE_VALUE, peek(machine, 0).bits);
         return true;
     case DW_OP_implicit_value:
-        machine->piece.bytes = read_block(machine, cursor_uleb128(code));
+        machine->piece.bytes = cursor_part(&machine->code, cursor_uleb128(code));
         conclude(machine, PIECE_BYTES, 0);
         return true;
     case DW_OP_implicit_pointer:

@@ -162,9 +162,7 @@ static uint64_t read_length(struct cursor *cursor, uint8_t *offset_size)
 
 struct cursor cursor_table(struct cursor *cursor, uint8_t *offset_size)
 {
-    uint64_t length = read_length(cursor, offset_size);
-    const uint8_t *bytes = cursor_take(cursor, length);
-    return bytes ? cursor_over(bytes, length) : *cursor;
+    return cursor_part(cursor, read_length(cursor, offset_size));
 }
 
 struct cursor section_table(struct section *section, uint64_t offset, uint8_t *offset_size)

@@ -35,13 +35,11 @@ static inline struct cursor section_read(struct section *section, uint64_t offse
     return cursor_over(section->bytes + offset, min_u64(end, section->ready) - offset);
 }
 
-// For inner loops, where nearly all numbers take one byte.
-static inline uint64_t cursor_short_uleb128(struct cursor *cursor)
+// Steps over `size` bytes, and returns a cursor over them.
+static inline struct cursor cursor_part(struct cursor *cursor, uint64_t size)
 {
-    if (cursor->left == 0 || *cursor->next >= 0x80)
-        return cursor_uleb128(cursor);
-    cursor->left--;
-    return *cursor->next++;
+    const uint8_t *bytes = cursor_take(cursor, size);
+    return cursor->failed ? *cursor : cursor_over(bytes, size);
 }
 
 // Reads the length that starts a unit or table, and returns what it covers.

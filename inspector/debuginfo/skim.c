@@ -101,18 +101,26 @@ static uint8_t form_size(uint64_t form, uint8_t offset_size)
     }
 }
 
+// For inner loops, where nearly all numbers take one byte.
+static inline uint64_t short_uleb128(struct cursor *cursor)
+{
+    if (cursor->left == 0 || *cursor->next >= 0x80)
+        return cursor_uleb128(cursor);
+    cursor->left--;
+    return *cursor->next++;
+}
+
 static bool read_abbreviation(struct abbreviations *table, const struct unit *unit)
 {
     enum {
         FORM_LIMIT = 256
     };
     struct cursor *cursor = &table->unread;
-    struct abbreviation read = {.code = cursor_short_uleb128(cursor),
-                                .first_form = table->forms.count};
-    read.tag = cursor_short_uleb128(cursor);
+    struct abbreviation read = {.code = short_uleb128(cursor), .first_form = table->forms.count};
+    read.tag = short_uleb128(cursor);
     read.has_children = cursor_unsigned(cursor, 1);
     while (read.code != 0 && read.tag != 0 && !cursor->failed && read.form_count < FORM_LIMIT) {
-        uint64_t name = cursor_short_uleb128(cursor), form = cursor_short_uleb128(cursor);
+        uint64_t name = short_uleb128(cursor), form = short_uleb128(cursor);
         if (name == 0 && form == 0) {
             if (read.code != table->count + 1)
                 map_insert(&table->out_of_order, read.code)->number = table->count;
@@ -176,7 +184,7 @@ struct skimmer skimmer_at(struct unit *unit, uint32_t offset)
 static uint64_t block_size(struct cursor *cursor, unsigned form)
 {
     size_t width = form == DW_FORM_block1 ? 1 : form == DW_FORM_block2 ? 2 : 4;
-    return form == DW_FORM_block || form == DW_FORM_exprloc ? cursor_short_uleb128(cursor)
+    return form == DW_FORM_block || form == DW_FORM_exprloc ? short_uleb128(cursor)
                                                             : cursor_unsigned(cursor, width);
 }
 
@@ -192,8 +200,8 @@ static struct attribute read_form(struct cursor *cursor, struct unit *unit, stru
     else if (form.size < SIZE_LEB128)
         cursor_take(cursor, form.size);
     else if (form.size == SIZE_LEB128)
-        value.number = form.form == DW_FORM_sdata ? (uint64_t)cursor_sleb128(cursor)
-                                                  : cursor_short_uleb128(cursor);
+        value.number =
+            form.form == DW_FORM_sdata ? (uint64_t)cursor_sleb128(cursor) : short_uleb128(cursor);
     else if (form.size == SIZE_STRING)
         value.string = cursor_string(cursor);
     else if (form.size == SIZE_BLOCK)
@@ -203,19 +211,13 @@ static struct attribute read_form(struct cursor *cursor, struct unit *unit, stru
     return value;
 }
 
-struct attribute skim_value(struct cursor *cursor, struct unit *unit, uint8_t offset_size,
-                            uint64_t form)
-{
-    return read_form(cursor, unit, (struct form){0, form, form_size(form, offset_size)});
-}
-
 bool skimmer_next(struct skimmer *skimmer, struct skimmed *out)
 {
     struct cursor *cursor = &skimmer->cursor;
     if (cursor->left == 0)
         return false;
     *out = (struct skimmed){.offset = cursor->next - skimmer->unit->bytes};
-    uint64_t code = cursor_short_uleb128(cursor);
+    uint64_t code = short_uleb128(cursor);
     if (code == 0)
         return !cursor->failed;
     const struct abbreviation *shape = find_abbreviation(skimmer, code);

@@ -34,10 +34,6 @@ void skimmed_attributes(const struct skimmer *skimmer, const struct skimmed *ent
 // The same for one entry. Returns its tag, or 0.
 unsigned skim_entry(struct entry entry, struct attribute *attributes, size_t count);
 
-// The same for one value that stands alone, as in the header of a line table.
-struct attribute skim_value(struct cursor *cursor, struct unit *unit, uint8_t offset_size,
-                            uint64_t form);
-
 struct children {
     struct entry entry;
     unsigned tag;

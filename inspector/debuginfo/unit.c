@@ -15,7 +15,7 @@ void unit_destroy(struct unit *unit)
 {
     if (!unit)
         return;
-    library_close(unit);
+    library_close(unit->handle);
     outline_destroy(unit->outline);
     line_table_destroy(unit->lines);
     map_deinit(&unit->types);
