@@ -17,15 +17,15 @@ $(FUZZ_GOALS:%=$(BUILD)/bin/%): $(BUILD)/bin/fuzz-%: $(BUILD)/obj/tests/fuzz/fuz
 	@mkdir -p $(@D)
 	$(CC) $(CORO_CFLAGS) -fsanitize=fuzzer $(LDFLAGS) $^ $(CORO_LIBS) -o $@
 
-fuzz-setup:
+fuzz-setup: all
 	$(MAKE) BUILD=$(FUZZED) CC=clang CFLAGS='$(SANITIZE) -fsanitize=fuzzer-no-link' \
 		$(FUZZ_GOALS:%=$(FUZZED)/bin/%)
-	CORO_BUILD=$(abspath $(BUILD)) $(PYTHON) tests/fuzz/seeds.py $(FUZZED)/corpus
+	CORO_BUILD=$(abspath $(BUILD)) PYTHONPATH=tests $(PYTHON) tests/fuzz/seeds.py $(FUZZED)
 
 # An input that fails is left in $(FUZZED); give its path to the same program to see it again.
 $(FUZZ_GOALS): fuzz-%: fuzz-setup
-	DEBUGINFOD_URLS= $(FUZZED)/bin/$@ -max_total_time=$(FUZZ_SECONDS) -timeout=10 \
-		-artifact_prefix=$(FUZZED)/$*- $(FUZZED)/corpus/$*
+	DEBUGINFOD_URLS= FUZZ_CORES=$(FUZZED)/cores $(FUZZED)/bin/$@ -timeout=10 -len_control=0 \
+		-max_total_time=$(FUZZ_SECONDS) -artifact_prefix=$(FUZZED)/$*- $(FUZZED)/corpus/$*
 
 fuzz: $(FUZZ_GOALS) ## fuzz each of our parsers for FUZZ_SECONDS
 

@@ -25,3 +25,32 @@ bool fuzz_accepts(struct error *error)
     error_free(error);
     return false;
 }
+
+void fuzz_mutate_in_place(uint8_t *data, size_t size, size_t place)
+{
+    size_t window = min_u64(size, 32);
+    LLVMFuzzerMutate(data + min_u64(place, size - window), window, window);
+}
+
+static bool check_text(__attribute__((unused)) struct output *output, const char *bytes,
+                       size_t size)
+{
+    for (size_t i = 0; i < size; i++)
+        assert((uint8_t)bytes[i] >= ' ' || bytes[i] == '\n');
+    return true;
+}
+
+struct output fuzz_output(void)
+{
+    return (struct output){.deliver = check_text};
+}
+
+void fuzz_command(struct inspection *inspection, const char *const *words)
+{
+    size_t count = 0;
+    while (words[count])
+        count++;
+    SCOPED(output_deinit) struct output output = fuzz_output();
+    assert(find_verb(words[0]));
+    command_run(&(struct front_end){&output, &output, inspection}, count, (char *const *)words);
+}

@@ -68,14 +68,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     return 0;
 }
 
-// Bytes that move spoil every offset after them, so change them in place, where the structure is:
-// near the start, or near an ELF header further on.
+// The structure lies near the start, or near an ELF header further on.
 size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t size_limit, unsigned seed)
 {
-    enum {
-        WINDOW = 64
-    };
-    if (size < WINDOW || seed % 32 == 0)
+    if (size == 0 || seed % 32 == 0)
         return LLVMFuzzerMutate(data, size, size_limit);
     size_t start = rand_r(&seed) % size, reach = size - start;
     const uint8_t *image = memmem(data + start, reach, ELFMAG, SELFMAG);
@@ -83,7 +79,6 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t size_limit, un
         start = image ? (size_t)(image - data) : 0;
         reach = min_u64(size - start, start == 0 && rand_r(&seed) % 2 ? 8 * KIB : KIB);
     }
-    start = min_u64(align_down(start + rand_r(&seed) % reach, WORD_SIZE), size - WINDOW);
-    LLVMFuzzerMutate(data + start, WINDOW, WINDOW);
+    fuzz_mutate_in_place(data, size, align_down(start + rand_r(&seed) % reach, WORD_SIZE));
     return size;
 }

@@ -1,15 +1,20 @@
-"""Fills a folder with a first corpus for each harness, from real programs and their cores."""
+"""Makes a first corpus for each harness, from real programs and their cores."""
 
 import sys
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
-
-from support import elf  # noqa: E402
-from support.build import build, generated  # noqa: E402
-from support.cores import crash  # noqa: E402
+from support import elf
+from support.build import build, generated
+from support.cores import crash, gcore, running
+from support.paths import BUILD, ROOT
+from support.run import coro
+from support.station import SOURCE
 
 CRASH = "static int value, *pointer = &value;\nint main(void) { return pointer[1L << 40]; }\n"
+RULES = b"""# a comment
+promise app::*promise awaited-by *state.(app::node).next*.handle if state.kind != 3
+handler app::callback resumes self
+"""
 
 
 def without_bulk(core):
@@ -30,18 +35,51 @@ def core_seeds():
     for flags in (["-no-pie", "-Wl,--build-id=none"], ["-Wl,-z,pack-relative-relocs"]):
         program = build(source, flags=[*flags, "-s"])
         yield program.read_bytes()
-        for gcore in (False, True):
-            core = without_bulk(crash(program, gcore=gcore))
+        for by_gdb in (False, True):
+            core = without_bulk(crash(program, gcore=by_gdb))
             yield bytes(core)
             elf.hide_note(core, elf.NT_FILE)
             yield bytes(core)
 
 
+def program_seeds():
+    for compiler, version in (("gcc", 4), ("gcc", 5), ("clang", 4), ("clang", 5)):
+        flags = [f"-gdwarf-{version}"]
+        yield build(SOURCE, compiler, flags=flags).read_bytes()
+        example = ROOT / "corolib/examples/fibonacci.c"
+        yield build(example, compiler, flags=flags, corolib=True).read_bytes()
+
+
+def text_seeds():
+    yield RULES
+    yield coro("list", "--json", "-c", crash(build(SOURCE), "crash")).stdout.encode()
+    for name in ("maps", "smaps", "status", "syscall"):
+        yield Path("/proc/self", name).read_bytes()[:2000]
+
+
+def collect_cores(folder):
+    """The cores whose memory fuzz_memory.c changes."""
+    folder.mkdir(parents=True, exist_ok=True)
+    cores = [crash(build(SOURCE, compiler), "crash", "thread") for compiler in ("gcc", "clang")]
+    cores += [crash(BUILD / "demo/demo")]
+    for number, core in enumerate(cores):
+        (folder / f"crash-{number}").unlink(missing_ok=True)
+        (folder / f"crash-{number}").symlink_to(core.path)
+    with running(BUILD / "examples/deadlock") as process:
+        gcore(process, folder / "hang")
+
+
+def memory_seeds():
+    return (bytes([core, verb]) + bytes(8) for core in range(8) for verb in range(8))
+
+
 def main(folder):
-    for name, seeds in {"core": core_seeds}.items():
-        (folder / name).mkdir(parents=True, exist_ok=True)
+    collect_cores(folder / "cores")
+    for seeds in (core_seeds, memory_seeds, program_seeds, text_seeds):
+        corpus = folder / "corpus" / seeds.__name__.removesuffix("_seeds")
+        corpus.mkdir(parents=True, exist_ok=True)
         for number, seed in enumerate(seeds()):
-            (folder / name / f"seed-{number}").write_bytes(seed)
+            (corpus / f"seed-{number}").write_bytes(seed)
 
 
 main(Path(sys.argv[1]))
