@@ -85,6 +85,19 @@ bool debuginfo_has_dwarf(struct debuginfo *debuginfo, struct module *module)
     return has_dwarf(debuginfo_image(debuginfo, module));
 }
 
+const uint8_t *debuginfo_debug_frame(struct debuginfo *debuginfo, struct module *module,
+                                     size_t *size)
+{
+    struct image *image = debuginfo_image(debuginfo, module);
+    struct debug_file *file = image_own_file(image);
+    if (!file || !file->sections[SECTION_FRAME].bytes)
+        file = image_debug_file(image);
+    struct cursor frames =
+        file ? section_read(&file->sections[SECTION_FRAME], 0, UINT64_MAX) : (struct cursor){0};
+    *size = frames.left;
+    return frames.next;
+}
+
 static struct unit *unit_holding(struct debuginfo *debuginfo, uint64_t pc)
 {
     struct image *image = debuginfo_image_at(debuginfo, pc);

@@ -42,6 +42,10 @@ const char *debuginfo_source_name(struct debuginfo *debuginfo, const char *symbo
 
 bool debuginfo_has_dwarf(struct debuginfo *debuginfo, struct module *module);
 
+// The module's .debug_frame, inflated. NULL if it has none.
+const uint8_t *debuginfo_debug_frame(struct debuginfo *debuginfo, struct module *module,
+                                     size_t *size);
+
 // The function, not inlined, whose code holds the address.
 const struct scope *debuginfo_function_at(struct debuginfo *debuginfo, uint64_t pc);
 

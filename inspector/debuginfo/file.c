@@ -27,6 +27,7 @@ static const char *const section_names[SECTION_KIND_COUNT][2] = {
     [SECTION_LOC] = NAMES(".debug_loc"),
     [SECTION_LOCLISTS] = NAMES(".debug_loclists"),
     [SECTION_ARANGES] = NAMES(".debug_aranges"),
+    [SECTION_FRAME] = NAMES(".debug_frame"),
     [SECTION_CU_INDEX] = {".debug_cu_index", ".debug_cu_index"},
     [SECTION_TU_INDEX] = {".debug_tu_index", ".debug_tu_index"},
     [SECTION_SUP] = NAMES(".debug_sup"),
