@@ -1,5 +1,6 @@
 #include "unwind/calls.h"
 
+#include "base/x86_64.h"
 #include "unwind/instruction.h"
 
 enum {
@@ -91,6 +92,21 @@ static bool add_function(const struct unwind_host *host, uint64_t address, struc
     return true;
 }
 
+// The same for a direct branch, but not through a stub, whose resolver changes registers.
+static bool add_own_function(const struct unwind_host *host, const struct instruction *branch,
+                             struct reach *reach)
+{
+    uint64_t target = direct_target(branch);
+    return range_holds(host->function_at(host->context, target), target) &&
+           add_function(host, target, reach);
+}
+
+static bool is_jump(const struct instruction *instruction)
+{
+    ZydisInstructionCategory category = instruction->code.meta.category;
+    return category == ZYDIS_CATEGORY_COND_BR || category == ZYDIS_CATEGORY_UNCOND_BR;
+}
+
 // As a retpoline does, to jump by returning.
 static bool replaces_return_address(const struct instruction *instruction)
 {
@@ -109,7 +125,7 @@ static bool add_tail_calls(const struct unwind_host *host, struct range function
         if (!instruction_at(host, at, &next))
             return false;
         ZydisInstructionCategory category = next.code.meta.category;
-        if ((category == ZYDIS_CATEGORY_COND_BR || category == ZYDIS_CATEGORY_UNCOND_BR) &&
+        if (is_jump(&next) &&
             (!direct_target(&next) || !add_function(host, direct_target(&next), reach)))
             return false;
         if (category == ZYDIS_CATEGORY_RET && has_new_return)
@@ -136,6 +152,57 @@ bool call_can_reach(const struct unwind_host *host, uint64_t return_address, uin
             !add_tail_calls(host, reach.functions[i], &reach))
             return true;
     return false;
+}
+
+static uint64_t registers_written(const struct instruction *instruction)
+{
+    static const ZydisRegister scratch[] = {
+        [X86_RAX] = ZYDIS_REGISTER_RAX, [X86_RDX] = ZYDIS_REGISTER_RDX,
+        [X86_RCX] = ZYDIS_REGISTER_RCX, [X86_RSI] = ZYDIS_REGISTER_RSI,
+        [X86_RDI] = ZYDIS_REGISTER_RDI, [X86_R8] = ZYDIS_REGISTER_R8,
+        [X86_R9] = ZYDIS_REGISTER_R9,   [X86_R10] = ZYDIS_REGISTER_R10,
+        [X86_R11] = ZYDIS_REGISTER_R11,
+    };
+    uint64_t written = 0;
+    for (size_t i = 0; i < instruction->code.operand_count; i++) {
+        const ZydisDecodedOperand *operand = &instruction->operands[i];
+        if (operand->type != ZYDIS_OPERAND_TYPE_REGISTER ||
+            !(operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE))
+            continue;
+        ZydisRegister whole =
+            ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, operand->reg.value);
+        for (size_t number = 0; number < COUNT_OF(scratch); number++)
+            written |= (uint64_t)(whole != ZYDIS_REGISTER_NONE && whole == scratch[number])
+                       << number;
+    }
+    return written;
+}
+
+uint64_t call_preserves(const struct unwind_host *host, uint64_t return_address)
+{
+    struct instruction next;
+    struct reach reach = {.count = 0};
+    if (!call_before(host, return_address, &next) || !add_own_function(host, &next, &reach))
+        return 0;
+    uint64_t preserved = 1 << X86_RAX | 1 << X86_RDX | 1 << X86_RCX | 1 << X86_RSI | 1 << X86_RDI |
+                         1 << X86_R8 | 1 << X86_R9 | 1 << X86_R10 | 1 << X86_R11;
+    bool has_new_return = false;
+    for (size_t i = 0; i < reach.count; i++) {
+        for (uint64_t at = reach.functions[i].start; at < reach.functions[i].end && preserved;
+             at += next.code.length) {
+            if (!instruction_at(host, at, &next))
+                return 0;
+            ZydisInstructionCategory category = next.code.meta.category;
+            if (category == ZYDIS_CATEGORY_SYSCALL ||
+                (category == ZYDIS_CATEGORY_RET && has_new_return) ||
+                ((category == ZYDIS_CATEGORY_CALL || is_jump(&next)) &&
+                 !add_own_function(host, &next, &reach)))
+                return 0;
+            has_new_return = replaces_return_address(&next);
+            preserved &= ~registers_written(&next);
+        }
+    }
+    return preserved;
 }
 
 struct range code_addresses_taken(const struct unwind_host *host, uint64_t function)

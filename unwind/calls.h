@@ -20,3 +20,7 @@ bool call_can_reach(const struct unwind_host *host, uint64_t return_address, uin
 // From the lowest to just past the highest address of code that a short function takes, before its
 // first return. Empty if it takes none.
 struct range code_addresses_taken(const struct unwind_host *host, uint64_t function);
+
+// A bit for each scratch register that no code reachable from the call before a return address
+// writes. GCC keeps values in those across calls.
+uint64_t call_preserves(const struct unwind_host *host, uint64_t return_address);

@@ -41,6 +41,3 @@ struct stackful_ops {
                  struct registers_vector *switchers);
     struct stack_usage (*usage)(struct model *model, const struct stackful *stackful);
 };
-
-// Whether it is one of the language's own libraries, which have no coroutine and no user's code.
-bool is_runtime_module(const struct module *module);

@@ -1,11 +1,14 @@
 #include "trace/stack.h"
 
+#include "unwind/calls.h"
 #include "unwind/fold.h"
 
 // What is known of one address in the code.
 struct site {
     bool is_runtime; // in a library that runs no coroutine of its own
     bool is_main;
+    bool has_preserved;
+    uint64_t preserved; // the scratch registers that its call leaves alone
     struct model *base_of;
     const struct symbol *symbol;
     const struct source_frame *sources; // read on first use
@@ -19,7 +22,7 @@ static struct site *site_at(struct tracer *tracer, uint64_t pc)
     if (site)
         return site;
     site = ARENA_NEW(&tracer->arena, struct site);
-    site->is_runtime = is_runtime_module(target_module_at(tracer->context->target, pc));
+    site->is_runtime = module_is_runtime(target_module_at(tracer->context->target, pc));
     if (!site->is_runtime)
         site->symbol = debuginfo_symbol_at(tracer->context->debuginfo, pc);
     site->is_main = site->symbol && (same_string(site->symbol->name, "main") ||
@@ -124,7 +127,22 @@ struct physical_frame {
     size_t first_entry;      // among the stitch frames
 };
 
-static void take_frames(struct walk walk, const struct thread *thread,
+static void link_caller(struct tracer *tracer, struct activation *callee, struct activation *caller)
+{
+    callee->caller = caller;
+    uint64_t lost = callee->registers.known & ~caller->registers.known & ~architecture.callee_saved;
+    struct site *site = lost ? site_at(tracer, caller->pc) : NULL;
+    if (!site || site->is_runtime)
+        return;
+    if (!site->has_preserved)
+        site->preserved = call_preserves(&tracer->walker.host, caller->pc + 1);
+    site->has_preserved = true;
+    for (unsigned number = 0; number < REGISTER_LIMIT; number++)
+        if ((lost & site->preserved) >> number & 1)
+            registers_set(&caller->registers, number, callee->registers.values[number]);
+}
+
+static void take_frames(struct tracer *tracer, struct walk walk, const struct thread *thread,
                         const struct fold_vector *folds, struct physical_frame *frames,
                         size_t count)
 {
@@ -133,7 +151,7 @@ static void take_frames(struct walk walk, const struct thread *thread,
         frames[i].is_interrupted = walk.is_interrupted;
         frames[i].activation = take_activation(&walk, thread);
         if (i > 0 && !frames[i].is_interrupted && !frames[i - 1].fold)
-            frames[i - 1].activation.caller = &frames[i].activation;
+            link_caller(tracer, &frames[i - 1].activation, &frames[i].activation);
         if (next_fold < folds->count && folds->items[next_fold].start == walk.depth) {
             frames[i].fold = &folds->items[next_fold++];
             for (size_t skipped = 0; skipped < frames[i].fold->count; skipped++)
@@ -193,6 +211,10 @@ static void note_fold(const struct physical_frame *frames, size_t index, struct 
 struct stack_end read_stack(struct tracer *tracer, const struct trace_start *start,
                             enum trace_link link, struct stitch_vector *out)
 {
+    uint64_t needed = UINT64_C(1) << architecture.pc | UINT64_C(1) << architecture.sp;
+    if ((start->registers->known & needed) != needed)
+        return (struct stack_end){.reason =
+                                      "the thread is running, so its registers are not known"};
     struct walk walk = walk_start(&tracer->walker, start->registers, start->is_in_call);
     SCOPED(vector_deinit) struct address_vector pcs = {0};
     struct stack_end end = survey(tracer, walk, &pcs);
@@ -204,7 +226,7 @@ struct stack_end read_stack(struct tracer *tracer, const struct trace_start *sta
     vector_each (fold, &folds)
         count -= fold->count;
     struct physical_frame *frames = arena_allocate(&tracer->pause.arena, count, sizeof(*frames));
-    take_frames(walk, start->thread, &folds, frames, count);
+    take_frames(tracer, walk, start->thread, &folds, frames, count);
 
     for (size_t i = 0; i < count; i++) {
         frames[i].first_entry = out->count;

@@ -82,7 +82,7 @@ static const struct module_code *code_of(struct fibers *fibers, struct module *m
     code = ARENA_NEW(&fibers->arena, struct module_code);
     map_insert(&fibers->module_code, (uintptr_t)module)->pointer = code;
     read_dynamic_symbols(module, code);
-    if (!is_runtime_module(module))
+    if (!module_is_runtime(module))
         debuginfo_visit_symbols(fibers->model.context->debuginfo, module, is_routine_name,
                                 note_routine, code);
 
@@ -130,7 +130,7 @@ bool is_base_address(struct fibers *fibers, uint64_t address, enum library_kind 
 bool uses_library(struct fibers *fibers, enum library_kind library)
 {
     vector_each (module, &fibers_target(fibers)->modules) {
-        if (is_runtime_module(*module))
+        if (module_is_runtime(*module))
             continue;
         const struct module_code *code = code_of(fibers, *module);
         if (code->bases[library].end || (library == LIBRARY_UCONTEXT && code->imports_makecontext))

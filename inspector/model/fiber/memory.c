@@ -18,7 +18,7 @@ static uint64_t main_stack_address(struct fibers *fibers)
     struct target *target = fibers_target(fibers);
     struct module *holder = target->program;
     vector_each (module, &target->modules)
-        if (is_runtime_module(*module) && starts_with(path_name((*module)->path), "ld-"))
+        if (module_is_runtime(*module) && starts_with(path_name((*module)->path), "ld-"))
             holder = *module;
     const struct symbol *symbol =
         holder ? debuginfo_find_symbol(fibers->model.context->debuginfo, holder, "__libc_stack_end")

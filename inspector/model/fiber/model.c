@@ -64,7 +64,7 @@ static void markers(struct model *model, struct marker_vector *out)
     if (uses_library(fibers, LIBRARY_UCONTEXT))
         add_marker(fibers, ucontext_marks, LIBRARY_UCONTEXT, out);
     vector_each (module, &fibers_target(fibers)->modules)
-        if (!is_runtime_module(*module))
+        if (!module_is_runtime(*module))
             add_marker(fibers, base_addresses(fibers, *module, LIBRARY_FCONTEXT), LIBRARY_FCONTEXT,
                        out);
 }

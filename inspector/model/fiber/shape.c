@@ -62,6 +62,8 @@ static enum path_end classify_end(const struct walk *walk)
 enum path_end follow_sighting(struct fibers *fibers, struct sighting *sighting)
 {
     sighting->is_in_call = sighting->state == SIGHTED_SUSPENDED;
+    if (!sighting->registers.known)
+        return PATH_BROKEN;
     struct walk walk = walk_start(fibers->walker, &sighting->registers, sighting->is_in_call);
     struct address_vector *pcs = &fibers->pcs;
     pcs->count = 0;
@@ -101,7 +103,7 @@ static bool is_library_code(const struct source_frame *frame)
 // The functions at a pc, innermost first. The runtime's are not worth reading its debug info for.
 static size_t functions_at(struct fibers *fibers, uint64_t pc, const struct source_frame **out)
 {
-    if (is_runtime_module(target_module_at(fibers_target(fibers), pc)))
+    if (module_is_runtime(target_module_at(fibers_target(fibers), pc)))
         return 0;
     return debuginfo_frames_at(fibers->model.context->debuginfo, pc, out);
 }
