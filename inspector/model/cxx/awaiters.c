@@ -59,10 +59,8 @@ void awaiter_read_call(struct cxx_slot *awaiter, struct part *part, uint32_t ste
     const struct scope *method = note->inlined ? unwrap(note->inlined, note->call) : NULL;
     struct term self = {0};
     if (method) {
-        const struct scope_variable *const *variables;
-        if (!awaiter->offset && scope_variables(method, &variables) > 0 &&
-            same_string(variables[0]->name, "this"))
-            self = part_locate(part, variables[0], step).value;
+        if (!awaiter->offset)
+            self = part_locate_this(part, method, step);
     } else if (flow->steps.items[step].instruction.operation == OP_CALL) {
         const struct scope *wrapper = called_wrapper(flow, step);
         method = wrapper ? wrapped_method(flow->context, wrapper)

@@ -98,3 +98,6 @@ struct whereabouts {
 
 struct whereabouts part_locate(struct part *part, const struct scope_variable *variable,
                                uint32_t step);
+
+// The value of `this` in an inlined member function, or an unset term.
+struct term part_locate_this(struct part *part, const struct scope *method, uint32_t step);

@@ -1,5 +1,6 @@
 #include "model/cxx/catalog.h"
 
+#include <ctype.h>
 #include <stdio.h>
 
 #include "base/activity.h"
@@ -74,14 +75,19 @@ static const char *ramp_name_of(struct arena *arena, const char *name)
     const char *end = NULL;
     for (const char *at = name; (at = strstr(at, ".Frame")); at++)
         end = at;
-    for (const char *start = name + 1; end && start < end; start++) {
-        if (start[-1] < '0' || start[-1] > '9' || (*start >= '0' && *start <= '9'))
+    const char *found = NULL;
+    for (const char *start = end; start && start > name && !(found && starts_with(found, "_Z"));
+         start--) {
+        if (!isdigit((unsigned char)start[-1]) || isdigit((unsigned char)*start) ||
+            (found && !starts_with(start, "_Z")))
             continue;
         char length[24];
         int digits = snprintf(length, sizeof(length), "%zu", end - start + strlen(".Frame"));
         if (start - name >= digits && memcmp(start - digits, length, digits) == 0)
-            return arena_substring(arena, start, end - start);
+            found = start;
     }
+    if (found)
+        return arena_substring(arena, found, end - found);
     return arena_substring(arena, name, strcspn(name, "."));
 }
 
@@ -118,40 +124,50 @@ static void file_under(struct cxx_model *model, struct map *map, uint64_t key,
         vector_push(types, type);
 }
 
-static uint64_t distance(uint64_t a, uint64_t b)
+// Several files may each have a function of one name, and the linker keeps them in order. Clang
+// drops a destroy or cleanup function that is not used; those that remain follow their resume.
+static struct symbol partner(const struct piece *resumes, size_t resume_count, size_t i,
+                             const struct piece *others, size_t count)
 {
-    return max_u64(a, b) - min_u64(a, b);
+    if (count == resume_count)
+        return others[i].symbol;
+    uint64_t end = i + 1 < resume_count ? resumes[i + 1].symbol.address : UINT64_MAX;
+    for (size_t k = 0; k < count; k++)
+        if (range_holds((struct range){resumes[i].symbol.address, end}, others[k].symbol.address))
+            return others[k].symbol;
+    return (struct symbol){0};
 }
 
-// Several files may each have a function of one name. The linker keeps them in order.
 static void add_types(struct cxx_model *model, struct module *module, const struct piece *pieces,
                       size_t count)
 {
     size_t counts[CXX_ROLE_CLEANUP + 1] = {0};
     for (size_t i = 0; i < count; i++)
         counts[pieces[i].role]++;
-    const struct piece *destroys = pieces + counts[CXX_ROLE_RESUME];
-    const struct piece *cleanups = destroys + counts[CXX_ROLE_DESTROY];
-    size_t cleanup = 0, cleanup_count = counts[CXX_ROLE_CLEANUP];
-    for (size_t i = 0; i < counts[CXX_ROLE_RESUME] && i < counts[CXX_ROLE_DESTROY]; i++) {
+    size_t resume_count = counts[CXX_ROLE_RESUME];
+    const struct piece *destroys = pieces + resume_count,
+                       *cleanups = destroys + counts[CXX_ROLE_DESTROY];
+    for (size_t i = 0; i < resume_count; i++) {
+        struct symbol destroy =
+            partner(pieces, resume_count, i, destroys, counts[CXX_ROLE_DESTROY]);
+        struct symbol cleanup =
+            partner(pieces, resume_count, i, cleanups, counts[CXX_ROLE_CLEANUP]);
+        if (!destroy.address && !cleanup.address)
+            continue;
         struct cxx_type *type = ARENA_NEW(&model->arena, struct cxx_type);
         *type = (struct cxx_type){.base.model = &model->base,
                                   .compiler = pieces[i].compiler,
                                   .module = module,
                                   .resume = pieces[i].symbol,
-                                  .destroy = destroys[i].symbol,
+                                  .destroy = destroy,
+                                  .cleanup = cleanup.address,
                                   .ramp_name = pieces[i].ramp_name};
-        bool is_last = i + 1 == counts[CXX_ROLE_DESTROY];
-        if (cleanup < cleanup_count &&
-            (is_last ||
-             distance(cleanups[cleanup].symbol.address, type->destroy.address) <=
-                 distance(cleanups[cleanup].symbol.address, destroys[i + 1].symbol.address)))
-            type->cleanup = cleanups[cleanup++].symbol.address;
         vector_push(&model->types, type);
         file_under(model, &model->by_ramp, pieces[i].hash, type);
-        file_under(model, &model->by_destroy, type->destroy.address, type);
-        if (type->cleanup)
-            file_under(model, &model->by_destroy, type->cleanup, type);
+        if (destroy.address)
+            file_under(model, &model->by_destroy, destroy.address, type);
+        if (cleanup.address)
+            file_under(model, &model->by_destroy, cleanup.address, type);
     }
 }
 

@@ -5,7 +5,7 @@
 #include "model/cxx/frames.h"
 
 enum {
-    WAY_LIMIT = 6,
+    WAY_LIMIT = 12,
     TAIL_LIMIT = 32, // instructions from a transfer to the return
 };
 
@@ -17,6 +17,7 @@ struct way {
 
 // What the code says of one place in a function that runs a coroutine.
 struct native_place {
+    bool resumes;    // it calls the resume function of a handle
     bool transfers;  // it calls the coroutine that an await_suspend returned
     uint64_t callee; // of the call that it makes, or 0
     bool calls_suspend;
@@ -82,10 +83,8 @@ static void find_ways(struct native_place *place, struct flow *flow, uint32_t st
 {
     struct machine machine = flow_machine_at(flow, step);
     for (unsigned i = 0; i < GENERAL_REGISTERS; i++)
-        if (architecture.callee_saved >> i & 1 || !machine.state.registers[i].is_stale)
+        if (machine.state.registers[i].offset == 0 || architecture.callee_saved >> i & 1)
             add_way(place, i, 0, machine.state.registers[i]);
-    // Leave room for the stack, since a call in progress has lost the scratch registers.
-    place->way_count = min_u64(place->way_count, WAY_LIMIT - 2);
     struct term stack = machine.state.registers[architecture.sp];
     map_each (slot, &flow->frame_slots) {
         struct term term = machine_slot(&machine, slot->key);
@@ -165,8 +164,8 @@ read_place(struct cxx_model *model, const struct native_frame *frame, const stru
             const struct symbol *callee = flow_callee(&flow, step);
             place->callee = callee ? callee->address : 0;
             place->calls_suspend = call_kind_at(&flow, step) == CALL_SUSPEND;
-            place->transfers =
-                resumes_argument(&flow, step) && (!is_own || only_returns(&flow, step));
+            place->resumes = resumes_argument(&flow, step);
+            place->transfers = place->resumes && (!is_own || only_returns(&flow, step));
         }
     }
     flow_deinit(&flow);
@@ -244,6 +243,16 @@ static bool leads_to_actor(struct cxx_model *model, const struct subject *subjec
            (!is_actor || strstr(callee->name, ".part"));
 }
 
+// If there is one and it leads to no frame, the frame is gone.
+static bool has_lasting_way(const struct native_place *place)
+{
+    for (size_t i = 0; i < place->way_count; i++)
+        if (place->ways[i].number == NO_REGISTER ||
+            architecture.callee_saved >> place->ways[i].number & 1)
+            return true;
+    return false;
+}
+
 struct claim cxx_claim(struct model *base, const struct native_frame *frame)
 {
     struct cxx_model *model = cxx_model_of(base);
@@ -274,7 +283,7 @@ struct claim cxx_claim(struct model *base, const struct native_frame *frame)
     if (is_suspending &&
         (!is_found ||
          !base->context->finder->at(base->context->finder, claim.coroutine.address, &resting)) &&
-        (is_found || place->way_count > 0))
+        (is_found || place->resumes || has_lasting_way(place)))
         return (struct claim){CLAIM_PLUMBING};
     if (!is_found)
         claim.kind = subject.is_ramp && place->way_count == 0 ? CLAIM_NONE : CLAIM_ANONYMOUS;

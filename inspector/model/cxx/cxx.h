@@ -70,7 +70,8 @@ struct cxx_type {
     struct coroutine_type base;
     enum cxx_compiler compiler;
     struct module *module;
-    struct symbol resume, destroy;
+    struct symbol resume;
+    struct symbol destroy; // its address is 0 if every frame is elided
     uint64_t cleanup;      // Clang's destroy function for an elided frame, or 0
     const char *ramp_name; // the symbol of the function that callers call; it may not exist
 

@@ -149,7 +149,7 @@ bool cxx_decode_running(const struct cxx_type_vector *types, uint64_t address,
         bool shares_code = false;
         vector_each (type, types)
             shares_code |= (*type)->resume.address == twin->resume.address ||
-                           (*type)->destroy.address == twin->destroy.address;
+                           (*type)->destroy.address == destroy;
         if (!shares_code || (resume && resume != twin->resume.address))
             continue;
         cxx_prepare(twin);

@@ -60,7 +60,7 @@ static const struct cxx_elision *read_elision(struct cxx_type *type, uint64_t of
 
     struct body body;
     body_read(&body, type);
-    struct range whole = {offset, offset + child->base.size};
+    struct usage_part whole = {{offset, offset + child->base.size}};
     struct usage usage = usage_read(&body, &whole, 1, &(struct usage_event_vector){0});
     for (size_t rank = 0; rank < type->point_count && rank < body.rank_count; rank++) {
         elision->is_made[rank] = usage_bit(&usage, usage.written, rank, 0);
@@ -93,10 +93,13 @@ static enum verdict judge_in_holder(struct model *model, const struct coroutine 
     // A parent need not touch a child again that has no result, but the child names its parent.
     SCOPED(vector_deinit) struct address_vector awaiters = {0};
     struct coroutine copy = *child;
-    if (elision->is_made[rank] && !elision->is_needed[rank])
+    copy.state = COROUTINE_SUSPENDED;
+    if (has_ended || !elision->is_needed[rank])
         model->ops->awaiters(model, &copy, &awaiters);
+    // One that has returned to its parent is gone by the time that anyone looks.
+    if (has_ended)
+        return elision->is_made[rank] && awaiters.count == 0 ? ALIVE : DEAD;
     return elision->is_made[rank] && (elision->is_needed[rank] || awaiters.count > 0) ? ALIVE
-           : has_ended                                                                ? DEAD
                                                                                       : UNDECIDED;
 }
 

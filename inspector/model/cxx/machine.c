@@ -41,14 +41,27 @@ struct machine_state machine_entry(unsigned frame_register, int64_t frame_offset
     return state;
 }
 
+static bool is_lasting(struct term term)
+{
+    return !term.is_indexed &&
+           (term_is_frame(term) || (term.origin >= ORIGIN_ENTRY && term.origin < ORIGIN_STEP));
+}
+
+// The origin is in the low byte, and the offset above it.
+static struct term lasting_slot(const struct machine *machine, int64_t offset)
+{
+    const struct map_entry *entry = map_find(machine->frame_slots, offset);
+    return entry ? (struct term){entry->number & 0xff, .offset = (int64_t)entry->number >> 8}
+                 : (struct term){0};
+}
+
 static struct term slot_in(const struct machine *machine, const struct machine_state *state,
                            int64_t offset)
 {
     for (size_t i = 0; i < state->recent_count; i++)
         if (state->recent[i].offset == offset)
             return state->recent[i].term;
-    const struct map_entry *entry = map_find(machine->frame_slots, offset);
-    return entry ? (struct term){ORIGIN_FRAME, .offset = entry->number} : (struct term){0};
+    return lasting_slot(machine, offset);
 }
 
 struct term machine_slot(const struct machine *machine, int64_t offset)
@@ -68,8 +81,7 @@ static void remember_slot(const struct machine *machine, struct machine_state *s
     for (size_t i = 0; i < state->recent_count; i++)
         if (state->recent[i].offset == offset)
             forget_slot(state, i);
-    const struct map_entry *entry = map_find(machine->frame_slots, offset);
-    if (entry && term_is_frame(term) && (int64_t)entry->number == term.offset)
+    if (is_lasting(term) && term_equals(term, lasting_slot(machine, offset)))
         return;
     if (state->recent_count == RECENT_SLOTS) {
         // An override must stay, and so must the probed index, which is stored first.
@@ -83,10 +95,15 @@ static void remember_slot(const struct machine *machine, struct machine_state *s
     state->recent[state->recent_count++] = (struct stack_slot){offset, term};
 }
 
+static void note_lasting(struct machine *machine, int64_t offset, struct term term)
+{
+    if (is_lasting(term) && !map_find(machine->frame_slots, offset))
+        map_insert(machine->frame_slots, offset)->number = (uint64_t)term.offset << 8 | term.origin;
+}
+
 static void store_slot(struct machine *machine, int64_t offset, struct term term)
 {
-    if (term_is_frame(term) && !term.is_indexed && !map_find(machine->frame_slots, offset))
-        map_insert(machine->frame_slots, offset)->number = term.offset;
+    note_lasting(machine, offset, term);
     remember_slot(machine, &machine->state, offset, term);
 }
 
@@ -231,6 +248,9 @@ static void adopt_frame(struct machine *machine, struct term place)
         if (term->origin == place.origin)
             *term = (struct term){ORIGIN_FRAME, .offset = (uint64_t)term->offset - place.offset};
     }
+    // Unoptimised code goes back to these for the frame.
+    for (size_t i = 0; i < state->recent_count; i++)
+        note_lasting(machine, state->recent[i].offset, state->recent[i].term);
 }
 
 static void put(struct machine *machine, const struct instruction *instruction, uint32_t step,
@@ -394,7 +414,7 @@ bool machine_join(const struct machine *machine, struct machine_state *into, uin
     for (size_t i = 0; i < state->recent_count && into->recent_count < RECENT_SLOTS; i++) {
         const struct stack_slot *slot = &state->recent[i];
         struct term kept = slot_in(machine, into, slot->offset);
-        if (term_is_frame(kept) && !term_equals(kept, slot->term)) {
+        if (is_lasting(kept) && !term_equals(kept, slot->term)) {
             remember_slot(machine, into, slot->offset, unknown);
             changed = true;
         }

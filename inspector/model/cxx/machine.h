@@ -47,8 +47,8 @@ struct effect {
 
 struct machine {
     struct target *target;
-    // Stack slots that hold a pointer into the frame, which is its offset here. At -O0 there are
-    // too many for each state to list; a state overrides those that get reused.
+    // Stack slots that hold an argument or a pointer into the frame. At -O0 there are too many for
+    // each state to list; a state overrides those that get reused.
     struct map *frame_slots;
     // Storing this constant makes the place the frame. 0 if the frame is an argument.
     uint64_t header_word;

@@ -237,8 +237,18 @@ struct whereabouts part_locate(struct part *part, const struct scope_variable *v
     } else if (location.kind == LOCATION_BYTES && location.size == sizeof(word) &&
                !location.known) {
         memcpy(&word, location.bytes, sizeof(word));
-        if (word - frame_base < UINT32_MAX)
-            found.value = (struct term){ORIGIN_FRAME, .offset = word - frame_base};
+        found.value = word - frame_base < UINT32_MAX
+                          ? (struct term){ORIGIN_FRAME, .offset = word - frame_base}
+                      : word >> 56 == 0 ? (struct term){ORIGIN_CONSTANT, .offset = word}
+                                        : (struct term){ORIGIN_STACK, .offset = word - stack_base};
     }
     return found;
+}
+
+struct term part_locate_this(struct part *part, const struct scope *method, uint32_t step)
+{
+    const struct scope_variable *const *variables;
+    if (scope_variables(method, &variables) == 0 || !same_string(variables[0]->name, "this"))
+        return (struct term){0};
+    return part_locate(part, variables[0], step).value;
 }

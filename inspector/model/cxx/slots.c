@@ -2,6 +2,7 @@
 // in a member. Clang keeps only what outlives a suspension, and when it optimises, says little of
 // where: the rest is learnt by following values from the places that DWARF does describe.
 #include "model/cxx/evidence.h"
+#include "model/cxx/objects.h"
 #include "model/cxx/source.h"
 #include "model/cxx/usage.h"
 
@@ -37,6 +38,14 @@ struct reading {
     struct map store_counts, addresses_taken; // by offset
     struct usage usage;
 };
+
+static bool declares(const struct scope *scope, const struct candidate *candidate)
+{
+    for (size_t copy = 0; copy < COUNT_OF(candidate->copies); copy++)
+        if (candidate->copies[copy] && candidate->copies[copy]->scope == scope)
+            return true;
+    return false;
+}
 
 static void settle(struct candidate *candidate, uint64_t offset)
 {
@@ -176,7 +185,9 @@ static uint64_t slot_of_value(const struct reading *reading, const struct flow *
                               struct term value, uint64_t size)
 {
     uint64_t offset = 0;
-    if (value.origin < ORIGIN_ENTRY)
+    // A small constant may be stored for any other reason.
+    if (value.origin == ORIGIN_UNSET ||
+        (value.origin == ORIGIN_CONSTANT && value.offset <= UINT16_MAX))
         return 0;
     vector_each (step, &flow->steps) {
         struct effect effect = step->effect;
@@ -309,18 +320,81 @@ static void find_slots(struct reading *reading, struct candidate *candidate)
             candidate->is_passed_there = (uint64_t)step->effect.place.offset != candidate->slots[0];
 }
 
+// Whether an earlier variable, which is alive all the while that this one is, has the place.
+static bool is_taken(const struct reading *reading, const struct candidate *candidate,
+                     uint64_t offset)
+{
+    const struct scope_variable *variable = candidate->copies[0] ?: candidate->copies[1];
+    vector_each (other, reading) {
+        if (!other->lives_there || offset - other->slots[0] >= size_of(other))
+            continue;
+        for (const struct scope *scope = variable->scope; scope; scope = scope->parent)
+            if (other->variable.role == VARIABLE_ARGUMENT || declares(scope, other))
+                return true;
+    }
+    return false;
+}
+
+// An object that DWARF has lost is the one of its type that the line of its declaration writes.
+// The ramp copies the arguments in their order.
+static void find_lost_object(struct reading *reading, struct candidate *candidate,
+                             const struct slot_vector *objects)
+{
+    struct body *body = &reading->body;
+    bool is_argument = candidate->variable.role == VARIABLE_ARGUMENT;
+    int line = is_argument ? 0 : candidate->variable.declared.line;
+    uint32_t first = NO_STEP;
+    size_t count = 0;
+    uint64_t offset = 0;
+    vector_each (object, objects) {
+        if (object->type != type_unalias(candidate->variable.slot.type) ||
+            lies_in(body->type->promise, object->offset) ||
+            is_taken(reading, candidate, object->offset))
+            continue;
+        uint32_t touch = object_first_touch(&body->ramp, *object, line);
+        if (touch == NO_STEP && !is_argument)
+            touch = object_first_touch(&body->resume, *object, line);
+        count += touch != NO_STEP;
+        offset = touch < first ? object->offset : offset;
+        first = min_u64(first, touch);
+    }
+    if (count == 1 || (count > 1 && is_argument)) {
+        settle(candidate, offset);
+        candidate->is_passed_there = is_argument;
+        candidate->variable.is_inferred = count > 1;
+    }
+}
+
+static void find_lost_objects(struct reading *reading)
+{
+    SCOPED(vector_deinit) struct slot_vector objects = {0};
+    bool has_looked = false;
+    vector_each (candidate, reading) {
+        if (candidate->slot_count > 0 || !type_is_object(candidate->variable.slot.type))
+            continue;
+        if (!has_looked)
+            objects_find(&reading->body, &objects);
+        has_looked = true;
+        find_lost_object(reading, candidate, &objects);
+    }
+}
+
 // Each slot has two parts: its bytes, and an empty one that tells whether it is the latest value.
 static void read_usage(struct reading *reading)
 {
-    SCOPED(vector_deinit) struct range_vector parts = {0};
+    SCOPED(vector_deinit) struct {
+        VECTOR_OF(struct usage_part);
+    } parts = {0};
     SCOPED(vector_deinit) struct usage_event_vector events = {0};
     vector_each (candidate, reading) {
         candidate->first_part = parts.count;
         for (size_t i = 0; i < candidate->slot_count; i++) {
-            vector_push(&parts,
-                        (struct range){candidate->slots[i],
-                                       candidate->slots[i] + max_u64(size_of(candidate), 1)});
-            vector_push(&parts, (struct range){0});
+            struct range bytes = {candidate->slots[i],
+                                  candidate->slots[i] + max_u64(size_of(candidate), 1)};
+            bool may_share = candidate->lives_there && reading->body.type->compiler == CXX_CLANG;
+            vector_push(&parts, (struct usage_part){
+                                    bytes, may_share ? candidate->variable.declared.line : 0});
+            vector_push(&parts, (struct usage_part){0});
         }
     }
     vector_each (assignment, &reading->assignments) {
@@ -342,9 +416,8 @@ static bool is_in_scope(const struct candidate *candidate, const struct cxx_poin
         position_compare(position_of(variable->declared), position_of(point->base.place)) >= 0)
         return false;
     for (const struct scope *scope = point->scope; scope; scope = scope->parent)
-        for (size_t copy = 0; copy < COUNT_OF(candidate->copies); copy++)
-            if (candidate->copies[copy] && candidate->copies[copy]->scope == scope)
-                return true;
+        if (declares(scope, candidate))
+            return true;
     return false;
 }
 
@@ -454,7 +527,7 @@ static void keep_homes(struct reading *reading)
         struct cxx_variable home = candidate->variable;
         if (candidate->lives_there || (candidate->slot_count == 1 && !candidate->has_other_value)) {
             home.slot.offset = candidate->slots[0];
-            home.is_inferred = !candidate->lives_there && !never_changes(&home);
+            home.is_inferred |= !candidate->lives_there && !never_changes(&home);
         }
         homes[type->home_count++] = home;
     }
@@ -479,6 +552,8 @@ void cxx_read_variables(struct cxx_type *type)
         if (!candidate->lives_there)
             find_slots(&reading, candidate);
     }
+    if (type->compiler == CXX_CLANG)
+        find_lost_objects(&reading);
     read_usage(&reading);
     vector_sort(&reading, compare_candidates);
     for (size_t rank = 0; rank < type->point_count && rank < reading.body.rank_count; rank++)

@@ -15,8 +15,9 @@ struct edge {
 
 struct graph {
     struct body *body;
-    const struct range *parts;
+    const struct usage_part *parts;
     size_t count, words;
+    int line; // of the step that is being read
     struct node *nodes;
     size_t node_count;
     struct {
@@ -37,25 +38,28 @@ static void note_access(const struct graph *graph, struct node *node, struct ter
         return;
     struct range touched = {place.offset, place.offset + max_u64(size, 1)};
     for (size_t i = 0; i < graph->count; i++) {
-        struct range part = graph->parts[i];
+        struct range part = graph->parts[i].offsets;
         if (touched.start >= part.end || touched.end <= part.start)
             continue;
         uint64_t bit = UINT64_C(1) << i % 64;
         if (access & (ACCESS_READ | ACCESS_ESCAPE))
             node->uses[i / 64] |= bit & ~node->kills[i / 64];
-        if (access & (ACCESS_WRITE | ACCESS_ESCAPE))
+        if (access & (ACCESS_WRITE | ACCESS_ESCAPE) &&
+            (graph->line == 0 || graph->line >= graph->parts[i].first_line))
             node->writes[i / 64] |= bit;
         if (access == ACCESS_WRITE && !place.is_indexed && range_holds(touched, part.start))
             node->kills[i / 64] |= bit;
     }
 }
 
-static void read_block(const struct graph *graph, struct flow *flow, const struct block *block,
+static void read_block(struct graph *graph, struct part *part, const struct block *block,
                        struct node *node)
 {
+    struct flow *flow = &part->flow;
     struct machine machine = flow_machine_at(flow, block->first);
     for (uint32_t i = block->first; i < block->end; i++) {
         const struct instruction *instruction = &flow->steps.items[i].instruction;
+        graph->line = part->notes[i].place.line;
         bool passes = instruction->operation == OP_CALL ||
                       (instruction->operation == OP_JUMP && flow_leaves(flow, i));
         for (size_t k = 0; passes && k < COUNT_OF(architecture.arguments); k++) {
@@ -84,7 +88,7 @@ static void add_part(struct graph *graph, struct part *part)
 {
     vector_each (block, &part->flow.blocks) {
         uint32_t from = node_of(graph, part, block->first);
-        read_block(graph, &part->flow, block, &graph->nodes[from]);
+        read_block(graph, part, block, &graph->nodes[from]);
         vector_each (index, &block->successors) {
             const struct block *next = &part->flow.blocks.items[*index];
             if (!block->is_dispatch && !next->is_dispatch)
@@ -175,7 +179,7 @@ static bool relax(const struct graph *graph, const struct edge *edge)
     return changed;
 }
 
-struct usage usage_read(struct body *body, const struct range *parts, size_t count,
+struct usage usage_read(struct body *body, const struct usage_part *parts, size_t count,
                         struct usage_event_vector *events)
 {
     struct graph graph = {body, parts, count, .words = count / 64 + 1};

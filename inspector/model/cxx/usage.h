@@ -21,8 +21,13 @@ struct usage_event_vector {
     VECTOR_OF(struct usage_event);
 };
 
-// The parts are ranges of offsets. An empty one follows the events alone, which get sorted.
-struct usage usage_read(struct body *body, const struct range *parts, size_t count,
+struct usage_part {
+    struct range offsets; // if empty, it follows the events alone
+    int first_line;       // earlier lines write to another object that takes turns with it
+};
+
+// The events get sorted.
+struct usage usage_read(struct body *body, const struct usage_part *parts, size_t count,
                         struct usage_event_vector *events);
 
 static inline bool usage_bit(const struct usage *usage, const uint64_t *bits, size_t rank,

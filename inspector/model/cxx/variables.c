@@ -115,8 +115,8 @@ static void add_arguments(struct listing *listing)
 static void note_twins(const struct coroutine *coroutine, struct text *note)
 {
     const struct cxx_type *type = cxx_type_of(coroutine->point->type);
-    const struct cxx_type_vector *twins =
-        map_get(&cxx_model_of(type->base.model)->by_destroy, type->destroy.address);
+    const struct cxx_type_vector *twins = map_get(&cxx_model_of(type->base.model)->by_destroy,
+                                                  type->destroy.address ?: type->cleanup);
     size_t count = 0;
     vector_each (twin, twins) {
         if (*twin == type || !(*twin)->is_prepared ||
@@ -219,7 +219,11 @@ static void list_members(struct cxx_type *type, struct arena *arena, struct memb
     const struct member *declared;
     size_t count = type->frame_type ? type_members(type->frame_type, &declared) : 0;
     for (size_t i = 0; i < count; i++)
-        if (declared[i].name)
+        // Clang 14 gives the pointer to a child the type of its frame.
+        if (declared[i].name &&
+            (i + 1 == count ||
+             declared[i].offset + type_size(declared[i].type) <= declared[i + 1].offset ||
+             !same_string(declared[i].name, "__coro_frame")))
             add_member(members, declared[i].name, declared[i].type, declared[i].offset,
                        declared[i].offset == type->index_offset ? type->index_size
                                                                 : type_size(declared[i].type),
