@@ -41,7 +41,7 @@ enum way_rank rank_after(enum way_rank rank, const char *member)
         "cancel cleanup =exit";
     static const char continuation[] =
         "continu =cont waiter caller consumer precursor resum joiner "
-        "awaitedby awaitedfrom awaitingco awaitingh =waiting =then";
+        "awaitedby awaitedfrom awaitingco awaitingh =waiting =then ondone oncomplet onfinish";
     static const char kin[] = "parent prev owner outer =back =up =next awaiting";
     if (rank == RANK_RULED || rank == RANK_DOWNWARD)
         return rank;

@@ -1,0 +1,81 @@
+"""Who awaits whom in C++, with no configuration."""
+
+import re
+
+import pytest
+from support.build import BASIC_BUILDS, LIBCXX, build
+from support.cores import crash
+from support.paths import FIXTURES
+from support.run import coro_json, coroutines
+
+SOURCE = "links/styles.cc"
+NEWER_BUILDS = [
+    pytest.param(compiler, level, flags, marks=pytest.mark.matrix)
+    for compiler, level, flags in [
+        ("gcc-15", "-O2", []),
+        ("clang-19", "-O0", LIBCXX),
+        ("clang-19", "-O2", LIBCXX),
+        ("clang-22", "-O2", []),
+    ]
+]
+
+
+def expected_awaiters():
+    text = (FIXTURES / SOURCE).read_text()
+    marked = re.findall(r"^\S+ (\w+)\(.*// <-(.*)", text, re.MULTILINE)
+    expected = {name: sorted(awaiters.split()) for name, awaiters in marked}
+    for style in re.findall(r"^AWAITED\((\w+),", text, re.MULTILINE):
+        expected[f"{style}_child"] = [f"{style}_parent"]
+        expected[f"{style}_parent"] = [f"{style}_top"]
+        expected[f"{style}_top"] = []
+    return expected
+
+
+def named_links(core):
+    """Each coroutine, with the names of those that await it."""
+    found = coroutines("-c", core)
+    names = {each["address"]: each["function"] for each in found}
+    return [(each, sorted(names[address] for address in each["awaited_by"])) for each in found]
+
+
+def shown(core, function):
+    (found,) = [each for each in coroutines("-c", core) if each["function"] == function]
+    return coro_json("show", found["address"], "-c", core)["coroutine"]
+
+
+@pytest.mark.parametrize(
+    ("compiler", "level", "flags"), [*((*each, []) for each in BASIC_BUILDS), *NEWER_BUILDS]
+)
+def test_every_style_of_link(compiler, level, flags):
+    core = crash(build(SOURCE, compiler, level, flags))
+    expected = expected_awaiters()
+    if (compiler, level) == ("clang", "-O2"):
+        # Clang 14 keeps nothing of this awaiter in the frame, so the continuation is believed.
+        expected["abandoned"] = ["impatient"]
+    links = named_links(core)
+    assert {each["function"] for each, _ in links} == set(expected)
+    wrong = {each["function"]: names for each, names in links if names != expected[each["function"]]}
+    assert wrong == {}
+    assert "destroyed" in shown(core, "orphan")["broken_link"]
+
+
+def test_links_are_certain_where_the_awaiter_confirms_them():
+    links = named_links(crash(build(SOURCE, "gcc")))
+    assert [each["function"] for each, _ in links if "awaited_by" in each["inferred"]] == []
+
+
+def test_show_gives_the_same_links_without_a_scan():
+    core = crash(build(SOURCE, "gcc"))
+    for each in coroutines("-c", core):
+        if each["function"] in ("fanned_branch", "in_vector", "yielded", "promise_child", "helper"):
+            alone = coro_json("show", each["address"], "-c", core)["coroutine"]
+            assert alone["awaited_by"] == each["awaited_by"]
+
+
+def test_show_names_what_is_waited_on():
+    core = crash(build(SOURCE, "gcc"))
+    wait = shown(core, "listener")["waits_for"]
+    assert wait["kind"] == "event"
+    assert wait["description"] == f"event {wait['object']} <the_event>"
+    child = shown(core, "owned_awaited")
+    assert shown(core, "owner")["waits_for"]["coroutines"] == [child["address"]]
