@@ -111,6 +111,40 @@ const struct scope *debuginfo_function_at(struct debuginfo *debuginfo, uint64_t 
     return unit ? function_scope(outline_function_at(unit, pc)) : NULL;
 }
 
+// Each unit that uses an inline function may claim the one copy that was kept.
+static bool is_listed(const struct scope *function, const struct scope **listed, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        const struct function_info *a = scope_function_info(function),
+                                   *b = scope_function_info(listed[i]);
+        if (same_string(a->qualified_name, b->qualified_name) &&
+            same_string(a->linkage_name, b->linkage_name) && a->declared.line == b->declared.line)
+            return true;
+    }
+    return false;
+}
+
+size_t debuginfo_functions_at(struct debuginfo *debuginfo, uint64_t pc, const struct scope **out,
+                              size_t limit)
+{
+    struct image *image = debuginfo_image_at(debuginfo, pc);
+    SCOPED(vector_deinit) struct unit_vector units = {0};
+    if (image && has_dwarf(image))
+        image_units_at(image, pc, &units);
+    size_t count = 0;
+    vector_each (skeleton, &units) {
+        struct unit *unit = unit_contents(*skeleton);
+        uint64_t offsets[FOLDED_LIMIT];
+        for (size_t i = 0, found = outline_functions_at(unit, pc, offsets);
+             i < found && count < limit; i++) {
+            const struct scope *function = function_scope((struct entry){unit, offsets[i]});
+            if (function && !is_listed(function, out, count))
+                out[count++] = function;
+        }
+    }
+    return count;
+}
+
 size_t debuginfo_lines_in(struct debuginfo *debuginfo, struct range range,
                           const struct line_row **out)
 {
@@ -171,6 +205,24 @@ size_t debuginfo_frames_at(struct debuginfo *debuginfo, uint64_t pc,
     }
     *out = kept->items;
     return kept->count;
+}
+
+void debuginfo_expect_frames(struct debuginfo *debuginfo, const uint64_t *pcs, size_t count)
+{
+    enum {
+        EXPECTED_LIMIT = 64
+    };
+    bool is_inflating[EXPECTED_LIMIT];
+    count = min_u64(count, EXPECTED_LIMIT);
+    for (size_t i = 0; i < count; i++) {
+        struct image *image = debuginfo_image_at(debuginfo, pcs[i]);
+        is_inflating[i] =
+            image && !map_find(&image->frames, pcs[i]) && image_prepare_unit(image, pcs[i]);
+    }
+    const struct source_frame *frames;
+    for (size_t i = 0; i < count; i++)
+        if (!is_inflating[i])
+            debuginfo_frames_at(debuginfo, pcs[i], &frames);
 }
 
 const struct type *debuginfo_find_type(struct debuginfo *debuginfo, uint64_t pc, const char *name)

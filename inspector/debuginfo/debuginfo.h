@@ -49,6 +49,11 @@ const uint8_t *debuginfo_debug_frame(struct debuginfo *debuginfo, struct module 
 // The function, not inlined, whose code holds the address.
 const struct scope *debuginfo_function_at(struct debuginfo *debuginfo, uint64_t pc);
 
+// The same first, then the other functions that a linker folded into it, as far as DWARF tells.
+// Returns how many there are, up to the limit.
+size_t debuginfo_functions_at(struct debuginfo *debuginfo, uint64_t pc, const struct scope **out,
+                              size_t limit);
+
 struct line_row {
     uint64_t address;
     struct source_place place;
@@ -73,6 +78,10 @@ struct source_frame {
 // The functions active at an address, innermost first. There is always at least one.
 size_t debuginfo_frames_at(struct debuginfo *debuginfo, uint64_t pc,
                            const struct source_frame **out);
+
+// Says that the frames at these addresses are about to be asked for. Compressed debug info, such as
+// libc's, is then inflated on other threads while the rest are read.
+void debuginfo_expect_frames(struct debuginfo *debuginfo, const uint64_t *pcs, size_t count);
 
 // A struct, union, enum or typedef by its qualified name, in the unit that holds `pc`.
 const struct type *debuginfo_find_type(struct debuginfo *debuginfo, uint64_t pc, const char *name);

@@ -1,13 +1,11 @@
 #include "debuginfo/file.h"
 
 #include "base/activity.h"
-#include "base/parallel.h"
+
 #include "debuginfo/image.h"
 #include "debuginfo/skim.h"
 #include "debuginfo/unit.h"
 #include "target/elf_file.h"
-
-#define WORTH_A_THREAD (256 * KIB)
 
 #define NAMES(name)                                                                                \
     {                                                                                              \
@@ -82,6 +80,8 @@ static void read_sections(struct debug_file *file)
         } else if (header->sh_flags & SHF_EXECINSTR) {
             file->code.start = min_u64(file->code.start, header->sh_addr);
             file->code.end = max_u64(file->code.end, header->sh_addr + header->sh_size);
+        } else if (strcmp(name, ".note.gnu.gold-version") == 0) {
+            file->is_from_gold = true;
         } else if (!(header->sh_flags & SHF_ALLOC)) {
             add_section(file, header, name);
         }
@@ -140,32 +140,16 @@ void debug_file_close(struct debug_file *file)
     free(file);
 }
 
-struct preparation {
-    struct section *section;
-    uint64_t end;
-};
-
-static void prepare_one(void *context, size_t index, size_t worker)
-{
-    (void)worker;
-    struct preparation *work = context;
-    section_prepare(work[index].section, work[index].end);
-}
-
 void debug_file_prepare(struct unit_section *units, uint64_t end)
 {
     struct section *info = &units->section, *others = units->file->sections;
-    if (end > info->size || end < info->ready + WORTH_A_THREAD)
+    if (!info->inflation || end > info->size)
         return;
+    section_prepare_ahead(info, end);
+    section_prepare_ahead(&others[SECTION_STR], UINT64_MAX);
+    section_prepare_ahead(&others[SECTION_ABBREV], UINT64_MAX);
     // Line tables come in the order of their units.
     double share = (double)end / (double)info->size;
-    struct preparation work[] = {
-        {info, end},
-        {&others[SECTION_STR], UINT64_MAX},
-        {&others[SECTION_LINE], (uint64_t)(share * (double)others[SECTION_LINE].size)},
-        {&others[SECTION_ABBREV], UINT64_MAX},
-        {&others[SECTION_RNGLISTS], UINT64_MAX},
-        {&others[SECTION_LINE_STR], UINT64_MAX},
-    };
-    parallel_for(COUNT_OF(work), prepare_one, work);
+    section_prepare_ahead(&others[SECTION_LINE],
+                          (uint64_t)(share * (double)others[SECTION_LINE].size));
 }

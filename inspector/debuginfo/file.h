@@ -47,7 +47,8 @@ struct debug_file {
     Elf *elf;
     const char *path;
     bool owns_elf;
-    bool is_split;                               // a .dwo or .dwp
+    bool is_split; // a .dwo or .dwp
+    bool is_from_gold;
     struct section sections[SECTION_KIND_COUNT]; // but for those with units
     struct {
         VECTOR_OF(struct unit_section *);
@@ -69,5 +70,5 @@ void debug_file_close(struct debug_file *file);
 
 const char *section_kind_name(enum section_kind kind, bool is_split);
 
-// Prepares a section of units up to `end`, and on other threads what those units will need.
+// Starts to inflate, on other threads, a section of units up to `end` and what those units need.
 void debug_file_prepare(struct unit_section *units, uint64_t end);

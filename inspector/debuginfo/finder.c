@@ -51,6 +51,8 @@ static bool read_next_unit(struct image *image, struct range_vector *ranges, uin
             map_add(&finder->has_table, *offset);
         return true;
     }
+    if (finder->has_table.count == 0)
+        debug_file_prepare(image->debug->info, image->debug->info->section.size);
     if (!unit_offset_numbered(image->debug->info, finder->next_unit, offset))
         return false;
     finder->next_unit++;
@@ -65,24 +67,57 @@ static bool read_next_unit(struct image *image, struct range_vector *ranges, uin
     return true;
 }
 
-struct unit *image_unit_at(struct image *image, uint64_t pc)
+// Reads on until `limit` units are known to hold the address, and returns how many do.
+static size_t find_offsets(struct image *image, uint64_t pc, uint64_t *offsets, size_t limit)
 {
-    struct debug_file *file = image ? image_debug_file(image) : NULL;
+    struct debug_file *file = image_debug_file(image);
     if (!file || !file->info || !range_holds(file->code, pc - image->module->bias))
-        return NULL;
+        return 0;
     if (!image->unit_finder) {
         image->unit_finder = NEW(struct unit_finder);
         image->unit_finder->tables = section_read(&file->sections[SECTION_ARANGES], 0, UINT64_MAX);
     }
     struct spans *units = &image->unit_finder->units;
     SCOPED(vector_deinit) struct range_vector ranges = {0};
-    uint64_t offset;
-    bool found = spans_find(units, pc, &offset, 1);
-    for (; !found && read_next_unit(image, &ranges, &offset); ranges.count = 0) {
+    size_t count = spans_find(units, pc, offsets, limit);
+    for (uint64_t offset; count < limit && read_next_unit(image, &ranges, &offset);
+         ranges.count = 0) {
+        bool holds = false;
         vector_each (range, &ranges) {
             spans_add(units, *range, offset);
-            found |= range_holds(*range, pc);
+            holds |= range_holds(*range, pc);
         }
+        if (holds)
+            offsets[count++] = offset;
     }
-    return found ? unit_at(file->info, offset) : NULL;
+    return count;
+}
+
+struct unit *image_unit_at(struct image *image, uint64_t pc)
+{
+    uint64_t offset;
+    return find_offsets(image, pc, &offset, 1) ? unit_at(image->debug->info, offset) : NULL;
+}
+
+void image_units_at(struct image *image, uint64_t pc, struct unit_vector *out)
+{
+    uint64_t offsets[FOLDED_LIMIT];
+    size_t count = find_offsets(image, pc, offsets, image->debug->is_from_gold ? FOLDED_LIMIT : 1);
+    for (size_t i = 0; i < count; i++) {
+        struct unit *unit =
+            i == 0 || offsets[i] != offsets[i - 1] ? unit_at(image->debug->info, offsets[i]) : NULL;
+        if (unit)
+            vector_push(out, unit);
+    }
+}
+
+bool image_prepare_unit(struct image *image, uint64_t pc)
+{
+    struct debug_file *file = image_debug_file(image);
+    if (!file || !file->info || !file->info->section.inflation)
+        return false;
+    uint64_t offset;
+    if (find_offsets(image, pc, &offset, 1))
+        debug_file_prepare(file->info, offset);
+    return true;
 }

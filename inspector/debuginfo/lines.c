@@ -9,10 +9,6 @@
 #include "debuginfo/skim.h"
 #include "debuginfo/split.h"
 
-enum {
-    FOLDED_LIMIT = 256
-};
-
 struct source_file {
     const char *directory, *name;
     const char *path; // joined on first use

@@ -106,6 +106,13 @@ struct entry outline_function_at(struct unit *unit, uint64_t pc)
     return (struct entry){offset ? unit : NULL, offset};
 }
 
+size_t outline_functions_at(struct unit *unit, uint64_t pc, uint64_t offsets[FOLDED_LIMIT])
+{
+    struct outline *outline = outline_of(unit);
+    advance(outline, UINT32_MAX, 0);
+    return spans_find(&outline->functions, pc, offsets, FOLDED_LIMIT);
+}
+
 struct entry outline_parent(struct entry entry)
 {
     struct outline *outline = outline_of(entry.unit);

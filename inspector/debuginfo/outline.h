@@ -8,6 +8,9 @@ void outline_destroy(struct outline *outline);
 
 struct entry outline_function_at(struct unit *unit, uint64_t pc);
 
+// The offsets of all that do, which are many if a linker folded them. Returns their count.
+size_t outline_functions_at(struct unit *unit, uint64_t pc, uint64_t offsets[FOLDED_LIMIT]);
+
 // The nearest namespace, type or function around an entry; none at the top of its unit.
 struct entry outline_parent(struct entry entry);
 

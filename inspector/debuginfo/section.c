@@ -1,6 +1,7 @@
 #include "debuginfo/section.h"
 
 #include <isa-l/igzip_lib.h>
+#include <pthread.h>
 #include <sys/mman.h>
 #include <zstd.h>
 
@@ -17,7 +18,8 @@
 #define INFLATED_ALLOWANCE (64 * MIB)
 #define INFLATED_RATIO_LIMIT 64
 #define SMALLEST_STEP (16 * KIB)
-#define LARGEST_STEP (16 * MIB)
+#define LARGEST_STEP (128 * KIB)
+#define WORTH_A_THREAD (256 * KIB)
 #define PAGE (4 * KIB)
 
 struct inflation {
@@ -25,6 +27,13 @@ struct inflation {
     bool is_zstd, is_damaged;
     struct inflate_state *zlib;
     ZSTD_DStream *zstd;
+
+    // While `is_ahead`, the thread alone touches the fields above.
+    pthread_mutex_t lock;
+    pthread_cond_t stepped;
+    pthread_t thread;
+    bool is_ahead, has_thread;
+    uint64_t goal, awaited;
 };
 
 static void begin_inflation(struct section *section, struct inflation inflation, uint64_t size)
@@ -43,6 +52,8 @@ static void begin_inflation(struct section *section, struct inflation inflation,
     section->size = size;
     section->inflation = NEW(struct inflation);
     *section->inflation = inflation;
+    pthread_mutex_init(&section->inflation->lock, NULL);
+    pthread_cond_init(&section->inflation->stepped, NULL);
 }
 
 void section_init(struct section *section, Elf *elf, const Elf64_Shdr *header, const char *name,
@@ -90,11 +101,17 @@ static void end_streams(struct inflation *inflation)
 
 void section_deinit(struct section *section)
 {
-    if (!section->inflation)
+    struct inflation *inflation = section->inflation;
+    if (!inflation)
         return;
+    pthread_mutex_lock(&inflation->lock);
+    inflation->goal = 0;
+    pthread_mutex_unlock(&inflation->lock);
+    if (inflation->has_thread)
+        pthread_join(inflation->thread, NULL);
     munmap((void *)section->bytes, section->size);
-    end_streams(section->inflation);
-    free(section->inflation);
+    end_streams(inflation);
+    free(inflation);
 }
 
 static bool inflate_zlib(struct inflation *inflation, uint8_t *out, size_t size)
@@ -131,26 +148,74 @@ static bool inflate_zstd(struct inflation *inflation, uint8_t *out, size_t size)
     return output.pos == size;
 }
 
+static void inflate_towards(struct section *section, uint64_t end)
+{
+    struct inflation *inflation = section->inflation;
+    uint64_t step = align_up(max_u64(end - section->ready, SMALLEST_STEP), PAGE);
+    step = min_u64(min_u64(step, LARGEST_STEP), section->size - section->ready);
+    uint8_t *out = (uint8_t *)section->bytes + section->ready;
+    madvise(out, step, MADV_POPULATE_WRITE); // cheaper than a fault for each page
+    if ((inflation->is_zstd ? inflate_zstd : inflate_zlib)(inflation, out, step))
+        section->ready += step;
+    else
+        inflation->is_damaged = true;
+    if (inflation->is_damaged || section->ready == section->size)
+        end_streams(inflation);
+    activity_beat();
+}
+
+static void *inflate_ahead(void *argument)
+{
+    struct section *section = argument;
+    struct inflation *inflation = section->inflation;
+    pthread_mutex_lock(&inflation->lock);
+    for (uint64_t goal; section->ready < (goal = inflation->goal) && !inflation->is_damaged;) {
+        pthread_mutex_unlock(&inflation->lock);
+        inflate_towards(section, goal);
+        pthread_mutex_lock(&inflation->lock);
+        if (section->ready >= inflation->awaited)
+            pthread_cond_signal(&inflation->stepped);
+    }
+    inflation->is_ahead = false;
+    pthread_cond_signal(&inflation->stepped);
+    pthread_mutex_unlock(&inflation->lock);
+    return NULL;
+}
+
+void section_prepare_ahead(struct section *section, uint64_t end)
+{
+    struct inflation *inflation = section->inflation;
+    end = min_u64(end, section->size);
+    if (end <= section->ready)
+        return;
+    pthread_mutex_lock(&inflation->lock);
+    inflation->goal = max_u64(inflation->goal, end);
+    if (!inflation->is_ahead && !inflation->is_damaged && end >= section->ready + WORTH_A_THREAD) {
+        if (inflation->has_thread)
+            pthread_join(inflation->thread, NULL);
+        inflation->has_thread =
+            pthread_create(&inflation->thread, NULL, inflate_ahead, section) == 0;
+        inflation->is_ahead = inflation->has_thread;
+    }
+    pthread_mutex_unlock(&inflation->lock);
+}
+
 void section_prepare(struct section *section, uint64_t end)
 {
     struct inflation *inflation = section->inflation;
     end = min_u64(end, section->size);
-    while (section->ready < end && !inflation->is_damaged) {
-        uint64_t step = align_up(max_u64(end - section->ready, SMALLEST_STEP), PAGE);
-        step = min_u64(min_u64(step, LARGEST_STEP), section->size - section->ready);
-        uint8_t *out = (uint8_t *)section->bytes + section->ready;
-        madvise(out, step, MADV_POPULATE_WRITE); // cheaper than a fault for each page
-        if ((inflation->is_zstd ? inflate_zstd : inflate_zlib)(inflation, out, step)) {
-            section->ready += step;
-        } else {
-            inflation->is_damaged = true;
-            warning_add("%s: the compressed %s is damaged; copy the file again", section->path,
-                        section->name);
-        }
-        if (inflation->is_damaged || section->ready == section->size)
-            end_streams(inflation);
-        activity_beat();
-    }
+    if (end <= section->ready)
+        return;
+    pthread_mutex_lock(&inflation->lock);
+    inflation->awaited = end;
+    while (inflation->is_ahead && section->ready < end)
+        pthread_cond_wait(&inflation->stepped, &inflation->lock);
+    while (section->ready < end && !inflation->is_damaged)
+        inflate_towards(section, end);
+    pthread_mutex_unlock(&inflation->lock);
+    if (section->ready < end)
+        warning_add("%s: the compressed %s is damaged; copy the file again", section->path,
+                    section->name);
 }
 
 static uint64_t read_length(struct cursor *cursor, uint8_t *offset_size)

@@ -2,13 +2,14 @@
 #pragma once
 
 #include <libelf.h>
+#include <stdatomic.h>
 
 #include "base/cursor.h"
 
 struct section {
     const uint8_t *bytes; // never moves; NULL if the section is absent
     uint64_t size;
-    uint64_t ready; // how many leading bytes may be read
+    _Atomic uint64_t ready; // how many leading bytes may be read
     struct inflation *inflation;
     const char *name, *path; // for warnings; borrowed
 };
@@ -18,9 +19,11 @@ void section_init(struct section *section, Elf *elf, const Elf64_Shdr *header, c
                   const char *path);
 void section_deinit(struct section *section);
 
-// Makes the bytes before `end` ready, as far as there are any. Different sections may be prepared
-// by different threads.
+// Makes the bytes before `end` ready, as far as there are any.
 void section_prepare(struct section *section, uint64_t end);
+
+// Has another thread do so, if it is worth one. Reads wait only for the bytes that they need.
+void section_prepare_ahead(struct section *section, uint64_t end);
 
 // At most `size` bytes from `offset`.
 static inline struct cursor section_read(struct section *section, uint64_t offset, uint64_t size)
@@ -30,9 +33,10 @@ static inline struct cursor section_read(struct section *section, uint64_t offse
     uint64_t end = offset + min_u64(size, section->size - offset);
     if (end > section->ready)
         section_prepare(section, end);
-    if (offset >= section->ready)
+    end = min_u64(end, section->ready);
+    if (offset > end)
         return (struct cursor){.failed = true};
-    return cursor_over(section->bytes + offset, min_u64(end, section->ready) - offset);
+    return cursor_over(section->bytes + offset, end - offset);
 }
 
 // Steps over `size` bytes, and returns a cursor over them.

@@ -3,6 +3,10 @@
 
 #include "debuginfo/image.h"
 
+enum {
+    FOLDED_LIMIT = 256 // functions at one address
+};
+
 // An entry, or none if `unit` is NULL.
 struct entry {
     struct unit *unit;
