@@ -21,13 +21,10 @@ int search_unwind_table(unw_addr_space_t space, unw_word_t pc, unw_dyn_info_t *t
 #define PROBE_MARK UINT64_C(0x2000000000000000)
 #define PROBE_SPACING (UINT64_C(1) << 40)
 
-enum {
-    PROBE_COUNT = 2
-};
-
 // How to step from one place.
 struct rule {
     enum step_result result;
+    const struct table *table;
     bool is_irregular; // each step must go through libunwind
     // The canonical frame address, which is the caller's stack pointer.
     unsigned base;
@@ -39,7 +36,7 @@ struct rule {
 struct cfi {
     const struct unwind_host *host;
     unw_addr_space_t space;
-    struct map tables; // by the start of their module
+    struct map tables; // by the start of their module, plus their source
     struct map rules;  // by pc
     struct arena arena;
 };
@@ -61,7 +58,7 @@ static int find_procedure(unw_addr_space_t space, unw_word_t pc, unw_proc_info_t
     unw_dyn_info_t info = {
         .start_ip = table->module.range.start,
         .end_ip = table->module.range.end,
-        .format = UNW_INFO_FORMAT_REMOTE_TABLE,
+        .format = table->is_built ? UNW_INFO_FORMAT_IP_OFFSET : UNW_INFO_FORMAT_REMOTE_TABLE,
         .u.rti = {.segbase = table->base, .table_len = table->count, .table_data = table->address},
     };
     int status = search_unwind_table(space, pc, &info, out, needs_instructions, context);
@@ -138,17 +135,17 @@ static struct step run_libunwind(struct cfi *cfi, const struct table *table, uin
     return (struct step){is_signal ? STEP_INTERRUPTED : STEP_CALLER};
 }
 
-static const struct table *table_at(struct cfi *cfi, uint64_t pc)
+static const struct table *table_at(struct cfi *cfi, uint64_t pc, enum table_source source)
 {
     struct unwind_module module = {0};
     if (!cfi->host->module_at(cfi->host->context, pc, &module) || !range_holds(module.range, pc))
         return NULL;
-    struct table *table = map_get(&cfi->tables, module.range.start);
+    struct table *table = map_get(&cfi->tables, module.range.start + source);
     if (!table) {
         table = ARENA_NEW(&cfi->arena, struct table);
         if (!module.path || !activity_is_banned(ACTIVITY_UNWINDING, module.path))
-            table_init(table, cfi->host, &module);
-        map_insert(&cfi->tables, module.range.start)->pointer = table;
+            table_init(table, cfi->host, &module, source);
+        map_insert(&cfi->tables, module.range.start + source)->pointer = table;
     }
     return table->count > 0 ? table : NULL;
 }
@@ -198,30 +195,35 @@ static bool same_rule(const struct rule *a, const struct rule *b)
 static const struct rule *rule_at(struct cfi *cfi, uint64_t pc)
 {
     static const struct rule none = {.result = STEP_NO_TABLES};
-    struct rule *rule = map_get(&cfi->rules, pc);
-    if (rule)
-        return rule;
-    const struct table *table = table_at(cfi, pc);
-    if (!table)
-        return &none;
-    rule = ARENA_NEW(&cfi->arena, struct rule);
-    *rule = probe(cfi, table, pc, 0);
-    for (unsigned round = 1; round < PROBE_COUNT && rule->result == STEP_CALLER; round++) {
-        struct rule again = probe(cfi, table, pc, round);
-        rule->is_irregular |= !same_rule(rule, &again);
+    const struct rule *known = map_get(&cfi->rules, pc);
+    if (known)
+        return known;
+    bool any_table = false;
+    for (enum table_source source = 0; source < TABLE_SOURCE_COUNT; source++) {
+        const struct table *table = table_at(cfi, pc, source);
+        any_table |= table != NULL;
+        struct rule rule = table ? probe(cfi, table, pc, 0) : none;
+        if (rule.result == STEP_NO_TABLES)
+            continue;
+        if (rule.result == STEP_CALLER && !rule.is_irregular) {
+            struct rule again = probe(cfi, table, pc, 1);
+            rule.is_irregular = !same_rule(&rule, &again);
+        }
+        rule.table = table;
+        return map_insert(&cfi->rules, pc)->pointer =
+                   arena_copy(&cfi->arena, &rule, 1, sizeof(rule));
     }
-    map_insert(&cfi->rules, pc)->pointer = rule;
-    return rule;
+    // Wild addresses are not worth remembering.
+    if (any_table)
+        map_insert(&cfi->rules, pc)->pointer = (void *)&none;
+    return &none;
 }
 
 struct step cfi_step(struct cfi *cfi, uint64_t pc, struct registers *registers)
 {
     const struct rule *rule = rule_at(cfi, pc);
-    if (rule->is_irregular) {
-        const struct table *table = table_at(cfi, pc);
-        return table ? run_libunwind(cfi, table, pc, false, registers)
-                     : (struct step){STEP_NO_TABLES};
-    }
+    if (rule->is_irregular)
+        return run_libunwind(cfi, rule->table, pc, false, registers);
     if (rule->result != STEP_CALLER)
         return (struct step){rule->result};
 

@@ -8,6 +8,7 @@ struct unwind_module {
     const char *path; // its file on this machine; NULL if missing. Must outlive the unwinder.
     const char *name; // for messages, likewise
     struct range range;
+    uint64_t bias; // add to an address in the file to get one in memory
     struct range eh_frame_hdr, eh_frame;
 };
 
@@ -19,6 +20,8 @@ struct unwind_host {
     bool (*is_code)(void *context, uint64_t address);
     // The code of the function that holds an address, by its symbol; empty if there is none.
     struct range (*function_at)(void *context, uint64_t address);
+    // The .debug_frame of the module that holds an address, or NULL. Asked only when needed.
+    const uint8_t *(*debug_frame)(void *context, uint64_t address, size_t *size);
     void *context;
 };
 

@@ -17,6 +17,10 @@ enum pointer_encoding {
 
 #define SECTION_LIMIT GIB
 
+struct table_entry {
+    int32_t code, description;
+};
+
 // `here` is the address of the cursor's next byte.
 static uint64_t take_pointer(struct cursor *cursor, uint8_t encoding, uint64_t here)
 {
@@ -99,14 +103,13 @@ static int compare_entries(const void *a, const void *b)
     return (first > second) - (first < second);
 }
 
-static void index_section(struct table *table, const struct unwind_host *host)
+// Appends a search table to the window, for a section in .eh_frame's format that is at `start`.
+static void index_section(struct table *table, const uint8_t *bytes, size_t size, uint64_t start)
 {
-    uint64_t start = table->module.eh_frame.start, size = table->module.eh_frame.end - start;
-    if (size == 0 || size > SECTION_LIMIT)
-        return;
-    SCOPED_FREE uint8_t *bytes = must_allocate(size, 1);
-    if (!host->read(host->context, start, bytes, size))
-        return;
+    struct range module = table->module.range;
+    SCOPED(vector_deinit) struct {
+        VECTOR_OF(struct table_entry);
+    } entries = {0};
     for (struct cursor section = cursor_over(bytes, size); section.left > 0;) {
         uint64_t offset = size - section.left;
         struct cursor record = take_record(&section);
@@ -118,33 +121,96 @@ static void index_section(struct table *table, const struct unwind_host *host)
         uint8_t encoding = code_encoding(take_record(&common));
         uint64_t code = take_pointer(&record, encoding, start + offset + 8);
         uint64_t length = take_pointer(&record, encoding & POINTER_FORMAT_MASK, 0);
-        if (!record.failed && length > 0 && range_holds(table->module.range, code))
-            vector_push(&table->built, {(int32_t)(code - start), (int32_t)offset});
+        // The description of a function that the linker dropped is left pointing at the very start.
+        if (!record.failed && length > 0 && code != module.start && range_holds(module, code))
+            vector_push(&entries, {(int32_t)(code - module.start), (int32_t)offset});
     }
-    vector_sort(&table->built, compare_entries);
+    if (entries.count == 0)
+        return;
+    vector_sort(&entries, compare_entries);
+    table->is_built = true;
     table->base = start;
-    table->address = TABLE_WINDOW;
-    table->count = table->built.count;
+    table->address = TABLE_WINDOW + table->window.length;
+    table->count = entries.count;
+    text_append_bytes(&table->window, entries.items, entries.count * sizeof(struct table_entry));
+}
+
+static void use_eh_frame(struct table *table, const struct unwind_host *host)
+{
+    uint64_t start = table->module.eh_frame.start, size = table->module.eh_frame.end - start;
+    if (size == 0 || size > SECTION_LIMIT)
+        return;
+    SCOPED_FREE uint8_t *bytes = must_allocate(size, 1);
+    if (host->read(host->context, start, bytes, size))
+        index_section(table, bytes, size, start);
+}
+
+// Version 4 of a common entry adds two sizes after the augmentation, which libunwind cannot read.
+static void lower_version(uint8_t *version, size_t size)
+{
+    if (size < 4 || version[0] != 4 || version[1] != '\0')
+        return;
+    version[0] = 3;
+    memmove(version + 2, version + 4, size - 4);
+    memset(version + size - 2, 0, 2);
+}
+
+// libunwind reads another process's tables only in .eh_frame's format, which differs in a few
+// fields.
+static void rewrite_as_eh_frame(uint8_t *bytes, size_t size, uint64_t bias)
+{
+    for (struct cursor section = cursor_over(bytes, size); section.left > 0;) {
+        size_t id_offset = size - section.left + 4;
+        struct cursor record = take_record(&section);
+        uint32_t id = cursor_unsigned(&record, 4);
+        if (record.failed)
+            continue;
+        uint8_t *fields = bytes + id_offset + sizeof(id);
+        if (id == UINT32_MAX) {
+            lower_version(fields, record.left);
+        } else {
+            uint64_t code = cursor_unsigned(&record, sizeof(code)) + bias;
+            if (!record.failed)
+                memcpy(fields, &code, sizeof(code));
+        }
+        id = id == UINT32_MAX ? 0 : (uint32_t)id_offset - id;
+        memcpy(bytes + id_offset, &id, sizeof(id));
+    }
+}
+
+static void use_debug_frame(struct table *table, const struct unwind_host *host)
+{
+    size_t size = 0;
+    const uint8_t *bytes = host->debug_frame(host->context, table->module.range.start, &size);
+    if (!bytes || size == 0 || size > SECTION_LIMIT)
+        return;
+    SCOPED_FREE uint8_t *copy = must_allocate(align_up(size, sizeof(uint64_t)), 1);
+    memcpy(copy, bytes, size);
+    rewrite_as_eh_frame(copy, size, table->module.bias);
+    text_append_bytes(&table->window, copy, align_up(size, sizeof(uint64_t)));
+    index_section(table, copy, size, TABLE_WINDOW);
 }
 
 void table_init(struct table *table, const struct unwind_host *host,
-                const struct unwind_module *module)
+                const struct unwind_module *module, enum table_source source)
 {
     *table = (struct table){.module = *module};
-    if (!use_header(table, host))
-        index_section(table, host);
+    if (source == TABLE_DEBUG_FRAME)
+        use_debug_frame(table, host);
+    else if (!use_header(table, host))
+        use_eh_frame(table, host);
 }
 
 void table_deinit(struct table *table)
 {
-    vector_deinit(&table->built);
+    text_deinit(&table->window);
 }
 
 bool table_read_window(const struct table *table, uint64_t address, uint64_t *out)
 {
-    uint64_t index = (address - TABLE_WINDOW) / sizeof(struct table_entry);
-    if (index >= table->built.count)
+    uint64_t offset = address - TABLE_WINDOW;
+    if (offset >= table->window.length || table->window.length - offset < sizeof(*out))
         return false;
-    memcpy(out, &table->built.items[index], sizeof(*out));
+    memcpy(out, table->window.chars + offset, sizeof(*out));
     return true;
 }

@@ -17,7 +17,8 @@ static bool module_at(void *context, uint64_t address, struct unwind_module *out
     struct module *module = target_module_at(target_of(context), address);
     if (!module)
         return false;
-    *out = (struct unwind_module){.name = module->path, .range = {module->start, module->end}};
+    *out = (struct unwind_module){
+        .name = module->path, .range = {module->start, module->end}, .bias = module->bias};
     if (module_elf(module)) {
         const char *path = module_local_path(module);
         out->path = path ? path : module->path;
@@ -46,7 +47,14 @@ static struct range function_at(void *context, uint64_t address)
     return (struct range){symbol->address, symbol->address + symbol->size};
 }
 
+static const uint8_t *debug_frame(void *context, uint64_t address, size_t *size)
+{
+    return debuginfo_debug_frame(((const struct model_context *)context)->debuginfo,
+                                 target_module_at(target_of(context), address), size);
+}
+
 struct unwind_host target_unwind_host(const struct model_context *context)
 {
-    return (struct unwind_host){read_memory, module_at, is_code, function_at, (void *)context};
+    return (struct unwind_host){read_memory, module_at,   is_code,
+                                function_at, debug_frame, (void *)context};
 }
