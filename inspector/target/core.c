@@ -8,8 +8,6 @@
 #include "target/core_notes.h"
 #include "target/module_file.h"
 
-#define NOTES_LIMIT GIB
-
 // Memory that the core was meant to hold. What lies past the end of the file is lost.
 struct extent {
     uint64_t start, end;
@@ -23,7 +21,7 @@ struct core {
         VECTOR_OF(struct extent);
     } extents;
     struct range_vector note_places; // in the file
-    uint8_t *notes;
+    struct text notes;
     uint64_t declared_size;
     size_t bad_segments;
     struct path_vector warnings;
@@ -55,28 +53,35 @@ static size_t core_read(struct target *target, uint64_t address, void *buffer, s
     return done;
 }
 
+// `data` is all of the file that is no hole.
+static void add_extent_data(const struct extent *extent, const struct range_vector *data,
+                            struct range_vector *out)
+{
+    uint64_t end = extent->offset + (extent->end - extent->start);
+    uint64_t shift = extent->start - extent->offset;
+    const struct range *stretch = vector_floor(data, start, extent->offset);
+    for (size_t i = stretch ? stretch - data->items : 0;
+         i < data->count && data->items[i].start < end; i++) {
+        uint64_t first = max_u64(data->items[i].start, extent->offset);
+        uint64_t last = min_u64(data->items[i].end, end);
+        if (first < last)
+            ranges_append(out, (struct range){align_down(first + shift, WORD_SIZE),
+                                              align_down(last + shift, WORD_SIZE)});
+    }
+}
+
 static void core_data_ranges(struct target *target, struct range_vector *out)
 {
     const struct core *core = target->state;
-    // One stretch of the file usually serves many segments.
-    struct range data = {0};
+    SCOPED(vector_deinit) struct range_vector data = {0};
+    file_list_data(core->fd, (struct range){0, core->size}, &data);
+    // GDB does not align segments in the file, so a word may straddle the start of a hole.
+    vector_each (stretch, &data)
+        stretch->end = min_u64(stretch->end + WORD_SIZE - 1, core->size);
     vector_each (extent, &core->extents) {
         const struct region *region = target_region_at(target, extent->start);
-        if (!region || !region_may_hold_data(region))
-            continue;
-        uint64_t end = min_u64(extent->offset + (extent->end - extent->start), core->size);
-        uint64_t shift = extent->start - extent->offset;
-        for (uint64_t at = extent->offset; at < end; at = data.end) {
-            if (at >= data.end)
-                data = file_next_data(core->fd, at);
-            if (data.start >= end)
-                break;
-            // GDB does not align segments in the file, so a word may straddle the edge of a hole.
-            uint64_t first = align_down(max_u64(at, data.start) + shift, WORD_SIZE);
-            uint64_t last = data.end < end ? align_up(data.end + shift, WORD_SIZE) : UINT64_MAX;
-            ranges_append(out,
-                          (struct range){first, min_u64(last, align_down(end + shift, WORD_SIZE))});
-        }
+        if (region && region_may_hold_data(region))
+            add_extent_data(extent, &data, out);
     }
 }
 
@@ -97,7 +102,7 @@ static void core_close(struct target *target)
     vector_each (warning, &core->warnings)
         free(*warning);
     vector_deinit(&core->warnings);
-    free(core->notes);
+    text_deinit(&core->notes);
     free(core);
 }
 
@@ -181,23 +186,6 @@ static void drop_aliases(struct core *core)
         core->extents.items[kept++] = *extent;
     }
     core->extents.count = kept;
-}
-
-static void read_notes(struct core *core, struct core_notes *notes)
-{
-    PUT_IN_ORDER(&core->note_places);
-    uint64_t total = 0;
-    vector_each (place, &core->note_places) {
-        place->end = max_u64(place->start, min_u64(place->end, core->size));
-        place->end = min_u64(place->end, place->start + NOTES_LIMIT - total);
-        total += place->end - place->start;
-    }
-    uint8_t *next = core->notes = must_resize(NULL, total + 1, 1);
-    vector_each (place, &core->note_places) {
-        size_t size = file_read_at(core->fd, place->start, next, place->end - place->start);
-        core_notes_parse(notes, cursor_over(next, size));
-        next += size;
-    }
 }
 
 // Names the regions, and adds the file mappings that GDB leaves out altogether.
@@ -321,7 +309,11 @@ struct error *core_open(struct target *target)
     TRY(read_segments(target));
 
     SCOPED(core_notes_deinit) struct core_notes notes = {0};
-    read_notes(core, &notes);
+    PUT_IN_ORDER(&core->note_places);
+    vector_each (place, &core->note_places)
+        notes.damaged |= !core_notes_gather(
+            core->fd, (struct range){place->start, min_u64(place->end, core->size)}, &core->notes);
+    core_notes_parse(&notes, cursor_over(core->notes.chars, core->notes.length));
     merge_files(&target->regions, &notes.files);
     target->pid = notes.pid;
     target->threads = notes.threads;

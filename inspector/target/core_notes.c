@@ -5,6 +5,38 @@
 
 #include "target/elf_image.h"
 
+#define NOTES_LIMIT (256 * MIB)
+
+bool core_notes_gather(int fd, struct range place, struct text *out)
+{
+    static const char owner[] = "CORE";
+    uint8_t window[2 * KIB];
+    struct cursor ahead = {0};
+    for (uint64_t at = place.start, size; at < place.end; at += size) {
+        Elf64_Nhdr header;
+        if (ahead.left < sizeof(header) + sizeof(owner))
+            ahead = cursor_over(window, file_read_at(fd, at, window, sizeof(window)));
+        struct cursor start = ahead;
+        cursor_copy(&start, &header, sizeof(header));
+        size = sizeof(header) + align_up(header.n_namesz, 4) + align_up(header.n_descsz, 4);
+        if (header.n_namesz == 0 || size > place.end - at || out->length + size > NOTES_LIMIT)
+            return false;
+        bool matters = start.left >= sizeof(owner) && memcmp(start.next, owner, sizeof(owner)) == 0;
+        for (uint64_t done = 0; matters && done < size;) {
+            if (ahead.left == 0)
+                ahead = cursor_over(window, file_read_at(fd, at + done, window, sizeof(window)));
+            size_t part = min_u64(ahead.left, size - done);
+            if (part == 0)
+                return false;
+            text_append_bytes(out, cursor_take(&ahead, part), part);
+            done += part;
+        }
+        if (!matters)
+            cursor_take(&ahead, size);
+    }
+    return true;
+}
+
 static void parse_status(struct core_notes *notes, struct cursor *contents)
 {
     struct elf_prstatus status;
@@ -71,8 +103,6 @@ static void parse_files(struct core_notes *notes, struct cursor *contents)
 void core_notes_parse(struct core_notes *notes, struct cursor bytes)
 {
     for (struct note note; note_next(&bytes, 4, &note);) {
-        if (!note_is_from(&note, "CORE"))
-            continue;
         struct thread *thread = notes->threads.count > 0 ? vector_last(&notes->threads) : NULL;
         if (note.type == NT_PRSTATUS)
             parse_status(notes, &note.contents);

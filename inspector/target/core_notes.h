@@ -14,6 +14,9 @@ struct core_notes {
     bool damaged;
 };
 
-// Adds what one segment of notes holds.
+// Appends the notes that matter from one segment of a file. The others, which are most of a
+// thread's, are not even read. False if they are damaged or cut short.
+bool core_notes_gather(int fd, struct range place, struct text *out);
+
 void core_notes_parse(struct core_notes *notes, struct cursor bytes);
 void core_notes_deinit(struct core_notes *notes);

@@ -68,7 +68,7 @@ bool note_next(struct cursor *notes, size_t alignment, struct note *out)
     return !notes->failed;
 }
 
-bool note_is_from(const struct note *note, const char *owner)
+static bool note_is_from(const struct note *note, const char *owner)
 {
     size_t size = strlen(owner) + 1;
     return note->owner.left == size && memcmp(note->owner.next, owner, size) == 0;

@@ -42,5 +42,4 @@ struct note {
 
 // False at the end, which leaves `failed` set if it came too soon.
 bool note_next(struct cursor *notes, size_t alignment, struct note *out);
-bool note_is_from(const struct note *note, const char *owner);
 bool notes_find_build_id(struct cursor notes, uint64_t alignment, struct build_id *out);

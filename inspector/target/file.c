@@ -51,13 +51,17 @@ size_t file_read_at(int fd, uint64_t offset, void *buffer, size_t size)
     return done;
 }
 
-struct range file_next_data(int fd, uint64_t offset)
+void file_list_data(int fd, struct range within, struct range_vector *out)
 {
-    off_t start = lseek(fd, (off_t)offset, SEEK_DATA);
-    if (start < 0) // ENXIO says that only holes are left; any other failure says nothing
-        return (struct range){errno == ENXIO ? UINT64_MAX : offset, UINT64_MAX};
-    off_t end = lseek(fd, start, SEEK_HOLE);
-    return (struct range){start, end > start ? (uint64_t)end : UINT64_MAX};
+    for (uint64_t at = within.start; at < within.end; at = vector_last(out)->end) {
+        off_t start = lseek(fd, (off_t)at, SEEK_DATA);
+        // ENXIO says that only holes are left; any other failure says nothing.
+        if (start < 0 ? errno == ENXIO : (uint64_t)start >= within.end)
+            return;
+        off_t end = start < 0 ? -1 : lseek(fd, start, SEEK_HOLE);
+        vector_push(out, (struct range){start < 0 ? at : (uint64_t)start,
+                                        end > start ? min_u64(end, within.end) : within.end});
+    }
 }
 
 bool file_map(const char *path, struct mapped_file *out)

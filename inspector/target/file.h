@@ -17,8 +17,8 @@ void file_close(const int *fd);
 // Returns how many leading bytes were read.
 size_t file_read_at(int fd, uint64_t offset, void *buffer, size_t size);
 
-// The first stretch at or after an offset that is no hole. It is empty if there is none.
-struct range file_next_data(int fd, uint64_t offset);
+// Appends the stretches of a file that are no holes, as far as they lie `within` some offsets.
+void file_list_data(int fd, struct range within, struct range_vector *out);
 
 // A private copy-on-write mapping of a whole regular file. It holds no descriptor.
 struct mapped_file {

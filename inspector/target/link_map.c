@@ -10,8 +10,8 @@ enum {
     OBJECT_LIMIT = 32768,
 };
 
-static bool find_debug_entry(struct target *target, const struct elf_image *image, uint64_t bias,
-                             uint64_t *out)
+static bool find_dynamic_entry(struct target *target, const struct elf_image *image, uint64_t bias,
+                               int64_t tag, uint64_t *out)
 {
     const Elf64_Phdr *dynamic = elf_image_segment(image, PT_DYNAMIC);
     if (!dynamic)
@@ -22,7 +22,7 @@ static bool find_debug_entry(struct target *target, const struct elf_image *imag
         uint64_t address = bias + dynamic->p_vaddr + i * sizeof(entry);
         if (!target_read(target, address, &entry, sizeof(entry)) || entry.d_tag == DT_NULL)
             break;
-        if (entry.d_tag == DT_DEBUG) {
+        if (entry.d_tag == tag) {
             *out = entry.d_un.d_ptr;
             return true;
         }
@@ -33,14 +33,27 @@ static bool find_debug_entry(struct target *target, const struct elf_image *imag
 bool link_map_is_program(struct target *target, const struct elf_image *image, uint64_t bias)
 {
     uint64_t list;
-    return image->header.e_type == ET_EXEC || find_debug_entry(target, image, bias, &list);
+    return image->header.e_type == ET_EXEC ||
+           find_dynamic_entry(target, image, bias, DT_DEBUG, &list);
+}
+
+bool link_map_own_name(struct target *target, const struct elf_image *image, uint64_t bias,
+                       struct text *out)
+{
+    uint64_t strings, name;
+    if (!find_dynamic_entry(target, image, bias, DT_STRTAB, &strings) ||
+        !find_dynamic_entry(target, image, bias, DT_SONAME, &name))
+        return false;
+    // The dynamic linker adds the bias in place where it can.
+    uint64_t address = strings + name + (strings < bias ? bias : 0);
+    return reader_string(target->reader, address, NAME_MAX, out) == STRING_WHOLE && out->length > 0;
 }
 
 void link_map_read(struct target *target, const struct elf_image *program, uint64_t bias,
                    struct linked_object_vector *out)
 {
     uint64_t list, next;
-    if (!find_debug_entry(target, program, bias, &list) ||
+    if (!find_dynamic_entry(target, program, bias, DT_DEBUG, &list) ||
         !target_read_word(target, list + offsetof(struct r_debug, r_map), &next))
         return;
     SCOPED(map_deinit) struct map seen = {0};

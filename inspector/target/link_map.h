@@ -16,6 +16,10 @@ struct linked_object_vector {
 // Whether a loaded image is a program, not a library.
 bool link_map_is_program(struct target *target, const struct elf_image *image, uint64_t bias);
 
+// Appends the name that a loaded library gives itself, if it does.
+bool link_map_own_name(struct target *target, const struct elf_image *image, uint64_t bias,
+                       struct text *out);
+
 // The libraries, in the order of their biases.
 void link_map_read(struct target *target, const struct elf_image *program, uint64_t bias,
                    struct linked_object_vector *out);

@@ -1,99 +1,28 @@
-// Finds a module's file on this machine, and makes sure that it is the same build.
+// Finds a module's file on this machine.
 #include "target/module_file.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <pthread.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 
 #include "base/warning.h"
 #include "target/backend.h"
+#include "target/same_build.h"
 
 #define VDSO_SIZE_LIMIT MIB
 
-// Whether the file starts as the target's image does: the best check where there is no build id.
-static bool same_first_page(const struct module *module, const struct mapped_file *file,
-                            const struct elf_image *image)
-{
-    const Elf64_Ehdr *ours = &image->header, *theirs = &module->file->loaded.header;
-    // Stripping removes sections; a rebuild keeps their number but moves their table.
-    if (ours->e_entry != theirs->e_entry ||
-        (ours->e_shnum == theirs->e_shnum && ours->e_shoff != theirs->e_shoff))
-        return false;
-    const Elf64_Phdr *first = elf_image_segment(image, PT_LOAD);
-    uint64_t size = min_u64(min_u64(first->p_filesz, file->size), TARGET_PAGE);
-    // A debugger's breakpoints, and relocations, change the target's copy.
-    if (first->p_flags & (PF_W | PF_X))
-        size = min_u64(size, ours->e_phoff + image->segments.count * sizeof(Elf64_Phdr));
-    uint8_t page[TARGET_PAGE];
-    size = target_read_block(module->file->target, module->start, page, size);
-    return size <= sizeof(*ours) ||
-           memcmp(page + sizeof(*ours), file->bytes + sizeof(*ours), size - sizeof(*ours)) == 0;
-}
-
-// Whether each of the file's segments is mapped where it would be: the only check left when the
-// target's copy of the headers is missing.
-static bool same_layout(const struct module *module, const struct elf_image *image)
-{
-    uint64_t bias = module->start - image->span.start;
-    vector_each (segment, &image->segments) {
-        if (segment->p_type != PT_LOAD || segment->p_filesz == 0)
-            continue;
-        uint64_t last = bias + segment->p_vaddr + segment->p_filesz - 1;
-        const struct region *region = target_region_at(module->file->target, last);
-        if (!region || !region->path ||
-            region->offset + (last - region->start) != segment->p_offset + segment->p_filesz - 1)
-            return false;
-    }
-    return image->span.end - image->span.start <= UINT64_MAX - module->start;
-}
-
-static const char *target_noun(const struct target *target)
-{
-    return target->kind == TARGET_CORE ? "core" : "process";
-}
-
-// NULL if the file is the module's; else why not, which the caller frees.
-static char *find_mismatch(const struct module *module, const char *path,
-                           const struct mapped_file *file, const struct elf_image *image)
-{
-    const char *noun = target_noun(module->file->target);
-    bool same = module->file->from_file     ? same_layout(module, image)
-                : module->build_id.size > 0 ? build_id_equal(&module->build_id, &image->build_id)
-                                            : same_first_page(module, file, image);
-    if (same)
-        return NULL;
-    if (module->build_id.size == 0 && (module->file->from_file || image->build_id.size == 0))
-        return must_format("%s is not the build that the %s ran: their headers differ, and the "
-                           "%s has no build id for it",
-                           path, noun, noun);
-    return must_format("%s is not the build that the %s ran: its build id is %s, and the %s has %s",
-                       path, noun, build_id_text(&image->build_id).chars, noun,
-                       build_id_text(&module->build_id).chars);
-}
-
-static char *describe_non_program(const char *path, const struct mapped_file *file)
-{
-    const Elf64_Ehdr *header = (const Elf64_Ehdr *)file->bytes;
-    if (file->size < sizeof(*header) || memcmp(header, ELFMAG, SELFMAG) != 0)
-        return must_format("%s is not an ELF program or library", path);
-    if (elf_foreign_machine(header))
-        return must_format("%s is for %s, not %s", path, elf_foreign_machine(header),
-                           architecture.name);
-    return must_format("%s is %s", path,
-                       header->e_type == ET_CORE  ? "a core (for -c), not a program"
-                       : header->e_type == ET_REL ? "an object file, not a linked program"
-                                                  : "damaged: its program headers make no sense");
-}
+enum {
+    NEIGHBOUR_LIMIT = 2000
+};
 
 // Makes a file the module's and returns NULL, or says why not. Takes the mapping over.
 static char *try_contents(struct module *module, const char *path, struct mapped_file contents)
 {
     struct module_file *file = module->file;
     struct elf_image image = {0};
-    char *reason = !elf_image_from_file(&contents, &image) ? describe_non_program(path, &contents)
-                   : file->target->kind == TARGET_PROGRAM
-                       ? NULL
-                       : find_mismatch(module, path, &contents, &image);
+    char *reason = find_build_mismatch(module, path, &contents, &image);
     if (reason) {
         elf_image_deinit(&image);
         file_unmap(&contents);
@@ -159,6 +88,10 @@ static void list_candidates(const struct module *module, struct path_vector *pat
     if (!options->sysroot || module->build_id.size > 0)
         vector_push(paths, must_copy_string(module->path));
     const char *name = path_name(module->path);
+    // A core that has lost its notes may give a library's name, but not its folder.
+    static const char *const usual[] = {"/usr/lib/x86_64-linux-gnu", "/usr/lib64", "/usr/lib"};
+    for (size_t i = 0; i < COUNT_OF(usual) && name == module->path; i++)
+        vector_push(paths, must_format("%s%s/%s", target_root(target), usual[i], name));
     add_beside(paths, options->program, name);
     add_beside(paths, options->core, name);
     struct build_id_text id = build_id_text(&module->build_id);
@@ -168,6 +101,38 @@ static void list_candidates(const struct module *module, struct path_vector *pat
                         must_format("%s/.build-id/%.2s/%s", *folder, id.chars, id.chars + 2));
         vector_push(paths, must_format("%s/%s", *folder, name));
     }
+}
+
+// A program that came with its core may go by any name.
+static void try_neighbours(struct module *module, const char *core)
+{
+    SCOPED_FREE char *folder = must_format("%.*s.", (int)(path_name(core) - core), core);
+    DIR *listing = opendir(folder);
+    if (!listing)
+        return;
+    folder[strlen(folder) - 1] = '\0';
+    const struct dirent *entry;
+    for (int i = 0; i < NEIGHBOUR_LIMIT && !module->file->local_path && (entry = readdir(listing));
+         i++) {
+        SCOPED_FREE char *path = must_format("%s%s", folder, entry->d_name);
+        SCOPED_FREE char *reason = NULL;
+        try_path(module, path, &reason);
+    }
+    closedir(listing);
+}
+
+// Headers can stay the same through a small change, so with no build id the date is a hint.
+static void doubt_if_newer(struct module *module, const char *core)
+{
+    struct module_file *file = module->file;
+    struct stat built, dumped;
+    if (stat(file->local_path, &built) != 0 || stat(core, &dumped) != 0 ||
+        built.st_mtime <= dumped.st_mtime)
+        return;
+    file->complaint = must_format("%s has no build id and is newer than the core, so it may be "
+                                  "another build; if it is the same, name it with -e",
+                                  file->local_path);
+    module_repeat_warning(module);
 }
 
 // The vdso has no file, but all of it is in memory.
@@ -213,6 +178,11 @@ static void search(struct module *module)
             try_path(module, *path, &reason);
         free(*path);
     }
+    const char *core = module == file->target->program ? file->target->options.core : NULL;
+    if (core && !file->local_path && module->build_id.size > 0)
+        try_neighbours(module, core);
+    else if (core && module->build_id.size == 0 && same_string(file->local_path, module->path))
+        doubt_if_newer(module, core);
     if (!file->local_path && file->target->fetch_file && module->build_id.size > 0) {
         SCOPED_FREE char *fetched = file->target->fetch_file(&module->build_id);
         if (fetched)

@@ -41,7 +41,7 @@ static struct module *add_module(struct survey *survey, uint64_t start, const ch
 
 static bool fits(const struct survey *survey, uint64_t start, const struct elf_image *image)
 {
-    return survey->found.count < MODULE_LIMIT &&
+    return survey->found.count < MODULE_LIMIT && start % TARGET_PAGE == 0 &&
            image->span.end - image->span.start <= UINT64_MAX - start &&
            (image->header.e_type == ET_DYN || start == image->span.start);
 }
@@ -77,7 +77,8 @@ static struct error *add_from_file(struct survey *survey, const struct region *f
     const struct region *next = first + 1;
     uint8_t byte;
     if (target->kind != TARGET_CORE || next == target->regions.items + target->regions.count ||
-        !same_string(next->path, first->path) || survey->found.count >= MODULE_LIMIT ||
+        !same_string(next->path, first->path) || first->start % TARGET_PAGE != 0 ||
+        survey->found.count >= MODULE_LIMIT ||
         map_find(&survey->refused_paths, hash_string(first->path)) ||
         target_read_block(target, first->start, &byte, 1) == 1)
         return NULL;
@@ -148,14 +149,39 @@ static struct module *pick_program(struct target *target, const struct module_ve
     return entered;
 }
 
+// The kernel puts the name that the program was run by at the very top of the first stack.
+static uint64_t find_program_name(struct target *target)
+{
+    const struct region *stack = vector_floor(&target->regions, start, INT64_MAX);
+    char top[PATH_MAX];
+    if (!stack || !target_read(target, stack->end - WORD_SIZE - sizeof(top), top, sizeof(top)) ||
+        top[sizeof(top) - 1] != '\0')
+        return 0;
+    const char *before = memrchr(top, '\0', sizeof(top) - 1);
+    return before ? stack->end - WORD_SIZE - (top + sizeof(top) - (before + 1)) : 0;
+}
+
 static void name_program(struct survey *survey, struct module *program)
 {
     struct target *target = survey->target;
+    uint64_t address =
+        survey->auxv->program_name ? survey->auxv->program_name : find_program_name(target);
     SCOPED(text_deinit) struct text name = {0};
-    if (reader_string(target->reader, survey->auxv->program_name, PATH_MAX, &name) == STRING_WHOLE)
-        rename_module(program, text_string(&name));
+    if (reader_string(target->reader, address, PATH_MAX, &name) == STRING_WHOLE && name.length > 0)
+        rename_module(program, name.chars);
     else
         rename_module(program, target->options.program ? target->options.program : "the program");
+}
+
+static void name_library(struct target *target, struct module *library,
+                         const struct linked_object *object)
+{
+    SCOPED(text_deinit) struct text name = {0};
+    if (object && object->bias == library->bias)
+        text_append(&name, object->path);
+    else if (!link_map_own_name(target, &library->file->loaded, library->bias, &name))
+        text_format(&name, "the library at %#" PRIx64, library->start);
+    rename_module(library, starts_with(name.chars, "linux-vdso.so") ? VDSO_NAME : name.chars);
 }
 
 // With no list of mapped files: whatever starts with an ELF header, named by the dynamic linker.
@@ -178,19 +204,13 @@ static void survey_memory(struct survey *survey)
     }
     SCOPED(map_deinit) struct map named = {0};
     vector_each (module, &survey->found) {
-        const struct linked_object *object = vector_floor(&objects, bias, (*module)->bias);
         map_add(&named, (*module)->bias);
-        if (*module == program)
-            continue;
-        SCOPED_FREE char *unnamed = must_format("the library at %#" PRIx64, (*module)->start);
-        rename_module(*module, object && object->bias == (*module)->bias ? object->path : unnamed);
+        if (*module != program)
+            name_library(target, *module, vector_floor(&objects, bias, (*module)->bias));
     }
     vector_each (object, &objects)
         if (object->bias != survey->auxv->vdso && map_add(&named, object->bias))
             add_from_memory(survey, object->bias, object->path);
-    vector_each (module, &survey->found)
-        if (starts_with((*module)->path, "linux-vdso.so"))
-            rename_module(*module, VDSO_NAME);
 }
 
 static int compare_modules(const void *a, const void *b)
@@ -277,9 +297,10 @@ struct error *target_find_modules(struct target *target, const struct auxv *auxv
     // A core's gaps could not be read until now.
     reader_forget(target->reader);
     if (survey.unverified > 0)
-        warning_add("the core lacks the build ids of %zu files, so they were matched by name and "
-                    "layout only; make sure that they are the builds that ran",
-                    survey.unverified);
+        warning_add(
+            "the core lacks the build ids of %zu of its files, which were matched by name and "
+            "layout only; make sure that they are the builds that ran",
+            survey.unverified);
     const char *named = target->options.program;
     if (named && !target->program)
         warning_add("cannot tell where the program was loaded, so %s is not used", named);

@@ -26,8 +26,8 @@ static size_t program_read(struct target *target, uint64_t address, void *buffer
         if (bytes) {
             part = min_u64(part, size - done);
             memcpy((char *)buffer + done, bytes, part);
-        } else if (load && (load->p_flags & PF_W || load->p_filesz > 0) &&
-                   (linked < load->p_vaddr || linked - load->p_vaddr >= load->p_filesz)) {
+        } else if (load && (load->p_filesz > 0 ? linked >= load->p_vaddr + load->p_filesz
+                                               : load->p_flags & PF_W)) {
             part = min_u64(TARGET_PAGE - linked % TARGET_PAGE, size - done);
             memset((char *)buffer + done, 0, part);
         } else {

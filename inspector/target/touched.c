@@ -139,20 +139,20 @@ static int open_backing_file(const struct survey *survey, const struct region *r
                                                                        : -1;
 }
 
-// The pages that have contents in the file, whether or not this process has them mapped.
-static bool add_file_pages(const struct survey *survey, const struct region *region,
-                           struct range_vector *out)
+// Fills an empty vector with the pages that have contents in the file, whether or not this process
+// has them mapped.
+static bool list_file_pages(const struct survey *survey, const struct region *region,
+                            struct range_vector *out)
 {
     SCOPED(file_close) int fd = open_backing_file(survey, region);
     if (fd < 0)
         return false;
-    uint64_t end = region->offset + (region->end - region->start);
+    file_list_data(fd, (struct range){region->offset, region->offset + region->end - region->start},
+                   out);
     uint64_t shift = region->start - region->offset;
-    for (struct range data = file_next_data(fd, region->offset); data.start < end;
-         data = file_next_data(fd, min_u64(data.end, end))) {
-        vector_push(out, (struct range){align_down(data.start, TARGET_PAGE) + shift,
-                                        align_up(min_u64(data.end, end), TARGET_PAGE) + shift});
-    }
+    vector_each (data, out)
+        *data = (struct range){align_down(data->start + shift, TARGET_PAGE),
+                               align_up(data->end + shift, TARGET_PAGE)};
     return true;
 }
 
@@ -185,7 +185,7 @@ static void add_backed_region(struct survey *survey, const struct region *region
 {
     SCOPED(vector_deinit) struct range_vector pages = {0};
     if (region->end - region->start <= SMALL_FILE_MAPPING ||
-        !(add_file_pages(survey, region, &pages) || is_too_costly(survey, region))) {
+        !(list_file_pages(survey, region, &pages) || is_too_costly(survey, region))) {
         ranges_append(out, (struct range){region->start, region->end});
         return;
     }

@@ -20,9 +20,12 @@
 // A core may unpack to this size, or to this many times its packed size, whichever is more.
 #define SIZE_ALLOWED (32 * GIB)
 #define RATIO_ALLOWED 4000
+// How much of an archive may come before the core.
+#define SKIP_ALLOWED (2 * GIB)
 
 enum {
     BLOCK_SIZE = 256 * KIB,
+    PACKED_SIZE = 32 * KIB, // unpacks to a gigabyte at most, so the supervisor sees progress
     ENTRY_LIMIT = 10000,
 };
 
@@ -40,7 +43,7 @@ enum {
     X(read_support_format_raw)                                                                     \
     X(read_support_format_tar)                                                                     \
     X(format)                                                                                      \
-    X(filter_count)                                                                                \
+    X(read_support_format_zip_streamable)                                                          \
     X(filter_bytes)                                                                                \
     X(error_string)
 
@@ -56,7 +59,7 @@ struct unpacking {
     struct archive *archive;
     uint8_t *packed, *block;
     size_t filled; // of the block
-    bool failed;
+    bool is_searching, failed;
 };
 
 static struct error *load_libarchive(const char *path)
@@ -73,11 +76,12 @@ static struct error *load_libarchive(const char *path)
 
 static la_ssize_t read_packed(struct archive *archive, void *context, const void **bytes)
 {
-    (void)archive;
     struct unpacking *unpacking = context;
+    if (unpacking->is_searching && libarchive.filter_bytes(archive, 0) > (la_int64_t)SKIP_ALLOWED)
+        return -1;
     *bytes = unpacking->packed;
     for (;;) {
-        ssize_t count = read(unpacking->input, unpacking->packed, BLOCK_SIZE);
+        ssize_t count = read(unpacking->input, unpacking->packed, PACKED_SIZE);
         activity_beat();
         if (count >= 0 || (errno != EAGAIN && errno != EINTR))
             return count;
@@ -115,12 +119,13 @@ static uint64_t size_allowed(const struct unpacking *unpacking)
                                      : UINT64_MAX;
 }
 
-// Leaves the core's first block read. In a tar file, that is the first entry that is a core.
+// Leaves the core's first block read. In a tar or zip file, that is the first entry that is a core.
 static struct error *find_core(struct unpacking *unpacking)
 {
     struct archive *archive = unpacking->archive;
     struct archive_entry *entry;
     int status = libarchive.read_open(archive, unpacking, NULL, read_packed, NULL);
+    unpacking->is_searching = true;
     for (size_t i = 0; i < ENTRY_LIMIT && status >= ARCHIVE_WARN && !unpacking->failed; i++) {
         status = libarchive.read_next_header(archive, &entry);
         if (status < ARCHIVE_WARN || status == ARCHIVE_EOF)
@@ -134,8 +139,9 @@ static struct error *find_core(struct unpacking *unpacking)
             return error;
         error_free(error);
     }
-    if (status >= ARCHIVE_WARN && !unpacking->failed)
-        return error_new("%s is an archive with no %s core in it; give -c the core itself",
+    if ((status >= ARCHIVE_WARN && !unpacking->failed) ||
+        libarchive.filter_bytes(archive, 0) > (la_int64_t)SKIP_ALLOWED)
+        return error_new("%s is an archive with no %s core near its start; give -c the core itself",
                          unpacking->path, architecture.name);
     return error_new("cannot unpack the core %s: %s; copy it again", unpacking->path,
                      archive_failure(unpacking));
@@ -246,8 +252,10 @@ static struct error *unpack(struct unpacking *unpacking)
     libarchive.read_support_filter_xz(archive);
     libarchive.read_support_filter_zstd(archive);
     libarchive.read_support_format_tar(archive);
+    libarchive.read_support_format_zip_streamable(archive);
     libarchive.read_support_format_raw(archive);
     TRY(find_core(unpacking));
+    unpacking->is_searching = false;
     unpacking->output = create_temporary();
     return unpacking->output < 0 ? write_failure(unpacking) : copy_core(unpacking);
 }

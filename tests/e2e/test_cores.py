@@ -1,5 +1,6 @@
 """Cores as production delivers them give the same answer as a plain one."""
 
+import os
 import re
 import shutil
 import struct
@@ -121,6 +122,35 @@ def test_core_with_no_list_of_files(gcore, tmp_path):
     check_crash(core, "-c", written(tmp_path / "core", data))
 
 
+def test_segments_in_any_order(tmp_path):
+    """Some kernels write the smallest first. Here the file's order is the reverse of memory's."""
+    core = plain_core()
+    data = core.path.read_bytes()
+    notes, *loads = sorted(elf.segments(data), key=lambda segment: segment.type == elf.PT_LOAD)
+    head = bytearray(data[: 64 + 56 * (1 + len(loads))])
+    with open(tmp_path / "core", "wb") as file:
+        place = 1 << 16
+        for index, segment in enumerate([notes, *reversed(loads)]):
+            elf.set_segment(head, index, segment._replace(offset=place))
+            os.pwrite(file.fileno(), data[segment.offset :][: segment.file_size], place)
+            place += segment.file_size + (1 << 16) + 4
+        file.write(head)
+    check_crash(core, "-c", tmp_path / "core")
+
+
+def test_core_with_no_headers_still_tells_builds_apart(tmp_path):
+    """As when bit 4 of coredump_filter is clear."""
+    core = crash(station(), "crash")
+    data = bytearray(core.path.read_bytes())
+    for index, segment in enumerate(elf.segments(data)):
+        if data[segment.offset :].startswith(b"\x7fELF"):
+            elf.set_segment(data, index, segment._replace(file_size=0))
+    path = written(tmp_path / "core", data)
+    found, warnings = listed("-c", path)
+    assert found == announced(core.output) and "lacks the build ids" in warnings
+    assert "headers differ" in refusal("-c", path, "-e", station("-O1"))
+
+
 def test_program_run_by_naming_the_dynamic_linker():
     core = crash("/lib64/ld-linux-x86-64.so.2", station(), "crash")
     check_crash(core, "-c", core, "-e", station())
@@ -134,7 +164,9 @@ def test_a_core_cut_short_gives_what_it_holds(gcore, packer, tmp_path):
     last_frame = max(elf.offset_of(data, int(address, 16)) for address in announced(core.output))
     data = data[: last_frame + 200_000]
     path = written(tmp_path / "cut", packed(packer, data)[:-100] if packer else data)
-    found, warnings = listed("-c", path, "-e", core.program)
+    shutil.copy(core.program, tmp_path / "renamed")  # GDB writes the program's name last
+    found, warnings = listed("-c", path)
+    assert "cannot find" not in warnings
     assert found == announced(core.output)
     assert re.search(f"{path} is truncated .* missing memory from 0x", warnings)
 
@@ -178,6 +210,11 @@ def test_sysroot_with_absolute_links(moved, tmp_path):
     check_crash(moved, "-c", moved, "--sysroot", root)
 
 
+def test_a_debug_file_is_not_taken_for_the_program(tmp_path):
+    check_run(["objcopy", "--only-keep-debug", station(), tmp_path / "station.debug"])
+    assert "--debug-dir" in refusal("-c", plain_core(), "-e", tmp_path / "station.debug")
+
+
 def test_a_wrong_program_is_refused_with_both_ids():
     message = refusal("-c", plain_core(), "-e", station("-O1"))
     assert build_id(station()) in message and build_id(station("-O1")) in message
@@ -193,6 +230,8 @@ def test_with_no_build_id_the_headers_decide(tmp_path):
     check_run(["strip", program, "-o", tmp_path / "stripped"])
     core = crash(tmp_path / "stripped", "crash")
     check_crash(core, "-c", core, "-e", program)
+    os.utime(core.path, (0, 0))
+    assert "newer than the core" in listed("-c", core)[1]
     shutil.rmtree(core.path.parent)
 
 
