@@ -166,7 +166,7 @@ def test_a_core_cut_short_gives_what_it_holds(gcore, packer, tmp_path):
     path = written(tmp_path / "cut", packed(packer, data)[:-100] if packer else data)
     shutil.copy(core.program, tmp_path / "renamed")  # GDB writes the program's name last
     found, warnings = listed("-c", path)
-    assert "cannot find" not in warnings
+    assert warnings.count("cannot find") <= 1  # the library that the cut goes through
     assert found == announced(core.output)
     assert re.search(f"{path} is truncated .* missing memory from 0x", warnings)
 
