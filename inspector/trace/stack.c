@@ -218,6 +218,8 @@ struct stack_end read_stack(struct tracer *tracer, const struct trace_start *sta
     struct walk walk = walk_start(&tracer->walker, start->registers, start->is_in_call);
     SCOPED(vector_deinit) struct address_vector pcs = {0};
     struct stack_end end = survey(tracer, walk, &pcs);
+    if (!start->is_brief)
+        debuginfo_expect_frames(tracer->context->debuginfo, pcs.items, pcs.count);
 
     SCOPED(vector_deinit) struct fold_vector folds = {0};
     if (fold_is_deep(pcs.count))

@@ -13,17 +13,18 @@ enum {
     CONTROL_BLOCK_COMPLETE = 1 << 1
 };
 
-static bool is_complete(struct fibers *fibers, const struct sighting *sighting, uint64_t top)
+static bool is_complete(struct fibers *fibers, const struct sighting *sighting)
 {
     struct control_block block;
-    for (uint64_t at = sighting->base; at + sizeof(block) <= top; at += WORD_SIZE)
+    for (uint64_t at = sighting->base; at + sizeof(block) <= sighting->bounds.range.end;
+         at += WORD_SIZE)
         if (target_read(fibers_target(fibers), at, &block, sizeof(block)) &&
             block.handle == sighting->record)
             return block.state & CONTROL_BLOCK_COMPLETE;
     return false;
 }
 
-void boost_judge(struct fibers *fibers, struct sighting *sighting, uint64_t top)
+void boost_judge(struct fibers *fibers, struct sighting *sighting)
 {
     const struct shape *shape = sighting->shape;
     const struct shape_study *study = shape_study(fibers, sighting->shape);
@@ -38,8 +39,7 @@ void boost_judge(struct fibers *fibers, struct sighting *sighting, uint64_t top)
     if (shape_passes(fibers, shape, "boost::fibers::context::terminate") ||
         shape_passes(fibers, shape, "boost::fibers::scheduler::terminate") ||
         (is_in_entry && routine_called(fibers, shape->pcs[0] + 1) == ROUTINE_ONTOP_FCONTEXT) ||
-        (is_coroutine2 && is_complete(fibers, sighting, top)) ||
-        (is_coroutine1 && study->has_lines))
+        (is_coroutine2 && is_complete(fibers, sighting)) || (is_coroutine1 && study->has_lines))
         sighting->state = SIGHTED_FINISHED;
     else if (study->has_lines && (is_in_entry || is_coroutine2))
         sighting->state = SIGHTED_UNSTARTED;

@@ -4,8 +4,8 @@
 
 #include "model/fiber/fibers.h"
 
-// Amends the state of a sighting in a record, on a stack whose top is at `top`.
-void boost_judge(struct fibers *fibers, struct sighting *sighting, uint64_t top);
+// Amends the state of a sighting in a record, whose bounds are known.
+void boost_judge(struct fibers *fibers, struct sighting *sighting);
 
 // Whether it is Boost.Fiber's scheduler, which is a fiber but not the user's.
 bool boost_is_scheduler(struct fibers *fibers, const struct sighting *sighting);

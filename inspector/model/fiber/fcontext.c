@@ -9,6 +9,7 @@
 enum {
     // How far above a base Boost's description of the stack may begin.
     DESCRIPTION_DEPTH_LIMIT = 1024,
+    OVERFLOW_REACH = 16 * 1024,
 };
 
 // How much of a stack's top the library and the fiber's function object may take.
@@ -32,7 +33,7 @@ static struct bounds find_bounds_at(struct fibers *fibers, uint64_t base)
 
 static struct bounds find_bounds(struct fibers *fibers, const struct sighting *sighting)
 {
-    return find_bounds_at(fibers, sighting->base);
+    return sighting->bounds.range.end ? sighting->bounds : find_bounds_at(fibers, sighting->base);
 }
 
 // Until the first switch, make_fcontext()'s own record is in place, and ends in two base addresses.
@@ -49,32 +50,56 @@ static bool sight_unstarted(struct fibers *fibers, uint64_t clue, struct sightin
     return follow_sighting(fibers, out) == PATH_AT_BASE;
 }
 
+// Searches a stack, less what the search of the one before has covered.
+static void search_stack(struct fibers *fibers, const struct range_vector *data, struct range stack,
+                         struct range *searched, struct sighting_vector *out)
+{
+    // A fiber that has overflowed is suspended below its stack.
+    stack.start -= min_u64(stack.start, OVERFLOW_REACH);
+    size_t kept = out->count;
+    if (stack.start > searched->end)
+        *searched = (struct range){stack.start, stack.start};
+    find_records(fibers, data, (struct range){stack.start, searched->start}, out);
+    find_records(fibers, data, (struct range){searched->end, stack.end}, out);
+    *searched = (struct range){min_u64(stack.start, searched->start), stack.end};
+
+    // All that needs the stack's memory is done while that is at hand.
+    for (size_t i = kept; i < out->count; i++) {
+        struct sighting *sighting = &out->items[i];
+        if (!sighting->base)
+            continue;
+        sighting->bounds = find_bounds(fibers, sighting);
+        boost_judge(fibers, sighting);
+        out->items[kept++] = *sighting;
+    }
+    out->count = kept;
+}
+
 static void sight(struct fibers *fibers, struct sighting_vector *out)
 {
     SCOPED(vector_deinit) struct address_vector clues = {0};
     find_clues(fibers, LIBRARY_FCONTEXT, &clues);
+    SCOPED(vector_deinit) struct range_vector data = {0};
+    if (clues.count > 0)
+        target_data_ranges(fibers_target(fibers), &data);
+
     SCOPED(vector_deinit) struct range_vector stacks = {0};
+    SCOPED(vector_deinit) struct sighting_vector found = {0};
+    struct range searched = {0};
     vector_each (clue, &clues) {
         struct sighting unstarted;
         // A return address lies between two 16-byte boundaries. Copies of it lie anywhere.
-        if (*clue % 16 == 0 && sight_unstarted(fibers, *clue, &unstarted))
+        if (*clue % 16 == 0 && sight_unstarted(fibers, *clue, &unstarted)) {
             vector_push(out, unstarted);
-        else if (*clue % 16 != 0 && !is_dead_memory(fibers, *clue))
+        } else if (*clue % 16 != 0) {
             vector_push(&stacks, {find_bounds_at(fibers, *clue).range.start, *clue});
+            search_stack(fibers, &data, *vector_last(&stacks), &searched, &found);
+        }
     }
-
-    SCOPED(vector_deinit) struct sighting_vector found = {0};
-    find_records(fibers, &stacks, &found);
-    size_t kept = 0;
-    vector_each (sighting, &found)
-        if (sighting->base && sighting->library == LIBRARY_FCONTEXT)
-            found.items[kept++] = *sighting;
-    found.count = kept;
+    vector_sort(&stacks, compare_leading_u64);
     keep_live_records(fibers, &stacks, &found);
-    vector_each (sighting, &found) {
-        boost_judge(fibers, sighting, find_bounds(fibers, sighting).range.end);
+    vector_each (sighting, &found)
         vector_push(out, *sighting);
-    }
 }
 
 static void find_switchers(struct fibers *fibers, const struct sighting *running,
@@ -83,7 +108,7 @@ static void find_switchers(struct fibers *fibers, const struct sighting *running
     SCOPED(vector_deinit) struct range_vector stacks = {0};
     vector_push(&stacks, thread_stack(fibers, running->thread));
     SCOPED(vector_deinit) struct sighting_vector found = {0};
-    find_records(fibers, &stacks, &found);
+    find_records(fibers, &stacks, stacks.items[0], &found);
     size_t kept = 0;
     vector_each (sighting, &found)
         if (!sighting->base)

@@ -23,8 +23,21 @@ enum sighting_state {
     SIGHTED_UNSTARTED,
 };
 
+enum bounds_origin {
+    BOUNDS_DECLARED, // by the program to its library
+    BOUNDS_BLOCK,    // of the malloc block that it ends with
+    BOUNDS_MAPPING,  // so the low end is a guess
+};
+
+// Where a fiber's stack lies.
+struct bounds {
+    struct range range;
+    enum bounds_origin origin;
+};
+
 struct sighting {
-    uint64_t base; // 0 on a thread's own stack
+    uint64_t base;        // 0 on a thread's own stack
+    struct bounds bounds; // if the library found them on the way; else empty
     enum sighting_state state;
     enum library_kind library;
     struct shape *shape;
@@ -38,18 +51,6 @@ struct sighting {
 
 struct sighting_vector {
     VECTOR_OF(struct sighting);
-};
-
-enum bounds_origin {
-    BOUNDS_DECLARED, // by the program to its library
-    BOUNDS_BLOCK,    // of the malloc block that it ends with
-    BOUNDS_MAPPING,  // so the low end is a guess
-};
-
-// Where a fiber's stack lies.
-struct bounds {
-    struct range range;
-    enum bounds_origin origin;
 };
 
 // What a fiber's `struct coroutine` keeps in its memo.

@@ -6,8 +6,7 @@
 #include "unwind/saved.h"
 
 enum {
-    BLOCK_WORDS = 8192,
-    OVERFLOW_REACH = 16 * 1024,
+    PAGE_WORDS = 512
 };
 
 static void sight_record(struct fibers *fibers, uint64_t record, struct sighting_vector *out)
@@ -28,46 +27,35 @@ static void sight_record(struct fibers *fibers, uint64_t record, struct sighting
                                           !can_lead_to(fibers, pc, ROUTINE_ONTOP_FCONTEXT)))
         return;
     enum path_end end = follow_sighting(fibers, &sighting);
-    if ((end == PATH_AT_BASE || end == PATH_AT_THREAD_START) && sighting.shape->is_possible)
+    if ((end == PATH_AT_BASE || end == PATH_AT_THREAD_START) && sighting.shape->is_possible &&
+        sighting.library == LIBRARY_FCONTEXT)
         vector_push(out, sighting);
 }
 
-static void search_range(struct fibers *fibers, struct range range, uint64_t *words,
-                         struct sighting_vector *out)
+static void search_range(struct fibers *fibers, struct range range, struct sighting_vector *out)
 {
-    struct target *target = fibers_target(fibers);
-    for (uint64_t at = range.start; at < range.end; at += BLOCK_WORDS * sizeof(*words)) {
-        size_t size = min_u64(range.end - at, BLOCK_WORDS * sizeof(*words));
-        size = target_read_block(target, at, words, size);
-        reader_lend(target->reader, at, words, size);
-        for (size_t i = 0; i < size / sizeof(*words); i++)
+    uint64_t words[PAGE_WORDS];
+    for (uint64_t at = align_up(range.start, WORD_SIZE), end; at < range.end; at = end) {
+        end = min_u64(align_down(at, sizeof(words)) + sizeof(words), range.end);
+        size_t count = (end - at) / WORD_SIZE;
+        if (!target_read(fibers_target(fibers), at, words, count * WORD_SIZE))
+            continue;
+        for (size_t i = 0; i < count; i++)
             if (may_start_fcontext(words[i]))
-                sight_record(fibers, at + i * sizeof(*words), out);
-        reader_lend(target->reader, 0, NULL, 0);
+                sight_record(fibers, at + i * WORD_SIZE, out);
     }
 }
 
-void find_records(struct fibers *fibers, struct range_vector *stacks, struct sighting_vector *out)
+void find_records(struct fibers *fibers, const struct range_vector *data, struct range stack,
+                  struct sighting_vector *out)
 {
-    SCOPED(vector_deinit) struct range_vector data = {0};
-    target_data_ranges(fibers_target(fibers), &data);
-    SCOPED_FREE uint64_t *words = must_allocate(BLOCK_WORDS, sizeof(*words));
-    vector_sort(stacks, compare_leading_u64);
-    uint64_t done = 0;
-    size_t next = 0;
-    vector_each (stack, stacks) {
-        // A fiber that has overflowed is suspended below its stack.
-        uint64_t start = stack->start - min_u64(stack->start, OVERFLOW_REACH);
-        start = align_up(max_u64(start, done), WORD_SIZE);
-        while (next < data.count && data.items[next].end <= start)
-            next++;
-        for (size_t i = next; i < data.count && data.items[i].start < stack->end; i++)
-            search_range(fibers,
-                         (struct range){max_u64(start, data.items[i].start),
-                                        min_u64(stack->end, data.items[i].end)},
-                         words, out);
-        done = max_u64(done, stack->end);
-    }
+    size_t first = count_up_to(data->items, data->count, sizeof(struct range),
+                               offsetof(struct range, end), stack.start);
+    for (size_t i = first; i < data->count && data->items[i].start < stack.end; i++)
+        search_range(fibers,
+                     (struct range){max_u64(stack.start, data->items[i].start),
+                                    min_u64(stack.end, data->items[i].end)},
+                     out);
 }
 
 // Boost's own libraries keep a fiber's handle on that fiber's stack.
@@ -75,7 +63,7 @@ static bool holds_own_handle(struct fibers *fibers, const struct sighting *sight
 {
     if (!sighting->base)
         return false;
-    uint64_t word, top = fcontext_library.bounds(fibers, sighting).range.end;
+    uint64_t word, top = sighting->bounds.range.end;
     for (uint64_t at = align_down(top, WORD_SIZE) - WORD_SIZE;
          at >= sighting->sp && target_read_word(fibers_target(fibers), at, &word); at -= WORD_SIZE)
         if (word == sighting->record)
@@ -132,6 +120,15 @@ static int compare_bases(const void *left, const void *right)
     return a->base != b->base ? compare_u64(a->base, b->base) : compare_u64(b->record, a->record);
 }
 
+static void drop_repeats(struct sighting_vector *sorted)
+{
+    size_t kept = 0;
+    vector_each (sighting, sorted)
+        if (kept == 0 || sorted->items[kept - 1].record != sighting->record)
+            sorted->items[kept++] = *sighting;
+    sorted->count = kept;
+}
+
 // Just past the last sighting that has the same base as `first`.
 static size_t rivals_end(const struct sighting_vector *sightings, size_t first)
 {
@@ -145,6 +142,7 @@ void keep_live_records(struct fibers *fibers, const struct range_vector *stacks,
                        struct sighting_vector *sightings)
 {
     vector_sort(sightings, compare_bases);
+    drop_repeats(sightings);
     struct sighting *all = sightings->items;
     SCOPED(map_deinit) struct map supports = {0};
     bool is_any_open = false;
