@@ -62,6 +62,9 @@ void ranges_append(struct range_vector *ranges, struct range range);
 // Sets the registers, thread pointer and system call.
 void thread_set_registers(struct thread *thread, const struct user_regs_struct *registers);
 
+// How many leading bytes of a local process's memory were read, or -1 if it is gone or forbidden.
+ssize_t process_read_memory(pid_t id, uint64_t address, void *buffer, size_t size);
+
 // Fills an empty target of each kind. On failure, it is still fit to be closed.
 MUST_CHECK struct error *core_open(struct target *target);
 MUST_CHECK struct error *process_open(struct target *target);

@@ -30,15 +30,21 @@ static struct error *has_exited(const struct target *target)
                      target->pid);
 }
 
+ssize_t process_read_memory(pid_t id, uint64_t address, void *buffer, size_t size)
+{
+    struct iovec local = {buffer, size}, remote = {(void *)address, size};
+    ssize_t count = process_vm_readv(id, &local, 1, &remote, 1, 0);
+    return count < 0 && errno == EFAULT ? 0 : count;
+}
+
 static size_t process_read(struct target *target, uint64_t address, void *buffer, size_t size)
 {
     struct process *process = target->state;
     if (process->vanished)
         return 0;
-    struct iovec local = {buffer, size}, remote = {(void *)address, size};
-    ssize_t count = process_vm_readv(process->live_id, &local, 1, &remote, 1, 0);
-    if (count >= 0 || errno == EFAULT)
-        return count > 0 ? count : 0;
+    ssize_t count = process_read_memory(process->live_id, address, buffer, size);
+    if (count >= 0)
+        return count;
     // The slower way outlasts that thread, and gives 0 only once the memory itself is gone.
     count = pread(process->memory, buffer, size, (off_t)address);
     if (count == 0 && !atomic_exchange(&process->vanished, true)) {

@@ -12,7 +12,7 @@
 #include "target/procfs.h"
 
 // A mapping of a file that is no larger is read whole, with no questions.
-#define SMALL_FILE_MAPPING (256 * KIB)
+#define SMALL_MAPPING (256 * KIB)
 // Past this size, it is worth reading smaps, which walks all the process's page tables.
 #define LARGE_MAPPING (64 * MIB)
 
@@ -40,7 +40,9 @@ enum {
 
 struct survey {
     struct target *target;
-    pid_t id;
+    pagemap_reader *read;
+    void *context;
+    pid_t id; // 0 if the process is on another machine, so that `read` is all we have
     int pagemap;
     bool cannot_scan;
     bool usages_read;
@@ -54,7 +56,7 @@ char *mapped_file_path(pid_t id, const struct region *region)
 
 static const struct usage *usage_of(struct survey *survey, const struct region *region)
 {
-    if (!survey->usages_read) {
+    if (survey->id && !survey->usages_read) {
         SCOPED(text_deinit) struct text text = {0};
         procfs_read(AT_FDCWD, &text, "/proc/%d/smaps", survey->id);
         procfs_parse_smaps(text_string(&text), &survey->usages);
@@ -102,9 +104,9 @@ static uint64_t read_page_entries(struct survey *survey, const struct region *re
     const struct usage *usage = worth_counting ? usage_of(survey, region) : NULL;
     uint64_t unseen = usage ? (usage->resident + usage->swapped) / TARGET_PAGE : UINT64_MAX;
     while (at < region->end && unseen > 0) {
-        uint64_t entries[4096];
+        uint64_t entries[16384];
         size_t wanted = min_u64((region->end - at) / TARGET_PAGE, COUNT_OF(entries));
-        size_t count = file_read_at(survey->pagemap, at / TARGET_PAGE * sizeof(*entries), entries,
+        size_t count = survey->read(survey->context, at / TARGET_PAGE * sizeof(*entries), entries,
                                     wanted * sizeof(*entries)) /
                        sizeof(*entries);
         if (count == 0)
@@ -144,7 +146,7 @@ static int open_backing_file(const struct survey *survey, const struct region *r
 static bool list_file_pages(const struct survey *survey, const struct region *region,
                             struct range_vector *out)
 {
-    SCOPED(file_close) int fd = open_backing_file(survey, region);
+    SCOPED(file_close) int fd = survey->id ? open_backing_file(survey, region) : -1;
     if (fd < 0)
         return false;
     file_list_data(fd, (struct range){region->offset, region->offset + region->end - region->start},
@@ -184,7 +186,7 @@ static void add_backed_region(struct survey *survey, const struct region *region
                               struct range_vector *out)
 {
     SCOPED(vector_deinit) struct range_vector pages = {0};
-    if (region->end - region->start <= SMALL_FILE_MAPPING ||
+    if (region->end - region->start <= SMALL_MAPPING ||
         !(list_file_pages(survey, region, &pages) || is_too_costly(survey, region))) {
         ranges_append(out, (struct range){region->start, region->end});
         return;
@@ -204,18 +206,35 @@ static bool is_private_anonymous(const struct region *region)
                                starts_with(region->path, "/anon_hugepage"));
 }
 
+static void survey_regions(struct survey *survey, struct range_vector *out)
+{
+    vector_each (region, &survey->target->regions) {
+        if (!region_may_hold_data(region))
+            continue;
+        // Asking another machine about a small mapping takes longer than reading it.
+        if (is_private_anonymous(region) &&
+            (survey->id || region->end - region->start > SMALL_MAPPING))
+            add_mapped_pages(survey, region, out);
+        else
+            add_backed_region(survey, region, out);
+    }
+    vector_deinit(&survey->usages);
+}
+
+static size_t read_local_pagemap(void *context, uint64_t offset, void *buffer, size_t size)
+{
+    return file_read_at(*(const int *)context, offset, buffer, size);
+}
+
 void touched_ranges(struct target *target, pid_t id, struct range_vector *out)
 {
     SCOPED_FREE char *path = must_format("/proc/%d/pagemap", id);
     SCOPED(file_close) int pagemap = open(path, O_RDONLY | O_CLOEXEC);
-    struct survey survey = {.target = target, .id = id, .pagemap = pagemap};
-    vector_each (region, &target->regions) {
-        if (!region_may_hold_data(region))
-            continue;
-        if (is_private_anonymous(region))
-            add_mapped_pages(&survey, region, out);
-        else
-            add_backed_region(&survey, region, out);
-    }
-    vector_deinit(&survey.usages);
+    survey_regions(&(struct survey){target, read_local_pagemap, &pagemap, id, pagemap}, out);
+}
+
+void touched_ranges_remotely(struct target *target, pagemap_reader *read, void *context,
+                             struct range_vector *out)
+{
+    survey_regions(&(struct survey){target, read, context, .cannot_scan = true}, out);
 }

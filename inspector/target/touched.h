@@ -7,6 +7,12 @@
 // As target_data_ranges(). `id` is any live thread's.
 void touched_ranges(struct target *target, pid_t id, struct range_vector *out);
 
+// Likewise for a process on another machine, given a way to read its /proc/PID/pagemap, which
+// returns how many leading bytes it read. Memory that it does not answer for is taken whole.
+typedef size_t pagemap_reader(void *context, uint64_t offset, void *buffer, size_t size);
+void touched_ranges_remotely(struct target *target, pagemap_reader *read, void *context,
+                             struct range_vector *out);
+
 // The path under which the kernel offers a region's file, even a deleted one. The caller frees it.
 // Only root may open it.
 char *mapped_file_path(pid_t id, const struct region *region);
