@@ -269,7 +269,7 @@ static bool print_handle(struct printer *printer, struct object object)
     return true;
 }
 
-// It names the code that it would call, which is named for the closure's type.
+// The code that manages what it holds is named for that type, which may be a function pointer.
 static bool print_function(struct printer *printer, struct object object)
 {
     struct object pointer = object_any_member(object, "_M_manager|__f_.__f_");
@@ -289,7 +289,9 @@ static bool print_function(struct printer *printer, struct object object)
                                       ? debuginfo_symbol_at(printer->context->debuginfo, callee)
                                       : NULL;
     const struct symbol *manager = debuginfo_symbol_at(printer->context->debuginfo, code);
-    bool holds_pointer = manager && strstr(manager->name, "PF") && !strstr(manager->name, "Ul");
+    const char *name =
+        manager ? debuginfo_demangle(printer->context->debuginfo, manager->name, false) : "";
+    bool holds_pointer = strstr(name, "(*)(") && !strstr(name, "lambda") && !strstr(name, "ind<");
     if (holds_pointer && symbol && symbol->is_function && symbol->address == callee)
         print_address(printer, callee);
     else

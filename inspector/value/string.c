@@ -131,8 +131,11 @@ static bool is_text(const struct text *units, unsigned width, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         uint32_t unit = unit_at(units, width, i);
-        if (unit < ' ' && !(unit >= '\a' && unit <= '\r') && unit != '\033')
+        size_t length =
+            width == 1 && unit > INT8_MAX ? printable_length(units->chars + i, count - i) : 1;
+        if (length == 0 || (unit < ' ' && !(unit >= '\a' && unit <= '\r') && unit != '\033'))
             return false;
+        i += length - 1;
     }
     return count > 0;
 }

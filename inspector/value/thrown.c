@@ -11,17 +11,13 @@ enum {
     // From a thrown object, back into its header. libstdc++ and libc++abi agree on these.
     TO_TYPE = -112,
     TO_DESTRUCTOR = -104,
-    TO_CLASS = -32,
+    TO_CLASS = -EXCEPTION_CLASS_DISTANCE,
 
     TYPE_NAME_LIMIT = 4096,
     BASE_LIMIT = 256,
     CAUSE_LIMIT = 8,
     WHAT_SLOT = 2, // after the two destructors
 };
-
-// "GNUCC++" and "CLNGC++", then a byte that is 1 for a header that only refers to another.
-static const uint64_t gnu_class = UINT64_C(0x474e5543432b2b00);
-static const uint64_t llvm_class = UINT64_C(0x434c4e47432b2b00);
 
 static uint64_t word_at(struct target *target, uint64_t address)
 {
@@ -32,15 +28,16 @@ static uint64_t word_at(struct target *target, uint64_t address)
 static bool is_thrown(struct target *target, uint64_t object)
 {
     uint64_t class = word_at(target, object + TO_CLASS);
-    return class == gnu_class || class == llvm_class;
+    return class == GNU_EXCEPTION_CLASS || class == LLVM_EXCEPTION_CLASS;
 }
 
 uint64_t thrown_behind_header(struct target *target, uint64_t end)
 {
     uint64_t class = word_at(target, end + TO_CLASS);
-    uint64_t object = class == gnu_class + 1    ? word_at(target, end + TO_TYPE)
-                      : class == llvm_class + 1 ? word_at(target, end + TO_TYPE - WORD_SIZE)
-                                                : end;
+    uint64_t object = class == GNU_EXCEPTION_CLASS + 1 ? word_at(target, end + TO_TYPE)
+                      : class == LLVM_EXCEPTION_CLASS + 1
+                          ? word_at(target, end + TO_TYPE - WORD_SIZE)
+                          : end;
     return is_thrown(target, object) ? object : 0;
 }
 

@@ -25,7 +25,7 @@ each_build = pytest.mark.parametrize(
 
 def reported(program, how, where="coroutine"):
     (backtrace,) = coro_json("bt", "-c", crash(program, how, where))["backtraces"]
-    return backtrace["exception"]
+    return backtrace["thread"]["exception"]
 
 
 @each_build

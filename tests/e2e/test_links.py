@@ -3,6 +3,7 @@
 import re
 
 import pytest
+from support.awaiting import marked_awaiters, named_links, shown
 from support.build import BASIC_BUILDS, LIBCXX, build
 from support.cores import crash
 from support.paths import FIXTURES
@@ -22,25 +23,12 @@ NEWER_BUILDS = [
 
 def expected_awaiters():
     text = (FIXTURES / SOURCE).read_text()
-    marked = re.findall(r"^\S+ (\w+)\(.*// <-(.*)", text, re.MULTILINE)
-    expected = {name: sorted(awaiters.split()) for name, awaiters in marked}
+    expected = marked_awaiters(SOURCE)
     for style in re.findall(r"^AWAITED\((\w+),", text, re.MULTILINE):
         expected[f"{style}_child"] = [f"{style}_parent"]
         expected[f"{style}_parent"] = [f"{style}_top"]
         expected[f"{style}_top"] = []
     return expected
-
-
-def named_links(core):
-    """Each coroutine, with the names of those that await it."""
-    found = coroutines("-c", core)
-    names = {each["address"]: each["function"] for each in found}
-    return [(each, sorted(names[address] for address in each["awaited_by"])) for each in found]
-
-
-def shown(core, function):
-    (found,) = [each for each in coroutines("-c", core) if each["function"] == function]
-    return coro_json("show", found["address"], "-c", core)["coroutine"]
 
 
 @pytest.mark.parametrize(
@@ -56,7 +44,7 @@ def test_every_style_of_link(compiler, level, flags):
     assert {each["function"] for each, _ in links} == set(expected)
     wrong = {each["function"]: names for each, names in links if names != expected[each["function"]]}
     assert wrong == {}
-    assert "destroyed" in shown(core, "orphan")["broken_link"]
+    assert "destroyed" in shown("orphan", "-c", core)["broken_link"]
 
 
 def test_links_are_certain_where_the_awaiter_confirms_them():
@@ -74,8 +62,8 @@ def test_show_gives_the_same_links_without_a_scan():
 
 def test_show_names_what_is_waited_on():
     core = crash(build(SOURCE, "gcc"))
-    wait = shown(core, "listener")["waits_for"]
+    wait = shown("listener", "-c", core)["waits_for"]
     assert wait["kind"] == "event"
     assert wait["description"] == f"event {wait['object']} <the_event>"
-    child = shown(core, "owned_awaited")
-    assert shown(core, "owner")["waits_for"]["coroutines"] == [child["address"]]
+    child = shown("owned_awaited", "-c", core)
+    assert shown("owner", "-c", core)["waits_for"]["coroutines"] == [child["address"]]

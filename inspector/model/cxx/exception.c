@@ -11,7 +11,9 @@
 enum {
     GNU_HEADER_SIZE = 112,
     LLVM_HEADER_SIZE = 128,
-    TO_HANDLER_COUNT = -72, // from the end of either header
+    // From the end of either header.
+    TO_HANDLER_COUNT = -72,
+    TO_HANDLER_STACK = -8, // the stack pointer of the frame that unwinding was bound for
 
     STORAGE_LIMIT = 4 * MIB,
     MODULE_LIMIT = 1024,
@@ -19,17 +21,22 @@ enum {
     CONTROL_BLOCK_SIZE = 2304, // glibc's struct pthread
     STACK_REACH = 16 * KIB,
     PLACE_LIMIT = 8,
+    TERMINATE_REACH = 2 * KIB, // from the top of the stack
+    TERMINATE_FRAME_SIZE = 64,
 };
+
+static int32_t handler_count(struct target *target, uint64_t header_end)
+{
+    int32_t count = 0;
+    return target_read(target, header_end + TO_HANDLER_COUNT, &count, sizeof(count)) ? count : 0;
+}
 
 // The object, if the word points to the header of an exception that is being handled.
 static uint64_t caught_at(struct target *target, uint64_t header)
 {
     for (uint64_t size = GNU_HEADER_SIZE; size <= LLVM_HEADER_SIZE; size += 2 * WORD_SIZE) {
-        int32_t handlers = 0;
         uint64_t object = header % WORD_SIZE ? 0 : thrown_behind_header(target, header + size);
-        if (object &&
-            target_read(target, header + size + TO_HANDLER_COUNT, &handlers, sizeof(handlers)) &&
-            handlers != 0)
+        if (object && handler_count(target, header + size) != 0)
             return object;
     }
     return 0;
@@ -71,6 +78,45 @@ static uint64_t search_dynamic_storage(struct target *target, const struct threa
     return found;
 }
 
+// Where on the stack a call from std::terminate() returns, or 0.
+static uint64_t find_terminate(const struct model_context *context, const struct thread *thread)
+{
+    uint64_t start = align_down(registers_sp(&thread->registers), WORD_SIZE), word;
+    for (uint64_t address = start;
+         address - start < TERMINATE_REACH && target_read_word(context->target, address, &word);
+         address += WORD_SIZE) {
+        const struct module *module = target_module_at(context->target, word);
+        bool may_be_runtime =
+            module && (module == context->target->program || strstr(module->path, "++"));
+        const struct symbol *symbol =
+            may_be_runtime ? debuginfo_symbol_at(context->debuginfo, word - 1) : NULL;
+        if (symbol && same_string(symbol->name, "_ZSt9terminatev"))
+            return address;
+    }
+    return 0;
+}
+
+// At the edge of a noexcept function, GCC before 14 may terminate without catching. The exception
+// is then in no list, but its header names the frame that called std::terminate().
+static uint64_t search_in_flight(const struct model_context *context, const struct thread *thread)
+{
+    uint64_t terminate = find_terminate(context, thread), stack;
+    if (!terminate)
+        return 0;
+    uint64_t classes[] = {GNU_EXCEPTION_CLASS, GNU_EXCEPTION_CLASS + 1};
+    SCOPED(vector_deinit) struct address_vector headers = {0};
+    context->finder->holders(context->finder, &(struct address_vector){classes, COUNT_OF(classes)},
+                             &headers);
+    vector_each (header, &headers) {
+        uint64_t end = *header + EXCEPTION_CLASS_DISTANCE;
+        if (target_read_word(context->target, end + TO_HANDLER_STACK, &stack) &&
+            stack - terminate <= TERMINATE_FRAME_SIZE && handler_count(context->target, end) == 0 &&
+            heap_block_at(context->heap, *header).status != HEAP_FREE)
+            return thrown_behind_header(context->target, end);
+    }
+    return 0;
+}
+
 // Return addresses into the program, among which is the throw.
 static void find_places(struct target *target, const struct thread *thread,
                         struct address_vector *out)
@@ -95,7 +141,7 @@ bool exception_describe(const struct model_context *context, const struct thread
     // Some builds of libc++abi keep the list behind a pthread key.
     uint64_t object = search_static_storage(target, thread)
                           ?: search_dynamic_storage(target, thread)
-                          ?: search_words(target, thread->thread_pointer, CONTROL_BLOCK_SIZE, true);
+                          ?: search_words(target, thread->thread_pointer, CONTROL_BLOCK_SIZE, true) ?: search_in_flight(context, thread);
     if (!object)
         return false;
     SCOPED(vector_deinit) struct address_vector places = {0};

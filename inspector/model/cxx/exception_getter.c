@@ -70,6 +70,7 @@ static bool store(struct evaluation *evaluation, const struct operand *operand, 
 static bool compute(struct evaluation *evaluation, const struct instruction *instruction)
 {
     uint64_t source, target, *sp = &evaluation->registers.values[architecture.sp];
+    const struct operand top = {OPERAND_MEMORY, WORD_SIZE, architecture.sp, NO_REGISTER};
     switch (instruction->operation) {
     case OP_MOVE:
         return fetch(evaluation, &instruction->source, &source) &&
@@ -84,10 +85,17 @@ static bool compute(struct evaluation *evaluation, const struct instruction *ins
                store(evaluation, &instruction->target,
                      instruction->operation == OP_ADD ? target + source : target - source);
     case OP_PUSH:
+        if (!fetch(evaluation, &instruction->source, &source))
+            source = stack_top; // a caller's register, to be restored but never used
         *sp -= WORD_SIZE;
-        return true;
+        return store(evaluation, &top, source);
+    case OP_POP:
+        if (!fetch(evaluation, &top, &source))
+            return false;
+        *sp += WORD_SIZE;
+        return store(evaluation, &instruction->target, source);
     default:
-        // Such as restoring registers, after which only the result matters.
+        // Such as leaving the stack frame, after which only the result matters.
         evaluation->registers.known &= ~(uint64_t)instruction->clobbers;
         return !instruction->writes_memory && instruction->operation != OP_BRANCH &&
                instruction->operation != OP_TRAP;

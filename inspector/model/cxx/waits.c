@@ -96,7 +96,10 @@ bool links_find_wait(struct links *links, const struct coroutine *coroutine, boo
     if (!(coroutine->flags & AWAITS_OBJECT))
         return find_child(links, coroutine, arena, out);
     uint64_t object = coroutine->memo[MEMO_AWAITED];
-    if (!object || (describe && !target_region_at(links->context->target, object)))
+    // A pointer to a temporary in the frame is to nothing that others could wait on or signal.
+    bool is_own = object - coroutine->address < coroutine->point->type->size &&
+                  awaiter_plan_in(plan_of(coroutine), coroutine)->kind == WAIT_UNKNOWN;
+    if (!object || is_own || (describe && !target_region_at(links->context->target, object)))
         return false;
     const struct awaiter_plan *awaiter = awaiter_plan_in(plan_of(coroutine), coroutine);
     *out = (struct wait){.kind = awaiter->kind, .object = object};
