@@ -28,9 +28,7 @@ static const struct scope *unwrap(const struct scope *scope, enum call_kind kind
 static const struct scope *called_method(const struct flow *flow, uint32_t step,
                                          enum call_kind kind)
 {
-    enum operation operation = flow->steps.items[step].instruction.operation;
-    const struct symbol *callee =
-        operation == OP_CALL || operation == OP_JUMP ? flow_callee(flow, step) : NULL;
+    const struct symbol *callee = flow_calls(flow, step) ? flow_callee(flow, step) : NULL;
     if (!callee || call_kind_of(callee->name) != kind)
         return NULL;
     return debuginfo_function_at(flow->context->debuginfo, callee->address);
@@ -59,9 +57,13 @@ void awaiter_read_call(struct cxx_slot *awaiter, struct part *part, uint32_t ste
     const struct scope *method = note->inlined ? unwrap(note->inlined, note->call) : NULL;
     struct term self = {0};
     if (method) {
-        if (!awaiter->offset)
-            self = part_locate_this(part, method, step);
-    } else if (flow->steps.items[step].instruction.operation == OP_CALL) {
+        struct whereabouts found =
+            awaiter->offset ? (struct whereabouts){0} : part_locate_this(part, method, step);
+        struct cxx_slot object = {scope_function_info(method)->owner, found.offset};
+        bool is_temporary = found.offset && object.type &&
+                            part_first_touch(part, object, note->place.line) != NO_STEP;
+        self = is_temporary ? (struct term){ORIGIN_FRAME, .offset = found.offset} : found.value;
+    } else if (flow_calls(flow, step)) {
         const struct scope *wrapper = called_wrapper(flow, step);
         method = wrapper ? wrapped_method(flow->context, wrapper)
                          : called_method(flow, step, note->call);

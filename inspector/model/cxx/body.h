@@ -99,5 +99,9 @@ struct whereabouts {
 struct whereabouts part_locate(struct part *part, const struct scope_variable *variable,
                                uint32_t step);
 
-// The value of `this` in an inlined member function, or an unset term.
-struct term part_locate_this(struct part *part, const struct scope *method, uint32_t step);
+// Of `this` in an inlined member function. Clang may give the object's offset in place of a value.
+struct whereabouts part_locate_this(struct part *part, const struct scope *method, uint32_t step);
+
+// The first step that writes to an object or passes it to a call, on a line or, with 0, on any.
+// NO_STEP if there is none.
+uint32_t part_first_touch(struct part *part, struct cxx_slot object, int line);

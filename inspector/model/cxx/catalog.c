@@ -7,7 +7,8 @@
 #include "model/cxx/instruction.h"
 
 enum {
-    CODE_BLOCK = 256 * KIB
+    CODE_BLOCK = 256 * KIB,
+    NEIGHBOUR_REACH = 48,
 };
 
 struct piece {
@@ -138,6 +139,68 @@ static struct symbol partner(const struct piece *resumes, size_t resume_count, s
     return (struct symbol){0};
 }
 
+static void note_host(void *context, uint64_t place, uint64_t loaded)
+{
+    struct map_entry *entry = map_find(context, loaded);
+    if (entry && !entry->number)
+        entry->number = place;
+}
+
+// One pass over a module's code serves all of its types.
+static void find_hosts(struct cxx_model *model, struct module *module)
+{
+    vector_each (type, &model->types)
+        if ((*type)->module == module)
+            map_insert(&model->ramp_hosts, (*type)->resume.address);
+    struct range code;
+    if (!module_section(module, ".text", &code))
+        return;
+    SCOPED_FREE uint8_t *bytes = must_allocate(CODE_BLOCK + LONGEST_INSTRUCTION, 1);
+    for (uint64_t at = code.start; at < code.end; at += CODE_BLOCK) {
+        size_t wanted = min_u64(code.end - at, CODE_BLOCK + LONGEST_INSTRUCTION);
+        size_t size = target_read_block(model->base.context->target, at, bytes, wanted);
+        instruction_find_addresses(bytes, size, at, note_host, &model->ramp_hosts);
+        activity_beat();
+        if (size < wanted)
+            return;
+    }
+}
+
+// A place in the code that loads the address of a type's resume function, or 0.
+static uint64_t host_of(struct cxx_model *model, const struct cxx_type *type)
+{
+    if (!map_find(&model->ramp_hosts, type->resume.address))
+        find_hosts(model, type->module);
+    return map_find(&model->ramp_hosts, type->resume.address)->number;
+}
+
+struct neighbours {
+    struct debuginfo *debuginfo;
+    uint64_t place, resume;
+    struct symbol found;
+};
+
+static void note_neighbour(void *context, uint64_t place, uint64_t loaded)
+{
+    struct neighbours *neighbours = context;
+    const struct symbol *symbol = debuginfo_symbol_at(neighbours->debuginfo, loaded);
+    if (symbol && symbol->is_function && symbol->address == loaded &&
+        loaded != neighbours->resume && place > neighbours->place && !neighbours->found.address)
+        neighbours->found = *symbol;
+}
+
+// gold drops the symbol of a function that it folds, but the ramp still loads the address.
+static void find_folded_destroy(struct cxx_model *model, struct cxx_type *type)
+{
+    const struct model_context *context = model->base.context;
+    struct neighbours neighbours = {context->debuginfo, host_of(model, type), type->resume.address};
+    uint8_t bytes[NEIGHBOUR_REACH];
+    if (neighbours.place && target_read(context->target, neighbours.place, bytes, sizeof(bytes)))
+        instruction_find_addresses(bytes, sizeof(bytes), neighbours.place, note_neighbour,
+                                   &neighbours);
+    type->destroy = neighbours.found;
+}
+
 static void add_types(struct cxx_model *model, struct module *module, const struct piece *pieces,
                       size_t count)
 {
@@ -152,8 +215,7 @@ static void add_types(struct cxx_model *model, struct module *module, const stru
             partner(pieces, resume_count, i, destroys, counts[CXX_ROLE_DESTROY]);
         struct symbol cleanup =
             partner(pieces, resume_count, i, cleanups, counts[CXX_ROLE_CLEANUP]);
-        if (!destroy.address && !cleanup.address)
-            continue;
+
         struct cxx_type *type = ARENA_NEW(&model->arena, struct cxx_type);
         *type = (struct cxx_type){.base.model = &model->base,
                                   .compiler = pieces[i].compiler,
@@ -164,10 +226,6 @@ static void add_types(struct cxx_model *model, struct module *module, const stru
                                   .ramp_name = pieces[i].ramp_name};
         vector_push(&model->types, type);
         file_under(model, &model->by_ramp, pieces[i].hash, type);
-        if (destroy.address)
-            file_under(model, &model->by_destroy, destroy.address, type);
-        if (cleanup.address)
-            file_under(model, &model->by_destroy, cleanup.address, type);
     }
 }
 
@@ -180,10 +238,20 @@ bool catalog_has_types(struct cxx_model *model, struct module *module)
     debuginfo_visit_symbols(model->base.context->debuginfo, module, is_whole_function, collect,
                             &reading);
     vector_sort(&reading, compare_pieces);
+    size_t first_type = model->types.count;
     for (size_t first = 0, end = 0; first < reading.count; first = end) {
         while (end < reading.count && reading.items[end].hash == reading.items[first].hash)
             end++;
         add_types(model, module, reading.items + first, end - first);
+    }
+    for (size_t i = first_type; i < model->types.count; i++) {
+        struct cxx_type *type = model->types.items[i];
+        if (!type->destroy.address && !type->cleanup)
+            find_folded_destroy(model, type);
+        if (type->destroy.address)
+            file_under(model, &model->by_destroy, type->destroy.address, type);
+        if (type->cleanup)
+            file_under(model, &model->by_destroy, type->cleanup, type);
     }
     free(reading.items);
     map_insert(&model->modules, (uintptr_t)module)->number = reading.count;
@@ -230,33 +298,6 @@ const struct cxx_type_vector *catalog_named(struct cxx_model *model, const char 
     return map_get(&model->by_ramp, hash_string(ramp_name_of(&scratch, symbol_name)));
 }
 
-static void note_host(void *context, uint64_t place, uint64_t loaded)
-{
-    struct map_entry *entry = map_find(context, loaded);
-    if (entry && !entry->number)
-        entry->number = place;
-}
-
-// One pass over a module's code serves all of its types.
-static void find_hosts(struct cxx_model *model, struct module *module)
-{
-    vector_each (type, &model->types)
-        if ((*type)->module == module)
-            map_insert(&model->ramp_hosts, (*type)->resume.address);
-    struct range code;
-    if (!module_section(module, ".text", &code))
-        return;
-    SCOPED_FREE uint8_t *bytes = must_allocate(CODE_BLOCK + LONGEST_INSTRUCTION, 1);
-    for (uint64_t at = code.start; at < code.end; at += CODE_BLOCK) {
-        size_t wanted = min_u64(code.end - at, CODE_BLOCK + LONGEST_INSTRUCTION);
-        size_t size = target_read_block(model->base.context->target, at, bytes, wanted);
-        instruction_find_addresses(bytes, size, at, note_host, &model->ramp_hosts);
-        activity_beat();
-        if (size < wanted)
-            return;
-    }
-}
-
 const struct symbol *catalog_find_ramp(struct cxx_type *type)
 {
     struct cxx_model *model = cxx_model_of(type->base.model);
@@ -268,8 +309,5 @@ const struct symbol *catalog_find_ramp(struct cxx_type *type)
                               : NULL;
     if (ramp)
         return ramp;
-    if (!map_find(&model->ramp_hosts, type->resume.address))
-        find_hosts(model, type->module);
-    return debuginfo_symbol_at(debuginfo,
-                               map_find(&model->ramp_hosts, type->resume.address)->number);
+    return debuginfo_symbol_at(debuginfo, host_of(model, type));
 }

@@ -33,10 +33,14 @@ struct subject {
     const struct source_frame *inner; // what is inlined into it here, or NULL
 };
 
-static const char *gcc_frame_name(const struct scope *function, const char *variable_name)
+// Before Clang 21, a resume function has the linkage name of its ramp.
+static bool is_inlined_resume(const struct scope *scope)
 {
-    const struct scope_variable *pointer = cxx_find_variable(function, variable_name);
-    return pointer ? type_strip(type_target(type_strip(pointer->type)))->name : NULL;
+    const char *name = scope_function_info(scope)->linkage_name;
+    const struct type *caller =
+        scope->parent ? scope_function_info(scope_function(scope->parent))->owner : NULL;
+    return (name && catalog_role(name) != CXX_ROLE_NONE) ||
+           (caller && caller->name && starts_with(caller->name, "coroutine_handle<"));
 }
 
 static struct subject identify(struct cxx_model *model, const struct source_frame *source,
@@ -50,9 +54,9 @@ static struct subject identify(struct cxx_model *model, const struct source_fram
         subject.is_ramp = name && catalog_role(name) == CXX_ROLE_NONE;
     } else if (subject.scope) {
         const struct function_info *info = scope_function_info(subject.scope);
-        name = info->is_artificial ? gcc_frame_name(subject.scope, "frame_ptr") : NULL;
-        subject.is_ramp = !name && !(info->linkage_name && catalog_role(info->linkage_name));
-        name = name ?: info->linkage_name ?: gcc_frame_name(subject.scope, "_Coro_frameptr");
+        name = info->is_artificial ? cxx_gcc_frame_name(subject.scope, "frame_ptr") : NULL;
+        subject.is_ramp = !name && !is_inlined_resume(subject.scope);
+        name = name ?: info->linkage_name ?: cxx_gcc_frame_name(subject.scope, "_Coro_frameptr");
     }
     subject.types = name ? catalog_named(model, name, pc) : NULL;
     return subject;
@@ -210,6 +214,9 @@ static bool find_frame(struct cxx_model *model, const struct subject *subject,
         if (is_known && cxx_decode_running(subject->types, word - way.offset, out))
             return true;
     }
+    // Until a ramp has made its frame, all else leads to older ones.
+    if (subject->is_ramp)
+        return false;
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (try_variable(subject, frame, names[i], out))
             return true;

@@ -80,6 +80,7 @@ struct cxx_type {
     const struct type *frame_type; // NULL where Clang left none
     struct source_place declared;
     int last_line, last_column; // of the closing brace; 0 with Clang
+    const char *hidden_twin;    // a function that only DWARF shows to have been folded into it
     bool owns_debug_info;       // it is not that of a function that this one was folded into
     struct cxx_slot promise;
     uint64_t index_offset; // 0 if there is no index
@@ -166,6 +167,9 @@ void cxx_prepare(struct cxx_type *type);
 
 // One that the compiler declares for a coroutine, in its function's outer scopes; or NULL.
 const struct scope_variable *cxx_find_variable(const struct scope *function, const char *name);
+
+// The name of the frame that such a variable points to, which is that of the ramp and ".Frame".
+const char *cxx_gcc_frame_name(const struct scope *function, const char *variable_name);
 
 bool cxx_is_users_variable(const struct scope_variable *variable);
 

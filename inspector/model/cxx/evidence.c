@@ -155,7 +155,9 @@ static void read_store(struct gathering *gathering, const struct site *site)
     }
     if (gathering->body->type->compiler == CXX_CLANG) {
         evidence->keyword = note->place;
-        evidence->scope = note->block;
+        // The ramp may hold a second copy of the body, without its variables.
+        if (!evidence->scope || site->part == &gathering->body->resume)
+            evidence->scope = note->block;
     } else if (!site->part->marks_statements && !note->inlined) {
         evidence->statement = note->place; // as GCC 12 has it at -O0
     }

@@ -351,9 +351,11 @@ const struct symbol *flow_callee(const struct flow *flow, uint32_t step)
     return symbol && symbol->address == address ? symbol : NULL;
 }
 
-bool flow_leaves(const struct flow *flow, uint32_t step)
+bool flow_calls(const struct flow *flow, uint32_t step)
 {
     const struct instruction *instruction = &flow->steps.items[step].instruction;
+    if (instruction->operation != OP_JUMP && instruction->operation != OP_BRANCH)
+        return instruction->operation == OP_CALL;
     return is_direct(instruction) ? !holds(flow, instruction->source.number)
                                   : flow_block_of(flow, step)->successors.count == 0;
 }

@@ -66,8 +66,8 @@ struct machine flow_machine_at(struct flow *flow, uint32_t step);
 // The function that a call or a jump leads to, through the PLT if need be; or NULL.
 const struct symbol *flow_callee(const struct flow *flow, uint32_t step);
 
-// Whether a jump or a branch is a tail call.
-bool flow_leaves(const struct flow *flow, uint32_t step);
+// Whether a step is a call or a tail call.
+bool flow_calls(const struct flow *flow, uint32_t step);
 
 // If a term is what a step loaded from the frame, the offset that it was loaded from; else 0.
 uint64_t flow_loaded_from(const struct flow *flow, struct term term);

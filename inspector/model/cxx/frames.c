@@ -75,7 +75,8 @@ static void fill(const struct cxx_point *point, uint64_t address, uint64_t destr
     out->state = point->kind == CXX_POINT_INITIAL ? COROUTINE_UNSTARTED
                  : point->kind == CXX_POINT_FINAL ? COROUTINE_FINISHED
                                                   : COROUTINE_SUSPENDED;
-    out->flags = destroy != type->destroy.address ? COROUTINE_EMBEDDED : 0;
+    out->flags = (destroy != type->destroy.address ? COROUTINE_EMBEDDED : 0) |
+                 (type->hidden_twin ? COROUTINE_FUNCTION_INFERRED : 0);
 }
 
 // Of several types, a linker has folded the destroy functions, and perhaps the resume functions.

@@ -177,7 +177,7 @@ void part_annotate(struct part *part, struct cxx_type *type)
         struct note *note = &part->notes[i];
         if (!note->block || note->place.line == 0)
             note->place = (struct source_place){0};
-        if (flow->steps.items[i].instruction.operation == OP_CALL && !note->inlined)
+        if (flow_calls(flow, i) && !note->inlined)
             note->call = call_kind_at(flow, i);
     }
     if (type->compiler == CXX_GCC && type->last_line == 0)
@@ -245,10 +245,27 @@ struct whereabouts part_locate(struct part *part, const struct scope_variable *v
     return found;
 }
 
-struct term part_locate_this(struct part *part, const struct scope *method, uint32_t step)
+struct whereabouts part_locate_this(struct part *part, const struct scope *method, uint32_t step)
 {
     const struct scope_variable *const *variables;
     if (scope_variables(method, &variables) == 0 || !same_string(variables[0]->name, "this"))
-        return (struct term){0};
-    return part_locate(part, variables[0], step).value;
+        return (struct whereabouts){0};
+    return part_locate(part, variables[0], step);
+}
+
+uint32_t part_first_touch(struct part *part, struct cxx_slot object, int line)
+{
+    uint64_t size = type_size(object.type);
+    for (uint32_t i = 0; i < part->flow.steps.count; i++) {
+        const struct step *step = &part->flow.steps.items[i];
+        if ((line && part->notes[i].place.line != line) ||
+            flow_block_of(&part->flow, i)->is_unreached)
+            continue;
+        struct term place = step_writes_frame(step) ? step->effect.place : (struct term){0};
+        if (step->instruction.operation == OP_CALL)
+            place = flow_machine_at(&part->flow, i).state.registers[architecture.arguments[0]];
+        if (term_is_frame(place) && !place.is_stale && place.offset - object.offset < size)
+            return i;
+    }
+    return NO_STEP;
 }

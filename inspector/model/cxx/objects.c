@@ -1,4 +1,8 @@
-#include "model/cxx/objects.h"
+#include "model/cxx/candidates.h"
+
+struct slot_vector {
+    VECTOR_OF(struct cxx_slot);
+};
 
 static void add_object(struct slot_vector *objects, const struct scope *method, struct term self)
 {
@@ -26,7 +30,10 @@ static void find_in(struct part *part, struct slot_vector *objects)
     for (uint32_t i = 0; i < flow->steps.count; i++) {
         const struct note *note = &part->notes[i];
         if (note->inlined) {
-            add_object(objects, note->inlined, part_locate_this(part, note->inlined, i));
+            struct whereabouts self = part_locate_this(part, note->inlined, i);
+            if (self.offset && makes_or_ends(note->inlined))
+                self.value = (struct term){ORIGIN_FRAME, .offset = self.offset};
+            add_object(objects, note->inlined, self.value);
         } else if (note->block && flow->steps.items[i].instruction.operation == OP_CALL) {
             const struct symbol *callee = flow_callee(flow, i);
             const struct scope *method =
@@ -38,25 +45,63 @@ static void find_in(struct part *part, struct slot_vector *objects)
     }
 }
 
-void objects_find(struct body *body, struct slot_vector *out)
+// Whether an earlier variable, which is alive all the while that this one is, has the place.
+static bool is_taken(const struct reading *reading, const struct candidate *candidate,
+                     uint64_t offset)
 {
-    find_in(&body->resume, out);
-    find_in(&body->ramp, out);
+    const struct scope_variable *variable = candidate->copies[0] ?: candidate->copies[1];
+    vector_each (other, reading) {
+        if (!other->lives_there || offset - other->slots[0] >= size_of(other))
+            continue;
+        for (const struct scope *scope = variable->scope; scope; scope = scope->parent)
+            if (other->variable.role == VARIABLE_ARGUMENT || declares(scope, other))
+                return true;
+    }
+    return false;
 }
 
-uint32_t object_first_touch(struct part *part, struct cxx_slot object, int line)
+// An object that DWARF has lost is the one of its type that the line of its declaration writes.
+// The ramp copies the arguments in their order.
+static void find_lost_object(struct reading *reading, struct candidate *candidate,
+                             const struct slot_vector *objects)
 {
-    uint64_t size = type_size(object.type);
-    for (uint32_t i = 0; i < part->flow.steps.count; i++) {
-        const struct step *step = &part->flow.steps.items[i];
-        if ((line && part->notes[i].place.line != line) ||
-            flow_block_of(&part->flow, i)->is_unreached)
+    struct body *body = &reading->body;
+    bool is_argument = candidate->variable.role == VARIABLE_ARGUMENT;
+    int line = is_argument ? 0 : candidate->variable.declared.line;
+    uint32_t first = NO_STEP;
+    size_t count = 0;
+    uint64_t offset = 0;
+    vector_each (object, objects) {
+        if (object->type != type_unalias(candidate->variable.slot.type) ||
+            lies_in(body->type->promise, object->offset) ||
+            is_taken(reading, candidate, object->offset))
             continue;
-        struct term place = step_writes_frame(step) ? step->effect.place : (struct term){0};
-        if (step->instruction.operation == OP_CALL)
-            place = flow_machine_at(&part->flow, i).state.registers[architecture.arguments[0]];
-        if (term_is_frame(place) && !place.is_stale && place.offset - object.offset < size)
-            return i;
+        uint32_t touch = part_first_touch(&body->ramp, *object, line);
+        if (touch == NO_STEP && !is_argument)
+            touch = part_first_touch(&body->resume, *object, line);
+        count += touch != NO_STEP;
+        offset = touch < first ? object->offset : offset;
+        first = min_u64(first, touch);
     }
-    return NO_STEP;
+    if (count == 1 || (count > 1 && is_argument)) {
+        settle(candidate, offset);
+        candidate->is_passed_there = is_argument;
+        candidate->variable.is_inferred = count > 1;
+    }
+}
+
+void objects_find(struct reading *reading)
+{
+    SCOPED(vector_deinit) struct slot_vector objects = {0};
+    bool has_looked = false;
+    vector_each (candidate, reading) {
+        if (candidate->slot_count > 0 || !type_is_object(candidate->variable.slot.type))
+            continue;
+        if (!has_looked) {
+            find_in(&reading->body.resume, &objects);
+            find_in(&reading->body.ramp, &objects);
+        }
+        has_looked = true;
+        find_lost_object(reading, candidate, &objects);
+    }
 }

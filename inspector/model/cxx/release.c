@@ -83,9 +83,7 @@ static void trace_function(struct tracing *tracing, const struct symbol *functio
         if (instruction->writes_memory && is_block_start(effect.stored) &&
             effect.place.origin != ORIGIN_STACK && !term_is_frame(effect.place))
             type->release.keeps = true;
-        if (instruction->operation == OP_CALL ||
-            ((instruction->operation == OP_JUMP || instruction->operation == OP_BRANCH) &&
-             flow_leaves(&flow, i)))
+        if (flow_calls(&flow, i))
             trace_call(tracing, &flow, i);
     }
     flow_deinit(&flow);

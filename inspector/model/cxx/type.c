@@ -3,6 +3,10 @@
 #include "model/cxx/links.h"
 #include "model/cxx/release.h"
 
+enum {
+    FOLDED_LIMIT = 8
+};
+
 static const char *source_name(struct cxx_type *type)
 {
     const char *name = debuginfo_source_name(cxx_context(type)->debuginfo, type->ramp_name);
@@ -209,23 +213,45 @@ const struct scope_variable *cxx_find_variable(const struct scope *function, con
     return find_variable(function, name, 2) ?: origin ? find_variable(origin, name, 0) : NULL;
 }
 
+const char *cxx_gcc_frame_name(const struct scope *function, const char *variable_name)
+{
+    const struct scope_variable *pointer = cxx_find_variable(function, variable_name);
+    return pointer ? type_unalias(type_target(type_unalias(pointer->type)))->name : NULL;
+}
+
+// Where a linker folded functions, DWARF has one or all of them at the address.
+static void find_function(struct cxx_type *type)
+{
+    const struct scope *functions[FOLDED_LIMIT];
+    size_t count = debuginfo_functions_at(cxx_context(type)->debuginfo, type->resume.address,
+                                          functions, FOLDED_LIMIT);
+    type->function = count > 0 ? functions[0] : NULL;
+    for (size_t i = 0; i < count; i++) {
+        const struct function_info *info = scope_function_info(functions[i]);
+        const char *name = type->compiler == CXX_GCC ? cxx_gcc_frame_name(functions[i], "frame_ptr")
+                                                     : info->linkage_name;
+        if (name && starts_with(name, type->ramp_name)) {
+            type->function = functions[i];
+            type->owns_debug_info = true;
+        } else if (name && count > 1) {
+            type->hidden_twin = info->qualified_name;
+        }
+    }
+}
+
 void cxx_prepare(struct cxx_type *type)
 {
     if (type->is_prepared)
         return;
     type->is_prepared = true;
-    type->function = debuginfo_function_at(cxx_context(type)->debuginfo, type->resume.address);
+    find_function(type);
     type->base.function = source_name(type);
     if (type->function) {
-        const struct function_info *info = scope_function_info(type->function);
-        type->declared = info->declared;
+        type->declared = scope_function_info(type->function)->declared;
         if (type->compiler == CXX_GCC)
             read_gcc_layout(type);
         else
             read_clang_layout(type);
-        const char *name = type->compiler == CXX_GCC && type->frame_type ? type->frame_type->name
-                                                                         : info->linkage_name;
-        type->owns_debug_info = name && starts_with(name, type->ramp_name);
     }
     type->frees_itself = promise_returns(type, "final_suspend", "suspend_never");
 

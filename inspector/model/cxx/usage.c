@@ -60,8 +60,7 @@ static void read_block(struct graph *graph, struct part *part, const struct bloc
     for (uint32_t i = block->first; i < block->end; i++) {
         const struct instruction *instruction = &flow->steps.items[i].instruction;
         graph->line = part->notes[i].place.line;
-        bool passes = instruction->operation == OP_CALL ||
-                      (instruction->operation == OP_JUMP && flow_leaves(flow, i));
+        bool passes = flow_calls(flow, i);
         for (size_t k = 0; passes && k < COUNT_OF(architecture.arguments); k++) {
             struct term argument = machine.state.registers[architecture.arguments[k]];
             if (!argument.is_stale)

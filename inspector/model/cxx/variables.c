@@ -117,6 +117,7 @@ static void note_twins(const struct coroutine *coroutine, struct text *note)
     const struct cxx_type *type = cxx_type_of(coroutine->point->type);
     const struct cxx_type_vector *twins = map_get(&cxx_model_of(type->base.model)->by_destroy,
                                                   type->destroy.address ?: type->cleanup);
+    const char *opening = "The linker folded identical functions, so this may also be ";
     size_t count = 0;
     vector_each (twin, twins) {
         if (*twin == type || !(*twin)->is_prepared ||
@@ -124,11 +125,10 @@ static void note_twins(const struct coroutine *coroutine, struct text *note)
              (*twin)->resume.address != type->resume.address))
             continue;
         if (++count <= 3)
-            text_format(note, "%s%s",
-                        count == 1 ? "The linker folded identical functions, so this may also be "
-                                   : ", ",
-                        (*twin)->base.function);
+            text_format(note, "%s%s", count == 1 ? opening : ", ", (*twin)->base.function);
     }
+    if (count == 0 && type->hidden_twin)
+        text_format(note, "%s%s. ", opening, type->hidden_twin);
     if (count > 0)
         text_append(note, count > 3 ? " or another. " : ". ");
 }

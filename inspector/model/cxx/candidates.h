@@ -1,0 +1,79 @@
+// A coroutine's variables, while it is worked out where each lies and when it is alive.
+#pragma once
+
+#include "model/cxx/usage.h"
+
+enum {
+    SLOT_LIMIT = 8 // for one variable
+};
+
+struct candidate {
+    struct cxx_variable variable;
+    const struct scope_variable *copies[2]; // in the resume function and in the ramp
+    uint64_t slots[SLOT_LIMIT];
+    size_t number, slot_count, first_part;
+    bool lives_there;     // its one slot is the variable itself, not a copy of one of its values
+    bool is_passed_there; // it is an argument, and its one slot is filled before the body runs
+    bool may_be_early;    // Clang may describe the result of an await from the start of its awaiter
+    bool has_other_value; // one that is in no slot
+};
+
+// From this step on, DWARF gives a variable the value of one of its slots, or of none.
+struct assignment {
+    const struct part *part;
+    uint32_t step;
+    size_t candidate, slot;
+};
+
+struct reading {
+    struct body body;
+    VECTOR_OF(struct candidate);
+    struct {
+        VECTOR_OF(struct assignment);
+    } assignments;
+    struct map store_counts, addresses_taken; // by offset
+    struct usage usage;
+};
+
+// Fills in each candidate's slots from its locations in DWARF.
+void slots_find(struct reading *reading);
+
+// Then finds the objects that DWARF has lost, by the member functions that are called on them.
+void objects_find(struct reading *reading);
+
+static inline bool declares(const struct scope *scope, const struct candidate *candidate)
+{
+    for (size_t copy = 0; copy < COUNT_OF(candidate->copies); copy++)
+        if (candidate->copies[copy] && candidate->copies[copy]->scope == scope)
+            return true;
+    return false;
+}
+
+static inline void settle(struct candidate *candidate, uint64_t offset)
+{
+    candidate->slots[0] = offset;
+    candidate->slot_count = 1;
+    candidate->lives_there = true;
+}
+
+static inline struct part *part_of(struct reading *reading, size_t copy)
+{
+    return copy == 0 ? &reading->body.resume : &reading->body.ramp;
+}
+
+static inline size_t size_of(const struct candidate *candidate)
+{
+    return type_size(candidate->variable.slot.type);
+}
+
+static inline bool lies_in(struct cxx_slot slot, uint64_t offset)
+{
+    return slot.offset && slot.type && offset - slot.offset < type_size(slot.type);
+}
+
+// Anything else is a number or a pointer, which the optimiser copies freely.
+static inline bool type_is_object(const struct type *type)
+{
+    enum type_kind kind = type_unalias(type)->kind;
+    return kind == TYPE_STRUCT || kind == TYPE_UNION || kind == TYPE_ARRAY;
+}

@@ -1,0 +1,242 @@
+// Which variables a coroutine has, and which of them are alive at each suspend point.
+#include "model/cxx/candidates.h"
+#include "model/cxx/evidence.h"
+#include "model/cxx/source.h"
+
+bool cxx_is_users_variable(const struct scope_variable *variable)
+{
+    return variable->name && !starts_with(variable->name, "_Coro_") &&
+           !same_string(variable->name, "frame_ptr") &&
+           (!variable->is_artificial ||
+            (variable->is_parameter && same_string(variable->name, "this")));
+}
+
+static void add_variable(struct reading *reading, const struct scope_variable *variable,
+                         size_t copy)
+{
+    vector_each (known, reading) {
+        if (copy > 0 && !known->copies[copy] && same_string(known->variable.name, variable->name) &&
+            known->variable.declared.line == variable->declared.line) {
+            known->copies[copy] = variable;
+            return;
+        }
+    }
+    struct candidate candidate = {
+        .variable = {variable->name,
+                     variable->is_parameter ? VARIABLE_ARGUMENT : VARIABLE_LOCAL,
+                     {variable->type},
+                     .declared = variable->declared}};
+    candidate.copies[copy] = variable;
+    vector_push(reading, candidate);
+}
+
+static void collect(struct reading *reading, const struct scope *scope, size_t copy, int depth)
+{
+    const struct scope_variable *const *variables;
+    for (size_t i = 0, count = scope_variables(scope, &variables); i < count; i++)
+        if (cxx_is_users_variable(variables[i]))
+            add_variable(reading, variables[i], copy);
+    const struct scope *const *children;
+    for (size_t i = 0, count = scope_children(scope, &children); i < count; i++)
+        if (children[i]->kind == SCOPE_BLOCK && depth < SCOPE_DEPTH_LIMIT)
+            collect(reading, children[i], copy, depth + 1);
+}
+
+// They come between the promise and the first awaiter.
+static void collect_gcc_arguments(struct reading *reading, const struct type *frame)
+{
+    const struct member *members;
+    for (size_t i = 0, count = type_members(frame, &members); i < count; i++) {
+        const char *name = members[i].name;
+        if (awaiter_member_kind(name) != CXX_POINT_UNKNOWN)
+            break;
+        if (name && !starts_with(name, "_Coro_") && !same_string(name, "__coro_gro"))
+            vector_push(reading,
+                        (struct candidate){.variable = {name, VARIABLE_ARGUMENT, {members[i].type}},
+                                           .slots = {members[i].offset},
+                                           .slot_count = 1,
+                                           .lives_there = true,
+                                           .is_passed_there = true});
+    }
+}
+
+// Each slot has two parts: its bytes, and an empty one that tells whether it is the latest value.
+static void read_usage(struct reading *reading)
+{
+    SCOPED(vector_deinit) struct {
+        VECTOR_OF(struct usage_part);
+    } parts = {0};
+    SCOPED(vector_deinit) struct usage_event_vector events = {0};
+    vector_each (candidate, reading) {
+        candidate->first_part = parts.count;
+        for (size_t i = 0; i < candidate->slot_count; i++) {
+            struct range bytes = {candidate->slots[i],
+                                  candidate->slots[i] + max_u64(size_of(candidate), 1)};
+            bool may_share = candidate->lives_there && reading->body.type->compiler == CXX_CLANG;
+            vector_push(&parts, (struct usage_part){
+                                    bytes, may_share ? candidate->variable.declared.line : 0});
+            vector_push(&parts, (struct usage_part){0});
+        }
+    }
+    vector_each (assignment, &reading->assignments) {
+        const struct candidate *candidate = &reading->items[assignment->candidate];
+        for (size_t i = 0; i < candidate->slot_count; i++)
+            vector_push(&events, (struct usage_event){assignment->part, assignment->step,
+                                                      candidate->first_part + 2 * i + 1,
+                                                      i == assignment->slot});
+    }
+    reading->usage = usage_read(&reading->body, parts.items, parts.count, &events);
+}
+
+static bool is_in_scope(const struct candidate *candidate, const struct cxx_point *point)
+{
+    const struct cxx_variable *variable = &candidate->variable;
+    if (variable->role == VARIABLE_ARGUMENT)
+        return true;
+    if (point->kind == CXX_POINT_INITIAL || !point->base.place.line ||
+        position_compare(position_of(variable->declared), position_of(point->base.place)) >= 0)
+        return false;
+    for (const struct scope *scope = point->scope; scope; scope = scope->parent)
+        if (declares(scope, candidate))
+            return true;
+    return false;
+}
+
+static bool never_changes(const struct cxx_variable *variable)
+{
+    return same_string(variable->name, "this") || variable->slot.type->kind == TYPE_QUALIFIED ||
+           type_strip(variable->slot.type)->kind == TYPE_REFERENCE;
+}
+
+static bool is_written(const struct reading *reading, const struct candidate *candidate,
+                       size_t slot, size_t rank)
+{
+    return candidate->is_passed_there || usage_bit(&reading->usage, reading->usage.written, rank,
+                                                   candidate->first_part + 2 * slot);
+}
+
+static bool is_latest(const struct reading *reading, const struct candidate *candidate, size_t slot,
+                      size_t rank)
+{
+    return (candidate->is_passed_there && !candidate->has_other_value) ||
+           usage_bit(&reading->usage, reading->usage.written, rank,
+                     candidate->first_part + 2 * slot + 1);
+}
+
+static bool is_needed(const struct reading *reading, const struct candidate *candidate, size_t slot,
+                      size_t rank)
+{
+    return usage_bit(&reading->usage, reading->usage.needed, rank,
+                     candidate->first_part + 2 * slot);
+}
+
+// DWARF may leave out an assignment, so a value that is never read again may be an old one.
+static void choose_slot(struct reading *reading, const struct candidate *candidate, size_t rank,
+                        struct cxx_variable *variable)
+{
+    const struct cxx_point *point = &reading->body.type->points[rank];
+    for (size_t i = 0; i < candidate->slot_count; i++) {
+        if (is_written(reading, candidate, i, rank) && is_latest(reading, candidate, i, rank)) {
+            variable->slot.offset = candidate->slots[i];
+            variable->is_spent = !is_needed(reading, candidate, i, rank);
+            variable->is_inferred =
+                variable->is_spent && !never_changes(variable) && point->kind != CXX_POINT_INITIAL;
+            variable->is_inferred |= candidate->may_be_early && variable->role == VARIABLE_LOCAL &&
+                                     variable->declared.line >= point->statement_line;
+            return;
+        }
+    }
+}
+
+static bool has_no_state(const struct type *type)
+{
+    const struct member *members;
+    type = type_strip(type);
+    return type->kind == TYPE_STRUCT && type_members(type, &members) == 0;
+}
+
+static void read_point(struct reading *reading, size_t rank)
+{
+    struct cxx_type *type = reading->body.type;
+    struct cxx_point *point = &type->points[rank];
+    struct cxx_variable *variables =
+        arena_allocate(cxx_arena(type), reading->count + 1, sizeof(*variables));
+    point->variables = variables;
+    vector_each (candidate, reading) {
+        struct cxx_variable variable = candidate->variable;
+        if (!is_in_scope(candidate, point))
+            continue;
+        // The await may be part of the variable's own initialiser.
+        bool is_earlier =
+            variable.role == VARIABLE_ARGUMENT || variable.declared.line < point->base.place.line;
+        if (candidate->lives_there) {
+            if (!is_written(reading, candidate, 0, rank) &&
+                !(is_earlier && has_no_state(variable.slot.type)))
+                continue;
+            variable.slot.offset = candidate->slots[0];
+            variable.is_spent = !is_needed(reading, candidate, 0, rank);
+        } else {
+            choose_slot(reading, candidate, rank, &variable);
+        }
+        if (!variable.slot.offset &&
+            (type->compiler == CXX_GCC || !is_earlier ||
+             (variable.role == VARIABLE_LOCAL && variable.declared.line >= point->statement_line)))
+            continue;
+        variables[point->variable_count++] = variable;
+    }
+}
+
+static int compare_candidates(const void *left, const void *right)
+{
+    const struct candidate *a = left, *b = right;
+    if (a->variable.role != b->variable.role)
+        return compare_u64(a->variable.role, b->variable.role);
+    int order =
+        a->variable.role == VARIABLE_LOCAL
+            ? position_compare(position_of(a->variable.declared), position_of(b->variable.declared))
+            : 0;
+    return order ?: compare_u64(a->number, b->number);
+}
+
+static void keep_homes(struct reading *reading)
+{
+    struct cxx_type *type = reading->body.type;
+    struct cxx_variable *homes =
+        arena_allocate(cxx_arena(type), reading->count + 1, sizeof(*homes));
+    type->homes = homes;
+    vector_each (candidate, reading) {
+        struct cxx_variable home = candidate->variable;
+        if (candidate->lives_there || (candidate->slot_count == 1 && !candidate->has_other_value)) {
+            home.slot.offset = candidate->slots[0];
+            home.is_inferred |= !candidate->lives_there && !never_changes(&home);
+        }
+        homes[type->home_count++] = home;
+    }
+}
+
+void cxx_read_variables(struct cxx_type *type)
+{
+    if (type->has_variables || !type->function)
+        return;
+    type->has_variables = true;
+    struct reading reading = {0};
+    body_read(&reading.body, type);
+    if (type->compiler == CXX_GCC && type->frame_type)
+        collect_gcc_arguments(&reading, type->frame_type);
+    collect(&reading, type->function, 0, 0);
+    if (reading.body.ramp.scope)
+        collect(&reading, reading.body.ramp.scope, 1, 0);
+    slots_find(&reading);
+    if (type->compiler == CXX_CLANG)
+        objects_find(&reading);
+    read_usage(&reading);
+    vector_sort(&reading, compare_candidates);
+    for (size_t rank = 0; rank < type->point_count && rank < reading.body.rank_count; rank++)
+        read_point(&reading, rank);
+    keep_homes(&reading);
+    free(reading.items);
+    vector_deinit(&reading.assignments);
+    map_deinit(&reading.store_counts);
+    map_deinit(&reading.addresses_taken);
+    body_deinit(&reading.body);
+}
