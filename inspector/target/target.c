@@ -59,6 +59,7 @@ void target_close(struct target *target)
     destroy_modules(&target->unloaded);
     vector_deinit(&target->threads);
     vector_deinit(&target->regions);
+    vector_deinit(&target->data);
     reader_destroy(target->reader);
     free(target);
 }
@@ -71,6 +72,8 @@ struct error *target_pause(struct target *target)
     if (!target->backend->pause)
         return NULL;
     reader_forget(target->reader);
+    if (target->kind != TARGET_CORE)
+        target->data.count = 0;
     return target->backend->pause(target);
 }
 
@@ -129,13 +132,15 @@ void ranges_append(struct range_vector *ranges, struct range range)
 
 void target_data_ranges(struct target *target, struct range_vector *out)
 {
-    if (target->backend->data_ranges) {
-        target->backend->data_ranges(target, out);
-        return;
+    if (target->data.count == 0 && target->backend->data_ranges) {
+        target->backend->data_ranges(target, &target->data);
+    } else if (target->data.count == 0) {
+        vector_each (region, &target->regions)
+            if (region_may_hold_data(region))
+                ranges_append(&target->data, (struct range){region->start, region->end});
     }
-    vector_each (region, &target->regions)
-        if (region_may_hold_data(region))
-            ranges_append(out, (struct range){region->start, region->end});
+    vector_each (range, &target->data)
+        vector_push(out, *range);
 }
 
 size_t target_read_block(struct target *target, uint64_t address, void *buffer, size_t size)

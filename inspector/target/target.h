@@ -77,6 +77,7 @@ struct target {
     const char *root; // the sysroot, or a process's own root
     const struct target_backend *backend;
     void *state;                   // the backend's
+    struct range_vector data;      // what target_data_ranges() found in this pause
     struct module_vector unloaded; // kept until the target is closed
 };
 

@@ -15,6 +15,7 @@
 #include "target/backend.h"
 #include "target/file.h"
 #include "target/refusal.h"
+#include "target/touched.h"
 #include "unit.h"
 
 // Shared with the child.
@@ -271,7 +272,7 @@ static void only_touched_pages_are_offered(__attribute__((unused)) void **state)
     for (int age = 0; age < 2; age++) {
         is_old_kernel = age > 0;
         SCOPED(vector_deinit) struct range_vector ranges = {0};
-        target_data_ranges(target, &ranges);
+        touched_ranges(target, child, &ranges);
         assert_int_equal(ranges.count, 501);
         for (size_t i = 0; i < ranges.count; i++) {
             uint64_t start = i < 500 ? 2 * i * TARGET_PAGE : RESERVATION - TARGET_PAGE;
