@@ -269,6 +269,40 @@ static int compare_sites(const void *left, const void *right)
                               : compare_u64(a->last_step, b->last_step);
 }
 
+struct end_search {
+    uint32_t store;
+    bool is_found;
+};
+
+static bool seek_end(void *context, struct part *part, uint32_t step)
+{
+    struct end_search *search = context;
+    const struct block *block = flow_block_of(&part->flow, step);
+    if (step + 1 != block->end)
+        return true;
+    for (uint32_t i = block->first; i < block->end; i++)
+        if (part->notes[i].stores_index && i != search->store)
+            return false;
+    search->is_found |= ends_coroutine(&part->flow, part->flow.steps.items[step].block);
+    return !search->is_found;
+}
+
+// The final point clears the first word. A body that cannot end may have lost it altogether.
+static bool is_gcc_final(struct body *body, size_t rank)
+{
+    struct end_search search = {NO_STEP};
+    vector_each (site, &body->sites) {
+        if (site->rank != rank)
+            continue;
+        search.store = site->store;
+        part_walk(site->part, flow_block_of(&site->part->flow, site->last_step)->end - 1,
+                  WALK_BACKWARDS, seek_end, &search);
+        search.is_found |=
+            ends_coroutine(&site->part->flow, site->part->flow.steps.items[site->store].block);
+    }
+    return search.is_found || search.store == NO_STEP;
+}
+
 // GCC's dispatch has a case for each point, even if no code is left to store it, and then traps.
 static void count_gcc_points(struct body *body)
 {
@@ -280,8 +314,8 @@ static void count_gcc_points(struct body *body)
     }
     if (count == RANK_LIMIT)
         count = body->rank_count;
-    body->type->has_final_index = count > 1;
-    body->rank_count = count > 1 ? count - 1 : 1;
+    body->type->has_final_index = count > 1 && is_gcc_final(body, count - 1);
+    body->rank_count = count - body->type->has_final_index;
 }
 
 static void find_entries(struct body *body)

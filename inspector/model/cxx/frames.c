@@ -58,7 +58,8 @@ static const struct cxx_point *find_point(const struct cxx_type *type, uint64_t 
         bool has_escaped = type->compiler == CXX_GCC && index == 0;
         bool is_final = type->has_final_index
                             ? rank == type->point_count
-                            : rank <= type->point_count || type->has_unseen_stores;
+                            : type->has_unseen_stores ||
+                                  (type->compiler == CXX_CLANG && rank <= type->point_count);
         return has_escaped || (is_final && !type->frees_itself) ? &type->final_point : NULL;
     }
     if (rank < type->point_count)

@@ -51,7 +51,8 @@ static bool is_taken(const struct reading *reading, const struct candidate *cand
 {
     const struct scope_variable *variable = candidate->copies[0] ?: candidate->copies[1];
     vector_each (other, reading) {
-        if (!other->lives_there || offset - other->slots[0] >= size_of(other))
+        if (!other->lives_there || other->variable.declared.line > variable->declared.line ||
+            offset - other->slots[0] >= size_of(other))
             continue;
         for (const struct scope *scope = variable->scope; scope; scope = scope->parent)
             if (other->variable.role == VARIABLE_ARGUMENT || declares(scope, other))
