@@ -22,7 +22,6 @@ enum {
     STACK_REACH = 16 * KIB,
     PLACE_LIMIT = 8,
     TERMINATE_REACH = 2 * KIB, // from the top of the stack
-    TERMINATE_FRAME_SIZE = 64,
 };
 
 static int32_t handler_count(struct target *target, uint64_t header_end)
@@ -97,11 +96,12 @@ static uint64_t find_terminate(const struct model_context *context, const struct
 }
 
 // At the edge of a noexcept function, GCC before 14 may terminate without catching. The exception
-// is then in no list, but its header names the frame that called std::terminate().
+// is then in no list, but it has had no handler, and its header names a frame on this stack.
 static uint64_t search_in_flight(const struct model_context *context, const struct thread *thread)
 {
     uint64_t terminate = find_terminate(context, thread), stack;
-    if (!terminate)
+    const struct region *region = target_region_at(context->target, terminate);
+    if (!region)
         return 0;
     uint64_t classes[] = {GNU_EXCEPTION_CLASS, GNU_EXCEPTION_CLASS + 1};
     SCOPED(vector_deinit) struct address_vector headers = {0};
@@ -110,7 +110,7 @@ static uint64_t search_in_flight(const struct model_context *context, const stru
     vector_each (header, &headers) {
         uint64_t end = *header + EXCEPTION_CLASS_DISTANCE;
         if (target_read_word(context->target, end + TO_HANDLER_STACK, &stack) &&
-            stack - terminate <= TERMINATE_FRAME_SIZE && handler_count(context->target, end) == 0 &&
+            stack > terminate && stack < region->end && handler_count(context->target, end) == 0 &&
             heap_block_at(context->heap, *header).status != HEAP_FREE)
             return thrown_behind_header(context->target, end);
     }
