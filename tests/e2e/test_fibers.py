@@ -10,6 +10,7 @@ from support.run import coro, coro_json, coroutines
 
 CONTEXTS = "fiber/contexts.c"
 BOOST = "fiber/boost.cc"
+CHURN = "fiber/churn.c"
 MIXED = "fiber/mixed.cc"
 BOOST_LIBRARIES = ["-lboost_fiber", "-lboost_context"]
 every_build = pytest.mark.parametrize(("compiler", "level"), BASIC_BUILDS)
@@ -94,6 +95,27 @@ def test_exactly_the_live_ucontext_fibers(compiler, level):
     assert fibers["preempted"]["function"] == "preempted"
     assert traces[0]["count"] == 3
     assert traces[0]["frames"][-1]["function"] == "worker"
+
+
+@every_build
+@pytest.mark.parametrize("flags", [[], ["-DFCONTEXT", "-lboost_context"]], ids=["glibc", "boost"])
+@pytest.mark.parametrize(
+    "seed", [1, *(pytest.param(n, marks=pytest.mark.matrix) for n in (2, 3, 4))]
+)
+def test_stale_frames_and_contexts_do_not_mislead(compiler, level, flags, seed):
+    core = crash(build(CHURN, compiler, level, flags), seed)
+    expected = {f.address: f.offsets for f in witnessed(core.output).values()}
+    assert {f["address"]: f["inferred"] for f in coroutines("-c", core)} == dict.fromkeys(
+        expected, []
+    )
+    traces = [t for t in coro_json("bt", "--all", "-c", core)["backtraces"] if "thread" not in t]
+    depths = [sum(not f["inlined"] for f in t["frames"]) for t in traces for _ in range(t["count"])]
+    assert sorted(depths) == sorted(map(len, expected.values()))
+    # The first offset is that of the call that recorded the rest.
+    for trace in traces:
+        pcs = [int(frame["pc"], 16) for frame in trace["frames"] if not frame["inlined"]][1:]
+        offsets = [int(offset, 16) for offset in expected[trace["fiber"]]][1:]
+        assert [pc - pcs[0] for pc in pcs] == [offset - offsets[0] for offset in offsets]
 
 
 def test_fibers_in_a_gcore_core():

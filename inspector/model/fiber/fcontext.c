@@ -7,7 +7,10 @@
 #include "model/fiber/shape.h"
 
 enum {
-    // How far above a base Boost's description of the stack may begin.
+    // Where Boost.Context's own classes put their description of a stack, from its base.
+    USUAL_DESCRIPTION_OFFSET = 72,
+    USUAL_DESCRIPTION_ALIGNMENT = 256,
+    GUARD_SIZE = 4096, // counted as part of the stack
     DESCRIPTION_DEPTH_LIMIT = 1024,
     OVERFLOW_REACH = 16 * 1024,
 };
@@ -15,19 +18,34 @@ enum {
 // How much of a stack's top the library and the fiber's function object may take.
 #define HEADROOM_LIMIT (64 * KIB)
 
-// Boost's stack_context: the size, and then the top.
-static struct bounds find_bounds_at(struct fibers *fibers, uint64_t base)
+// Boost's stack_context, at `address`: the size, and then the top.
+static bool read_description(struct fibers *fibers, uint64_t base, uint64_t address,
+                             struct range *out)
 {
     struct target *target = fibers_target(fibers);
     uint64_t words[2];
-    for (uint64_t at = base + WORD_SIZE;
-         at - base < DESCRIPTION_DEPTH_LIMIT && target_read(target, at, words, sizeof(words));
-         at += WORD_SIZE) {
-        uint64_t size = words[0], top = words[1];
-        if (top > at && top - at <= HEADROOM_LIMIT && size > top - base && size <= 4 * GIB &&
-            target_region_at(target, top - size / 2))
-            return (struct bounds){{top - size, top}, BOUNDS_DECLARED};
-    }
+    if (!target_read(target, address, words, sizeof(words)))
+        return false;
+    uint64_t size = words[0], top = words[1];
+    *out = (struct range){top - size, top};
+    return top > address && top - address <= HEADROOM_LIMIT && size > top - base &&
+           size <= 4 * GIB && target_region_at(target, top - size / 2);
+}
+
+static struct bounds find_bounds_at(struct fibers *fibers, uint64_t base)
+{
+    struct range stack;
+    uint64_t usual = base + USUAL_DESCRIPTION_OFFSET;
+    if (usual % USUAL_DESCRIPTION_ALIGNMENT == 0 && read_description(fibers, base, usual, &stack))
+        return (struct bounds){stack, BOUNDS_DECLARED};
+    // Boost.Coroutine has it elsewhere. So that a neighbour's data cannot pass for it, the stack
+    // that it describes must fit its memory.
+    struct range memory = memory_around(fibers, base);
+    for (uint64_t at = base + WORD_SIZE; at < min_u64(base + DESCRIPTION_DEPTH_LIMIT, memory.end);
+         at += WORD_SIZE)
+        if (read_description(fibers, base, at, &stack) && stack.end <= memory.end &&
+            stack.start + GUARD_SIZE >= memory.start && (stack.end - stack.start) % WORD_SIZE == 0)
+            return (struct bounds){stack, BOUNDS_DECLARED};
     return guess_bounds(fibers, base);
 }
 

@@ -82,16 +82,21 @@ bool may_be_freed(struct fibers *fibers, struct range stack)
            !has_guard_below(target, stack.start + PAGE_SIZE);
 }
 
+struct range memory_around(struct fibers *fibers, uint64_t address)
+{
+    struct heap_block block = heap_block_at(fibers->model.context->heap, address);
+    if (block.status != HEAP_UNKNOWN)
+        return (struct range){block.start, block.start + block.size};
+    const struct region *region = target_region_at(fibers_target(fibers), address);
+    return region ? (struct range){region->start, region->end} : (struct range){address, address};
+}
+
 struct bounds guess_bounds(struct fibers *fibers, uint64_t base)
 {
-    struct heap_block block = heap_block_at(fibers->model.context->heap, base);
-    struct range whole = {block.start, block.start + block.size};
-    if (block.status == HEAP_ALLOCATED && whole.end - base <= HEADROOM_LIMIT)
+    struct range whole = memory_around(fibers, base);
+    if (whole.end - base <= HEADROOM_LIMIT &&
+        heap_block_at(fibers->model.context->heap, base).status == HEAP_ALLOCATED)
         return (struct bounds){whole, BOUNDS_BLOCK};
-
-    const struct region *region = target_region_at(fibers_target(fibers), base);
-    if (block.status != HEAP_ALLOCATED)
-        whole = region ? (struct range){region->start, region->end} : (struct range){base, base};
     if (whole.end - base > HEADROOM_LIMIT)
         whole.end = base + WORD_SIZE;
     if (base - whole.start > GUESSED_SIZE_LIMIT)

@@ -12,6 +12,9 @@ bool is_dead_memory(struct fibers *fibers, uint64_t address);
 // Whether a stack may come from an allocator whose records cannot be read.
 bool may_be_freed(struct fibers *fibers, struct range stack);
 
+// The malloc block that holds an address, or else its mapping.
+struct range memory_around(struct fibers *fibers, uint64_t address);
+
 // For a stack that the program did not describe: its malloc block, or else its mapping.
 struct bounds guess_bounds(struct fibers *fibers, uint64_t base);
 
