@@ -41,8 +41,7 @@ static size_t read_part(struct target *target, uint64_t address, void *buffer, s
         if (next <= vector_last(&core->extents))
             size = min_u64(size, next->start - address);
     }
-    struct module *module = target_module_at(target, address);
-    return module ? module_read_file(module, address, buffer, size) : 0;
+    return modules_read_files(target, address, buffer, size);
 }
 
 static size_t core_read(struct target *target, uint64_t address, void *buffer, size_t size)

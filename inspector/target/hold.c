@@ -45,6 +45,9 @@ static enum grip seize(struct hold *hold, pid_t id)
     struct task_status status = procfs_thread_status(hold->holder->folder, id);
     if (number == ESRCH || task_has_ended(&status))
         return GRIP_ENDED;
+    // A thread that we hold takes the process's id in execve().
+    if (status.tracer == hold->holder->thread_id)
+        return GRIP_ASLEEP;
     if (status.tracer)
         hold->other_tracer = status.tracer;
     else

@@ -123,7 +123,7 @@ bool module_segment(struct module *module, uint32_t type, struct range *out)
     return segment && place(module, segment->p_vaddr, segment->p_memsz, out);
 }
 
-size_t module_read_file(struct module *module, uint64_t address, void *buffer, size_t size)
+static size_t read_page(struct module *module, uint64_t address, void *buffer, size_t size)
 {
     const struct module_file *file = module->file;
     address -= module->bias;
@@ -140,4 +140,14 @@ size_t module_read_file(struct module *module, uint64_t address, void *buffer, s
     size = min_u64(size, available);
     memcpy(buffer, bytes, size);
     return size;
+}
+
+size_t modules_read_files(struct target *target, uint64_t address, void *buffer, size_t size)
+{
+    size_t done = 0;
+    for (size_t part = 1; done < size && part > 0; done += part) {
+        struct module *module = target_module_at(target, address + done);
+        part = module ? read_page(module, address + done, (char *)buffer + done, size - done) : 0;
+    }
+    return done;
 }

@@ -34,6 +34,6 @@ MUST_CHECK struct error *module_use_file(struct module *module, const char *path
 
 void module_repeat_warning(const struct module *module);
 
-// Reads what the module's file holds for a read-only segment, and returns the count of leading
+// Reads what the modules' files hold for read-only segments, and returns the count of leading
 // bytes. From any thread.
-size_t module_read_file(struct module *module, uint64_t address, void *buffer, size_t size);
+size_t modules_read_files(struct target *target, uint64_t address, void *buffer, size_t size);

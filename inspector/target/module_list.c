@@ -304,7 +304,7 @@ struct error *target_find_modules(struct target *target, const struct auxv *auxv
     const char *named = target->options.program;
     if (named && !target->program)
         warning_add("cannot tell where the program was loaded, so %s is not used", named);
-    else if (named && !target->program->file->searched)
+    else if (named && !target->program->file->local_path)
         return module_use_file(target->program, named);
     return NULL;
 }

@@ -11,8 +11,14 @@
 #include "target/backend.h"
 #include "target/file.h"
 #include "target/hold.h"
+#include "target/module_file.h"
 #include "target/refusal.h"
 #include "target/touched.h"
+
+enum {
+    RETRY_LIMIT = 3,
+    RETRY_MICROSECONDS = 2000,
+};
 
 struct process {
     int folder;       // in /proc; it stays this process's even if the id is used again
@@ -21,6 +27,8 @@ struct process {
     struct text maps; // holds the regions' paths
     struct hold hold;
     char *root;
+    bool never_stops;
+    bool is_inspected; // in a pause that an answer rests on, not in a rehearsal for one
     atomic_bool vanished;
 };
 
@@ -40,19 +48,24 @@ ssize_t process_read_memory(pid_t id, uint64_t address, void *buffer, size_t siz
 static size_t process_read(struct target *target, uint64_t address, void *buffer, size_t size)
 {
     struct process *process = target->state;
-    if (process->vanished)
-        return 0;
-    ssize_t count = process_read_memory(process->live_id, address, buffer, size);
-    if (count >= 0)
-        return count;
-    // The slower way outlasts that thread, and gives 0 only once the memory itself is gone.
-    count = pread(process->memory, buffer, size, (off_t)address);
-    if (count == 0 && !atomic_exchange(&process->vanished, true)) {
+    if (!process->vanished) {
+        ssize_t count = process_read_memory(process->live_id, address, buffer, size);
+        if (count >= 0)
+            return count;
+        // The slower way outlasts that thread, and gives 0 only once the memory itself is gone.
+        count = pread(process->memory, buffer, size, (off_t)address);
+        if (count != 0)
+            return count > 0 ? count : 0;
+        process->vanished = true;
+    }
+    size_t done = modules_read_files(target, address, buffer, size);
+    if (done < size && process->is_inspected) {
         target->lacks_memory = true;
-        warning_add("process %d exited during inspection, so this answer is incomplete",
+        warning_add("process %d exited during inspection, or ran another program, so this answer "
+                    "is incomplete",
                     target->pid);
     }
-    return count > 0 ? count : 0;
+    return done;
 }
 
 static struct error *refused(const struct target *target, int number)
@@ -118,7 +131,11 @@ static struct error *refresh_mappings(struct target *target)
     if (target->regions.count == 0)
         return has_exited(target);
     find_root(target);
-    return target_find_modules(target, &auxv);
+    struct error *error = target_find_modules(target, &auxv);
+    if (!process->vanished)
+        return error;
+    error_free(error);
+    return has_exited(target);
 }
 
 // `held` is NULL for a thread that we have not stopped.
@@ -188,23 +205,42 @@ static void process_resume(struct target *target)
 {
     struct process *process = target->state;
     hold_end(&process->hold);
+    process->is_inspected = false;
 }
 
-static struct error *process_pause(struct target *target)
+static struct error *try_pause(struct target *target)
 {
     process_resume(target);
     target->threads.count = 0;
     target->may_be_torn = target->options.no_stop;
-    struct error *error = NULL;
     if (target->options.no_stop)
         watch_threads(target);
     else
-        error = stop_threads(target);
-    if (!error)
-        error = target->threads.count > 0 ? refresh_mappings(target) : has_exited(target);
+        TRY(stop_threads(target));
+    return target->threads.count > 0 ? refresh_mappings(target) : has_exited(target);
+}
+
+// In the middle of execve(), a process can seem for a moment to have ended, or to refuse us.
+static struct error *persist(struct error *(*attempt)(struct target *), struct target *target)
+{
+    struct error *error = attempt(target);
+    for (int i = 0; error && i < RETRY_LIMIT; i++) {
+        process_resume(target);
+        error_free(error);
+        usleep(RETRY_MICROSECONDS);
+        error = attempt(target);
+    }
     if (error)
         process_resume(target);
     return error;
+}
+
+static struct error *process_pause(struct target *target)
+{
+    struct process *process = target->state;
+    TRY(persist(try_pause, target));
+    process->is_inspected = process->never_stops || !target->options.no_stop;
+    return NULL;
 }
 
 static void process_data_ranges(struct target *target, struct range_vector *out)
@@ -259,15 +295,16 @@ struct error *process_open(struct target *target)
     target->pid = status.process;
     if (target->pid == getpid())
         return error_new("process %d is coro itself; give -p the program's id", named);
-    if (!task_has_ended(&status) && !strstr(text.chars, "\nVmSize:"))
-        return error_new("process %d has no memory: it is a kernel thread, or is exiting; give -p "
-                         "a running program's id",
-                         named);
+    // Those are kthreadd and its children.
+    if (!strstr(text.chars, "\nVmSize:") && (named == 2 || strstr(text.chars, "\nPPid:\t2\n")) &&
+        !task_has_ended(&status))
+        return error_new("process %d is a kernel thread; give -p a program's id", named);
 
     struct process *process = target->state = NEW(struct process);
     target->backend = &process_backend;
     SCOPED_FREE char *folder = must_format("/proc/%d", target->pid);
     process->folder = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     process->memory = -1;
-    return refresh_mappings(target);
+    process->never_stops = target->options.no_stop;
+    return persist(refresh_mappings, target);
 }
