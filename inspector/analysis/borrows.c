@@ -9,16 +9,25 @@ struct borrow_vector {
     VECTOR_OF(struct borrow);
 };
 
-// Nothing is ever read from a tag or a stateless function object.
 static bool is_empty(const struct type *type, unsigned depth)
 {
-    if (type_strip(type)->kind != TYPE_STRUCT || type_size(type) > 1 || depth > BASE_DEPTH_LIMIT)
+    if (type_strip(type)->kind != TYPE_STRUCT || type_size(type) != 1 || depth > BASE_DEPTH_LIMIT)
         return false;
     const struct member *members;
     for (size_t i = type_members(type, &members); i-- > 0;)
         if (!is_empty(members[i].type, depth + 1))
             return false;
     return true;
+}
+
+bool borrow_is_stateless(const struct borrow *borrow)
+{
+    return borrow->type && is_empty(borrow->type, 0);
+}
+
+uint64_t borrow_size(const struct borrow *borrow)
+{
+    return max_u64(borrow->type ? type_size(borrow->type) : borrow->closure_size, 1);
 }
 
 static bool is_this(const struct variable *variable)
@@ -29,19 +38,18 @@ static bool is_this(const struct variable *variable)
 // False unless the variable leads to an object that could be read.
 static bool read_pointer(struct target *target, const struct variable *variable, struct borrow *out)
 {
-    const struct type *type = type_strip(variable->object.type);
+    const struct type *type = type_unalias(variable->object.type);
     if (type->kind != TYPE_REFERENCE && type->kind != TYPE_POINTER)
         return false;
-    const struct type *pointee = type_strip(type_target(type));
-    if (pointee->kind == TYPE_VOID || pointee->kind == TYPE_FUNCTION || is_empty(pointee, 0))
+    const struct type *pointee = type_unalias(type_target(type));
+    if (pointee->kind == TYPE_VOID || pointee->kind == TYPE_FUNCTION)
         return false;
     *out = (struct borrow){
         .kind = is_this(variable)              ? BORROW_THIS
                 : type->kind == TYPE_REFERENCE ? BORROW_REFERENCE
                                                : BORROW_POINTER,
         .name = variable->name,
-        .type = variable->object.type,
-        .size = max_u64(type_size(pointee), 1),
+        .type = pointee,
         .is_spent = variable->is_spent,
     };
     return object_bytes(target, variable->object, &out->value, sizeof(out->value)) ||
@@ -95,7 +103,7 @@ static void add_closure(struct target *target, const struct coroutine *coroutine
     }
     if (end <= closure.value)
         return;
-    closure.size = end - closure.value;
+    closure.closure_size = end - closure.value;
     closure.is_in_frame = locate_closure(target, coroutine, &closure);
     vector_push(out, closure);
 

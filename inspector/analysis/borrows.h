@@ -15,8 +15,8 @@ enum borrow_kind {
 struct borrow {
     enum borrow_kind kind;
     const char *name;
-    const struct type *type; // NULL for a closure
-    uint64_t size;           // of the object
+    const struct type *type; // of the object; NULL for a closure
+    uint64_t closure_size;
     bool is_spent;           // it is not used again
     bool is_in_frame;        // else only the coroutine that it was found in has `value`
     uint64_t offset;         // in the frame: of the pointer or, for a capture, of the closure's
@@ -35,3 +35,8 @@ struct borrows find_borrows(struct inspection *inspection, const struct coroutin
 
 // The object's address for a frame at the same point, or 0.
 uint64_t borrow_address(struct reader *reader, const struct borrow *borrow, uint64_t frame);
+
+// These two may search a whole module for the type's definition.
+uint64_t borrow_size(const struct borrow *borrow);
+// Nothing is ever read from a tag or a function object with no members.
+bool borrow_is_stateless(const struct borrow *borrow);

@@ -1,7 +1,6 @@
 // How many coroutines stand at each suspend point.
 #pragma once
 
-#include "model/model.h"
 #include "snapshot/snapshot.h"
 
 // Coroutines at one point and in one state. Each that runs has a site of its own, as it has a line.
@@ -20,8 +19,3 @@ struct census {
 
 void census_init(struct census *census, const struct snapshot *snapshot);
 void census_deinit(struct census *census);
-
-static inline bool coroutine_has_stack(const struct coroutine *coroutine)
-{
-    return coroutine_model(coroutine)->ops->stackful != NULL;
-}

@@ -1,7 +1,6 @@
 // The checks behind `doctor`, and what they share. Private to this folder.
 #pragma once
 
-#include "analysis/census.h"
 #include "analysis/findings.h"
 #include "analysis/stacks.h"
 #include "analysis/thread_waits.h"

@@ -4,6 +4,7 @@
 #include "analysis/borrows.h"
 #include "analysis/checks.h"
 #include "analysis/source_lines.h"
+#include "analysis/stack_objects.h"
 #include "base/progress.h"
 
 enum {
@@ -26,25 +27,53 @@ static const char *const fate_descriptions[] = {
     [FATE_THREAD_ENDED] = "the stack of a thread that has ended",
 };
 
+enum use {
+    USE_UNJUDGED,
+    USE_HARMLESS,
+    USE_UNSEEN,
+    USE_LATER,
+};
+
 struct search {
     struct examination *examination;
     struct map borrows_by_point;
-    struct map harmless; // borrows that were found dangling, but are not used again
+    struct map exposure_by_pc;
+    struct map use_by_shape; // for each borrow that was found dangling, its enum use
     uint64_t known_alive[RECENT_OBJECTS];
 };
 
-static enum fate fate_of(struct examination *examination, const struct borrow *borrow,
-                         uint64_t address)
+static bool exposes_stack(struct search *search, uint64_t pc)
 {
+    struct map_entry *entry = map_insert(&search->exposure_by_pc, pc);
+    if (!entry->number)
+        entry->number = 1 + may_expose_stack(search->examination->inspection, pc);
+    return entry->number == 2;
+}
+
+// The stack where an object was may now belong to a later call, which cannot have made it.
+static bool is_overlaid(struct search *search, const struct live_frame *frame,
+                        const struct borrow *borrow, uint64_t address)
+{
+    if (address + borrow_size(borrow) > frame->range.end - WORD_SIZE)
+        return true;
+    // A callee's arguments may lie in its caller's frame.
+    return !exposes_stack(search, frame->pc) &&
+           !(frame->callee_pc && exposes_stack(search, frame->callee_pc));
+}
+
+static enum fate fate_of(struct search *search, const struct borrow *borrow, uint64_t address)
+{
+    struct examination *examination = search->examination;
     struct target *target = examination->inspection->target;
     const struct dead_stack *dead = stacks_dead_at(&examination->stacks, address);
     if (dead)
         return dead->thread ? FATE_RETURNED : FATE_THREAD_ENDED;
     // A plain pointer may mark the end of an array, or not be meant as an address at all.
     bool is_plain = borrow->kind == BORROW_POINTER;
-    if (!is_plain &&
-        stacks_overwrote(&examination->stacks, (struct range){address, address + borrow->size}))
-        return FATE_RETURNED;
+    const struct live_frame *frame = stacks_frame_at(&examination->stacks, address);
+    if (frame)
+        return !is_plain && is_overlaid(search, frame, borrow, address) ? FATE_RETURNED
+                                                                        : FATE_ALIVE;
     struct heap_block block = heap_block_at(examination->inspection->heap, address);
     if (block.status == HEAP_FREE && address >= block.start)
         return FATE_FREED;
@@ -77,18 +106,27 @@ static const char *advice_for(const struct borrow *borrow)
                                             : "the object must outlive the coroutine";
 }
 
-// It is common, and harmless, to be done with an argument before suspending.
-static bool will_be_used(struct examination *examination, const struct coroutine *coroutine,
-                         const struct borrow *borrow)
+// It is common, and sound, to be done with an argument before suspending.
+static enum use judge_use(struct examination *examination, const struct coroutine *coroutine,
+                          const struct borrow *borrow)
 {
+    if (borrow_is_stateless(borrow))
+        return USE_HARMLESS;
     if (borrow->is_spent)
-        return false;
-    if (borrow->kind != BORROW_POINTER || coroutine->state == COROUTINE_UNSTARTED)
-        return true;
+        return USE_UNSEEN;
+    // A frame keeps a pointer, or a running function anything, whether or not it is needed.
+    bool is_running = coroutine->state == COROUTINE_RUNNING;
+    bool needs_source =
+        borrow->kind == BORROW_POINTER || (is_running && borrow->kind == BORROW_REFERENCE);
+    if (!needs_source || coroutine->state == COROUTINE_UNSTARTED)
+        return USE_LATER;
     struct source_place place = inspection_place(examination->inspection, coroutine);
-    place.line -= coroutine->state == COROUTINE_RUNNING;
-    return borrow->name &&
-           source_reads_after(examination->inspection->debuginfo, place, borrow->name);
+    place.line -= is_running;
+    struct source_place function =
+        coroutine_type_layout(coroutine->point->type, examination->arena).declared;
+    bool is_read = borrow->name && source_reads_after(examination->inspection->debuginfo, function,
+                                                      place, borrow->name);
+    return is_read ? USE_LATER : USE_UNSEEN;
 }
 
 static void report_borrow(struct search *search, uint32_t index, const struct borrow *borrow,
@@ -98,16 +136,16 @@ static void report_borrow(struct search *search, uint32_t index, const struct bo
     const struct coroutine *coroutine = &examination->snapshot->coroutines[index];
     uint64_t shape = hash_mix(hash_mix((uintptr_t)coroutine->point, hash_string(borrow->name)),
                               coroutine->state);
-    struct map_entry *verdict = map_insert(&search->harmless, shape);
-    if (!verdict->number) {
-        verdict->number = will_be_used(examination, coroutine, borrow) ? 1 : 2;
-        if (verdict->number == 2)
+    struct map_entry *verdict = map_insert(&search->use_by_shape, shape);
+    if (verdict->number == USE_UNJUDGED) {
+        verdict->number = judge_use(examination, coroutine, borrow);
+        if (verdict->number == USE_UNSEEN)
             diagnosis_add_caveat(examination->diagnosis, FINDING_DANGLING,
                                  "%s of %s points into %s, but no later use of it was seen",
                                  name_borrow(examination, borrow),
                                  name_and_place(examination, coroutine), fate_descriptions[fate]);
     }
-    if (verdict->number == 2)
+    if (verdict->number != USE_LATER)
         return;
     struct finding *finding = count_case(examination, FINDING_DANGLING, hash_mix(shape, fate));
     vector_push(&finding->coroutines, coroutine->address);
@@ -144,7 +182,7 @@ static void check_borrows(struct search *search, uint32_t index, struct borrows 
         if (address < LOWEST_MAPPING || *recent == address ||
             lies_in_parent(examination->snapshot, index, address))
             continue;
-        enum fate fate = fate_of(examination, borrow, address);
+        enum fate fate = fate_of(search, borrow, address);
         if (fate == FATE_ALIVE && borrow->kind != BORROW_POINTER)
             *recent = address;
         if (fate != FATE_ALIVE)
@@ -201,7 +239,7 @@ void check_dangling(struct examination *examination)
     for (uint32_t i = 0; i < snapshot->count; i++) {
         const struct coroutine *coroutine = &snapshot->coroutines[i];
         progress_step("looking for dangling references", i, snapshot->count);
-        if (coroutine->state == COROUTINE_FINISHED || coroutine_has_stack(coroutine))
+        if (coroutine->state == COROUTINE_FINISHED || coroutine_is_stackful(coroutine))
             continue;
         if (coroutine->flags & COROUTINE_STATE_INFERRED) {
             doubtful++;
@@ -211,7 +249,8 @@ void check_dangling(struct examination *examination)
         check_arguments(&search, i);
     }
     map_deinit(&search.borrows_by_point);
-    map_deinit(&search.harmless);
+    map_deinit(&search.exposure_by_pc);
+    map_deinit(&search.use_by_shape);
 
     if (doubtful > 0)
         diagnosis_add_caveat(examination->diagnosis, FINDING_DANGLING,

@@ -244,7 +244,7 @@ static const char *summarise(struct search *search, const struct node_vector *cy
             vector_push(&parties, *node);
     // One chain that awaits itself has no natural parties but its frames.
     bool is_one_chain = parties.count == 1 && !thread_at(search, parties.items[0]) &&
-                        search->snapshot->marks[parties.items[0]] & SNAPSHOT_HAS_CHILD;
+                        search->snapshot->marks[cycle->items[0]] & SNAPSHOT_BROKEN;
     const struct node_vector *named = is_one_chain || parties.count == 0 ? cycle : &parties;
 
     SCOPED(text_deinit) struct text message = {0};

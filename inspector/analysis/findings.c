@@ -4,7 +4,7 @@ static const struct {
     const char *name, *scope, *limits;
 } kinds[FINDING_KIND_COUNT] = {
     [FINDING_OVERFLOW] = {"overflow", "fibers that ran past the end of their stack",
-                          "an overflow that has since returned leaves no trace"},
+                          "one that has since returned is found only while its frames remain"},
     [FINDING_DEADLOCK] = {"deadlock", "cycles of awaits, joins, corolib mutexes and pthread locks",
                           "events, channels, semaphores and other libraries' locks name no holder"},
     [FINDING_DANGLING] = {"dangling",

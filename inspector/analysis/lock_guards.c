@@ -21,7 +21,7 @@ static struct guards *find_guards(const struct coroutine *coroutine, struct aren
     coroutine_variables(coroutine, NULL, arena, &variables);
     vector_each (variable, &variables) {
         const struct object *object = &variable->object;
-        const char *type = object->type ? type_strip(object->type)->name : NULL;
+        const char *type = object->type ? type_unalias(object->type)->name : NULL;
         if (!type || variable->is_inferred || object->location.kind != LOCATION_MEMORY)
             continue;
         bool has_flag = starts_with(type, "unique_lock<");
@@ -54,7 +54,7 @@ void cite_suspended_holder(struct examination *examination, struct finding *find
     const struct snapshot *snapshot = examination->snapshot;
     for (uint32_t i = 0; i < snapshot->count; i++) {
         const struct coroutine *coroutine = &snapshot->coroutines[i];
-        if (coroutine->state != COROUTINE_SUSPENDED || coroutine_has_stack(coroutine))
+        if (coroutine->state != COROUTINE_SUSPENDED || coroutine_is_stackful(coroutine))
             continue;
         struct map_entry *entry =
             map_insert(&examination->guards_by_point, (uintptr_t)coroutine->point);

@@ -89,7 +89,7 @@ static void mention_unjudged(struct examination *examination,
     for (uint32_t i = 0; i < snapshot->count; i++) {
         if (!snapshot_is_leaf(snapshot, i))
             continue;
-        fibers += coroutine_has_stack(&snapshot->coroutines[i]);
+        fibers += coroutine_is_stackful(&snapshot->coroutines[i]);
         if (reachability->marks.items[reachability->tree_of[i]] & NODE_UNJUDGED)
             pass_over(&unjudged, &snapshot->coroutines[i]);
     }

@@ -9,7 +9,7 @@ void check_overflow(struct examination *examination)
     for (uint32_t i = 0; i < snapshot->count; i++) {
         const struct coroutine *fiber = &snapshot->coroutines[i];
         struct stack_usage usage;
-        if (!coroutine_has_stack(fiber) ||
+        if (!coroutine_is_stackful(fiber) ||
             !tracer_stack_usage(examination->inspection->tracer, fiber, &usage) ||
             !usage.overflowed)
             continue;

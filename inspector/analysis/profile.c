@@ -1,6 +1,5 @@
 #include "analysis/profile.h"
 
-#include "analysis/census.h"
 #include "analysis/groups.h"
 
 struct sampling {
@@ -137,7 +136,7 @@ static void add_chains(struct sampling *sampling, uint32_t innermost, uint64_t c
     const struct coroutine *coroutine = &sampling->snapshot->coroutines[innermost];
     uint32_t path = sampling->groups.path_of[innermost];
     sampling->stack.count = 0;
-    if (coroutine_has_stack(coroutine))
+    if (coroutine_is_stackful(coroutine))
         push_fiber(sampling, coroutine);
     else
         push_coroutine(sampling, coroutine);
@@ -185,7 +184,7 @@ void profile_add_sample(struct profile *profile, struct inspection *inspection,
 bool profile_needs_memory(const struct snapshot *snapshot)
 {
     for (uint32_t i = 0; i < snapshot->count; i++)
-        if (coroutine_has_stack(&snapshot->coroutines[i]))
+        if (coroutine_is_stackful(&snapshot->coroutines[i]))
             return true;
     return false;
 }

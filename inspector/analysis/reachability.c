@@ -1,6 +1,5 @@
 #include "analysis/reachability.h"
 
-#include "analysis/census.h"
 #include "analysis/pointer_scan.h"
 #include "base/progress.h"
 
@@ -45,7 +44,7 @@ static void gather_trees(struct search *search)
 
         const struct coroutine *coroutine = &snapshot->coroutines[i];
         // A fiber's stack is memory like any other.
-        if (coroutine_has_stack(coroutine))
+        if (coroutine_is_stackful(coroutine))
             continue;
         uint64_t size = max_u64(coroutine->point->type->size, 2 * WORD_SIZE);
         struct span *last = frames->count > 0 ? vector_last(frames) : NULL;
@@ -58,7 +57,7 @@ static void gather_trees(struct search *search)
     for (uint32_t i = 0; i < snapshot->count; i++) {
         const struct coroutine *coroutine = &snapshot->coroutines[i];
         trees[i] = find_set(trees, i);
-        if (coroutine->state == COROUTINE_RUNNING || coroutine_has_stack(coroutine))
+        if (coroutine->state == COROUTINE_RUNNING || coroutine_is_stackful(coroutine))
             marks[trees[i]] |= NODE_REACHED;
         else if (coroutine->state == COROUTINE_SUSPENDED)
             marks[trees[i]] |= NODE_SUSPECT;

@@ -24,11 +24,20 @@ static struct slice from_line(struct debuginfo *debuginfo, const char *file, int
     return (struct slice){text, end};
 }
 
+static size_t indentation(struct slice line)
+{
+    const char *at = line.next;
+    while (at < line.end && (*at == ' ' || *at == '\t'))
+        at++;
+    return (size_t)(at - line.next);
+}
+
 bool source_line(struct debuginfo *debuginfo, struct source_place place, struct text *out)
 {
     struct slice rest = from_line(debuginfo, place.file, place.line);
-    while (rest.next < rest.end && (*rest.next == ' ' || *rest.next == '\t'))
-        rest.next++;
+    if (!rest.next)
+        return false;
+    rest.next += indentation(rest);
     const char *end = rest.next;
     while (end < rest.end && *end != '\n' && *end != '\r' && *end != '\0' &&
            (end - rest.next < LINE_LIMIT || (*end & 0xc0) == 0x80))
@@ -72,18 +81,28 @@ static void skip_token(struct slice *text)
         text->next++;
 }
 
-bool source_reads_after(struct debuginfo *debuginfo, struct source_place place, const char *name)
+// A function ends with a brace that is indented no further than its first line.
+static bool ends_function(struct slice line, size_t function_indentation)
 {
-    struct slice text = from_line(debuginfo, place.file, place.line ? place.line + 1 : 0);
-    // The function has ended, at the latest, where a line starts with a closing brace.
-    for (bool starts_line = true; text.next < text.end && !(starts_line && *text.next == '}');) {
+    size_t spaces = indentation(line);
+    return spaces <= function_indentation &&
+           is_at((struct slice){line.next + spaces, line.end}, "}");
+}
+
+bool source_reads_after(struct debuginfo *debuginfo, struct source_place function,
+                        struct source_place place, const char *name)
+{
+    size_t margin = indentation(from_line(debuginfo, function.file, function.line));
+    struct slice text = from_line(debuginfo, place.file, place.line > 0 ? place.line + 1 : 0);
+    for (bool starts_line = true; text.next < text.end;) {
+        if (starts_line && ends_function(text, margin))
+            break;
         const char *token = text.next;
         skip_token(&text);
         starts_line = text.next[-1] == '\n';
         if ((size_t)(text.next - token) != strlen(name) || memcmp(token, name, strlen(name)) != 0)
             continue;
-        while (is_at(text, " "))
-            text.next++;
+        text.next += indentation(text);
         return !is_at(text, "=") || is_at(text, "==");
     }
     return false;

@@ -98,7 +98,7 @@ static uint64_t recorded_stack_start(struct target *target, uint64_t record)
     if (!is_thread_record(target, record) || !target_read(target, record, words, sizeof(words)))
         return 0;
     for (size_t i = 0; i + 1 < THREAD_RECORD_WORDS; i++)
-        if (words[i] >= PAGE && words[i] < record && words[i + 1] > record - words[i] &&
+        if (words[i + 1] < words[i] && words[i] < record && words[i + 1] > record - words[i] &&
             words[i] + words[i + 1] - record <= THREAD_RECORD_REACH)
             return words[i];
     return 0;
@@ -133,6 +133,27 @@ static bool reaches_program_start(const struct trace *trace, struct inspection *
     return false;
 }
 
+static void add_frames(struct stacks *stacks, struct inspection *inspection,
+                       const struct trace *trace, uint64_t live_from)
+{
+    const struct activation *inner = NULL;
+    uint64_t callee_pc = 0;
+    for (size_t i = 0; i < trace->frame_count; i++) {
+        const struct trace_frame *frame = &trace->frames[i];
+        const struct activation *activation = frame->native ? frame->native->activation : NULL;
+        if (!activation || (inner && activation->cfa == inner->cfa))
+            continue;
+        struct range range = {registers_sp(&activation->registers), activation->cfa};
+        // The callee may be a frame that the trace leaves out. Signal frames are the runtime's.
+        bool has_callee = !inner || inner->cfa == range.start;
+        bool is_own = !is_in_runtime(inspection, frame);
+        if (is_own && has_callee && range.start >= live_from && range.start < range.end)
+            vector_push(&stacks->frames, (struct live_frame){range, activation->pc, callee_pc});
+        callee_pc = is_own && range.start >= live_from ? activation->pc : 0;
+        inner = activation;
+    }
+}
+
 static void add_thread(struct stacks *stacks, struct inspection *inspection,
                        const struct thread *thread)
 {
@@ -156,12 +177,7 @@ static void add_thread(struct stacks *stacks, struct inspection *inspection,
     start = max_u64(start, region->start);
     if (start < live_from)
         vector_push(&stacks->dead, (struct dead_stack){{start, live_from}, thread->id});
-    for (size_t i = 0; i < trace->frame_count; i++) {
-        const struct native_frame *native = trace->frames[i].native;
-        bool is_call = i + 1 < trace->frame_count && trace->frames[i + 1].link != TRACE_INTERRUPTED;
-        if (native && is_call && native->activation->cfa > live_from)
-            vector_push(&stacks->return_addresses, native->activation->cfa - WORD_SIZE);
-    }
+    add_frames(stacks, inspection, trace, live_from);
 }
 
 // glibc keeps the stacks of ended threads, each with its guard page, for the next ones.
@@ -197,13 +213,13 @@ void stacks_init(struct stacks *stacks, struct inspection *inspection)
         add_thread(stacks, inspection, thread);
     add_ended_threads(stacks, inspection->target);
     vector_sort(&stacks->dead, compare_leading_u64);
-    vector_sort(&stacks->return_addresses, compare_leading_u64);
+    vector_sort(&stacks->frames, compare_leading_u64);
 }
 
 void stacks_deinit(struct stacks *stacks)
 {
     vector_deinit(&stacks->dead);
-    vector_deinit(&stacks->return_addresses);
+    vector_deinit(&stacks->frames);
     vector_deinit(&stacks->register_values);
 }
 
@@ -213,9 +229,8 @@ const struct dead_stack *stacks_dead_at(const struct stacks *stacks, uint64_t ad
     return dead && address < dead->range.end ? dead : NULL;
 }
 
-bool stacks_overwrote(const struct stacks *stacks, struct range object)
+const struct live_frame *stacks_frame_at(const struct stacks *stacks, uint64_t address)
 {
-    const struct address_vector *slots = &stacks->return_addresses;
-    size_t below = count_up_to(slots->items, slots->count, sizeof(uint64_t), 0, object.end - 1);
-    return below > 0 && slots->items[below - 1] + WORD_SIZE > object.start;
+    const struct live_frame *frame = vector_floor(&stacks->frames, range.start, address);
+    return frame && address < frame->range.end ? frame : NULL;
 }

@@ -8,11 +8,20 @@ struct dead_stack {
     int thread; // 0 if it has ended
 };
 
+// A call that is in progress.
+struct live_frame {
+    struct range range; // its return address is the last word
+    uint64_t pc;
+    uint64_t callee_pc; // 0 if it has called only the runtime, or nothing
+};
+
 struct stacks {
     struct {
         VECTOR_OF(struct dead_stack);
-    } dead;                                 // sorted
-    struct address_vector return_addresses; // where live frames keep them, sorted
+    } dead; // sorted
+    struct {
+        VECTOR_OF(struct live_frame);
+    } frames; // sorted
     struct address_vector register_values;
 };
 
@@ -22,8 +31,7 @@ void stacks_deinit(struct stacks *stacks);
 // The dead part of a stack that holds an address, or NULL.
 const struct dead_stack *stacks_dead_at(const struct stacks *stacks, uint64_t address);
 
-// Whether a live call keeps its return address there, which no live object would allow.
-bool stacks_overwrote(const struct stacks *stacks, struct range object);
+const struct live_frame *stacks_frame_at(const struct stacks *stacks, uint64_t address);
 
 // Whether glibc's record of a thread, ended or not, starts at an address.
 bool is_thread_record(struct target *target, uint64_t address);

@@ -9,6 +9,7 @@
 #include "report/html.h"
 #include "report/page_assets.h"
 #include "report/profile_report.h"
+#include "report/trace_context.h"
 #include "report/trace_report.h"
 
 enum {
@@ -120,16 +121,17 @@ static void print_note_row(struct output *output, const char *note)
 }
 
 static void print_crash_frames(struct output *output, const struct page *page,
-                               const struct trace *trace)
+                               const struct trace *trace, struct arena *arena)
 {
     output_string(output, "<table class=\"frames\">\n");
     for (size_t i = 0; i < min_u64(trace->frame_count, CRASH_FRAME_LIMIT); i++) {
         const struct trace_frame *frame = &trace->frames[i];
+        const char *link = i > 0 ? trace_link_text(trace, i) : NULL;
+        if (link)
+            print_note_row(output, link);
         print_crash_frame(output, page, frame, i);
-        if (frame->repeats) {
-            SCOPED_FREE char *note = must_format("%" PRIu64 " frames left out", frame->repeats);
-            print_note_row(output, note);
-        }
+        if (frame->repeats)
+            print_note_row(output, trace_repeats_text(frame, arena));
     }
     if (trace->frame_count > CRASH_FRAME_LIMIT)
         print_note_row(output, "and more, which `coro bt` shows");
@@ -138,32 +140,32 @@ static void print_crash_frames(struct output *output, const struct page *page,
     output_string(output, "</table>\n");
 }
 
+// An exception's type comes first, and what follows it is from memory.
+static const char *type_alone(const char *exception, struct arena *arena)
+{
+    const char *message = strstr(exception, ": ");
+    return message ? arena_substring(arena, exception, (size_t)(message - exception)) : exception;
+}
+
 static void print_crash(struct output *output, const struct page *page)
 {
     struct inspection *inspection = page->inspection;
     const struct thread *thread = inspection->target->threads.items;
     if (inspection->target->threads.count == 0 || !thread->signal)
         return;
-    const char *signal_name = sigabbrev_np(thread->signal);
-    output_format(output, "<section id=\"crash\">\n<h2>Crash</h2>\n<p>Thread %d: <b class=\"bad\">",
-                  thread->id);
-    if (signal_name)
-        output_format(output, "SIG%s</b>", signal_name);
-    else
-        output_format(output, "signal %d</b>", thread->signal);
+    SCOPED(arena_deinit) struct arena arena = {0};
+    const struct trace *trace = trace_thread(inspection->tracer, thread);
+    struct trace_context context = trace_context(inspection, trace, &arena);
+    output_format(output, "<section id=\"crash\">\n<h2>Crash</h2>\n<p>Thread %d: ", thread->id);
+    html_element(output, "<b class=\"bad\">", context.signal, "</b>");
     if (thread->has_fault_address)
         output_format(output, " at address 0x%" PRIx64, thread->fault_address);
-    SCOPED(text_deinit) struct text exception = {0};
-    if (models_exception(&inspection->models, thread, &exception)) {
-        // The type comes first, and what follows it is from memory.
-        const char *message = strstr(text_string(&exception), ": ");
-        if (message && !page->with_values)
-            text_truncate(&exception, (size_t)(message - exception.chars));
-        html_element(output, ", with <code>", text_string(&exception), "</code>");
-    }
+    if (context.exception)
+        html_element(output, ", with <code>",
+                     page->with_values ? context.exception : type_alone(context.exception, &arena),
+                     "</code>");
     output_string(output, "</p>\n");
-    const struct trace *trace = trace_thread(inspection->tracer, thread);
-    print_crash_frames(output, page, trace);
+    print_crash_frames(output, page, trace, &arena);
     if (page->with_values && trace->frame_count <= CRASH_FRAME_LIMIT) {
         struct output lines = {.is_held = true};
         print_trace(&lines, inspection, &(struct trace_view){trace, 1, .with_variables = true});

@@ -127,6 +127,7 @@ function groupItem(group, rank) {
     "summary",
     "",
     element("span", "count", group.count.toLocaleString("en")),
+    " ",
     ...nameParts(inner),
     " ",
     element("span", "place", inner.place),
