@@ -1,0 +1,29 @@
+"""Generated C++ programs, against the truth that a second build of each one prints."""
+
+import pytest
+from support.build import BASIC_BUILDS, COMPILERS
+from support.cxx_score import LEVELS, Score, score_frames, score_variables, subject
+
+
+def check(cases):
+    present, absent = Score(), Score()
+    for case in cases:
+        present.add(score_frames(case))
+        present.add(score_variables(case))
+        absent.add(score_frames(case, with_source=False))
+    assert present.faults + absent.faults == []
+    assert present.answered() >= 0.99
+    assert absent.answered() >= 0.95
+    assert present.lines["right"] >= 0.97 * present.lines.total(), present.misses
+
+
+@pytest.mark.parametrize("compiler, level", BASIC_BUILDS)
+def test_a_random_program(compiler, level):
+    check([subject(101, compiler, level)])
+
+
+@pytest.mark.matrix
+@pytest.mark.parametrize("level", LEVELS)
+@pytest.mark.parametrize("compiler", COMPILERS)
+def test_a_random_program_with_a_long_function(compiler, level):
+    check([subject(104, compiler, level)])
