@@ -25,7 +25,8 @@ struct grouping {
 static uint32_t find_or_add_path(struct grouping *grouping, const struct step *step, uint32_t index)
 {
     // The top byte of a pointer is free.
-    uint64_t place = step->point->likeness ? step->point->likeness : (uintptr_t)step->point;
+    const struct suspend_point *point = grouping->snapshot->coroutines[index].point;
+    uint64_t place = point->likeness ? point->likeness : (uintptr_t)point;
     struct map_entry *kind = map_insert(&grouping->kinds, place ^ (uint64_t)step->variant << 56);
     if (!kind->number)
         kind->number = grouping->kinds.count;

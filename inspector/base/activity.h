@@ -39,7 +39,7 @@ struct activity_board {
 };
 
 // The board must outlive all other calls.
-void activity_use_board(struct activity_board *board);
+void activity_use_board(struct activity_board *shared);
 
 // Around each call into a library that damaged input can crash or hang. Activities nest, and are
 // cheap to enter again. For one thread at a time.

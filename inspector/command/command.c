@@ -17,7 +17,17 @@ void call_release_target(struct call *call)
     call->output->is_held = false;
 }
 
-static struct error *open_inspection(struct call *call)
+static struct error *run_paused(struct call *call, bool is_paused)
+{
+    if (!is_paused || !inspection_uses_rules(call->inspection, call->rule_files))
+        TRY(inspection_pause(call->inspection, call->rule_files));
+    call->output->is_held = call->inspection->target->kind == TARGET_PROCESS;
+    struct error *error = call->verb->run(call);
+    call_release_target(call);
+    return error;
+}
+
+static struct error *run_on_own_target(const struct front_end *front_end, struct call *call)
 {
     const struct target_options *options = &call->target_options;
     bool takes_program = call->verb->target == VERB_TAKES_PROGRAM;
@@ -27,16 +37,11 @@ static struct error *open_inspection(struct call *call)
     struct target *target;
     TRY(target_open(options, &target));
     call->inspection = inspection_create(target);
-    return NULL;
-}
-
-static struct error *run_paused(struct call *call, bool is_paused)
-{
-    if (!is_paused || !inspection_uses_rules(call->inspection, call->rule_files))
-        TRY(inspection_pause(call->inspection, call->rule_files));
-    call->output->is_held = call->inspection->target->kind == TARGET_PROCESS;
-    struct error *error = call->verb->run(call);
-    call_release_target(call);
+    bool skips_scan = call->verb->skips_scan && call->verb->skips_scan(call);
+    inspection_rehearse(call->inspection, call->rule_files, !skips_scan);
+    struct error *error = run_paused(call, false);
+    if (!front_end->exits_afterwards)
+        inspection_destroy(call->inspection);
     return error;
 }
 
@@ -48,15 +53,8 @@ static struct error *run_call(const struct front_end *front_end, struct call *ca
     }
     if (call->verb->target == VERB_OPENS_TARGETS)
         return call->verb->run(call);
-    if (call->inspection)
-        return run_paused(call, front_end->is_paused);
-    TRY(open_inspection(call));
-    bool skips_scan = call->verb->skips_scan && call->verb->skips_scan(call);
-    inspection_rehearse(call->inspection, call->rule_files, !skips_scan);
-    struct error *error = run_paused(call, false);
-    if (!front_end->exits_afterwards)
-        inspection_destroy(call->inspection);
-    return error;
+    return call->inspection ? run_paused(call, front_end->is_paused)
+                            : run_on_own_target(front_end, call);
 }
 
 void print_message(struct output *messages, const char *prefix, const char *message)
