@@ -47,21 +47,22 @@ struct object object_by_vtable(const struct value_context *context, uint64_t add
     return (struct object){0};
 }
 
-static bool has_vtable(const struct type *type)
+static bool has_vtable(const struct type *type, unsigned *visits)
 {
     const struct member *members;
-    for (int depth = 0; depth < BASE_LIMIT && type_members(type, &members) > 0; depth++) {
-        if (members[0].name || !members[0].is_base)
-            return members[0].name && starts_with(members[0].name, "_vptr");
-        type = members[0].type;
-    }
+    size_t count = ++*visits < BASE_LIMIT ? type_members(type, &members) : 0;
+    for (size_t i = 0; i < count; i++)
+        if (members[i].offset == 0 && !members[i].is_virtual_base &&
+            (members[i].is_base ? has_vtable(members[i].type, visits)
+                                : starts_with(members[i].name ?: "", "_vptr")))
+            return true;
     return false;
 }
 
 struct object object_dynamic(const struct value_context *context, struct object object)
 {
     if (!object.type || object.location.kind != LOCATION_MEMORY ||
-        type_unalias(object.type)->kind != TYPE_STRUCT || !has_vtable(object.type))
+        type_unalias(object.type)->kind != TYPE_STRUCT || !has_vtable(object.type, &(unsigned){0}))
         return object;
     struct object whole = object_by_vtable(context, object.location.address);
     return whole.type ? whole : object;

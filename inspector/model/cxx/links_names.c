@@ -43,7 +43,7 @@ enum way_rank rank_after(enum way_rank rank, const char *member)
         "continu =cont waiter caller consumer precursor resum joiner "
         "awaitedby awaitedfrom awaitingco awaitingh =waiting =then ondone oncomplet onfinish";
     static const char kin[] = "parent prev owner outer =back =up =next awaiting";
-    if (rank == RANK_RULED || rank == RANK_DOWNWARD)
+    if (rank == RANK_RULED)
         return rank;
     if (name_has_any(member, continuation) && !name_has_any(member, "waitingon waitingfor child"))
         return RANK_CONTINUATION;

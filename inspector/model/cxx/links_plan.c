@@ -96,6 +96,9 @@ static void plan_awaiter(struct links *links, const struct type *awaiter, struct
                 out->child = arena_copy(&links->arena, way, 1, sizeof(*way));
     }
     waits_plan_awaiter(awaiter, out);
+    // One that waits on a mutex, say, may have a coroutine of its own to be resumed through.
+    if (out->kind != WAIT_UNKNOWN)
+        out->child = NULL;
 }
 
 const struct link_plan *links_prepare(struct links *links, const struct cxx_type *type)

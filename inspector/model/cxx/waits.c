@@ -37,7 +37,7 @@ static void find_object(struct object object, const struct type *awaiter, int de
         enum wait_kind kind = kind_by_name(pointee);
         if (pointee->kind != TYPE_STRUCT || pointee == type_unalias(awaiter) ||
             is_named_like_scheduler(pointee) || is_named_like_promise(pointee) ||
-            is_in_standard_library(pointee) ||
+            is_in_standard_library(pointee) || name_has_any(pointee->name, "awaitable awaiter") ||
             (plan->object_type && (plan->kind != WAIT_UNKNOWN || kind == WAIT_UNKNOWN)))
             return;
         plan->object_type = pointee;
@@ -93,15 +93,20 @@ bool links_find_wait(struct links *links, const struct coroutine *coroutine, boo
 {
     if (reactors_find_wait(links, coroutine, describe, arena, out))
         return true;
-    if (!(coroutine->flags & AWAITS_OBJECT))
-        return find_child(links, coroutine, arena, out);
+    const struct awaiter_plan *awaiter = awaiter_plan_in(plan_of(coroutine), coroutine);
+    bool is_for_object = coroutine->flags & AWAITS_OBJECT;
+    // The state that a task shares with its result may lie in its promise.
+    if (!is_for_object || awaiter->kind == WAIT_UNKNOWN) {
+        bool has_child = find_child(links, coroutine, arena, out);
+        if (has_child || !is_for_object)
+            return has_child;
+    }
     uint64_t object = coroutine->memo[MEMO_AWAITED];
     // A pointer to a temporary in the frame is to nothing that others could wait on or signal.
-    bool is_own = object - coroutine->address < coroutine->point->type->size &&
-                  awaiter_plan_in(plan_of(coroutine), coroutine)->kind == WAIT_UNKNOWN;
+    bool is_own =
+        object - coroutine->address < coroutine->point->type->size && awaiter->kind == WAIT_UNKNOWN;
     if (!object || is_own || (describe && !target_region_at(links->context->target, object)))
         return false;
-    const struct awaiter_plan *awaiter = awaiter_plan_in(plan_of(coroutine), coroutine);
     *out = (struct wait){.kind = awaiter->kind, .object = object};
     if (describe)
         out->description = describe_object(links, awaiter->object_type, object, arena);

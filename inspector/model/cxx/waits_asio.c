@@ -73,6 +73,8 @@ static struct way_list handler_ways(struct reactors *reactors, uint64_t function
     struct links *links = reactors->links;
     const struct scope *scope = debuginfo_function_at(links->context->debuginfo, function);
     struct object operation = object_at(scope ? scope_function_info(scope)->owner : NULL, 0);
+    // The queue points to a base, which is not always the first.
+    operation.location.address -= object_member(operation, "func_").location.address - WORD_SIZE;
     struct object handler = object_member(operation, "handler_");
 
     SCOPED(vector_deinit) struct way_vector ways = {0};
