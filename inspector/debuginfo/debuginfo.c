@@ -20,7 +20,8 @@ struct debuginfo *debuginfo_create(struct target *target)
 {
     struct debuginfo *debuginfo = NEW(struct debuginfo);
     debuginfo->target = target;
-    target->fetch_file = download_program;
+    if (!target->fetch_file)
+        target->fetch_file = download_program;
     return debuginfo;
 }
 

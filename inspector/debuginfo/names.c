@@ -18,14 +18,6 @@ bool tag_is_named_type(unsigned tag)
     return tag_is_record(tag) || tag == DW_TAG_enumeration_type || tag == DW_TAG_typedef;
 }
 
-bool unit_is_c(struct unit *unit)
-{
-    struct attribute language = {.name = DW_AT_language};
-    skim_entry(unit_root(unit), &language, 1);
-    return language.number == DW_LANG_C89 || language.number == DW_LANG_C ||
-           language.number == DW_LANG_C99 || language.number == DW_LANG_C11;
-}
-
 struct entry entry_behind_signature(struct entry entry)
 {
     struct attribute signature = {.name = DW_AT_signature};

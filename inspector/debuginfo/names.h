@@ -11,4 +11,3 @@ struct entry entry_behind_signature(struct entry entry);
 
 bool tag_is_record(unsigned tag);     // a struct, class or union
 bool tag_is_named_type(unsigned tag); // those, an enum or a typedef
-bool unit_is_c(struct unit *unit);

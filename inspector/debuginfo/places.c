@@ -26,7 +26,7 @@ void places_add(struct places *places, const char *format, ...)
             return;
         }
     }
-    vector_push(places, path.chars);
+    vector_push(places, path.chars ? path.chars : must_copy_string(""));
 }
 
 void places_add_rooted(struct places *places, const struct target *target, const char *path)
@@ -45,7 +45,11 @@ void places_add_debug_directories(struct places *places, const struct target *ta
 
 void places_add_directory_of(struct places *places, const char *path)
 {
-    places_add(places, "%.*s.", (int)(path_name(path) - path), path);
+    int length = (int)(path_name(path) - path);
+    if (length == 0)
+        places_add(places, ".");
+    else
+        places_add(places, "%.*s", length - 1, path);
 }
 
 void places_add_module_directories(struct places *places, const struct target *target,

@@ -81,7 +81,8 @@ void section_init(struct section *section, Elf *elf, const Elf64_Shdr *header, c
         compression.ch_size = __builtin_bswap64(cursor_unsigned(&input, 8));
     } else {
         section->bytes = bytes;
-        section->size = section->ready = header->sh_size;
+        section->size = header->sh_size;
+        section->ready = header->sh_size;
         return;
     }
     bool is_zstd = compression.ch_type == ELFCOMPRESS_ZSTD;

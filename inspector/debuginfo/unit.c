@@ -169,6 +169,7 @@ const struct unit_bases *unit_bases(struct unit *unit)
         DWO_NAME,
         GNU_DWO_NAME,
         GNU_DWO_ID,
+        LANGUAGE,
     };
     struct attribute root[] = {
         [LOW_PC] = {DW_AT_low_pc},
@@ -181,6 +182,7 @@ const struct unit_bases *unit_bases(struct unit *unit)
         [DWO_NAME] = {DW_AT_dwo_name},
         [GNU_DWO_NAME] = {DW_AT_GNU_dwo_name},
         [GNU_DWO_ID] = {DW_AT_GNU_dwo_id},
+        [LANGUAGE] = {DW_AT_language},
     };
     skim_entry(unit_root(unit), root, COUNT_OF(root));
     struct unit_bases *bases = &unit->bases;
@@ -190,6 +192,7 @@ const struct unit_bases *unit_bases(struct unit *unit)
         .rnglists = root[RNGLISTS].number,
         .loclists = root[LOCLISTS].number,
         .split_ranges = root[GNU_RANGES].number,
+        .language = root[LANGUAGE].number,
         .is_skeleton = !unit->file->is_split && (root[DWO_NAME].form || root[GNU_DWO_NAME].form),
     };
     if (unit->file->is_split && unit->version >= 5) {
@@ -202,6 +205,14 @@ const struct unit_bases *unit_bases(struct unit *unit)
         unit->signature = root[GNU_DWO_ID].number;
     bases->address = attribute_address(&root[LOW_PC]);
     return bases;
+}
+
+bool unit_is_c(struct unit *unit)
+{
+    const uint64_t c17 = 0x2c, c23 = 0x3e; // too new for some dwarf.h
+    uint64_t language = unit_bases(unit)->language;
+    return language == DW_LANG_C89 || language == DW_LANG_C || language == DW_LANG_C99 ||
+           language == DW_LANG_C11 || language == c17 || language == c23;
 }
 
 uint64_t unit_indexed_address(struct unit *unit, uint64_t index)
@@ -267,6 +278,14 @@ const char *attribute_string(const struct attribute *attribute)
     }
 }
 
+static struct entry entry_elsewhere(struct unit *referrer, struct debug_file *file, uint64_t offset)
+{
+    struct entry entry = entry_in_section(file ? file->info : NULL, offset);
+    if (entry.unit && unit_bases(entry.unit)->language == 0)
+        entry.unit->bases.language = unit_bases(referrer)->language;
+    return entry;
+}
+
 struct entry attribute_entry(const struct attribute *attribute)
 {
     struct unit *unit = attribute->unit;
@@ -274,15 +293,13 @@ struct entry attribute_entry(const struct attribute *attribute)
     case DW_FORM_ref1 ... DW_FORM_ref_udata:
         return (struct entry){attribute->number < unit->size ? unit : NULL, attribute->number};
     case DW_FORM_ref_addr:
-        return entry_in_section(unit->file->info, attribute->number);
+        return entry_elsewhere(unit, unit->file, attribute->number);
     case DW_FORM_ref_sig8:
         return entry_with_signature(unit->file, attribute->number);
     case DW_FORM_GNU_ref_alt:
     case DW_FORM_ref_sup4:
-    case DW_FORM_ref_sup8: {
-        struct debug_file *shared = image_shared_file(unit_image(unit));
-        return entry_in_section(shared ? shared->info : NULL, attribute->number);
-    }
+    case DW_FORM_ref_sup8:
+        return entry_elsewhere(unit, image_shared_file(unit_image(unit)), attribute->number);
     default:
         return (struct entry){0};
     }

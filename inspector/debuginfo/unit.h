@@ -39,6 +39,7 @@ struct unit {
     bool has_bases;
     struct unit_bases {
         uint64_t address, addr, str_offsets, rnglists, loclists, split_ranges;
+        uint64_t language; // dwz states none, so that of the first unit to refer to it is used
         bool is_skeleton;
     } bases;
 
@@ -85,6 +86,8 @@ struct cursor unit_read(struct unit *unit, enum section_kind kind, uint64_t offs
 
 // What its root says that indexes and offsets count from.
 const struct unit_bases *unit_bases(struct unit *unit);
+
+bool unit_is_c(struct unit *unit);
 
 // An entry of the address table, as the file has it; 0 if there is none.
 uint64_t unit_indexed_address(struct unit *unit, uint64_t index);
