@@ -25,7 +25,8 @@ fuzz-setup: all
 # An input that fails is left in $(FUZZED); give its path to the same program to see it again.
 $(FUZZ_GOALS): fuzz-%: fuzz-setup
 	DEBUGINFOD_URLS= FUZZ_CORES=$(FUZZED)/cores $(FUZZED)/bin/$@ -timeout=10 -len_control=0 \
-		-max_total_time=$(FUZZ_SECONDS) -artifact_prefix=$(FUZZED)/$*- $(FUZZED)/corpus/$*
+		-entropic_scale_per_exec_time=1 -max_total_time=$(FUZZ_SECONDS) \
+		-artifact_prefix=$(FUZZED)/$*- $(FUZZED)/corpus/$*
 
 fuzz: $(FUZZ_GOALS) ## fuzz each of our parsers for FUZZ_SECONDS
 

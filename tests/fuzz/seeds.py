@@ -6,15 +6,11 @@ from pathlib import Path
 from support import elf
 from support.build import build, generated
 from support.cores import crash, gcore, running
-from support.paths import BUILD, ROOT
+from support.paths import BUILD, FIXTURES, ROOT
 from support.run import coro
 from support.station import SOURCE
 
 CRASH = "static int value, *pointer = &value;\nint main(void) { return pointer[1L << 40]; }\n"
-RULES = b"""# a comment
-promise app::*promise awaited-by *state.(app::node).next*.handle if state.kind != 3
-handler app::callback resumes self
-"""
 
 
 def without_bulk(core):
@@ -43,15 +39,16 @@ def core_seeds():
 
 
 def program_seeds():
-    for compiler, version in (("gcc", 4), ("gcc", 5), ("clang", 4), ("clang", 5)):
-        flags = [f"-gdwarf-{version}"]
-        yield build(SOURCE, compiler, flags=flags).read_bytes()
-        example = ROOT / "corolib/examples/fibonacci.c"
-        yield build(example, compiler, flags=flags, corolib=True).read_bytes()
+    for compiler in ("gcc", "clang"):
+        yield build(SOURCE, compiler).read_bytes()
+        for flag in ("-gdwarf-4", "-gdwarf-5", "-gz", "-fdebug-types-section"):
+            flags = [flag, "-shared", "-fPIC", "-nostdlib", "-Wl,-z,noseparate-code,-z,norelro"]
+            yield build("target/tiny.c", compiler, flags=flags).read_bytes()
+    yield build(ROOT / "corolib/examples/fibonacci.c", corolib=True).read_bytes()
 
 
 def text_seeds():
-    yield RULES
+    yield (FIXTURES / "links/custom.rules").read_bytes()
     yield coro("list", "--json", "-c", crash(build(SOURCE), "crash")).stdout.encode()
     for name in ("maps", "smaps", "status", "syscall"):
         yield Path("/proc/self", name).read_bytes()[:2000]
@@ -61,7 +58,15 @@ def collect_cores(folder):
     """The cores whose memory fuzz_memory.c changes."""
     folder.mkdir(parents=True, exist_ok=True)
     cores = [crash(build(SOURCE, compiler), "crash", "thread") for compiler in ("gcc", "clang")]
-    cores += [crash(BUILD / "demo/demo")]
+    cores += [
+        crash(BUILD / "demo/demo"),
+        crash(build("fiber/contexts.c"), "zoo"),
+        crash(build("fiber/boost.cc", flags=["-lboost_context", "-lboost_fiber"]), "zoo"),
+        crash(build("links/styles.cc")),
+        crash(build("values/library.cc", level="-O0")),
+        crash(build("exceptions/throws.cc"), "nested", "coroutine"),
+        crash(build("diagnosis/bugs.c", corolib=True), "lock_order", "buggy"),
+    ]
     for number, core in enumerate(cores):
         (folder / f"crash-{number}").unlink(missing_ok=True)
         (folder / f"crash-{number}").symlink_to(core.path)
@@ -70,7 +75,7 @@ def collect_cores(folder):
 
 
 def memory_seeds():
-    return (bytes([core, verb]) + bytes(8) for core in range(8) for verb in range(8))
+    return (bytes([core, verb]) + bytes(8) for core in range(10) for verb in range(8))
 
 
 def main(folder):
