@@ -15,14 +15,18 @@ from bench.inputs import (
     service_core,
 )
 from bench.measure import in_turn, peak_megabytes, report, seconds
-from support.build import check_run
-from support.cores import GDB_BATCH, running
+from support.build import build, check_run
+from support.cores import GDB_BATCH, crash, running
 from support.paths import CORO
 from support.run import coro_json, frames
 
 
+def as_options(commands):
+    return [word for command in commands for word in ("-ex", command)]
+
+
 def gdb(core, *commands):
-    return [*GDB_BATCH, core.program, core, *(w for c in commands for w in ("-ex", c))]
+    return [*GDB_BATCH, core.program, core, *as_options(commands)]
 
 
 def coro_in_gdb(core, *commands):
@@ -127,4 +131,22 @@ def pause():
     compare_pauses("corolib", service("corolib"))
 
 
-ROWS = {row.__name__: row for row in (million, crash_backtrace, large_dwarf, pause)}
+def fibers(count=10_000, depth=20):
+    """bt --all of 10,000 fibers, 20 frames deep"""
+    program = build("fiber/many.c")
+    core = crash(program, count, depth)
+    _, waiting = coro_json("bt", "--all", "-c", core)["backtraces"]
+    assert waiting["count"] == count
+    assert sum(1 + frame.get("repeats", 0) for frame in waiting["frames"]) >= depth
+
+    def switch_registers():
+        steps = [f"run {count} {depth}", f"set $fibers = {count}", f"source {HERE}/gdb_switch.py"]
+        output = check_run([*GDB_BATCH, program, *as_options(steps)])
+        return float(output.split(f"{count} fibers in ")[1])
+
+    ours, theirs = in_turn([CORO, "bt", "--all", "-c", core], switch_registers)
+    report("makecontext", ours, "GDB script", theirs, 30)
+    discard(core)
+
+
+ROWS = {row.__name__: row for row in (million, crash_backtrace, large_dwarf, pause, fibers)}
