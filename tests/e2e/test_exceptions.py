@@ -41,7 +41,9 @@ def test_type_and_message(compiler, level, flags):
 @each_build
 @pytest.mark.parametrize("where", ["resumer", "thread", "noexcept"])
 def test_wherever_it_ends(compiler, level, flags, where):
-    assert reported(build(SOURCE, compiler, level, flags), "standard", where) == EXPECTED["standard"]
+    assert (
+        reported(build(SOURCE, compiler, level, flags), "standard", where) == EXPECTED["standard"]
+    )
 
 
 @pytest.mark.parametrize("how", ["abort", "fault"])

@@ -42,7 +42,9 @@ def test_every_style_of_link(compiler, level, flags):
         expected["abandoned"] = ["impatient"]
     links = named_links(core)
     assert {each["function"] for each, _ in links} == set(expected)
-    wrong = {each["function"]: names for each, names in links if names != expected[each["function"]]}
+    wrong = {
+        each["function"]: names for each, names in links if names != expected[each["function"]]
+    }
     assert wrong == {}
     assert "destroyed" in shown("orphan", "-c", core)["broken_link"]
 

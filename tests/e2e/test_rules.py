@@ -84,3 +84,16 @@ def test_a_rule_that_does_not_fit_its_type_is_warned_of(tmp_path):
     (tmp_path / "typo.rules").write_text("promise packed_link awaited-by c\n")
     warning = listing(tmp_path / "typo.rules", 0).stderr
     assert "typo.rules:1: " in warning and "there is no member `c`" in warning
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_built_in_rules(compiler):
+    source = "links/libraries.cc"
+    expected = marked_awaiters(source)
+    links = [
+        pair
+        for pair in named_links(crash(build(source, compiler)))
+        if pair[0]["function"] in expected
+    ]
+    assert {each["function"]: names for each, names in links} == expected
+    assert not any("awaited_by" in each["inferred"] for each, _ in links)

@@ -149,7 +149,8 @@ static bool is_best(const struct link *link)
 {
     const struct way *first = plan_of(link->child)->ways.items;
     return link->way->rank != RANK_DOWNWARD &&
-           (link->way->rank >= RANK_CONTINUATION || link->way->rank == first->rank);
+           (link->way->rank >= RANK_CONTINUATION || link->way->is_from_argument ||
+            link->way->rank == first->rank);
 }
 
 static bool has_rival(const struct link *link)
@@ -158,6 +159,11 @@ static bool has_rival(const struct link *link)
     return link->way->rank < RANK_CONTINUATION && ways.count > 1 &&
            ways.items[1].rank == ways.items[0].rank && ways.items[1].hops == 0 &&
            ways.items[1].end != END_UNTYPED;
+}
+
+static bool is_joining(const struct coroutine *coroutine)
+{
+    return is_named_for_joining(cxx_point_of(coroutine)->awaiter.type);
 }
 
 static enum link_verdict judge_yielded(const struct link *link, enum testimony testimony)
@@ -180,12 +186,18 @@ static enum link_verdict judge_direct(struct links *links, const struct link *li
     bool is_plain = way->end != END_UNTYPED && !way->is_in_union;
     if (!is_best(link))
         return LINK_REJECTED;
+    // A helper that was handed the handle, by an awaiter that starts several.
+    if (way->is_from_argument)
+        return testimony != AWAITER_UNKNOWN &&
+                       (way->rank == RANK_CONTINUATION || is_joining(parent))
+                   ? LINK_INFERRED
+                   : LINK_REJECTED;
     if (testimony != AWAITER_UNRELATED)
         return has_rival(link) || (!is_plain && way->rank < RANK_CONTINUATION) ? LINK_INFERRED
                                                                                : LINK_CERTAIN;
     // Fork and join need nothing in the awaiter, nor does a promise that keeps its callee.
-    bool is_joining = is_named_for_joining(cxx_point_of(parent)->awaiter.type);
-    return way->rank >= RANK_CONTINUATION || is_joining ||
+
+    return way->rank >= RANK_CONTINUATION || is_joining(parent) ||
                    frame_find_pointer(links, parent, plan_of(parent)->promise, link->child)
                ? LINK_INFERRED
                : LINK_REJECTED;

@@ -187,9 +187,11 @@ static void search_argument(struct links *links, const struct cxx_type *type, st
         search_ways(&search, &draft, object_at(slot.type, slot.offset));
 
     vector_each (way, &found) {
-        bool is_latch = way->is_in_latch && way->hops > 0 && way->end == END_HANDLE &&
-                        way->rank != RANK_DOWNWARD && way->is_many == way->is_guessed;
-        if ((way->rank != RANK_RULED && !is_latch) || (way->is_guessed && way->hops == 0))
+        bool is_handle = way->end == END_HANDLE && way->rank != RANK_DOWNWARD &&
+                         !way->is_in_union && way->is_many == way->is_guessed;
+        bool is_heard = way->hops > 0 ? way->is_in_latch : type->frees_itself && !way->promise_name;
+        if ((way->rank != RANK_RULED && !(is_handle && is_heard)) ||
+            (way->is_guessed && way->hops == 0))
             continue;
         if (way->is_guessed)
             ((struct way_step *)way->steps)[1].offset = 0;

@@ -35,6 +35,8 @@ static const char built_in[] =
     " if customizer.done_count != 0\n"
 
     "promise seastar::internal::coroutine_traits_base::promise_type awaited-by _promise._task\n"
+    "promise seastar::internal::coroutine_traits_base::promise_type awaited-by"
+    " _return_promise._task\n"
 
     "promise cppcoro::detail::shared_task_promise_base awaited-by"
     " m_waiters.(cppcoro::detail::shared_task_waiter).m_next*.m_continuation\n";
