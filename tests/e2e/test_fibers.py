@@ -100,7 +100,7 @@ def test_exactly_the_live_ucontext_fibers(compiler, level):
 @every_build
 @pytest.mark.parametrize("flags", [[], ["-DFCONTEXT", "-lboost_context"]], ids=["glibc", "boost"])
 @pytest.mark.parametrize(
-    "seed", [1, *(pytest.param(n, marks=pytest.mark.matrix) for n in (2, 3, 4))]
+    "seed", [1, *(pytest.param(n, marks=pytest.mark.matrix) for n in (2, 6, 12, 21))]
 )
 def test_stale_frames_and_contexts_do_not_mislead(compiler, level, flags, seed):
     core = crash(build(CHURN, compiler, level, flags), seed)

@@ -32,7 +32,7 @@ static bool read_description(struct fibers *fibers, uint64_t base, uint64_t addr
            size <= 4 * GIB && target_region_at(target, top - size / 2);
 }
 
-static struct bounds find_bounds_at(struct fibers *fibers, uint64_t base)
+static struct bounds find_bounds(struct fibers *fibers, uint64_t base)
 {
     struct range stack;
     uint64_t usual = base + USUAL_DESCRIPTION_OFFSET;
@@ -47,11 +47,6 @@ static struct bounds find_bounds_at(struct fibers *fibers, uint64_t base)
             stack.start + GUARD_SIZE >= memory.start && (stack.end - stack.start) % WORD_SIZE == 0)
             return (struct bounds){stack, BOUNDS_DECLARED};
     return guess_bounds(fibers, base);
-}
-
-static struct bounds find_bounds(struct fibers *fibers, const struct sighting *sighting)
-{
-    return sighting->bounds.range.end ? sighting->bounds : find_bounds_at(fibers, sighting->base);
 }
 
 // Until the first switch, make_fcontext()'s own record is in place, and ends in two base addresses.
@@ -86,7 +81,7 @@ static void search_stack(struct fibers *fibers, const struct range_vector *data,
         struct sighting *sighting = &out->items[i];
         if (!sighting->base)
             continue;
-        sighting->bounds = find_bounds(fibers, sighting);
+        sighting->bounds = find_bounds(fibers, sighting->base);
         boost_judge(fibers, sighting);
         out->items[kept++] = *sighting;
     }
@@ -110,7 +105,7 @@ static void sight(struct fibers *fibers, struct sighting_vector *out)
         if (*clue % 16 == 0 && sight_unstarted(fibers, *clue, &unstarted)) {
             vector_push(out, unstarted);
         } else if (*clue % 16 != 0) {
-            vector_push(&stacks, {find_bounds_at(fibers, *clue).range.start, *clue});
+            vector_push(&stacks, {find_bounds(fibers, *clue).range.start, *clue});
             search_stack(fibers, &data, *vector_last(&stacks), &searched, &found);
         }
     }

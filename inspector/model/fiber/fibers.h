@@ -37,7 +37,7 @@ struct bounds {
 
 struct sighting {
     uint64_t base;        // 0 on a thread's own stack
-    struct bounds bounds; // if the library found them on the way; else empty
+    struct bounds bounds; // empty until they are found
     enum sighting_state state;
     enum library_kind library;
     struct shape *shape;
@@ -46,6 +46,7 @@ struct sighting {
     uint64_t record;             // where they are saved, or 0
     const struct thread *thread; // that has them, or NULL
     bool is_in_call;             // its pc is a return address
+    bool is_doubtful;            // its record is in memory that is often stale
     bool is_inferred;
 };
 
@@ -90,7 +91,7 @@ struct library {
     const char *switch_name;
     // Appends the sightings in saved registers. This starts the scan.
     void (*sight)(struct fibers *fibers, struct sighting_vector *out);
-    struct bounds (*bounds)(struct fibers *fibers, const struct sighting *sighting);
+    struct bounds (*bounds)(struct fibers *fibers, uint64_t base);
     // See stackful_ops.host.
     void (*switchers)(struct fibers *fibers, const struct sighting *running,
                       struct registers_vector *out);

@@ -88,8 +88,9 @@ void find_clues(struct fibers *fibers, enum library_kind library, struct address
 
 // `floor` is the top of the nearest stack below, which a guess must not pass.
 static struct stackful make_fiber(struct fibers *fibers, const struct sighting *sighting,
-                                  struct bounds bounds, uint64_t floor)
+                                  uint64_t floor)
 {
+    struct bounds bounds = sighting->bounds;
     struct range stack = bounds.range;
     if (bounds.origin == BOUNDS_MAPPING && floor > stack.start && floor <= sighting->sp)
         stack.start = floor;
@@ -120,30 +121,70 @@ static bool sight_thread(struct fibers *fibers, const struct thread *thread, str
     return follow_sighting(fibers, out) == PATH_AT_BASE;
 }
 
+// From the highest base down, and for each the likeliest first.
 static int compare_sightings(const void *left, const void *right)
 {
     const struct sighting *a = left, *b = right;
     if (a->base != b->base)
-        return compare_u64(a->base, b->base);
-    return a->state != b->state ? compare_u64(a->state, b->state) : compare_u64(b->sp, a->sp);
+        return compare_u64(b->base, a->base);
+    if (a->state != b->state)
+        return compare_u64(a->state, b->state);
+    if (a->is_doubtful != b->is_doubtful)
+        return compare_u64(a->is_doubtful, b->is_doubtful);
+    return compare_u64(b->sp, a->sp);
 }
 
 // The memory may have been freed since, and then perhaps given out again.
-static bool is_stack_alive(struct fibers *fibers, const struct sighting *sighting,
-                           struct range stack)
+static bool is_stack_alive(struct fibers *fibers, const struct sighting *sighting)
 {
+    struct range stack = sighting->bounds.range;
     struct heap_block block = heap_block_at(fibers->model.context->heap, sighting->base);
     return !is_dead_memory(fibers, sighting->base) &&
            (block.status != HEAP_ALLOCATED ||
             (block.start <= stack.start && stack.end <= block.start + block.size));
 }
 
-static bool is_listed(struct fibers *fibers, const struct sighting *sighting, struct range stack)
+// Whether a sighting is only what an earlier use of the memory left in the stack of another.
+static bool is_leftover(const struct sighting *inner, const struct sighting *outer)
 {
-    if (sighting->library == LIBRARY_FCONTEXT && boost_is_scheduler(fibers, sighting))
+    struct range stack = outer->bounds.range;
+    if (inner->thread || !range_holds(stack, inner->base))
         return false;
-    return sighting->thread ||
-           (sighting->state != SIGHTED_FINISHED && is_stack_alive(fibers, sighting, stack));
+    if (outer->bounds.origin == BOUNDS_MAPPING && inner->base < outer->sp)
+        return false;
+    // A stack may be an array in a frame of another.
+    return inner->bounds.origin != BOUNDS_DECLARED || inner->bounds.range.start < outer->sp;
+}
+
+// Leaves one sighting of each live fiber, from the highest base down.
+static void choose_sightings(struct fibers *fibers, struct sighting_vector *sightings)
+{
+    size_t kept = 0;
+    vector_each (sighting, sightings) {
+        if (!sighting->bounds.range.end)
+            sighting->bounds = libraries[sighting->library]->bounds(fibers, sighting->base);
+        if (sighting->thread || is_stack_alive(fibers, sighting))
+            sightings->items[kept++] = *sighting;
+    }
+    sightings->count = kept;
+    vector_sort(sightings, compare_sightings);
+
+    kept = 0;
+    vector_each (sighting, sightings) {
+        struct sighting *last = kept > 0 ? &sightings->items[kept - 1] : NULL;
+        if (last && last->base == sighting->base)
+            last->is_inferred |= last->state == sighting->state && last->shape != sighting->shape &&
+                                 last->is_doubtful == sighting->is_doubtful;
+        else if (!last || !is_leftover(sighting, last))
+            sightings->items[kept++] = *sighting;
+    }
+    sightings->count = kept;
+}
+
+static bool is_listed(struct fibers *fibers, const struct sighting *sighting)
+{
+    return sighting->state != SIGHTED_FINISHED &&
+           !(sighting->library == LIBRARY_FCONTEXT && boost_is_scheduler(fibers, sighting));
 }
 
 static void gather(struct model *model, struct stackful_vector *out)
@@ -164,21 +205,13 @@ static void gather(struct model *model, struct stackful_vector *out)
         if (sight_thread(fibers, thread, &running))
             vector_push(&sightings, running);
     }
-    vector_sort(&sightings, compare_sightings);
+    choose_sightings(fibers, &sightings);
 
     uint64_t floor = 0;
-    vector_each (sighting, &sightings) {
-        if (sighting > sightings.items && sighting[-1].base == sighting->base)
-            continue;
-        // Two saved contexts that differ cannot both be right.
-        const struct sighting *next = sighting + 1;
-        if (next <= vector_last(&sightings) && next->base == sighting->base &&
-            next->state == sighting->state && next->shape != sighting->shape)
-            sighting->is_inferred = true;
-        struct bounds bounds = libraries[sighting->library]->bounds(fibers, sighting);
-        if (is_listed(fibers, sighting, bounds.range))
-            vector_push(out, make_fiber(fibers, sighting, bounds, floor));
-        floor = align_up(bounds.range.end, 16);
+    for (size_t i = sightings.count; i-- > 0;) {
+        if (is_listed(fibers, &sightings.items[i]))
+            vector_push(out, make_fiber(fibers, &sightings.items[i], floor));
+        floor = align_up(sightings.items[i].bounds.range.end, 16);
     }
 }
 
@@ -191,10 +224,10 @@ static bool find_host(struct model *model, const struct thread *thread, struct s
         return false;
     const struct library *library = libraries[running.library];
     library->switchers(fibers, &running, switchers);
-    struct bounds bounds = library->bounds(fibers, &running);
-    if (bounds.origin != BOUNDS_MAPPING) {
-        *out = make_fiber(fibers, &running, bounds, 0);
-        return is_listed(fibers, &running, bounds.range);
+    running.bounds = library->bounds(fibers, running.base);
+    if (running.bounds.origin != BOUNDS_MAPPING) {
+        *out = make_fiber(fibers, &running, 0);
+        return is_listed(fibers, &running);
     }
     // Where its stack begins depends on its neighbours.
     SCOPED(vector_deinit) struct stackful_vector all = {0};

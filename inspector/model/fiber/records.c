@@ -138,6 +138,18 @@ static size_t rivals_end(const struct sighting_vector *sightings, size_t first)
     return end;
 }
 
+// Without bounds of its own, it may be a stack that has since become part of something else.
+static bool needs_handle(const struct sighting *sighting)
+{
+    return sighting->base && sighting->bounds.origin == BOUNDS_MAPPING;
+}
+
+static uint64_t support_of(const struct map *supports, const struct sighting *sighting)
+{
+    const struct map_entry *entry = map_find(supports, sighting->record);
+    return entry ? entry->number : SUPPORT_NONE;
+}
+
 void keep_live_records(struct fibers *fibers, const struct range_vector *stacks,
                        struct sighting_vector *sightings)
 {
@@ -148,14 +160,15 @@ void keep_live_records(struct fibers *fibers, const struct range_vector *stacks,
     bool is_any_open = false;
     for (size_t first = 0, end; first < sightings->count; first = end) {
         end = rivals_end(sightings, first);
-        size_t self_held = 0;
-        for (size_t i = first; i < end && end - first > 1; i++) {
-            bool is_self_held = holds_own_handle(fibers, &all[i]);
-            map_insert(&supports, all[i].record)->number =
-                is_self_held ? SUPPORT_OWN : SUPPORT_NONE;
-            self_held += is_self_held;
+        if (end - first == 1 && !needs_handle(&all[first]))
+            continue;
+        bool is_open = true;
+        for (size_t i = first; i < end; i++) {
+            bool is_own = holds_own_handle(fibers, &all[i]);
+            map_insert(&supports, all[i].record)->number = is_own ? SUPPORT_OWN : SUPPORT_NONE;
+            is_open &= !is_own;
         }
-        is_any_open |= end - first > 1 && self_held == 0;
+        is_any_open |= is_open;
     }
     if (is_any_open)
         weigh_holders(fibers, stacks, &supports);
@@ -165,13 +178,13 @@ void keep_live_records(struct fibers *fibers, const struct range_vector *stacks,
         end = rivals_end(sightings, first);
         struct sighting best = all[first];
         for (size_t i = first + 1; i < end; i++) {
-            uint64_t support = map_find(&supports, all[i].record)->number;
-            uint64_t best_support = map_find(&supports, best.record)->number;
-            if (support > best_support)
+            if (support_of(&supports, &all[i]) > support_of(&supports, &best))
                 best = all[i];
-            best.is_inferred |= support == best_support;
+            else if (support_of(&supports, &all[i]) == support_of(&supports, &best))
+                best.is_inferred = true;
         }
-        all[kept++] = best;
+        if (!needs_handle(&best) || support_of(&supports, &best) != SUPPORT_NONE)
+            all[kept++] = best;
     }
     sightings->count = kept;
 }

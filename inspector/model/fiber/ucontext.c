@@ -137,6 +137,46 @@ static bool sight_context(struct fibers *fibers, const struct saved_ucontext *co
            !(sighting->base && has_returned(fibers, sighting->base, stack_of(context)));
 }
 
+static struct bounds bounds_among(struct fibers *fibers, const struct ucontexts *all, uint64_t base)
+{
+    const struct declared_stack *stacks = all->stacks.items, *found = NULL;
+    for (size_t i = count_up_to(stacks, all->stacks.count, sizeof(*stacks), 0, base);
+         i < all->stacks.count && stacks[i].end - base <= BASE_DEPTH_LIMIT; i++)
+        if (stacks[i].start < base && (!found || found->is_dead))
+            found = &stacks[i];
+    return found ? (struct bounds){{found->start, found->end}, BOUNDS_DECLARED}
+                 : guess_bounds(fibers, base);
+}
+
+// Memory that is used again as a stack keeps the contexts that were in it, wherever no frame has
+// written. Below the stack pointer they are certainly stale.
+static void doubt_leftovers(struct fibers *fibers, struct ucontexts *all)
+{
+    struct stack_in_use {
+        uint64_t start, sp, base;
+    };
+    SCOPED(vector_deinit) struct {
+        VECTOR_OF(struct stack_in_use);
+    } stacks = {0};
+    vector_each (sighting, &all->sighted) {
+        if (sighting->base && !sighting->bounds.range.end)
+            sighting->bounds = bounds_among(fibers, all, sighting->base);
+        if (sighting->base && sighting->bounds.origin != BOUNDS_MAPPING)
+            vector_push(&stacks, {sighting->bounds.range.start, sighting->sp, sighting->base});
+    }
+    vector_sort(&stacks, compare_leading_u64);
+    size_t kept = 0;
+    vector_each (sighting, &all->sighted) {
+        const struct stack_in_use *host = vector_floor(&stacks, start, sighting->record);
+        // Some libraries put a fiber's context at the low end of its own stack.
+        sighting->is_doubtful =
+            host && sighting->record < host->base && host->base != sighting->base;
+        if (!sighting->is_doubtful || sighting->record >= host->sp)
+            all->sighted.items[kept++] = *sighting;
+    }
+    all->sighted.count = kept;
+}
+
 static const struct ucontexts *find_ucontexts(struct fibers *fibers)
 {
     if (fibers->pause.ucontexts)
@@ -154,11 +194,16 @@ static const struct ucontexts *find_ucontexts(struct fibers *fibers)
         if (stack.start != 0 && stack.start < stack.end)
             vector_push(&all->stacks, {stack.end, stack.start, is_dead});
         struct sighting sighting = {.state = SIGHTED_SUSPENDED, .record = *address};
-        if (!is_dead && sight_context(fibers, &context, &sighting))
-            vector_push(&all->sighted, sighting);
+        if (is_dead || !sight_context(fibers, &context, &sighting))
+            continue;
+        if (has_base(stack, sighting.base))
+            sighting.bounds = (struct bounds){stack, BOUNDS_DECLARED};
+        vector_push(&all->sighted, sighting);
     }
     vector_sort(&all->stacks, compare_leading_u64);
-    return fibers->pause.ucontexts = all;
+    fibers->pause.ucontexts = all;
+    doubt_leftovers(fibers, all);
+    return all;
 }
 
 void ucontexts_destroy(struct ucontexts *ucontexts)
@@ -177,21 +222,9 @@ static void sight(struct fibers *fibers, struct sighting_vector *out)
             vector_push(out, *sighting);
 }
 
-static struct bounds find_bounds(struct fibers *fibers, const struct sighting *sighting)
+static struct bounds find_bounds(struct fibers *fibers, uint64_t base)
 {
-    struct saved_ucontext context;
-    if (sighting->record && read_context(fibers, sighting->record, &context) &&
-        has_base(stack_of(&context), sighting->base))
-        return (struct bounds){stack_of(&context), BOUNDS_DECLARED};
-
-    const struct ucontexts *all = find_ucontexts(fibers);
-    const struct declared_stack *stacks = all->stacks.items, *found = NULL;
-    for (size_t i = count_up_to(stacks, all->stacks.count, sizeof(*stacks), 0, sighting->base);
-         i < all->stacks.count && stacks[i].end - sighting->base <= BASE_DEPTH_LIMIT; i++)
-        if (stacks[i].start < sighting->base && (!found || found->is_dead))
-            found = &stacks[i];
-    return found ? (struct bounds){{found->start, found->end}, BOUNDS_DECLARED}
-                 : guess_bounds(fibers, sighting->base);
+    return bounds_among(fibers, find_ucontexts(fibers), base);
 }
 
 // Whether the context that a sighting is saved in was saved by a switch to a fiber.
