@@ -1,6 +1,7 @@
 // Finds the object that each point awaits: from the calls of its member functions and, with GCC,
 // from the members of the frame.
 #include <ctype.h>
+#include <limits.h>
 
 #include "model/cxx/evidence.h"
 
@@ -148,20 +149,89 @@ static bool has_type(const struct type *type, const struct type *wanted, int dep
     return false;
 }
 
-// How well the code at a point agrees with its having this awaiter. Negative if it does not.
-static int agreement(const struct body *body, size_t rank, const struct evidence *evidence,
-                     const struct awaiter *awaiter, const struct map *blocks)
+struct matching {
+    const struct body *body;
+    struct evidence *evidence;
+    struct awaiter_vector awaiters;
+    struct map blocks;
+    size_t slack;        // the points that await a variable, and so have no member
+    int *before, *after; // the best scores, by awaiters and then by slack used, from either end
+};
+
+// How well the code at a point agrees with its having an awaiter.
+static int agreement(const struct matching *matching, size_t rank, const struct awaiter *awaiter)
 {
+    const struct body *body = matching->body;
+    const struct evidence *evidence = &matching->evidence[rank];
     const struct member *member = awaiter->member;
     if (evidence->awaiter.offset)
-        return evidence->awaiter.offset - member->offset < max_u64(type_size(member->type), 1) ? 4
-                                                                                               : -1;
-    if (evidence->awaiter.type && !has_type(member->type, evidence->awaiter.type, 0))
-        return -1;
-    const struct scope *block = block_of(blocks, awaiter);
-    body_each_site(site, body,
-                   rank) if (site->part->notes[site->last_step].block == block) return 2;
-    return evidence->scope == block ? 2 : 1;
+        return evidence->awaiter.offset - member->offset < max_u64(type_size(member->type), 1) ? 8
+                                                                                               : -8;
+    if (evidence->is_yield)
+        return awaiter_member_kind(member->name) == CXX_POINT_YIELD ? 4 : -4;
+    if (body->first_site[rank] == body->first_site[rank + 1])
+        return 2;
+    int score = !evidence->awaiter.type                             ? 0
+                : has_type(member->type, evidence->awaiter.type, 0) ? 1
+                                                                    : -4;
+    const struct scope *block = block_of(&matching->blocks, awaiter);
+    body_each_site(site, body, rank) if (block && site->part->notes[site->last_step].block ==
+                                                      block) return score +
+        2;
+    return score + (block && evidence->scope == block);
+}
+
+static int *score_at(const struct matching *matching, int *table, size_t awaiters, size_t slack)
+{
+    return &table[awaiters * (matching->slack + 1) + slack];
+}
+
+static void fill(const struct matching *matching, int *table, bool is_reversed)
+{
+    size_t count = matching->awaiters.count;
+    for (size_t a = 1; a <= count; a++) {
+        for (size_t slack = 0; slack <= matching->slack; slack++) {
+            size_t index = is_reversed ? count - a : a - 1;
+            size_t rank = 1 + index + (is_reversed ? matching->slack - slack : slack);
+            int score = *score_at(matching, table, a - 1, slack) +
+                        agreement(matching, rank, &matching->awaiters.items[index]);
+            if (slack > 0 && *score_at(matching, table, a, slack - 1) > score)
+                score = *score_at(matching, table, a, slack - 1);
+            *score_at(matching, table, a, slack) = score;
+        }
+    }
+}
+
+// The rank that an awaiter has in the best matching, or 0 if the best ones differ.
+static size_t best_rank(const struct matching *matching, size_t index)
+{
+    size_t rank = 0, later = matching->awaiters.count - index - 1;
+    int best = INT_MIN;
+    for (size_t slack = 0; slack <= matching->slack; slack++) {
+        int score = *score_at(matching, matching->before, index, slack) +
+                    agreement(matching, 1 + index + slack, &matching->awaiters.items[index]) +
+                    *score_at(matching, matching->after, later, matching->slack - slack);
+        if (score >= best)
+            rank = score > best ? 1 + index + slack : 0;
+        best = score > best ? score : best;
+    }
+    return rank;
+}
+
+static void match(struct matching *matching)
+{
+    SCOPED(arena_deinit) struct arena scratch = {0};
+    size_t count = matching->awaiters.count, cells = (count + 1) * (matching->slack + 1);
+    matching->before = arena_allocate(&scratch, cells, sizeof(int));
+    matching->after = arena_allocate(&scratch, cells, sizeof(int));
+    size_t *ranks = arena_allocate(&scratch, count + 1, sizeof(*ranks));
+    fill(matching, matching->before, false);
+    fill(matching, matching->after, true);
+    for (size_t i = 0; i < count; i++)
+        ranks[i] = best_rank(matching, i);
+    for (size_t i = 0; i < count; i++)
+        if (ranks[i] && agreement(matching, ranks[i], &matching->awaiters.items[i]) >= 0)
+            give(&matching->evidence[ranks[i]], &matching->awaiters.items[i], &matching->blocks);
 }
 
 void awaiters_match_members(const struct body *body, struct evidence *evidence)
@@ -169,25 +239,14 @@ void awaiters_match_members(const struct body *body, struct evidence *evidence)
     const struct cxx_type *type = body->type;
     if (!type->frame_type)
         return;
-    SCOPED(vector_deinit) struct awaiter_vector awaiters = {0};
-    SCOPED(map_deinit) struct map blocks = {0};
-    list_awaiters(type->frame_type, &awaiters);
-    find_blocks(type->function, &blocks, 0);
-
-    // Each point that awaits a variable takes up one of the slack, and has no member.
-    size_t next = 0, points = body->rank_count - 1;
-    size_t slack = points - min_u64(awaiters.count, points);
-    for (size_t rank = 1; rank < body->rank_count && next < awaiters.count; rank++) {
-        const struct awaiter *awaiter = &awaiters.items[next];
-        int best = agreement(body, rank, &evidence[rank], awaiter, &blocks), rival = 0;
-        for (size_t later = rank + 1; later <= rank + slack && best == 1 && rival <= 1; later++)
-            rival = agreement(body, later, &evidence[later], awaiter, &blocks);
-        if (slack > 0 && (best < 0 || rival > best)) {
-            slack--;
-            continue;
-        }
-        if (best > 0)
-            give(&evidence[rank], awaiter, &blocks);
-        next++;
-    }
+    struct matching matching = {body, evidence};
+    list_awaiters(type->frame_type, &matching.awaiters);
+    find_blocks(type->function, &matching.blocks, 0);
+    // Awaiters after an endless loop have no points left.
+    matching.awaiters.count = min_u64(matching.awaiters.count, body->rank_count - 1);
+    matching.slack = body->rank_count - 1 - matching.awaiters.count;
+    if (matching.awaiters.count * matching.slack <= CELL_LIMIT)
+        match(&matching);
+    vector_deinit(&matching.awaiters);
+    map_deinit(&matching.blocks);
 }

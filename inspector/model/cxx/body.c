@@ -332,12 +332,12 @@ static void find_entries(struct body *body)
     }
 }
 
-void body_read(struct body *body, struct cxx_type *type)
+static void read_sites(struct body *body, struct cxx_type *type, size_t case_limit)
 {
     const struct model_context *context = cxx_context(type);
     *body = (struct body){.type = type, .rank_count = 1};
     if (!flow_read(&body->resume.flow, context, &type->resume,
-                   (struct flow_start){architecture.arguments[0]}))
+                   (struct flow_start){architecture.arguments[0], .case_limit = case_limit}))
         type->has_unseen_stores = true;
     const struct symbol *ramp = type->compiler == CXX_CLANG ? catalog_find_ramp(type) : NULL;
     if (ramp)
@@ -348,6 +348,21 @@ void body_read(struct body *body, struct cxx_type *type)
 
     find_sites(body, &body->resume);
     find_sites(body, &body->ramp);
+}
+
+void body_read(struct body *body, struct cxx_type *type)
+{
+    read_sites(body, type,
+               type->compiler == CXX_CLANG && type->point_count > 1 && !type->has_unseen_stores
+                   ? type->point_count
+                   : 0);
+    // The next table in memory happened to lead into this function too.
+    size_t count = body->rank_count;
+    if (type->compiler == CXX_CLANG && count > 1 && !type->has_unseen_stores &&
+        body->resume.flow.first_table_cases > count) {
+        body_deinit(body);
+        read_sites(body, type, count);
+    }
     if (type->compiler == CXX_GCC)
         count_gcc_points(body);
     vector_sort(&body->sites, compare_sites);

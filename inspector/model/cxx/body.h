@@ -105,3 +105,6 @@ struct whereabouts part_locate_this(struct part *part, const struct scope *metho
 // The first step that writes to an object or passes it to a call, on a line or, with 0, on any.
 // NO_STEP if there is none.
 uint32_t part_first_touch(struct part *part, struct cxx_slot object, int line);
+
+// Whether a function is a constructor or a destructor, which are sure to take `this` first.
+bool makes_or_ends(const struct scope *method);

@@ -3,6 +3,10 @@
 
 #include "model/cxx/body.h"
 
+enum {
+    CELL_LIMIT = 1 << 22 // of a table that matches points with something else
+};
+
 // A place without a line is no evidence.
 struct evidence {
     struct source_place keyword;       // the co_await itself, which only Clang records

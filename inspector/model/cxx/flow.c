@@ -138,6 +138,25 @@ static bool follow(struct solver *solver, uint32_t from, uint64_t address)
     return true;
 }
 
+// The number of cases that the code lets through to a table, or 0 if it does not check.
+static size_t checked_cases(const struct flow *flow, uint32_t from)
+{
+    uint32_t first = flow->blocks.items[from].first;
+    const struct instruction *branch =
+        first >= 2 ? &flow->steps.items[first - 1].instruction : NULL;
+    if (!branch || branch->operation != OP_BRANCH || branch->condition != IF_BELOW_OR_EQUAL ||
+        !branch->is_negated)
+        return 0;
+    for (uint32_t i = first - 1; i-- > flow_block_of(flow, first - 1)->first;) {
+        const struct instruction *check = &flow->steps.items[i].instruction;
+        if (check->sets_flags)
+            return check->source.kind == OPERAND_NUMBER
+                       ? truncate_to(check->source.number, check->target.size) + 1
+                       : 0;
+    }
+    return 0;
+}
+
 static void follow_table(struct solver *solver, uint32_t from, const struct step *jump)
 {
     struct flow *flow = solver->flow;
@@ -158,7 +177,13 @@ static void follow_table(struct solver *solver, uint32_t from, const struct step
         solver->tables.items[below - 1] != table)
         return;
     uint64_t end = below < solver->tables.count ? solver->tables.items[below] : UINT64_MAX;
-    for (uint64_t at = table; at < end && at - table < TABLE_LIMIT * size; at += size) {
+    size_t cases = checked_cases(flow, from);
+    if (cases == 0 && flow->first_table == 0)
+        flow->first_table = table;
+    if (table == flow->first_table)
+        cases = flow->start.case_limit;
+    end = min_u64(end, table + min_u64(cases ?: TABLE_LIMIT, TABLE_LIMIT) * size);
+    for (uint64_t at = table; at < end; at += size) {
         uint64_t entry = 0;
         if (!target_read(flow->context->target, at, &entry, size))
             return;
@@ -166,6 +191,8 @@ static void follow_table(struct solver *solver, uint32_t from, const struct step
         uint64_t address = base + extend_from(entry, size);
         if (!follow(solver, from, address) && !holds(flow, address - 1))
             return;
+        if (table == flow->first_table)
+            flow->first_table_cases = (at - table) / size + 1;
     }
 }
 

@@ -32,6 +32,7 @@ struct block {
 struct flow_start {
     unsigned frame_register; // NO_REGISTER if it makes the frame
     int64_t frame_offset;
+    size_t case_limit;    // Clang does not check its index, so only this ends the first table; or 0
     uint64_t header_word; // if it makes the frame: what it stores first in it
 };
 
@@ -46,6 +47,8 @@ struct flow {
     struct {
         VECTOR_OF(struct block);
     } blocks;
+    uint64_t first_table; // the first unchecked table of jumps, or 0
+    size_t first_table_cases;
     uint32_t entry; // a step
     struct map frame_slots;
     struct arena arena;

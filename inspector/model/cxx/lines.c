@@ -4,7 +4,7 @@
 #include "model/cxx/source.h"
 
 enum {
-    CELL_LIMIT = 1 << 22,
+
     NEVER = 1 << 20,
     // An alignment is certain if every other one that changes the line costs this much more.
     CLEAR_LEAD = 2,
@@ -224,7 +224,7 @@ static void decide_from_source(const struct alignment *alignment, size_t number,
     else if (best_cost == cheapest || !point->base.place.line)
         take_keyword(point, &keywords[best],
                      has_rival || best_cost > cheapest ||
-                         cost_of_match(alignment, number, best) > 1,
+                         (!is_gcc(alignment) && cost_of_match(alignment, number, best) > 1),
                      has_rival ? keywords[rival].start.line : point->base.place.line);
 }
 

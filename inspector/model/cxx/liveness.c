@@ -1,8 +1,8 @@
 // Whether bytes that look like a frame are one. Clang leaves a destroyed frame as it was, so this
 // takes the word of the allocator, or of the frame that an elided one lies in.
 #include "model/cxx/catalog.h"
+#include "model/cxx/elision.h"
 #include "model/cxx/frames.h"
-#include "model/cxx/usage.h"
 
 enum {
     HOLDER_REACH = 256 * KIB,
@@ -14,14 +14,6 @@ enum verdict {
     DEAD,
     UNDECIDED,
     ALIVE,
-};
-
-// What a type's code does with one elided frame inside its own.
-struct cxx_elision {
-    uint64_t offset;
-    const struct cxx_type *child;
-    bool *is_made, *is_needed; // by rank
-    struct cxx_elision *next;
 };
 
 uint64_t cxx_find_holder(struct cxx_model *model, uint64_t address)
@@ -45,31 +37,6 @@ uint64_t cxx_find_holder(struct cxx_model *model, uint64_t address)
     return 0;
 }
 
-static const struct cxx_elision *read_elision(struct cxx_type *type, uint64_t offset,
-                                              const struct cxx_type *child)
-{
-    for (const struct cxx_elision *known = type->elisions; known; known = known->next)
-        if (known->offset == offset && known->child == child)
-            return known;
-    struct arena *arena = cxx_arena(type);
-    struct cxx_elision *elision = ARENA_NEW(arena, struct cxx_elision);
-    *elision = (struct cxx_elision){
-        offset, child, arena_allocate(arena, type->point_count, sizeof(bool)),
-        arena_allocate(arena, type->point_count, sizeof(bool)), type->elisions};
-    type->elisions = elision;
-
-    struct body body;
-    body_read(&body, type);
-    struct usage_part whole = {{offset, offset + child->base.size}};
-    struct usage usage = usage_read(&body, &whole, 1, &(struct usage_event_vector){0});
-    for (size_t rank = 0; rank < type->point_count && rank < body.rank_count; rank++) {
-        elision->is_made[rank] = usage_bit(&usage, usage.written, rank, 0);
-        elision->is_needed[rank] = usage_bit(&usage, usage.needed, rank, 0);
-    }
-    body_deinit(&body);
-    return elision;
-}
-
 static enum verdict judge_in_holder(struct model *model, const struct coroutine *child,
                                     uint64_t address)
 {
@@ -83,24 +50,22 @@ static enum verdict judge_in_holder(struct model *model, const struct coroutine 
         return DEAD;
     if (point->kind == CXX_POINT_UNKNOWN)
         return has_ended ? DEAD : UNDECIDED;
-    const struct cxx_elision *elision =
-        read_elision(type, child->address - address, cxx_type_of(child->point->type));
-    size_t rank = point - type->points;
-    if (holder.state == COROUTINE_UNSTARTED || (has_ended && !elision->is_needed[rank]))
+    struct elided_use use = elision_at(type, point - type->points, child->address - address,
+                                       cxx_type_of(child->point->type));
+    if (!use.is_made || (has_ended && !use.is_needed))
         return DEAD;
-    if (holder.flags & COROUTINE_STATE_INFERRED)
-        return UNDECIDED;
     // A parent need not touch a child again that has no result, but the child names its parent.
     SCOPED(vector_deinit) struct address_vector awaiters = {0};
     struct coroutine copy = *child;
     copy.state = COROUTINE_SUSPENDED;
-    if (has_ended || !elision->is_needed[rank])
+    if (has_ended ? use.is_fresh : !use.is_needed)
         model->ops->awaiters(model, &copy, &awaiters);
-    // One that has returned to its parent is gone by the time that anyone looks.
-    if (has_ended)
-        return elision->is_made[rank] && awaiters.count == 0 ? ALIVE : DEAD;
-    return elision->is_made[rank] && (elision->is_needed[rank] || awaiters.count > 0) ? ALIVE
-                                                                                      : UNDECIDED;
+    // If it has returned to the await that made it, the parent runs and its index is out of date.
+    if (has_ended && awaiters.count > 0)
+        return DEAD;
+    return (use.is_needed || awaiters.count > 0) && !(holder.flags & COROUTINE_STATE_INFERRED)
+               ? ALIVE
+               : UNDECIDED;
 }
 
 static const struct thread *thread_with_stack_at(const struct target *target,

@@ -269,3 +269,10 @@ uint32_t part_first_touch(struct part *part, struct cxx_slot object, int line)
     }
     return NO_STEP;
 }
+
+bool makes_or_ends(const struct scope *method)
+{
+    const struct function_info *info = scope_function_info(method);
+    return info->owner && info->name && info->owner->name &&
+           (info->name[0] == '~' || starts_with(info->owner->name, info->name));
+}

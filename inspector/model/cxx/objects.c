@@ -16,14 +16,6 @@ static void add_object(struct slot_vector *objects, const struct scope *method, 
     vector_push(objects, object);
 }
 
-// Only a constructor or a destructor is sure to take `this` first: others may return an object.
-static bool makes_or_ends(const struct scope *method)
-{
-    const struct function_info *info = scope_function_info(method);
-    return info->owner && info->name && info->owner->name &&
-           (info->name[0] == '~' || starts_with(info->owner->name, info->name));
-}
-
 static void find_in(struct part *part, struct slot_vector *objects)
 {
     struct flow *flow = &part->flow;

@@ -11,6 +11,7 @@ struct tracing {
     struct cxx_type *type;
     uint64_t size;
     int budget;
+    bool suspends;
 };
 
 static bool is_block_start(struct term term)
@@ -80,6 +81,8 @@ static void trace_function(struct tracing *tracing, const struct symbol *functio
             continue;
         if (step_writes_frame(step) && !effect.place.is_indexed)
             type->release.marks |= (uint64_t)effect.place.offset < CXX_HEADER_SIZE;
+        tracing->suspends |= function == &type->destroy && step_writes_frame(step) &&
+                             (uint64_t)effect.place.offset == type->index_offset;
         if (instruction->writes_memory && is_block_start(effect.stored) &&
             effect.place.origin != ORIGIN_STACK && !term_is_frame(effect.place))
             type->release.keeps = true;
@@ -110,7 +113,15 @@ uint64_t release_read(struct cxx_type *type)
         type->promise.type && type_method_result(type->promise.type, "operator delete");
     type->release.marks_index = type->compiler == CXX_GCC && marks_index(type);
     if (!type->release.marks_index)
-        trace_function(&tracing, &type->destroy, (struct flow_start){architecture.arguments[0]});
+        trace_function(
+            &tracing, &type->destroy,
+            (struct flow_start){architecture.arguments[0],
+                                .case_limit = type->point_count > 1 && !type->has_unseen_stores
+                                                  ? type->point_count + type->has_final_index
+                                                  : 0});
+    // Clang 14 may leave a dead copy of the body in the destroy function.
+    if (tracing.suspends && type->release.frees)
+        type->release.keeps = false;
     if (type->release.prefix)
         map_add(&cxx_model_of(type->base.model)->prefixes, type->release.prefix);
     return tracing.size;

@@ -302,16 +302,25 @@ static void add_keyword(struct parser *parser, size_t first, size_t end, bool is
 
 static void parse(struct parser *parser, size_t i, size_t end);
 
+// Gives the keywords from one on the statement that starts at a token.
+static void start_at(struct parser *parser, size_t first, size_t token)
+{
+    for (size_t i = first; i < parser->out->count; i++)
+        parser->out->items[i].statement = parser->items[token].position;
+}
+
 static size_t parse_for(struct parser *parser, size_t open, size_t end)
 {
     size_t close = parser->items[open].match;
     size_t increment = find(parser, find(parser, open + 1, close, ";") + 1, close, ";");
     size_t body_end = statement_end(parser, close + 1, end);
-    struct position statement = parser->context.statement;
+    size_t header = parser->out->count;
     parse(parser, open + 1, increment);
+    start_at(parser, header, open - 1);
     parse(parser, close, body_end);
-    parser->context.statement = statement;
+    header = parser->out->count;
     parse(parser, increment, close);
+    start_at(parser, header, open - 1);
     return body_end;
 }
 

@@ -1,0 +1,92 @@
+#include "model/cxx/elision.h"
+
+#include "model/cxx/usage.h"
+
+enum {
+    PART_BYTES,
+    PART_MADE,
+    PART_FRESH,
+    PART_COUNT,
+};
+
+struct cxx_elision {
+    uint64_t offset;
+    const struct cxx_type *child;
+    struct elided_use *uses; // by rank
+    struct cxx_elision *next;
+};
+
+static bool makes(const struct cxx_elision *elision, const struct step *step)
+{
+    struct effect effect = step->effect;
+    return step_writes_frame(step) &&
+           (uint64_t)effect.place.offset == elision->offset + CXX_DESTROY_WORD &&
+           term_equals(effect.stored,
+                       (struct term){ORIGIN_CONSTANT, .offset = elision->child->cleanup});
+}
+
+// By a call of the cleanup function, or by a destructor that has that inlined.
+static bool ends(const struct cxx_elision *elision, struct part *part, uint32_t number)
+{
+    const struct step *step = &part->flow.steps.items[number];
+    const struct note *note = &part->notes[number];
+    if (step->instruction.operation == OP_CALL &&
+        (uint64_t)step->instruction.source.number == elision->child->cleanup)
+        return term_equals(
+            flow_machine_at(&part->flow, number).state.registers[architecture.arguments[0]],
+            (struct term){ORIGIN_FRAME, .offset = elision->offset});
+    uint64_t inside = step->effect.place.offset - elision->offset;
+    return step_writes_frame(step) && inside < elision->child->base.size && note->inlined &&
+           makes_or_ends(note->inlined) && scope_function_info(note->inlined)->name[0] == '~';
+}
+
+// Returns whether the part makes the child.
+static bool add_events(const struct cxx_elision *elision, struct part *part,
+                       struct usage_event_vector *events)
+{
+    bool is_made = false;
+    for (uint32_t i = 0; i < part->flow.steps.count; i++) {
+        bool is_maker = makes(elision, &part->flow.steps.items[i]);
+        if (is_maker || ends(elision, part, i))
+            vector_push(events, (struct usage_event){part, i, PART_MADE, is_maker});
+        if (is_maker || part->notes[i].resumes)
+            vector_push(events, (struct usage_event){part, i, PART_FRESH, is_maker});
+        is_made |= is_maker;
+    }
+    return is_made;
+}
+
+static void read_uses(struct cxx_type *holder, struct cxx_elision *elision)
+{
+    struct body body;
+    body_read(&body, holder);
+    SCOPED(vector_deinit) struct usage_event_vector events = {0};
+    bool is_seen = add_events(elision, &body.resume, &events);
+    is_seen |= add_events(elision, &body.ramp, &events);
+    struct usage_part parts[PART_COUNT] = {
+        {{elision->offset, elision->offset + elision->child->base.size}}};
+    struct usage usage = usage_read(&body, parts, PART_COUNT, &events);
+    elision->uses = arena_allocate(cxx_arena(holder), holder->point_count, sizeof(*elision->uses));
+    for (size_t rank = 0; rank < holder->point_count && rank < body.rank_count; rank++)
+        elision->uses[rank] = (struct elided_use){
+            .is_made = usage_bit(&usage, usage.written, rank, is_seen ? PART_MADE : PART_BYTES),
+            .is_fresh = !is_seen || usage_bit(&usage, usage.written, rank, PART_FRESH),
+            .is_needed = usage_bit(&usage, usage.needed, rank, PART_BYTES),
+        };
+    body_deinit(&body);
+}
+
+struct elided_use elision_at(struct cxx_type *holder, size_t rank, uint64_t offset,
+                             const struct cxx_type *child)
+{
+    struct cxx_elision *elision = holder->elisions;
+    while (elision && (elision->offset != offset || elision->child != child))
+        elision = elision->next;
+    if (!elision) {
+        elision = ARENA_NEW(cxx_arena(holder), struct cxx_elision);
+        *elision = (struct cxx_elision){offset, child, .next = holder->elisions};
+        holder->elisions = elision;
+        read_uses(holder, elision);
+    }
+    return elision->uses[rank];
+}

@@ -1,0 +1,14 @@
+// What a coroutine's code does with a frame that Clang has put inside its own.
+#pragma once
+
+#include "model/cxx/cxx.h"
+
+struct elided_use {
+    bool is_made;   // on every way to the point, and not destroyed or overwritten since
+    bool is_fresh;  // made since the coroutine last resumed
+    bool is_needed; // used after resuming
+};
+
+// At one of the holder's points. The first call for a place in the frame reads the code.
+struct elided_use elision_at(struct cxx_type *holder, size_t rank, uint64_t offset,
+                             const struct cxx_type *child);
