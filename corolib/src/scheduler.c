@@ -50,7 +50,7 @@ void coro_await_post_(coro_task *task)
 }
 
 /* Not inlined, so that the locals of its caller lie above the stack base. */
-__attribute__((noinline)) static void run_round(coro_scheduler *scheduler)
+__attribute__((noinline)) static void coro_run_round_(coro_scheduler *scheduler)
 {
     size_t turns = 0;
     for (const coro_link *link = scheduler->ready.first; link; link = link->next)
@@ -67,7 +67,7 @@ bool coro_run_ready(coro_scheduler *scheduler)
         coro_misuse_(NULL, "a task ran its own scheduler");
     if (__atomic_load_n(&scheduler->has_mail, __ATOMIC_SEQ_CST))
         empty_inbox(scheduler, false);
-    run_round(scheduler);
+    coro_run_round_(scheduler);
     return scheduler->ready.first;
 }
 

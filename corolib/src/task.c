@@ -82,10 +82,18 @@ void coro_require_lasting(const void *pointer)
         coro_misuse_(task->leaf, "waits with a pointer to a plain local: move it into the frame");
 }
 
+/* A task that ran on from a queue would corrupt it. */
+static void require_unblocked(const coro_task *task, const coro_header *frame)
+{
+    if (task->reason.kind != CORO_WAIT_NONE)
+        coro_misuse_(frame, "is in a task that called a waiting function outside CORO_WAIT");
+}
+
 coro_wait coro_block(coro_reason reason)
 {
     coro_require_lasting(reason.object);
     coro_require_lasting(reason.data);
+    require_unblocked(current, current->leaf);
     current->reason = reason;
     return (coro_wait){CORO_WAITING_};
 }
@@ -96,13 +104,12 @@ static void end_task(coro_task *task, int status)
     coro_clear_(&task->header);
     task->state = CORO_TASK_ENDED;
     task->status = status > 0 ? -ECANCELED : status;
-    task->reason = (coro_reason){0};
     coro_scope_child_ended_(task->scope, task);
     if (task->allocated_size)
         coro_release(task, task->allocated_size);
 }
 
-static void resume_leaf(coro_task *task, int status)
+static void coro_resume_leaf_(coro_task *task, int status)
 {
     coro_task *outer = current;
     current = task;
@@ -112,10 +119,13 @@ static void resume_leaf(coro_task *task, int status)
     coro_step step = coro_trampoline_(task->leaf, status, &task->leaf);
     current = outer;
 
+    if (step.status == CORO_WAITING_) {
+        task->state = CORO_TASK_WAITING;
+        return;
+    }
+    require_unblocked(task, step.next);
     if (step.next == &task->header)
         end_task(task, (int)step.status);
-    else if (step.status == CORO_WAITING_)
-        task->state = CORO_TASK_WAITING;
     else
         coro_ready(task, 0);
 }
@@ -125,7 +135,7 @@ void coro_task_run_(coro_task *task)
     /* A task that was served keeps what it got; one that paused, or has yet to start, stops here.
      */
     bool was_waiting = task->leaf->state->kind == CORO_POINT_WAIT;
-    resume_leaf(task, !was_waiting && is_cancelled(task) ? -ECANCELED : task->status);
+    coro_resume_leaf_(task, !was_waiting && is_cancelled(task) ? -ECANCELED : task->status);
 }
 
 void coro_interrupt_(coro_task *task)
@@ -159,7 +169,7 @@ static void destroy_childless(coro_task *task)
         list_remove(&task->scope->scheduler->ready, &task->queue);
         coro_give_back_(task);
     }
-    resume_leaf(task, CORO_DESTROYING_);
+    coro_resume_leaf_(task, CORO_DESTROYING_);
 }
 
 static coro_task *first_child(const coro_task *task)

@@ -28,12 +28,18 @@ coro_wait coro_woken(coro_waker *waker)
 {
     coro_task *task = coro_require_task_();
     coro_wait blocked = coro_block((coro_reason){CORO_WAIT_WAKER, waker, .withdraw = withdraw});
-    /* Whatever wakes it has been started already, so cancellation has to go through withdraw(). */
-    if (replace_waiter(waker, NULL, task))
-        return coro_cancelled() && withdraw(task) ? coro_done(-ECANCELED) : blocked;
-    if (!replace_waiter(waker, waker, NULL))
+    int status = -ECANCELED;
+    if (replace_waiter(waker, NULL, task)) {
+        /* What wakes it has been started already, so cancellation has to go through withdraw(). */
+        if (!coro_cancelled() || !withdraw(task))
+            return blocked;
+    } else if (replace_waiter(waker, waker, NULL)) {
+        status = waker->error;
+    } else {
         coro_misuse_(task->leaf, "waits on a waker that another task waits on");
-    return coro_done(waker->error);
+    }
+    task->reason = (coro_reason){0};
+    return coro_done(status);
 }
 
 void coro_wake(coro_waker *waker, void *value, int error)

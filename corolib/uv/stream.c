@@ -100,6 +100,13 @@ static void offer_buffer(uv_handle_t *handle, size_t suggested, uv_buf_t *out)
         *out = (uv_buf_t){0};
 }
 
+static int why_deaf(const coro_stream *stream)
+{
+    if (stream->end)
+        return -ECONNRESET;
+    return stream->backlog.end - stream->backlog.start < GUARDED_BACKLOG_LIMIT ? -ENOMEM : -ENOBUFS;
+}
+
 static void on_read(uv_stream_t *handle, ssize_t count, const uv_buf_t *buffer)
 {
     (void)buffer;
@@ -117,7 +124,7 @@ static void on_read(uv_stream_t *handle, ssize_t count, const uv_buf_t *buffer)
         stream->backlog.end += (size_t)count;
     }
     if (count < 0 && stream->guard)
-        coro_scope_interrupt(stream->guard->scope, count == UV_ENOBUFS ? -ENOBUFS : -ECONNRESET);
+        coro_scope_interrupt(stream->guard->scope, why_deaf(stream));
 }
 
 static int start_reading(coro_stream *stream)

@@ -106,6 +106,7 @@ typedef enum coro_wait_kind {
     CORO_WAIT_WRITE = 12,
     CORO_WAIT_ACCEPT = 13,
     CORO_WAIT_CONNECT = 14,
+    CORO_WAIT_OTHER = 15, /* object: whatever the program waits on */
 } coro_wait_kind;
 
 /* What a task waits for. */

@@ -81,6 +81,13 @@ CORO_INLINE_ coro_delegation *coro_delegation_(coro_header *generator)
     return (coro_delegation *)(void *)(generator + 1);
 }
 
+/* Every resumption goes through here. A body that never returns, as after a failed assertion, may
+ * have dropped `self`; an inspector then finds the frame in this function's argument. */
+CORO_INLINE_ coro_step coro_call_(coro_header *coro_frame, int status)
+{
+    return coro_frame->state->resume(coro_frame, status);
+}
+
 /* Runs frames until one stops. The calls alternate between two places, which the processor predicts
  * far better than one. `*running` follows along, unless it is NULL. */
 CORO_INLINE_ coro_step coro_trampoline_(coro_header *frame, int status, coro_header **running)
@@ -88,13 +95,13 @@ CORO_INLINE_ coro_step coro_trampoline_(coro_header *frame, int status, coro_hea
     for (;;) {
         if (running)
             *running = frame;
-        coro_step step = frame->state->resume(frame, status);
+        coro_step step = coro_call_(frame, status);
         if (step.next == frame)
             return step;
         coro_header *other = step.next;
         if (running)
             *running = other;
-        step = other->state->resume(other, (int)step.status);
+        step = coro_call_(other, (int)step.status);
         if (step.next == other)
             return step;
         frame = step.next;
@@ -114,7 +121,7 @@ CORO_INLINE_ int coro_resume(coro_header *frame)
             return coro_resume_with(frame, 0);
         leaf = coro_awaited_(leaf);
     }
-    coro_step step = leaf->state->resume(leaf, 0);
+    coro_step step = coro_call_(leaf, 0);
     if (CORO_LIKELY_(step.status == CORO_SUSPENDED))
         return CORO_SUSPENDED;
     if (CORO_LIKELY_(step.next != leaf))
@@ -129,7 +136,7 @@ CORO_INLINE_ int coro_next_(coro_header *generator)
     coro_header *leaf = coro_delegation_(generator)->active;
     if (CORO_UNLIKELY_(!leaf))
         coro_misuse_(generator, "resumed a generator that was destroyed or never initialised");
-    coro_step step = leaf->state->resume(leaf, 0);
+    coro_step step = coro_call_(leaf, 0);
     if (CORO_LIKELY_(step.status == CORO_YIELDED_) && CORO_LIKELY_(step.next == leaf))
         return CORO_SUSPENDED;
     return coro_continue_generator_(leaf, step);

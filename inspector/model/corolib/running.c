@@ -26,25 +26,32 @@ static bool try_frame(struct search *search, uint64_t address)
     return true;
 }
 
-static bool try_variables(struct search *search, const struct native_frame *frame)
+static bool try_variables(struct search *search, const struct scope *scope,
+                          const struct activation *activation)
 {
-    if (!frame->source->scope)
-        return false;
     SCOPED(arena_deinit) struct arena arena = {0};
     const struct scope_variable *const *variables;
-    size_t count = scope_variables(scope_function(frame->source->scope), &variables);
+    size_t count = scope ? scope_variables(scope_function(scope), &variables) : 0;
     for (size_t i = 0; i < count; i++) {
-        if (!same_string(variables[i]->name, "coro_frame") &&
-            !same_string(variables[i]->name, "self"))
+        const struct scope_variable *variable = variables[i];
+        if (!same_string(variable->name, "coro_frame") && !same_string(variable->name, "self"))
             continue;
-        struct object pointer = {variables[i]->type,
-                                 variable_locate(variables[i], frame->activation, &arena)};
+        struct object pointer = {variable->type, variable_locate(variable, activation, &arena)};
         uint64_t address;
         if (object_integer(search->corolib->target, pointer, &address) &&
             try_frame(search, address))
             return true;
     }
     return false;
+}
+
+static bool try_caller(struct search *search, const struct activation *caller)
+{
+    const struct source_frame *frames;
+    return caller &&
+           debuginfo_frames_at(search->corolib->base.context->debuginfo, caller->pc, &frames) > 0 &&
+           same_string(frames[0].function, "coro_call_") &&
+           try_variables(search, frames[0].scope, caller);
 }
 
 // Until an unoptimised function has stored its argument, the variable holds an earlier call's.
@@ -123,14 +130,27 @@ static bool try_what_is_held(struct search *search, const struct activation *act
     return search->found.address && !search->is_ambiguous;
 }
 
+static bool is_plumbing(const char *function)
+{
+    static const char *const names[] = {
+        "coro_call_",     "coro_next_",      "coro_trampoline_",        "coro_resume_leaf_",
+        "coro_task_run_", "coro_run_round_", "coro_continue_generator_"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (same_string(function, names[i]))
+            return true;
+    return false;
+}
+
 struct claim corolib_claim(struct model *model, const struct native_frame *frame)
 {
     struct search search = {corolib_of(model)};
     if (!frame->source->is_inlined)
         search.type = records_type_at(search.corolib, frame->activation->pc);
     if (!search.type)
-        return (struct claim){CLAIM_NONE};
-    if (try_argument(&search, frame) || try_variables(&search, frame) ||
+        return (struct claim){is_plumbing(frame->source->function) ? CLAIM_PLUMBING : CLAIM_NONE};
+    if (try_argument(&search, frame) ||
+        try_variables(&search, frame->source->scope, frame->activation) ||
+        try_caller(&search, frame->activation->caller) ||
         try_what_is_held(&search, frame->activation))
         return (struct claim){CLAIM_RUNNING, search.found};
     return (struct claim){CLAIM_ANONYMOUS, .type = &search.type->base};

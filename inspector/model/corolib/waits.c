@@ -73,11 +73,17 @@ static void inquire_mutex(struct inquiry *inquiry)
     if (!read_object(inquiry, &mutex, sizeof(mutex)) || !mutex.holder)
         return;
     say(inquiry, ", held by ");
+    struct target *target = inquiry->corolib->target;
     if (corolib_task_at(inquiry->corolib, ADDRESS(mutex.holder), &holder) &&
-        holder.fields.id == mutex.holder_id)
+        holder.fields.id == mutex.holder_id) {
         blocked_by(inquiry, &holder);
-    else
+    } else if (target->lacks_memory &&
+               !target_read(target, holder.address, &holder.fields, sizeof(holder.fields))) {
+        say(inquiry, "a task that the core lacks");
+    } else {
         say(inquiry, "a task that has ended");
+        inquiry->wait->is_abandoned = true;
+    }
 }
 
 static void inquire_join(struct inquiry *inquiry)
