@@ -87,8 +87,9 @@ struct wait {
     const char *description;  // "mutex 0x5610 <accounts>, held by task \"refund\""; may be NULL
     const uint64_t *blockers; // coroutines, each the outermost of its chain
     size_t blocker_count;
-    bool is_abandoned; // its holder has ended, so nothing will release it
-    bool has_timeout;  // the wait ends by itself, so it is no deadlock
+    bool is_abandoned;  // its holder has ended, so nothing will release it
+    bool needs_pointer; // only code with a pointer into `object` can end it
+    bool has_timeout;   // the wait ends by itself, so it is no deadlock
 };
 
 // The task that a chain runs as. Strings are untrusted.

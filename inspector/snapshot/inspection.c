@@ -3,6 +3,7 @@
 #include "base/map.h"
 #include "base/progress.h"
 #include "base/warning.h"
+#include "model/cxx/exception.h"
 #include "snapshot/candidates.h"
 #include "snapshot/graph.h"
 #include "snapshot/holders.h"
@@ -141,6 +142,7 @@ struct inspection *inspection_create(struct target *target)
         .target = target,
         .debuginfo = inspection->debuginfo,
         .heap = inspection->heap,
+        .evaluate_getter = evaluate_getter,
         .describe_coroutine = describe_coroutine,
         .context = inspection,
     };
