@@ -161,6 +161,16 @@ def test_a_crash_shows_each_coroutine_once(compiler, level, way):
 
 
 @each_build
+def test_a_frame_is_found_though_its_address_is_in_no_register(compiler, level):
+    core = crash(build(CRASHES, compiler, level), "abort")
+    addresses = dict(reported(core))
+    doomed, parent = [frame for frame in frames("-c", core) if frame["kind"] == "coroutine"]
+    assert (doomed["function"], doomed["line"]) == ("doomed", line_of(CRASHES, "doomed"))
+    assert (parent["address"], parent["line"]) == (addresses["root"], line_of(CRASHES, "awaits-doomed"))
+    assert listed(core)[addresses["bystander"]]["state"] == "unstarted"
+
+
+@each_build
 def test_a_running_frame_has_its_variables_so_far(compiler, level):
     core = crash(build(CRASHES, compiler, level), "chain")
     (leaf,) = coroutines("-c", core, "--state", "running")

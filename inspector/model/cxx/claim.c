@@ -3,6 +3,7 @@
 #include "model/cxx/body.h"
 #include "model/cxx/catalog.h"
 #include "model/cxx/frames.h"
+#include "model/cxx/stacks.h"
 
 enum {
     WAY_LIMIT = 12,
@@ -292,6 +293,9 @@ struct claim cxx_claim(struct model *base, const struct native_frame *frame)
          !base->context->finder->at(base->context->finder, claim.coroutine.address, &resting)) &&
         (is_found || place->resumes || has_lasting_way(place)))
         return (struct claim){CLAIM_PLUMBING};
+    bool has_let_go = !frame->source->is_inlined && !subject.is_ramp && !has_lasting_way(place);
+    if (!is_found && has_let_go)
+        is_found = stacks_guess_frame(type, frame->activation, &claim.coroutine);
     if (!is_found)
         claim.kind = subject.is_ramp && place->way_count == 0 ? CLAIM_NONE : CLAIM_ANONYMOUS;
     else

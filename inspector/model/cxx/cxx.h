@@ -119,6 +119,8 @@ struct cxx_model {
     struct map prefixes;   // each release.prefix that any prepared type has
     struct map sources;    // by the hash of a file's name
     struct links *links;
+    struct map maybe_running; // at this pause; see stacks.h
+    bool has_read_stacks;
     struct map native_places; // by pc: how to find the frame of a coroutine that runs there
     struct map ramp_hosts;    // by resume function: a place in the code that stores it
 };

@@ -5,7 +5,7 @@
 enum {
     PART_BYTES,
     PART_MADE,
-    PART_FRESH,
+
     PART_COUNT,
 };
 
@@ -16,13 +16,14 @@ struct cxx_elision {
     struct cxx_elision *next;
 };
 
+// The header is stored word by word, or from a vector register.
 static bool makes(const struct cxx_elision *elision, const struct step *step)
 {
-    struct effect effect = step->effect;
+    uint64_t inside = step->effect.place.offset - elision->offset;
+    struct term cleanup = {ORIGIN_CONSTANT, .offset = elision->child->cleanup};
     return step_writes_frame(step) &&
-           (uint64_t)effect.place.offset == elision->offset + CXX_DESTROY_WORD &&
-           term_equals(effect.stored,
-                       (struct term){ORIGIN_CONSTANT, .offset = elision->child->cleanup});
+           ((inside == CXX_DESTROY_WORD && term_equals(step->effect.stored, cleanup)) ||
+            (inside == 0 && step->instruction.target.size == CXX_HEADER_SIZE));
 }
 
 // By a call of the cleanup function, or by a destructor that has that inlined.
@@ -40,20 +41,14 @@ static bool ends(const struct cxx_elision *elision, struct part *part, uint32_t 
            makes_or_ends(note->inlined) && scope_function_info(note->inlined)->name[0] == '~';
 }
 
-// Returns whether the part makes the child.
-static bool add_events(const struct cxx_elision *elision, struct part *part,
+static void add_events(const struct cxx_elision *elision, struct part *part,
                        struct usage_event_vector *events)
 {
-    bool is_made = false;
     for (uint32_t i = 0; i < part->flow.steps.count; i++) {
         bool is_maker = makes(elision, &part->flow.steps.items[i]);
         if (is_maker || ends(elision, part, i))
             vector_push(events, (struct usage_event){part, i, PART_MADE, is_maker});
-        if (is_maker || part->notes[i].resumes)
-            vector_push(events, (struct usage_event){part, i, PART_FRESH, is_maker});
-        is_made |= is_maker;
     }
-    return is_made;
 }
 
 static void read_uses(struct cxx_type *holder, struct cxx_elision *elision)
@@ -61,16 +56,19 @@ static void read_uses(struct cxx_type *holder, struct cxx_elision *elision)
     struct body body;
     body_read(&body, holder);
     SCOPED(vector_deinit) struct usage_event_vector events = {0};
-    bool is_seen = add_events(elision, &body.resume, &events);
-    is_seen |= add_events(elision, &body.ramp, &events);
+    add_events(elision, &body.resume, &events);
+    add_events(elision, &body.ramp, &events);
+    bool is_ever_made = false;
+    vector_each (event, &events)
+        is_ever_made |= event->is_written;
     struct usage_part parts[PART_COUNT] = {
         {{elision->offset, elision->offset + elision->child->base.size}}};
     struct usage usage = usage_read(&body, parts, PART_COUNT, &events);
     elision->uses = arena_allocate(cxx_arena(holder), holder->point_count, sizeof(*elision->uses));
     for (size_t rank = 0; rank < holder->point_count && rank < body.rank_count; rank++)
         elision->uses[rank] = (struct elided_use){
-            .is_made = usage_bit(&usage, usage.written, rank, is_seen ? PART_MADE : PART_BYTES),
-            .is_fresh = !is_seen || usage_bit(&usage, usage.written, rank, PART_FRESH),
+            .is_ever_made = is_ever_made,
+            .is_made = usage_bit(&usage, usage.written, rank, PART_MADE),
             .is_needed = usage_bit(&usage, usage.needed, rank, PART_BYTES),
         };
     body_deinit(&body);

@@ -4,9 +4,9 @@
 #include "model/cxx/cxx.h"
 
 struct elided_use {
-    bool is_made;   // on every way to the point, and not destroyed or overwritten since
-    bool is_fresh;  // made since the coroutine last resumed
-    bool is_needed; // used after resuming
+    bool is_made;      // on every way to the point, and not destroyed or overwritten since
+    bool is_ever_made; // anywhere in the body
+    bool is_needed;    // used after resuming
 };
 
 // At one of the holder's points. The first call for a place in the frame reads the code.

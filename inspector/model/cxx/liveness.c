@@ -3,6 +3,7 @@
 #include "model/cxx/catalog.h"
 #include "model/cxx/elision.h"
 #include "model/cxx/frames.h"
+#include "model/cxx/stacks.h"
 
 enum {
     HOLDER_REACH = 256 * KIB,
@@ -48,21 +49,21 @@ static enum verdict judge_in_holder(struct model *model, const struct coroutine 
     bool has_ended = child->state == COROUTINE_FINISHED;
     if (point->kind == CXX_POINT_FINAL)
         return DEAD;
-    if (point->kind == CXX_POINT_UNKNOWN)
+    size_t rank = point->kind == CXX_POINT_UNKNOWN ? 0 : point - type->points;
+    struct elided_use use =
+        elision_at(type, rank, child->address - address, cxx_type_of(child->point->type));
+    if (!use.is_ever_made)
+        return DEAD;
+    // The index of a coroutine that runs is out of date.
+    if (point->kind == CXX_POINT_UNKNOWN || stacks_may_run(cxx_model_of(model), &holder))
         return has_ended ? DEAD : UNDECIDED;
-    struct elided_use use = elision_at(type, point - type->points, child->address - address,
-                                       cxx_type_of(child->point->type));
     if (!use.is_made || (has_ended && !use.is_needed))
         return DEAD;
     // A parent need not touch a child again that has no result, but the child names its parent.
     SCOPED(vector_deinit) struct address_vector awaiters = {0};
     struct coroutine copy = *child;
-    copy.state = COROUTINE_SUSPENDED;
-    if (has_ended ? use.is_fresh : !use.is_needed)
+    if (!use.is_needed)
         model->ops->awaiters(model, &copy, &awaiters);
-    // If it has returned to the await that made it, the parent runs and its index is out of date.
-    if (has_ended && awaiters.count > 0)
-        return DEAD;
     return (use.is_needed || awaiters.count > 0) && !(holder.flags & COROUTINE_STATE_INFERRED)
                ? ALIVE
                : UNDECIDED;

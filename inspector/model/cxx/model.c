@@ -3,6 +3,7 @@
 #include "model/cxx/exception.h"
 #include "model/cxx/frames.h"
 #include "model/cxx/links.h"
+#include "model/cxx/stacks.h"
 #include "model/cxx/variables.h"
 
 extern const struct model_ops cxx_model;
@@ -23,6 +24,7 @@ static void destroy(struct model *base)
     struct cxx_model *model = cxx_model_of(base);
     links_destroy(model->links);
     catalog_deinit(model);
+    stacks_forget(model);
     map_deinit(&model->sources);
     map_deinit(&model->prefixes);
     map_deinit(&model->native_places);
@@ -33,6 +35,7 @@ static void destroy(struct model *base)
 static void forget(struct model *model)
 {
     links_forget(cxx_model_of(model)->links);
+    stacks_forget(cxx_model_of(model));
 }
 
 static const char *awaiters(struct model *model, struct coroutine *coroutine,

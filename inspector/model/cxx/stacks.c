@@ -1,0 +1,145 @@
+#include "model/cxx/stacks.h"
+
+#include "model/cxx/body.h"
+#include "model/cxx/catalog.h"
+
+enum {
+    STACK_REACH = 64 * KIB, // from the stack pointer
+    CALLER_REACH = 4 * KIB,
+};
+
+static void note_word(struct cxx_model *model, uint64_t word, struct map *resumes,
+                      struct address_vector *others)
+{
+    const struct model_context *context = model->base.context;
+    struct module *module = target_module_at(context->target, word);
+    if (!module) {
+        vector_push(others, word);
+        return;
+    }
+    const struct symbol *symbol =
+        catalog_has_types(model, module) ? debuginfo_symbol_at(context->debuginfo, word) : NULL;
+    if (symbol && symbol->address != word && catalog_role(symbol->name) == CXX_ROLE_RESUME)
+        map_add(resumes, symbol->address);
+}
+
+static void read_stack(struct cxx_model *model, const struct thread *thread)
+{
+    struct target *target = model->base.context->target;
+    SCOPED(map_deinit) struct map resumes = {0};
+    SCOPED(vector_deinit) struct address_vector others = {0};
+    for (unsigned i = 0; i < REGISTER_LIMIT; i++)
+        note_word(model, thread->registers.values[i], &resumes, &others);
+    uint64_t start = align_down(registers_sp(&thread->registers), WORD_SIZE), word;
+    const struct region *region = target_region_at(target, start);
+    uint64_t end = region ? min_u64(region->end, start + STACK_REACH) : start;
+    for (uint64_t at = start; at < end && target_read_word(target, at, &word); at += WORD_SIZE)
+        note_word(model, word, &resumes, &others);
+    for (size_t i = 0; resumes.count > 0 && i < others.count; i++)
+        if (target_read_word(target, others.items[i] + CXX_RESUME_WORD, &word) &&
+            map_find(&resumes, word))
+            map_add(&model->maybe_running, others.items[i]);
+}
+
+bool stacks_may_run(struct cxx_model *model, const struct coroutine *coroutine)
+{
+    if (!model->has_read_stacks)
+        vector_each (thread, &model->base.context->target->threads)
+            read_stack(model, thread);
+    model->has_read_stacks = true;
+    return map_find(&model->maybe_running, coroutine->address);
+}
+
+void stacks_forget(struct cxx_model *model)
+{
+    map_deinit(&model->maybe_running);
+    model->has_read_stacks = false;
+}
+
+struct history {
+    const struct body *body;
+    bool *ranks; // that the index can have
+};
+
+static bool seek_index(void *context, struct part *part, uint32_t step)
+{
+    struct history *history = context;
+    const struct note *note = &part->notes[step];
+    if (note->stores_index) {
+        vector_each (site, &history->body->sites)
+            if (site->part == part && site->store == step)
+                history->ranks[min_u64(site->rank, history->body->rank_count)] = true;
+        return false;
+    }
+    // Several points may resume in one place.
+    for (size_t rank = 0; note->resumes && rank < history->body->rank_count; rank++)
+        history->ranks[rank] |= history->body->entries[rank] == step;
+    return true;
+}
+
+// Keeps the frames whose index is one that leads to a place in the code, unless none is.
+static void keep_fitting(struct cxx_type *type, uint64_t pc, struct coroutine_vector *frames)
+{
+    struct body body;
+    body_read(&body, type);
+    struct history history = {&body,
+                              arena_allocate(&body.arena, body.rank_count + 1, sizeof(bool))};
+    uint32_t step = flow_step_at(&body.resume.flow, pc);
+    if (step != NO_STEP)
+        part_walk(&body.resume, step, WALK_BACKWARDS, seek_index, &history);
+    size_t kept = 0;
+    vector_each (frame, frames) {
+        size_t rank = (uintptr_t)cxx_point_of(frame) - (uintptr_t)type->points;
+        if (rank / sizeof(*type->points) < body.rank_count &&
+            history.ranks[rank / sizeof(*type->points)])
+            frames->items[kept++] = *frame;
+    }
+    frames->count = kept ?: frames->count;
+    body_deinit(&body);
+}
+
+static const struct coroutine *frame_at(const struct coroutine_vector *frames, uint64_t address)
+{
+    const struct coroutine *frame = vector_floor(frames, address, address);
+    return frame && frame->address == address ? frame : NULL;
+}
+
+// Whoever resumed it has often kept the handle.
+static const struct coroutine *held_by_callers(struct target *target,
+                                               const struct activation *activation,
+                                               const struct coroutine_vector *frames)
+{
+    const struct coroutine *found = NULL;
+    uint64_t word;
+    for (unsigned i = 0; !found && activation->caller && i < GENERAL_REGISTERS; i++)
+        if (registers_get(&activation->caller->registers, i, &word))
+            found = frame_at(frames, word);
+    uint64_t start = registers_sp(&activation->registers);
+    for (uint64_t at = start; at < start + CALLER_REACH && target_read_word(target, at, &word);
+         at += WORD_SIZE) {
+        const struct coroutine *frame = frame_at(frames, word);
+        if (found && frame && frame != found)
+            return NULL;
+        found = found ?: frame;
+    }
+    return found;
+}
+
+bool stacks_guess_frame(struct cxx_type *type, const struct activation *activation,
+                        struct coroutine *out)
+{
+    const struct model_context *context = cxx_context(type);
+    SCOPED(vector_deinit) struct coroutine_vector frames = {0};
+    context->finder->all_of_type(context->finder, &type->base, &frames);
+    if (frames.count > 1)
+        keep_fitting(type, activation->pc, &frames);
+    const struct coroutine *found =
+        frames.count == 1 ? frames.items : held_by_callers(context->target, activation, &frames);
+    if (!found)
+        return false;
+    *out = *found;
+    out->state = COROUTINE_RUNNING;
+    out->flags = (out->flags & ~COROUTINE_STATE_INFERRED) |
+                 (frames.count > 1 ? COROUTINE_STATE_INFERRED : 0);
+    return true;
+}
