@@ -18,8 +18,10 @@
 #define LIBARCHIVE "libarchive.so.13"
 
 // A core may unpack to this size, or to this many times its packed size, whichever is more.
-#define SIZE_ALLOWED (32 * GIB)
-#define RATIO_ALLOWED 4000
+#define SIZE_ALLOWED (4 * GIB)
+#define RATIO_ALLOWED 1000
+// zstd packs zeros far better than the others do, and unpacks them ten times as fast.
+#define ZSTD_ZEROS_FACTOR 8
 // How much of an archive may come before the core.
 #define SKIP_ALLOWED (2 * GIB)
 
@@ -35,7 +37,6 @@ enum {
     X(read_open)                                                                                   \
     X(read_next_header)                                                                            \
     X(read_data)                                                                                   \
-    X(read_support_filter_bzip2)                                                                   \
     X(read_support_filter_gzip)                                                                    \
     X(read_support_filter_lz4)                                                                     \
     X(read_support_filter_xz)                                                                      \
@@ -44,6 +45,7 @@ enum {
     X(read_support_format_tar)                                                                     \
     X(format)                                                                                      \
     X(read_support_format_zip_streamable)                                                          \
+    X(filter_code)                                                                                 \
     X(filter_bytes)                                                                                \
     X(error_string)
 
@@ -55,7 +57,7 @@ static struct {
 struct unpacking {
     const char *path;
     int input, output;
-    uint64_t input_size;
+    uint64_t input_size, written;
     struct archive *archive;
     uint8_t *packed, *block;
     size_t filled; // of the block
@@ -113,10 +115,17 @@ static const char *archive_failure(const struct unpacking *unpacking)
     return message ? message : "it is damaged";
 }
 
-static uint64_t size_allowed(const struct unpacking *unpacking)
+static struct error *check_size(const struct unpacking *unpacking, uint64_t declared)
 {
-    return unpacking->input_size > 0 ? max_u64(SIZE_ALLOWED, unpacking->input_size * RATIO_ALLOWED)
-                                     : UINT64_MAX;
+    uint64_t limit = max_u64(SIZE_ALLOWED, unpacking->input_size * RATIO_ALLOWED);
+    if (unpacking->written <= limit &&
+        libarchive.filter_code(unpacking->archive, 0) == ARCHIVE_FILTER_ZSTD)
+        limit *= ZSTD_ZEROS_FACTOR;
+    if (unpacking->input_size == 0 || max_u64(declared, unpacking->written) <= limit)
+        return NULL;
+    return error_new("%s would unpack to %" PRIu64 " GiB, past the limit of %" PRIu64
+                     " GiB for its size; unpack it yourself, or pipe it to -c /dev/stdin",
+                     unpacking->path, declared / GIB, limit / GIB);
 }
 
 // Leaves the core's first block read. In a tar or zip file, that is the first entry that is a core.
@@ -180,7 +189,7 @@ static bool is_zero_page(const struct unpacking *unpacking, size_t at)
 }
 
 // Pages of zeros become holes, which take no room and are not scanned.
-static bool write_block(const struct unpacking *unpacking, uint64_t offset)
+static bool write_block(struct unpacking *unpacking, uint64_t offset)
 {
     for (size_t start = 0, end; start < unpacking->filled; start = end + TARGET_PAGE) {
         for (end = start; end < unpacking->filled && !is_zero_page(unpacking, end);)
@@ -192,6 +201,7 @@ static bool write_block(const struct unpacking *unpacking, uint64_t offset)
             if (count < 0)
                 return false;
             start += count;
+            unpacking->written += count;
         }
     }
     return true;
@@ -226,10 +236,7 @@ static struct error *copy_core(struct unpacking *unpacking)
             end = declared_end(unpacking, &header);
             next_look = 2 * size;
         }
-        if (end > size_allowed(unpacking))
-            return error_new("%s would unpack to %" PRIu64 " GiB, past the limit of %" PRIu64
-                             " GiB for its size; unpack it yourself, as a sparse file",
-                             unpacking->path, end / GIB, size_allowed(unpacking) / GIB);
+        TRY(check_size(unpacking, end));
         // Reading a little past the end lets the decompressor check its sum.
         if (size > (end > 0 ? end + MIB : 512 * MIB))
             break;
@@ -246,7 +253,6 @@ static struct error *copy_core(struct unpacking *unpacking)
 static struct error *unpack(struct unpacking *unpacking)
 {
     struct archive *archive = unpacking->archive;
-    libarchive.read_support_filter_bzip2(archive);
     libarchive.read_support_filter_gzip(archive);
     libarchive.read_support_filter_lz4(archive);
     libarchive.read_support_filter_xz(archive);
