@@ -272,6 +272,11 @@ static void note_what_is_missing(struct target *target, const struct core_notes 
                     must_format("%s leaves out the stacks of %zu threads, and perhaps coroutines "
                                 "too; set /proc/PID/coredump_filter to 0x33 and take it again",
                                 path, count_lost_stacks(target)));
+    if (target->threads.count == 0 || count_lost_stacks(target) > 0)
+        vector_push(
+            &core->warnings,
+            must_copy_string("with a thread's stack missing, a coroutine that was running on it "
+                             "may be shown as it was when it last suspended, or as unstarted"));
     if (core->bad_segments > 0)
         vector_push(&core->warnings,
                     must_format("%s has %zu damaged segments, whose memory is missing; copy or "
