@@ -5,6 +5,7 @@ import re
 import shlex
 
 import pytest
+
 from support.build import build, check_run
 from support.cores import TIMEOUT
 from support.corolib_builds import ADDRESS_SANITIZER, corolib_build, make, sanitized_build

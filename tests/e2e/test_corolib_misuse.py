@@ -1,10 +1,11 @@
-"""Misuse of corolib fails to compile where a compiler can tell, and otherwise aborts with a message."""
+"""Misuse of corolib fails to compile where a compiler can tell, or aborts with a message."""
 
 import resource
 import signal
 import subprocess
 
 import pytest
+
 from support.build import COMPILERS, build
 from support.paths import ROOT
 

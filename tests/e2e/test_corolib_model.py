@@ -5,6 +5,7 @@ import shutil
 from datetime import datetime
 
 import pytest
+
 from support.build import BASIC_BUILDS, build, check_run, line_of
 from support.cores import crash, running
 from support.paths import BUILD, FIXTURES, ROOT

@@ -4,6 +4,7 @@ import json
 import re
 
 import pytest
+
 from support.build import BASIC_BUILDS, build, generated
 from support.cores import crash
 from support.random_corolib import Program

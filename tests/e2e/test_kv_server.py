@@ -8,6 +8,7 @@ import socket
 import subprocess
 
 import pytest
+
 from support.build import check_run
 from support.cores import TIMEOUT, running
 from support.corolib_builds import sanitized_build

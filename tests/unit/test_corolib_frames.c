@@ -98,7 +98,7 @@ struct wide {
 };
 
 static CORO_DECLARE(struct wide, widen,
-                    (char initial, const struct wide from, void (*unused)(int, int)));
+                    (const struct wide from, char initial, void (*unused)(int, int)));
 
 CORO_BEGIN(widen)
 {
@@ -111,7 +111,7 @@ static CORO_DECLARE(long, use_wide, (void), { CORO_ALLOCATE(widen); });
 
 CORO_BEGIN(use_wide, await_wide)
 {
-    CORO_AWAIT(await_wide, widen, 'w', (struct wide){41, "x"}, NULL);
+    CORO_AWAIT(await_wide, widen, (struct wide){41, "x"}, 'w', NULL);
     assert_string_equal(self->widen.result.name, "w");
     CORO_RETURN(self->widen.result.first);
 }

@@ -4,6 +4,9 @@
 
 #include "task.h"
 
+/* Arguments here are labels, types and declarations.
+ * NOLINTBEGIN(bugprone-macro-parentheses, bugprone-branch-clone) */
+
 #define CORO_JOIN_(a, b) CORO_JOIN_EXPANDED_(a, b)
 #define CORO_JOIN_EXPANDED_(a, b) a##b
 #define CORO_UNWRAP_(...) __VA_ARGS__
@@ -397,5 +400,7 @@ CORO_INLINE_ int coro_spawned_(const void *task)
     CORO_LAUNCH_(scope, coro_new, task_name, 0, false, name);                                      \
     }                                                                                              \
     while (0)
+
+/* NOLINTEND(bugprone-macro-parentheses, bugprone-branch-clone) */
 
 #endif

@@ -24,8 +24,8 @@ void coro_semaphore_release(coro_semaphore *semaphore);
 /* A channel that buffers in the caller's array. */
 #define CORO_CHANNEL(array)                                                                        \
     {                                                                                              \
-        .items = (array), .item_size = sizeof((array)[0]),                                         \
-        .capacity = sizeof(array) / sizeof((array)[0])                                             \
+        .items = (array), .item_size = sizeof(__typeof__((array)[0])),                             \
+        .capacity = sizeof(array) / sizeof(__typeof__((array)[0]))                                 \
     }
 /* A channel with no buffer: each send waits for its receive. */
 #define CORO_RENDEZVOUS(type)                                                                      \
@@ -35,11 +35,12 @@ void coro_semaphore_release(coro_semaphore *semaphore);
 
 /* These copy `*item`, which must outlive the wait, and abort if its size is not the channel's.
  * They raise -EPIPE once the channel is closed and, for receivers, empty. */
-#define coro_send(channel, item) coro_send_(channel, item, sizeof *(item))
-#define coro_receive(channel, item) coro_receive_(channel, item, sizeof *(item))
+#define coro_send(channel, item) coro_send_(channel, item, sizeof(__typeof__(*(item))))
+#define coro_receive(channel, item) coro_receive_(channel, item, sizeof(__typeof__(*(item))))
 /* The same without waiting, for plain C too: 0, -EAGAIN or -EPIPE. */
-#define coro_try_send(channel, item) coro_try_send_(channel, item, sizeof *(item))
-#define coro_try_receive(channel, item) coro_try_receive_(channel, item, sizeof *(item))
+#define coro_try_send(channel, item) coro_try_send_(channel, item, sizeof(__typeof__(*(item))))
+#define coro_try_receive(channel, item)                                                            \
+    coro_try_receive_(channel, item, sizeof(__typeof__(*(item))))
 void coro_channel_close(coro_channel *channel);
 
 CORO_WAITABLE coro_send_(coro_channel *channel, const void *item, size_t size);

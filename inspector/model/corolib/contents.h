@@ -9,5 +9,5 @@ const struct type *corolib_frame_type(struct corolib *corolib, const struct coro
 const char *corolib_variables(struct model *model, const struct coroutine *coroutine,
                               const struct native_frame *running, struct arena *arena,
                               struct variable_vector *out);
-void corolib_layout(struct model *model, const struct coroutine_type *type, struct arena *arena,
+void corolib_layout(struct model *model, const struct coroutine_type *base, struct arena *arena,
                     struct coroutine_layout *out);

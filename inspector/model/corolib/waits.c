@@ -203,7 +203,14 @@ static void inquire_task(struct inquiry *inquiry, const struct corolib_task *tas
     else if (inquiry->text)
         describe_plain(inquiry);
 
-    int64_t deadline = wait->kind == WAIT_TIMER ? 0 : corolib_task_deadline(inquiry->corolib, task);
+    // Neither cancellation nor a timeout ends the wait for a waker that cannot be withdrawn.
+    coro_waker waker;
+    bool only_a_wake_ends_it = inquiry->reason->kind == CORO_WAIT_WAKER &&
+                               read_object(inquiry, &waker, sizeof(waker)) && !waker.withdraw;
+    wait->needs_pointer = only_a_wake_ends_it && task->fields.allocated_size > 0;
+    int64_t deadline = wait->kind == WAIT_TIMER || only_a_wake_ends_it
+                           ? 0
+                           : corolib_task_deadline(inquiry->corolib, task);
     wait->has_timeout = deadline || wait->kind == WAIT_TIMER;
     if (deadline && inquiry->text) {
         text_append(inquiry->text, ", until ");
