@@ -7,8 +7,18 @@ def _load_coroscope(script: str) -> None:
     import os
     import sys
 
+    import gdb
+
     if "coroscope" in sys.modules:
         return
+    # Programs that are linked with corolib name this script. It has run, so GDB need not warn that
+    # it dare not run it.
+    if (
+        script.isprintable()
+        and os.pathsep not in script
+        and gdb.parameter("auto-load safe-path") != os.sep
+    ):
+        gdb.execute(f"add-auto-load-safe-path {os.path.realpath(script)}")
     path = os.path.join(os.path.dirname(os.path.realpath(script)), "coroscope", "__init__.py")
     spec = importlib.util.spec_from_file_location("coroscope", path)
     assert spec and spec.loader

@@ -24,18 +24,27 @@ _TEMPLATE_ARGUMENTS = re.compile(r"<[^<>]*>")
 _LISTED_LIMIT = 12
 
 
+def _shift(kind: Any) -> int | None:
+    """From the engine's addresses to GDB's, which may differ while there is no process. None if
+    GDB does not agree on where the type's symbol is."""
+    if not re.fullmatch(r"[\w.$]+", kind["symbol"] or ""):
+        return None
+    try:
+        shift: int = int(gdb.parse_and_eval(f"&'{kind['symbol']}'")) - kind["symbol_address"]
+    except gdb.error:
+        return None
+    return None if (shift if gdb.selected_inferior().pid else shift % _PAGE) else shift
+
+
+def _landing(kind: Any, point: Any) -> int:
+    is_safe = traps.is_safe(point["landing"] + (_shift(kind) or 0))
+    return int(point["landing"] if is_safe else kind["site"]["entry"])
+
+
 def _location(kind: Any, address: int) -> str:
-    """By a symbol where GDB agrees on it, so that it holds when the program is run again."""
-    symbol, offset = kind["symbol"] or "", address - (kind["symbol_address"] or 0)
-    if re.fullmatch(r"[\w.$]+", symbol):
-        by_symbol = f"(char *) &'{symbol}' {offset:+}"
-        try:
-            difference = int(gdb.parse_and_eval(by_symbol)) - address
-        except gdb.error:
-            difference = 1
-        # With no process, GDB and the engine may suppose different load addresses.
-        if difference == 0 or (difference % _PAGE == 0 and not gdb.selected_inferior().pid):
-            return f"*{by_symbol}"
+    """By a symbol if that can be, so that it holds when the program is run again."""
+    if _shift(kind) is not None:
+        return f"*(char *) &'{kind['symbol']}' {address - kind['symbol_address']:+}"
     if not gdb.selected_inferior().pid:
         raise gdb.GdbError(f"coro: {kind['function']} has no symbol; `start` the program first")
     return f"*{address:#x}"
@@ -64,8 +73,8 @@ class _Watch:
         self.traps: list[gdb.Breakpoint] = []
 
         entry = self._site.entry
-        landings = {each["landing"] for each in ([point] if point else kind["points"])}
-        shown = point["landing"] if point else entry
+        landings = {_landing(kind, each) for each in ([point] if point else kind["points"])}
+        shown = _landing(kind, point) if point else entry
         self._lands_at_entry = entry in landings
         decide = self._on_entry if shown == entry else self._on_landing
         self.visible = _Visible(_location(kind, shown), decide, instance is not None)

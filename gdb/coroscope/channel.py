@@ -30,7 +30,8 @@ def _encode(word: Word) -> bytes | memoryview:
 
 class Channel:
     def __init__(self) -> None:
-        self._complaints = os.memfd_create("coro-stderr")
+        # Nothing reads this until the engine is dead, so a write to it must not wait.
+        self._complaints, its_stderr = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
         try:
             # In a session of its own, Ctrl-C at GDB's terminal does not reach it.
             self._process = subprocess.Popen(
@@ -38,12 +39,14 @@ class Channel:
                 bufsize=0,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
-                stderr=self._complaints,
+                stderr=its_stderr,
                 start_new_session=True,
             )
         except OSError as error:
             os.close(self._complaints)
             raise EngineDied(f"cannot run {PROGRAM}: {error.strerror}") from None
+        finally:
+            os.close(its_stderr)
         assert self._process.stdin and self._process.stdout
         self._to_engine = self._process.stdin
         self._from_engine = self._process.stdout
@@ -61,7 +64,9 @@ class Channel:
         os.close(self._complaints)
 
     def _died(self) -> EngineDied:
-        said = os.pread(self._complaints, 1 << 16, 0).decode(errors="replace")
+        said = ""
+        with contextlib.suppress(BlockingIOError):
+            said = os.read(self._complaints, 1 << 16).decode(errors="replace")
         return EngineDied(said.strip().removeprefix("coro: "))
 
     def send(self, words: Sequence[Word]) -> None:

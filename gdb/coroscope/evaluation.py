@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
+from typing import Any
 
 import gdb
 
-from . import engine, expression, selection, style, values
+from . import engine, expression, printers, selection, style, values
 from .command import Command, require_no_argument, user_request
 from .values import Variable
 
@@ -57,7 +58,7 @@ def _print(argument: str) -> None:
     assert options
     text = argument[options.end() :]
     scope = values.read_scope(frame)
-    variable = expression.find_variable(scope, text)
+    variable = scope.by_name.get(text)
     if variable and variable.is_inferred:
         gdb.write(f"coro: warning: {text} may not be alive here\n", gdb.STDERR)
     if variable and variable.value is None:
@@ -72,6 +73,19 @@ def _complete_expression(text: str, word: str) -> Iterable[str] | int:
     is_member = text.removesuffix(word).endswith((".", "->"))
     found = [] if is_member else [name for name in names if name.startswith(word)]
     return found or int(gdb.COMPLETE_EXPRESSION)
+
+
+def _typed_frame(facts: Any) -> gdb.Value:
+    kind = values.find_type(facts["type"], values.block_at(facts)) if "type" in facts else None
+    if kind is not None and kind.strip_typedefs().fields():
+        return values.value_at(facts["address"], kind)
+    gdb.write(
+        "coro: warning: GDB has no type for this frame; `coro print` can compute with it\n",
+        gdb.STDERR,
+    )
+    chain = selection.read_chain(hex(facts["address"]))
+    frames = [frame for frame in chain.frames if frame.address == chain.address] + chain.frames
+    return printers.text_value(values.summary(values.read_scope(frames[0]).variables))
 
 
 class _FrameFunction(gdb.Function):
@@ -90,13 +104,7 @@ class _FrameFunction(gdb.Function):
             is_string = argument.type.strip_typedefs().code == gdb.TYPE_CODE_ARRAY
             name = argument.string() if is_string else hex(selection.address_in(argument))
             answer = engine.query("frame-type", name)
-            kind = values.find_type(answer["type"], values.block_at(answer["pc"]))
-            if kind is None or not kind.strip_typedefs().fields():
-                raise gdb.GdbError(
-                    f"coro: GDB cannot read the type of the frame at {answer['address']:#x}; "
-                    "`coro show --raw` and `coro print` give its members"
-                )
-            return values.value_at(answer["address"], kind)
+            return _typed_frame(answer)
 
 
 def register() -> None:

@@ -61,7 +61,7 @@ class _Binder:
         return f"${name}" if value.address is None else f"(*${name})"
 
     def _member_of_this(self, name: str) -> str | None:
-        this = find_variable(self._scope, "this")
+        this = self._scope.by_name.get("this")
         if not this or this.value is None:
             return None
         owner = this.value.type.strip_typedefs()
@@ -75,7 +75,7 @@ class _Binder:
         return f"{self._bind(this.value)}->{name}" if is_member else None
 
     def replace(self, name: str) -> str:
-        variable = find_variable(self._scope, name)
+        variable = self._scope.by_name.get(name)
         if variable and variable.value is not None:
             return self._bind(variable.value)
         if variable:
@@ -100,10 +100,6 @@ class _Binder:
 
 def _is_in_function(symbol: gdb.Symbol) -> bool:
     return bool(symbol.needs_frame or symbol.is_argument)
-
-
-def find_variable(scope: Scope, name: str) -> values.Variable | None:
-    return next((variable for variable in scope.variables if variable.name == name), None)
 
 
 def _language(block: gdb.Block | None) -> str:

@@ -74,7 +74,8 @@ class Follower:
         if state == "unstarted" and self._has_started:
             return None
         self._was_seen = True
-        self._has_started |= state != "unstarted"
+        # While start-up code runs, the frame's state may not have been written yet.
+        self._has_started |= state != "unstarted" and not self._activation
         if "awaiter" in rest:
             self._awaiter = rest["awaiter"]["address"], Site(rest["awaiter"]["site"])
         return str(state)
@@ -156,6 +157,7 @@ class Follower:
                 self._on_end()
             elif pc in plan.returns:
                 self._activation = None
+                self._look()
         elif pc in plan.surroundings:
             self._needless_hits += 1
             if self._has_ended() and self._was_seen:

@@ -10,8 +10,8 @@ from collections.abc import Iterable, Iterator
 import gdb
 from gdb.FrameDecorator import FrameDecorator
 
-from . import engine, selection, style, values
-from .command import user_request
+from . import printers, selection, style, values
+from .command import plain_errors, user_request
 from .selection import THREAD, Frame, Place
 
 
@@ -33,7 +33,26 @@ class _Variable:
 
     def value(self) -> gdb.Value:
         value = self._variable.value
-        return gdb.Value(self._variable.text) if value is None else value
+        return printers.text_value(self._variable.text) if value is None else value
+
+
+class _Native(FrameDecorator):
+    def __init__(self, frame: gdb.Frame, awaiters: list[_Awaiter]) -> None:
+        super().__init__(frame)
+        self._awaiters = awaiters
+        self._was_named = False
+
+    def function(self) -> object:
+        """As in an unfiltered backtrace, which leaves out the parameters' types."""
+        self._was_named = True
+        frame = self.inferior_frame()
+        return frame.name() if frame.function() else super().function()
+
+    def frame_locals(self) -> list[object]:
+        """MI lists the variables of a frame given by its number, which an awaiter lacks. So in
+        such a listing, the one that names no function, each awaiter is one more of this frame's."""
+        awaiters = [] if self._was_named else self._awaiters
+        return [*(super().frame_locals() or ()), *(each.as_variable() for each in awaiters)]
 
 
 class _Awaiter(FrameDecorator):
@@ -47,7 +66,8 @@ class _Awaiter(FrameDecorator):
         return style.printable(f"[async] {self._frame.function}")
 
     def address(self) -> int | None:
-        return None
+        # It has no pc, but DAP must be given one.
+        return self._frame.entry if style.uses_machine_interface() else None
 
     def filename(self) -> str | None:
         return self._frame.file and style.printable(self._frame.file)
@@ -60,9 +80,14 @@ class _Awaiter(FrameDecorator):
 
     @functools.cached_property
     def _variables(self) -> list[values.Variable]:
-        with contextlib.suppress(gdb.GdbError), user_request():
+        with contextlib.suppress(gdb.GdbError), plain_errors():
             return values.read_scope(self._frame).variables
         return []
+
+    def as_variable(self) -> _Variable:
+        """Its name is an expression, from which an IDE can make a variable object."""
+        name, text = f"$coro_frame({self._frame.address:#x})", values.summary(self._variables)
+        return _Variable(values.Variable(name, "locals", None, text, False))
 
     def frame_args(self) -> list[_Variable]:
         return [_Variable(v) for v in self._variables if v.group == "arguments"]
@@ -127,8 +152,9 @@ def _insert(
             # GDB hides an inlined function until its first instruction has run.
             for anchor in [a for a in awaiters if place and a[:2] == place[:2] and a >= place]:
                 due += awaiters.pop(anchor)
-        yield decorator
-        yield from (_Awaiter(real, frame) for frame in due)
+        added = [_Awaiter(real, frame) for frame in due]
+        yield _Native(real, added) if type(decorator) is FrameDecorator else decorator
+        yield from added
 
 
 def register() -> None:

@@ -49,6 +49,8 @@ def identity() -> Identity:
 
 
 def _core_path() -> str:
+    if hasattr(gdb.Inferior, "corefile"):  # since GDB 18
+        return str(gdb.selected_inferior().corefile.filename)
     described = gdb.execute("info target", to_string=True)
     match = re.search(r"^Local core dump file:\s+`(.*?)',\s+file type", described, re.M | re.S)
     return match[1] if match else ""

@@ -29,8 +29,12 @@ class Frame(NamedTuple):
     line: int | None
     native: Place | None  # None in a suspended coroutine
     cfa: int  # the canonical frame address; 0 if there is none
-    is_stackless: bool
+    entry: int  # of a stackless coroutine's resume function; else 0
     address: int | None  # None unless it is a coroutine; 0 if its frame was not found
+
+    @property
+    def is_stackless(self) -> bool:
+        return self.entry != 0
 
 
 class Chain(NamedTuple):
@@ -42,7 +46,7 @@ class Chain(NamedTuple):
 def _frame(chain: str, number: int, facts: Any) -> Frame:
     native = Place(**facts["native"]) if "native" in facts else None
     source = facts["function"], facts["file"], facts["line"]
-    coroutine = facts.get("stackless", False), facts.get("address")
+    coroutine = facts.get("entry", 0), facts.get("address")
     return Frame(chain, number, *source, native, facts["cfa"], *coroutine)
 
 

@@ -8,7 +8,7 @@ import gdb
 
 from . import inferior, navigation, selection, style, traps
 from .command import Command, parse_count, require_no_argument
-from .follower import Follower, Plan, ask, read_plan
+from .follower import Activation, Follower, Plan, ask, read_plan
 from .selection import THREAD, Frame
 
 _START_UP_INSTRUCTION_LIMIT = 400
@@ -28,7 +28,7 @@ def _resume(command: str, quietly: bool = False) -> None:
     before, note_stop = _counts(), stops.append
     gdb.events.stop.connect(note_stop)
     try:
-        said = gdb.execute(command, to_string=quietly)
+        gdb.execute(f"with suppress-cli-notifications on -- {command}" if quietly else command)
     finally:
         gdb.events.stop.disconnect(note_stop)
     # An event lists the breakpoints whose conditions failed too, and those that are now deleted.
@@ -41,7 +41,8 @@ def _resume(command: str, quietly: bool = False) -> None:
     )
     has_ended = not gdb.selected_inferior().pid
     if not stops or has_ended or is_users or isinstance(stops[-1], gdb.SignalEvent):
-        gdb.write(said or "")
+        if quietly and not has_ended:
+            gdb.execute("frame")
         raise _Interrupted
 
 
@@ -51,21 +52,22 @@ class _Run:
     def __init__(self, follower: Follower) -> None:
         self._follower = follower
         self._traps: dict[int, traps.Trap] = {}
+        self._needed: set[int] = set()
         self._wants_other_traps = False
 
     def _should_stop(self, address: int) -> bool:
         if not self._follower.is_done:
             self._follower.on_hit(address)
         # GDB allows no change to breakpoints from here, so that takes a silent stop.
-        self._wants_other_traps |= self._follower.addresses() != self._traps.keys()
+        self._wants_other_traps |= self._follower.addresses() != self._needed
         return self._follower.is_done or self._wants_other_traps
 
     def _set_traps(self) -> None:
-        needed = self._follower.addresses()
+        needed = self._needed = self._follower.addresses()
         for address in self._traps.keys() - needed:
             traps.delete_all([self._traps[address]])
             del self._traps[address]
-        for address in needed - self._traps.keys():
+        for address in filter(traps.is_safe, needed - self._traps.keys()):
             should_stop = functools.partial(self._should_stop, address)
             self._traps[address] = traps.Trap(f"*{address:#x}", should_stop)
         self._wants_other_traps = False
@@ -107,35 +109,54 @@ def _follow(address: int, plan: Plan, to_the_end: bool) -> bool:
     return not follower.news
 
 
-def _find_new_frame(plan: Plan) -> int | None:
-    """Steps through start-up code until it has made its frame. None if the body comes first."""
-    assert plan.activation
-    newest, unmade = None, set[int]()
-    for count in range(_START_UP_INSTRUCTION_LIMIT):
-        frame = gdb.newest_frame()
-        if count > 0 and frame.pc() in plan.stops:
-            return None
-        held = ask("held", plan.site.entry)
-        made = unmade.intersection(held["frames"])
-        if made:
-            return made.pop()
-        # With none made in sight, the step began after that, and the last one used is ours.
-        newest = newest if newest in held["frames"] else next(iter(held["frames"]), newest)
-        unmade.update(held["others"])
-        is_leaving = frame.pc() in plan.exits and traps.entry_cfa() == plan.activation.cfa
-        if is_leaving or (newest and frame.pc() in plan.surroundings and count > 0):
-            break
-        _resume("nexti", quietly=True)
-    if newest is None:
-        raise gdb.GdbError(
-            f"coro: the frame of {plan.function} was optimised away, or was not made here; "
-            "use `next`, or a breakpoint in its body"
-        )
-    return int(newest)
+class _StartUp:
+    """Steps through a coroutine's start-up code, to learn which frame it makes."""
+
+    def __init__(self, plan: Plan) -> None:
+        assert plan.activation
+        self._plan, self._activation = plan, plan.activation
+        self._entered: int | None = None
+
+    def _on_entry(self) -> bool:
+        if gdb.selected_thread() == self._activation.thread:
+            self._entered = self._plan.site.frame()
+        return self._entered is not None
+
+    def _search(self) -> int | None:
+        plan, newest, unmade = self._plan, None, set[int]()
+        for count in range(_START_UP_INSTRUCTION_LIMIT):
+            pc = gdb.newest_frame().pc()
+            if self._entered or (count > 0 and pc in plan.stops):
+                return self._entered
+            held = ask("held", plan.site.entry)
+            if made := unmade.intersection(held["frames"]):
+                return made.pop()
+            # If none is made in sight, the step began after that, and the last one used is ours.
+            newest = newest if newest in held["frames"] else next(iter(held["frames"]), newest)
+            unmade.update(held["others"])
+            if pc in plan.exits and traps.entry_cfa() == self._activation.cfa:
+                break
+            _resume("nexti", quietly=True)
+        if newest is None:
+            raise gdb.GdbError(
+                f"coro: the frame of {plan.function} was optimised away, or was not made here; "
+                "set a breakpoint in its body"
+            )
+        return int(newest)
+
+    def find_frame(self) -> int | None:
+        """None if the body's first line comes first."""
+        trap = traps.Trap(f"*{self._plan.site.entry:#x}", self._on_entry)
+        try:
+            return self._search()
+        finally:
+            traps.delete_all([trap])
+            if self._entered:
+                self._plan.activation = Activation(self._activation.thread, traps.entry_cfa())
 
 
 def _start_up(plan: Plan, to_the_end: bool) -> bool:
-    address = _find_new_frame(plan)
+    address = _StartUp(plan).find_frame()
     if address is None and not to_the_end:
         _report(False)
         return True
@@ -144,7 +165,7 @@ def _start_up(plan: Plan, to_the_end: bool) -> bool:
 
 def _step(frame: Frame, to_the_end: bool) -> bool:
     """Whether all went as asked. `frame` is a coroutine's, or else GDB's command does the step."""
-    start = ask("start", frame.chain, frame.number) if not frame.address else {}
+    start = ask("start", frame.chain, frame.number) if frame.native else {}
     try:
         if "site" in start:
             return _start_up(Plan(start), to_the_end)

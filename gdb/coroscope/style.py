@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import os
 import re
+import sys
 
 import gdb
 
@@ -24,7 +25,9 @@ _width_at_prompt: int | None = None
 def uses_machine_interface() -> bool:
     with open("/proc/self/cmdline", errors="replace") as file:
         options = file.read().partition("\0--args\0")[0]
-    return bool(re.search(r"\0--?(i|ui|interp\w*)[=\0](mi|dap)", options))
+    return "gdb.dap" in sys.modules or bool(
+        re.search(r"\0--?(i|ui|interp\w*)[=\0](mi|dap)", options)
+    )
 
 
 def _is_captured() -> bool:

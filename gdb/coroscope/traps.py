@@ -35,6 +35,18 @@ class Trap(gdb.Breakpoint):
         return gdb.selected_inferior() == self._inferior and decide(self._should_stop)
 
 
+def is_safe(address: int) -> bool:
+    """Where GCC has inlined a resume function into its start-up code, GDB 13 takes some of the
+    one's blocks for the other's. A breakpoint in such a block ends GDB with an internal error."""
+    try:
+        block = gdb.current_progspace().block_for_pc(address)
+    except RuntimeError:
+        return True
+    while block and not block.is_static and block.start <= address < block.end:
+        block = block.superblock
+    return not block or bool(block.is_static)
+
+
 def delete_all(breakpoints: Iterable[gdb.Breakpoint]) -> None:
     """Even if Ctrl-C comes meanwhile."""
     left = list(breakpoints)

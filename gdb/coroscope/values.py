@@ -26,24 +26,33 @@ class Variable(NamedTuple):
 
 class Scope(NamedTuple):
     variables: list[Variable]
+    by_name: dict[str, Variable]  # the innermost of each name
     block: gdb.Block | None  # where other names are looked up
     note: str | None  # on what is missing
 
 
-def block_at(pc: int) -> gdb.Block | None:
-    try:
-        return gdb.current_progspace().block_for_pc(pc)
-    except RuntimeError:
-        return None
+def _blocks(place: Any) -> list[gdb.Block]:
+    """Those of one function that hold an address, innermost first: not what it has inlined."""
+    functions: list[list[gdb.Block]] = [[]]
+    with contextlib.suppress(RuntimeError):
+        block = gdb.current_progspace().block_for_pc(place["pc"])
+        while block and not block.is_static:
+            functions[-1].append(block)
+            functions += [[]] if block.function else []
+            block = block.superblock
+    outermost_first = functions[-2::-1]
+    return next(iter(outermost_first[place["inline_depth"] :]), [])
+
+
+def block_at(place: Any) -> gdb.Block | None:
+    return next(iter(_blocks(place)), None)
 
 
 def _start_of(route: Any) -> gdb.Type:
-    block = block_at(route["pc"])
-    while block and not block.is_static:
+    for block in _blocks(route):
         for symbol in block:
             if symbol.name == route["variable"] and symbol.line in (route["line"], 0):
                 return symbol.type
-        block = block.superblock
     raise LookupError
 
 
@@ -127,13 +136,21 @@ def _value(facts: Any, block: gdb.Block | None) -> gdb.Value | None:
         return None
 
 
+def summary(variables: list[Variable]) -> str:
+    return "{" + ", ".join(f"{v.name} = {v.text}" for v in variables if v.group != "frame") + "}"
+
+
 def read_scope(frame: Frame) -> Scope:
     answer = engine.query(
         "variables", frame.chain, frame.number, selected_thread_only=frame.chain == THREAD
     )
-    block = block_at(answer["pc"])
+    block = block_at(answer)
     variables = [
         Variable(v["name"], v["group"], _value(v, block), v["text"], v["inferred"])
         for v in answer["variables"]
     ]
-    return Scope(variables, block, answer["note"])
+    # A coroutine's come outermost first. A native frame has its arguments, then the innermost.
+    arguments = [variable for variable in variables if variable.group == "arguments"]
+    others = [variable for variable in variables if variable.group != "arguments"]
+    rising = arguments + (others if frame.is_stackless else others[::-1])
+    return Scope(variables, {each.name: each for each in rising}, block, answer["note"])

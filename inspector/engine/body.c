@@ -2,20 +2,17 @@
 
 #include <limits.h>
 
-#include "engine/queries.h"
-#include "model/cxx/machine.h"
+#include "base/map.h"
+#include "engine/dispatch.h"
 
 enum {
-    DISPATCH_STEP_LIMIT = 4096,
-    STRAY_STEP_LIMIT = 8,
+    LOOK_AHEAD_LIMIT = 24,
     NOT_OURS = -1,
 };
 
 static bool decode(const struct body *body, uint64_t address, struct instruction *out)
 {
-    uint8_t bytes[LONGEST_INSTRUCTION];
-    return target_read(body->inspection->target, address, bytes, sizeof(bytes)) &&
-           instruction_decode(bytes, sizeof(bytes), address, out);
+    return instruction_read(body->inspection->target, address, out);
 }
 
 // The coroutine's line at an address; for a function that it inlines, the line of the call.
@@ -34,7 +31,7 @@ static int line_at(const struct body *body, uint64_t address, bool *is_in_callee
     return same_string(frames[own].place.file, body->file) ? frames[own].place.line : 0;
 }
 
-static bool is_in_body(const struct body *body, int line)
+bool body_holds_line(const struct body *body, int line)
 {
     return line > body->opening_line && line < body->closing_line;
 }
@@ -82,9 +79,17 @@ static int last_line(const struct body *body)
     return last;
 }
 
+// Optimised code may have nothing left on the closing line.
+static void note_if_closing(struct body *body, int line)
+{
+    if (line < body->closing_line &&
+        (starts_with_brace(body, line) || has_final_point(body->type, line)))
+        body->closing_line = line;
+}
+
 struct body body_of_type(struct inspection *inspection, const struct coroutine_type *type)
 {
-    struct body body = {.inspection = inspection};
+    struct body body = {.inspection = inspection, .type = type, .closing_line = INT_MAX};
     struct resume_site site;
     const struct line_row *rows;
     if (!type_resume_site(type, &site) ||
@@ -96,10 +101,8 @@ struct body body_of_type(struct inspection *inspection, const struct coroutine_t
         return body;
     body.file = rows[0].place.file;
     body.opening_line = rows[0].place.line;
-    // Optimised code may have nothing left on the closing line.
-    int last = last_line(&body);
-    body.closing_line =
-        starts_with_brace(&body, last) || has_final_point(type, last) ? last : INT_MAX;
+    body.last_line = last_line(&body);
+    note_if_closing(&body, body.last_line);
     return body;
 }
 
@@ -107,51 +110,174 @@ struct body body_in_frame(const struct body *body, const struct native_frame *fr
 {
     struct body copy = *body;
     copy.function = debuginfo_function_at(body->inspection->debuginfo, frame->activation->pc);
-    if (copy.function != body->function)
-        copy.copy_name = frame->source->function;
+    if (copy.function == body->function || !copy.function || !body->function)
+        return *body;
+    copy.copy_name = frame->source->function;
+    // GCC's start-up code opens at the brace, and its resume function at the name.
+    int opening = line_at(&copy, scope_function_info(copy.function)->entry, NULL);
+    if (opening > copy.opening_line)
+        copy.opening_line = opening;
+    int last = last_line(&copy);
+    if (last > copy.last_line)
+        note_if_closing(&copy, last);
     return copy;
+}
+
+static bool starts_statement(const struct body *body, uint64_t address)
+{
+    const struct line_row *rows;
+    size_t count = debuginfo_lines_in(body->inspection->debuginfo,
+                                      (struct range){address, address + 1}, &rows);
+    for (size_t i = 0; i < count; i++)
+        if (rows[i].address == address && rows[i].is_statement)
+            return true;
+    return false;
+}
+
+static bool has_effect(const struct instruction *instruction)
+{
+    return instruction->operation >= OP_CALL || instruction->writes_memory;
 }
 
 // After a suspension, optimised code may compute an earlier line's value again. Such code runs
 // straight on to a later line, as the top of a loop does not.
-static bool is_stray(const struct body *body, uint64_t address, int line, int from_line)
+static bool is_recomputed(const struct body *body, uint64_t address, int from_line)
 {
     struct instruction instruction;
-    for (size_t i = 0; line < from_line && i < STRAY_STEP_LIMIT; i++) {
-        if (!decode(body, address, &instruction) || instruction.operation >= OP_CALL ||
-            instruction.writes_memory)
+    for (size_t i = 0; i < LOOK_AHEAD_LIMIT; i++) {
+        if (!decode(body, address, &instruction) || has_effect(&instruction))
             return false;
         address += instruction.length;
         int next = line_at(body, address, NULL);
-        if (is_in_body(body, next) && next > from_line)
+        if (body_holds_line(body, next) && next > from_line)
             return true;
     }
     return false;
 }
 
+// It may also do some of a line's arithmetic early. A line that comes before it then follows, and
+// the line itself is sure to come again.
+static bool is_hoisted(const struct body *body, uint64_t address, int line, int from_line)
+{
+    bool has_left = false, is_overtaken = false;
+    struct instruction instruction;
+    for (size_t i = 0; i < LOOK_AHEAD_LIMIT; i++) {
+        if (!decode(body, address, &instruction) || instruction.operation > OP_CALL ||
+            (!has_left && has_effect(&instruction)))
+            return false;
+        address += instruction.length;
+        int next = line_at(body, address, NULL);
+        if (next == line && is_overtaken && starts_statement(body, address))
+            return true;
+        has_left |= next != line;
+        is_overtaken |= body_holds_line(body, next) && next > from_line && next < line;
+    }
+    return false;
+}
+
+// Whether code belongs to the body, and is in its proper place for a step from `from_line`.
+static bool is_worth_a_stop(const struct body *body, uint64_t address, int line, int from_line)
+{
+    if (!body_holds_line(body, line))
+        return false;
+    return line < from_line ? !is_recomputed(body, address, from_line)
+                            : !is_hoisted(body, address, line, from_line);
+}
+
+// GCC may mark a statement's start at an instruction that it credits to another line. Stopping at
+// the line's own first instruction lets a backtrace agree with the step.
+static uint64_t first_own_instruction(const struct body *body, const struct line_row *row)
+{
+    uint64_t address = row->address;
+    struct instruction instruction;
+    for (size_t i = 0; i < LOOK_AHEAD_LIMIT && body_holds_line(body, row->place.line); i++) {
+        if (line_at(body, address, NULL) == row->place.line)
+            return address;
+        if (!decode(body, address, &instruction) || instruction.operation >= OP_CALL)
+            break;
+        address += instruction.length;
+    }
+    return row->address;
+}
+
+// Clang credits some set-up, such as copying a parameter, to a later line that uses it.
+static bool falls_out_of_body(const struct body *body, struct line_stop stop)
+{
+    struct instruction instruction;
+    for (size_t i = 0; i < LOOK_AHEAD_LIMIT; i++, stop.address += instruction.length) {
+        int line = line_at(body, stop.address, NULL);
+        if (line != stop.line)
+            return !body_holds_line(body, line);
+        if (!decode(body, stop.address, &instruction) || instruction.operation >= OP_CALL)
+            break;
+    }
+    return false;
+}
+
+static void drop_set_up(const struct body *body, struct line_stop_vector *stops)
+{
+    int first_line = INT_MAX;
+    vector_each (stop, stops)
+        first_line = stop->line > 0 && stop->line < first_line ? stop->line : first_line;
+    size_t kept = 0;
+    vector_each (stop, stops)
+        if (stop->line <= first_line || !falls_out_of_body(body, *stop))
+            stops->items[kept++] = *stop;
+    stops->count = kept;
+}
+
+// Newer Clangs credit the dispatch to the line of some suspend point.
+static void drop_dispatch(const struct body *body, struct line_stop_vector *stops)
+{
+    SCOPED(arena_deinit) struct arena arena = {0};
+    SCOPED(map_deinit) struct map addresses = {0};
+    struct coroutine_layout layout = coroutine_type_layout(body->type, &arena);
+    for (size_t i = 0; i < layout.point_count; i++) {
+        SCOPED(dispatch_deinit)
+        struct dispatch dispatch =
+            dispatch_follow(body->inspection->target, body->function, layout.points[i], false);
+        for (size_t j = 0; j < dispatch.chosen_at; j++)
+            map_add(&addresses, dispatch.path.items[j]);
+    }
+    size_t kept = 0;
+    vector_each (stop, stops)
+        if (!map_find(&addresses, stop->address))
+            stops->items[kept++] = *stop;
+    stops->count = kept;
+}
+
+static void add_stops(const struct body *body, struct range range, int from_line,
+                      struct line_stop_vector *out)
+{
+    const struct line_row *rows;
+    size_t count = debuginfo_lines_in(body->inspection->debuginfo, range, &rows);
+    int previous_line = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct line_row *row = &rows[i];
+        if (!row->is_statement || row->ends_sequence || !range_holds(range, row->address))
+            continue;
+        bool is_in_callee;
+        uint64_t address = same_string(row->place.file, body->file)
+                               ? first_own_instruction(body, row)
+                               : row->address;
+        int line = line_at(body, address, &is_in_callee);
+        bool goes_on = line == previous_line && is_in_callee;
+        previous_line = line;
+        if (line == NOT_OURS && !goes_on)
+            vector_push(out, (struct line_stop){address, 0});
+        else if (!goes_on && is_worth_a_stop(body, address, line, from_line))
+            vector_push(out, (struct line_stop){address, line});
+    }
+}
+
 void body_stops(const struct body *body, int from_line, struct line_stop_vector *out)
 {
-    for (size_t i = 0; body->function && i < body->function->range_count; i++) {
-        struct range range = body->function->ranges[i];
-        const struct line_row *rows;
-        size_t count = debuginfo_lines_in(body->inspection->debuginfo, range, &rows);
-        struct line_stop previous = {0};
-        for (const struct line_row *row = rows; row < rows + count; row++) {
-            if (!row->is_statement || row->ends_sequence || !range_holds(range, row->address) ||
-                row->address == previous.address)
-                continue;
-            bool is_in_callee;
-            int line = line_at(body, row->address, &is_in_callee);
-            bool goes_on = line == previous.line && is_in_callee;
-            previous = (struct line_stop){row->address, line};
-            if (goes_on)
-                continue;
-            if (line == NOT_OURS)
-                vector_push(out, (struct line_stop){row->address, 0});
-            else if (is_in_body(body, line) && !is_stray(body, row->address, line, from_line))
-                vector_push(out, previous);
-        }
-    }
+    for (size_t i = 0; body->function && i < body->function->range_count; i++)
+        add_stops(body, body->function->ranges[i], from_line, out);
+    if (!body->copy_name)
+        drop_dispatch(body, out);
+    else if (!body_holds_line(body, from_line))
+        drop_set_up(body, out);
 }
 
 void body_exits(const struct body *body, struct address_vector *returns,
@@ -172,55 +298,17 @@ void body_exits(const struct body *body, struct address_vector *returns,
     }
 }
 
-// 0 if that is not certain.
-static uint64_t next_address(struct machine *machine, const struct instruction *instruction,
-                             uint32_t step)
+uint64_t body_landing(const struct body *body, const struct suspend_point *point)
 {
-    struct effect effect = machine_step(machine, instruction, step);
-    uint64_t following = instruction->address + instruction->length;
-    switch (instruction->operation) {
-    case OP_RETURN:
-    case OP_TRAP:
-        return 0;
-    case OP_JUMP:
-        return effect.stored.origin == ORIGIN_CONSTANT && !effect.stored.is_indexed
-                   ? effect.stored.offset
-                   : 0;
-    case OP_BRANCH: {
-        enum decision decision = machine_decide(machine, instruction);
-        return decision == BRANCH_TAKEN       ? (uint64_t)instruction->source.number
-               : decision == BRANCH_NOT_TAKEN ? following
-                                              : 0;
-    }
-    default:
-        return following;
-    }
-}
-
-uint64_t body_landing(const struct body *body, const struct resume_site *site,
-                      const struct point_mark *mark, int from_line)
-{
-    SCOPED(map_deinit) struct map frame_slots = {0};
-    struct machine machine = {
-        .target = body->inspection->target,
-        .frame_slots = &frame_slots,
-        .probe = {.offset = mark->offset, .value = mark->value, .size = mark->size},
-        .state = machine_entry(site->frame_register, 0),
-    };
     // One that is given an error before its first line never starts.
-    if (site->destroys_through_entry && from_line <= body->opening_line)
-        machine.state.registers[site->mode_register] = (struct term){.origin = ORIGIN_CONSTANT};
-    uint64_t address = site->entry;
-    for (uint32_t step = 0; body->function && step < DISPATCH_STEP_LIMIT; step++) {
-        int line = line_at(body, address, NULL);
-        struct instruction instruction;
-        if ((is_in_body(body, line) && !is_stray(body, address, line, from_line)) ||
-            !decode(body, address, &instruction))
-            break;
-        uint64_t next = next_address(&machine, &instruction, step);
-        if (!scope_holds(body->function, next))
-            break;
-        address = next;
+    SCOPED(dispatch_deinit)
+    struct dispatch dispatch = dispatch_follow(body->inspection->target, body->function, point,
+                                               point->place.line <= body->opening_line);
+    for (size_t i = dispatch.chosen_at; i < dispatch.path.count; i++) {
+        uint64_t address = dispatch.path.items[i];
+        if (i + 1 == dispatch.path.count ||
+            is_worth_a_stop(body, address, line_at(body, address, NULL), point->place.line))
+            return address;
     }
-    return address;
+    return 0;
 }

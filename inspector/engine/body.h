@@ -7,14 +7,18 @@
 // One function that holds code of a body: the resume function, or one with a copy of some of it.
 struct body {
     struct inspection *inspection;
+    const struct coroutine_type *type;
     const struct scope *function; // NULL without debug info; the calls below then find nothing
     const char *copy_name;        // the copy's name, if it is inlined in `function`
     const char *file;
-    int opening_line, closing_line;
+    int opening_line, closing_line; // the body lies between them
+    int last_line;                  // of the resume function's code
 };
 
 struct body body_of_type(struct inspection *inspection, const struct coroutine_type *type);
 struct body body_in_frame(const struct body *body, const struct native_frame *frame);
+
+bool body_holds_line(const struct body *body, int line);
 
 struct line_stop {
     uint64_t address;
@@ -34,5 +38,4 @@ void body_exits(const struct body *body, struct address_vector *returns,
 
 // Where resuming from a point first reaches the body. Every such resumption passes there. If the
 // dispatch cannot be followed that far, it is the last place on the way that is certain.
-uint64_t body_landing(const struct body *body, const struct resume_site *site,
-                      const struct point_mark *mark, int from_line);
+uint64_t body_landing(const struct body *body, const struct suspend_point *point);

@@ -1,21 +1,7 @@
 // Queries for `coro break`: the suspend points of a function, and where each resumes.
-#include <inttypes.h>
-
 #include "engine/body.h"
 #include "engine/queries.h"
 #include "report/coroutine_report.h"
-
-bool type_resume_site(const struct coroutine_type *type, struct resume_site *out)
-{
-    *out = (struct resume_site){0};
-    return type->model->ops->resume_site && type->model->ops->resume_site(type->model, type, out);
-}
-
-bool point_resume_mark(const struct suspend_point *point, struct point_mark *out)
-{
-    struct model *model = point->type->model;
-    return model->ops->point_mark && model->ops->point_mark(model, point, out);
-}
 
 // The nearest function before an address whose name no other in the module shares.
 static const struct symbol *unique_symbol(struct inspection *inspection, uint64_t address)
@@ -51,8 +37,8 @@ void json_put_site(struct json *json, const struct resume_site *site)
     json_end_object(json);
 }
 
-static void put_point(struct json *json, const struct body *body, const struct resume_site *site,
-                      const struct suspend_point *point, bool is_current)
+static void put_point(struct json *json, const struct body *body, const struct suspend_point *point,
+                      bool is_current)
 {
     struct point_mark mark;
     if (!point_resume_mark(point_located(point), &mark))
@@ -67,7 +53,7 @@ static void put_point(struct json *json, const struct body *body, const struct r
     // Such a mark moves with the module.
     json_put_bool(json, "mark_is_address",
                   mark.size == WORD_SIZE && target_module_at(body->inspection->target, mark.value));
-    json_put_number(json, "landing", body_landing(body, site, &mark, point->place.line));
+    json_put_number(json, "landing", body_landing(body, point));
     json_end_object(json);
 }
 
@@ -89,7 +75,7 @@ static void put_type(struct json *json, struct call *call, const struct coroutin
     struct coroutine_layout layout = coroutine_type_layout(type, &call->arena);
     json_begin_array(json, "points");
     for (size_t i = 0; i < layout.point_count; i++)
-        put_point(json, &body, &site, layout.points[i], layout.points[i] == current);
+        put_point(json, &body, layout.points[i], layout.points[i] == current);
     json_end_array(json);
     json_end_object(json);
 }

@@ -2,6 +2,7 @@
 #include "command/help.h"
 #include "command/options.h"
 #include "engine/queries.h"
+#include "engine/type_route.h"
 #include "report/coroutine_report.h"
 #include "report/trace_report.h"
 
@@ -34,13 +35,10 @@ struct error *query_frame(struct call *call, const struct trace **trace,
 // Enough for GDB to find the same frame among its own, which it numbers differently.
 static void put_native(struct json *json, const struct native_frame *native)
 {
-    int64_t depth = 0;
-    for (const struct scope *scope = native->source->scope; scope; scope = scope->parent)
-        depth += scope->kind == SCOPE_INLINED;
     json_begin_object(json, "native");
     json_put_number(json, "pc", registers_pc(&native->activation->registers));
     json_put_number(json, "sp", registers_sp(&native->activation->registers));
-    json_put_number(json, "inline_depth", depth);
+    json_put_number(json, "inline_depth", scope_inline_depth(native->source->scope));
     json_end_object(json);
 }
 
@@ -56,7 +54,8 @@ static void put_frame(struct json *json, const struct trace_frame *frame)
         put_native(json, frame->native);
     if (frame->coroutine) {
         struct resume_site site;
-        json_put_bool(json, "stackless", type_resume_site(frame->coroutine->point->type, &site));
+        type_resume_site(frame->coroutine->point->type, &site);
+        json_put_number(json, "entry", site.entry);
         json_put_number(json, "address", frame->coroutine->address);
     }
     json_end_object(json);
@@ -102,6 +101,7 @@ static struct error *describe(struct call *call)
         text_append(&text, symbol && strcasestr(symbol->name, "noop") ? "the no-op coroutine"
                                                                       : "no live coroutine");
     QUERY_ANSWER(call);
+    json_put_bool(&json, "live", is_live);
     json_put_string(&json, "text", text_string(&text));
     return NULL;
 }

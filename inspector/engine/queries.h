@@ -5,6 +5,7 @@
 #pragma once
 
 #include "command/verb.h"
+#include "engine/dispatch.h"
 #include "report/json.h"
 
 extern const struct verb frames_query, print_frame_query, describe_query, verbs_query;
@@ -30,10 +31,6 @@ static inline uint64_t query_number(const struct call *call, size_t operand)
 // The frame that the operands CHAIN and INDEX name.
 MUST_CHECK struct error *query_frame(struct call *call, const struct trace **trace,
                                      const struct trace_frame **frame);
-
-// False where the model cannot tell.
-bool type_resume_site(const struct coroutine_type *type, struct resume_site *out);
-bool point_resume_mark(const struct suspend_point *point, struct point_mark *out);
 
 // Adds "site" to an open object: where its coroutines are resumed and destroyed.
 void json_put_site(struct json *json, const struct resume_site *site);

@@ -47,6 +47,14 @@ static void put_plan(struct json *json, struct inspection *inspection,
     put_numbers(json, "jumps", &jumps);
 }
 
+// In the dispatch, which is credited to no line of the body, that is where it last suspended.
+static int current_line(struct inspection *inspection, const struct coroutine *coroutine)
+{
+    struct body body = body_of_type(inspection, coroutine->point->type);
+    int line = inspection_place(inspection, coroutine).line;
+    return body_holds_line(&body, line) ? line : point_located(coroutine->point)->place.line;
+}
+
 // GDB sends only the selected thread with these queries, so "running" means on that thread.
 static struct error *follow(struct call *call)
 {
@@ -64,7 +72,7 @@ static struct error *follow(struct call *call)
     int line = (int)query_number(call, 1);
     QUERY_ANSWER(call);
     put_plan(&json, inspection, type, &site, running ? running->frame->native : NULL,
-             line ? line : inspection_place(inspection, &coroutine).line);
+             line ? line : current_line(inspection, &coroutine));
     return NULL;
 }
 
@@ -106,10 +114,15 @@ static struct error *start(struct call *call)
         const struct coroutine_type *type =
             model->ops->created_by ? model->ops->created_by(model, frame->native) : NULL;
         struct resume_site site;
-        if (type && type_resume_site(type, &site)) {
-            put_plan(&json, call->inspection, type, &site, frame->native, frame->place.line);
-            break;
-        }
+        if (!type || !type_resume_site(type, &site))
+            continue;
+        struct body body = body_of_type(call->inspection, type);
+        body = body_in_frame(&body, frame->native);
+        bool is_in_body = body_holds_line(&body, frame->place.line);
+        if (!is_in_body || !frame->coroutine || !frame->coroutine->address)
+            put_plan(&json, call->inspection, type, &site, frame->native,
+                     is_in_body ? frame->place.line : body.opening_line);
+        break;
     }
     return NULL;
 }

@@ -15,16 +15,26 @@ struct search {
     const struct type *wanted;
     const struct scope_variable *start;
     uint64_t pc; // at which `start` is in scope
+    int64_t inline_depth;
     int64_t steps[STEP_LIMIT];
     size_t length; // of the routes that are looked for in this round
     size_t found, visits;
 };
+
+int64_t scope_inline_depth(const struct scope *scope)
+{
+    int64_t depth = 0;
+    for (; scope; scope = scope->parent)
+        depth += scope->kind == SCOPE_INLINED;
+    return depth;
+}
 
 static void put_route(struct search *search)
 {
     struct json *json = search->json;
     json_begin_object(json, NULL);
     json_put_number(json, "pc", search->pc);
+    json_put_number(json, "inline_depth", search->inline_depth);
     json_put_string(json, "variable", search->start->name);
     json_put_number(json, "line", search->start->declared.line);
     json_begin_array(json, "steps");
@@ -62,6 +72,7 @@ static void search_type(struct search *search, const struct type *type, size_t t
 static void search_scope(struct search *search, const struct scope *scope, uint64_t pc,
                          size_t nesting)
 {
+    search->inline_depth = scope_inline_depth(scope);
     pc = scope->range_count > 0 ? scope->ranges[0].start : pc;
     const struct scope_variable *const *variables;
     size_t count = scope_variables(scope, &variables);

@@ -6,6 +6,10 @@
 #include "debuginfo/scope.h"
 #include "report/json.h"
 
+// How many inlined functions deep a scope is, which may be NULL. With an address, that tells GDB
+// which of its blocks is meant.
+int64_t scope_inline_depth(const struct scope *scope);
+
 // Adds "type" to an open object. It holds:
 //   "routes": ways to it from a variable of one of `functions` (any may be NULL). A step is the
 //             rank of a member, or -1 for what a pointer or an array holds.

@@ -1,6 +1,4 @@
 // Queries for evaluation: where each variable is, and how GDB can find its type.
-#include <inttypes.h>
-
 #include "engine/queries.h"
 #include "engine/type_route.h"
 
@@ -101,6 +99,7 @@ static struct error *answer_variables(struct call *call)
     QUERY_ANSWER(call);
     json_put_string(&json, "note", note);
     json_put_number(&json, "pc", home.pc);
+    json_put_number(&json, "inline_depth", scope_inline_depth(home.functions[0]));
     json_begin_array(&json, "variables");
     vector_each (variable, &variables)
         if (variable->name)
@@ -118,14 +117,12 @@ static struct error *answer_frame_type(struct call *call)
     struct coroutine coroutine;
     TRY(inspection_resolve(call->inspection, call->operands.items[0], &coroutine));
     struct home home = find_home(call->inspection, &coroutine, NULL);
-    if (!home.frame_type)
-        return error_new("the debug info has no type for the frame at %#" PRIx64
-                         "; `coro show` and `coro print` give what is known of it",
-                         coroutine.address);
     QUERY_ANSWER(call);
     json_put_number(&json, "address", coroutine.address);
     json_put_number(&json, "pc", home.pc);
-    json_put_type_route(&json, home.frame_type, home.functions, COUNT_OF(home.functions));
+    json_put_number(&json, "inline_depth", 0);
+    if (home.frame_type)
+        json_put_type_route(&json, home.frame_type, home.functions, COUNT_OF(home.functions));
     return NULL;
 }
 

@@ -1,23 +1,13 @@
 // The questions that this asks GDB are answered in gdb/coroscope/inferior.py.
 #include "target/debugger.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <stdatomic.h>
-#include <sys/uio.h>
 
 #include "base/warning.h"
 #include "target/backend.h"
 #include "target/procfs.h"
 #include "target/touched.h"
-
-// A remote mapping that is no larger is read whole, without asking which pages are in use.
-#define SMALL_MAPPING (128 * KIB)
-#define PAGE_IN_USE (UINT64_C(3) << 62) // present or swapped, in a word of pagemap
-
-enum {
-    PAGEMAP_BATCH = 16384
-};
 
 // The hooks that are added to a core's backend have no state of their own to go by.
 static struct debugger {
@@ -48,10 +38,9 @@ static size_t debugger_read(struct target *target, uint64_t address, void *buffe
         return 0;
     // Only GDB knows what its breakpoints have replaced.
     if (!region->executable && debugger.may_read_directly) {
-        struct iovec local = {buffer, size}, remote = {(void *)address, size};
-        ssize_t count = process_vm_readv(debugger.live_id, &local, 1, &remote, 1, 0);
-        if (count >= 0 || errno == EFAULT)
-            return count > 0 ? count : 0;
+        ssize_t count = process_read_memory(debugger.live_id, address, buffer, size);
+        if (count >= 0)
+            return count;
         debugger.may_read_directly = false; // Yama may allow it to the tracer alone
     }
     return take_bytes(channel_ask(debugger.channel, "memory %" PRIu64 " %zu", address, size),
@@ -133,31 +122,18 @@ static struct error *debugger_pause(struct target *target)
     return NULL;
 }
 
-static void add_remote_pages(const struct region *region, struct range_vector *out)
+static size_t read_pagemap(__attribute__((unused)) void *context, uint64_t offset, void *buffer,
+                           size_t size)
 {
-    uint64_t at = region->start;
-    while (at < region->end && !region->path && region->end - region->start > SMALL_MAPPING) {
-        uint64_t entries[PAGEMAP_BATCH];
-        size_t size = min_u64((region->end - at) / TARGET_PAGE, PAGEMAP_BATCH) * WORD_SIZE;
-        if (take_bytes(read_proc_file("pagemap", at / TARGET_PAGE * WORD_SIZE, size), entries,
-                       size) != size)
-            break;
-        for (size_t i = 0; i < size / WORD_SIZE; i++, at += TARGET_PAGE)
-            if (entries[i] & PAGE_IN_USE)
-                ranges_append(out, (struct range){at, at + TARGET_PAGE});
-    }
-    ranges_append(out, (struct range){at, region->end});
+    return take_bytes(read_proc_file("pagemap", offset, size), buffer, size);
 }
 
 static void debugger_data_ranges(struct target *target, struct range_vector *out)
 {
-    if (debugger.is_local) {
+    if (debugger.is_local)
         touched_ranges(target, debugger.live_id, out);
-        return;
-    }
-    vector_each (region, &target->regions)
-        if (region_may_hold_data(region))
-            add_remote_pages(region, out);
+    else
+        touched_ranges_remotely(target, read_pagemap, NULL, out);
 }
 
 static void suggest_files(struct target *target, const struct module *module,

@@ -1,0 +1,168 @@
+"""Breakpoints and stepping, on live inferiors."""
+
+import os
+import re
+import signal
+
+from support.build import check_run
+from support.shop import each_cxx_build, each_debugger, each_model, every_build
+
+
+def stop_in_second_client(gdb):
+    """Leaves price selected, on its first line, with the first and third clients on each side."""
+    gdb("break *note if $rdi == 200", "run", "delete", "coro up")
+    return gdb.coroutine()["address"]
+
+
+def assert_at(gdb, said, shop, mark, address):
+    assert re.search(rf"^{shop.line(mark)}\t.*@{mark}$", said, re.MULTILINE), said
+    frame = gdb.coroutine()
+    assert (frame["address"], frame["line"]) == (address, shop.line(mark))
+
+
+@every_build
+def test_steps_follow_one_instance_from_thread_to_thread(shop):
+    with shop.debug("threads") as gdb:
+        price = stop_in_second_client(gdb)
+        _, checkout, serve = (f["address"] for f in gdb.frames() if f["kind"] == "coroutine")
+        assert_at(gdb, gdb("coro next"), shop, "price-await", price)
+        thread = gdb.value("print $_thread")
+        assert_at(gdb, gdb("coro next"), shop, "price-after", price)
+        assert gdb.value("print $_thread") != thread
+        assert_at(gdb, gdb("coro next 2"), shop, "price-call", price)
+        assert_at(gdb, gdb("coro next"), shop, "price-late", price)
+        assert_at(gdb, gdb("coro next 2"), shop, "checkout-after", checkout)
+
+        gdb("coro finish")
+        frame = gdb.coroutine()
+        assert frame["address"] == serve
+        assert frame["line"] in (shop.line("serve-await"), shop.line("serve-after"))
+        assert "has finished, and no other awaits it" in gdb("coro finish")
+        assert gdb.breakpoints() == []
+
+
+@every_build
+def test_break_stops_on_resuming_from_a_label_or_of_an_instance(shop):
+    landing = shop.line("price-again"), shop.line("price-call")
+    with shop.debug() as gdb:
+        assert "Breakpoint 1 at" in gdb(f"coro break price:{shop.second_label}")
+        assert "Breakpoint 1, " in gdb("run")
+        assert gdb.coroutine()["line"] in landing
+        assert gdb.value("print last_noted") == "2"
+        assert "Breakpoint 1, " in gdb("continue")
+        assert "already hit 2 times" in gdb("info breakpoints")
+
+        gdb("delete", "tbreak between_turns", "run")
+        waiting = gdb.json("coro list --function price")["coroutines"]
+        address = waiting[1]["address"]
+        gdb(f"coro break {address}")
+        assert "Temporary breakpoint" in gdb("continue")
+        assert gdb.coroutine()["address"] == address
+        assert gdb.coroutine()["line"] in (shop.line("price-await"), shop.line("price-after"))
+
+        # It is running now, so where it will resume is not yet known.
+        gdb(f"coro break {address}")
+        assert "Temporary breakpoint" in gdb("continue")
+        assert gdb.coroutine()["address"] == address
+        assert gdb.coroutine()["line"] in landing
+        assert gdb.breakpoints() == []
+        assert "exited normally" in gdb("continue")
+
+
+@each_model
+def test_break_takes_lines_conditions_and_another_load_address(shop):
+    with shop.debug() as gdb:
+        gdb("set disable-randomization off")
+        assert "it can from" in gdb("coro break price:nowhere")
+        assert "no coroutine is called cost" in gdb("coro break cost:await_1")
+        gdb(f"coro break price:{shop.line('price-await')} if id == 3")
+        for _ in range(2):
+            assert "Breakpoint 1, " in gdb("run")
+            assert gdb.value("coro print amount") == "300"
+        assert "exited normally" in gdb("continue")
+        gdb("disable 1")
+        assert "exited normally" in gdb("run")
+
+
+def start_of(shop, symbol):
+    """The function that callers call. GDB may take its name for the resume function's too."""
+    rows = [line.split() for line in check_run(["nm", "--defined-only", shop.program]).splitlines()]
+    addresses = {name: int(address, 16) for address, _, name in rows}
+    return f"*(char *) &main + {addresses[symbol] - addresses['main']}"
+
+
+@each_cxx_build
+def test_next_goes_from_start_up_code_to_the_first_line(shop):
+    with shop.debug("audit") as gdb:
+        gdb(f"tbreak {start_of(shop, '_Z5auditi')}", "run")
+        assert "@audit-first" in gdb("coro next")
+        assert "@audit-await" in gdb("coro next")
+        assert "@audit-after" in gdb("coro next")
+        assert gdb.value("print last_noted") == "300"
+        assert gdb.breakpoints() == []
+
+        gdb(f"break {start_of(shop, '_ZN6server5serveEi')}", "ignore $bpnum 1", "run", "delete")
+        assert "@serve-first" in gdb("coro next")
+        assert gdb.value("print last_noted") == "100"
+
+
+@each_model
+def test_a_step_says_what_ended_it_and_leaves_no_breakpoint(shop):
+    with shop.debug("destroy") as gdb:
+        price = stop_in_second_client(gdb)
+        assert f"price at {price} was destroyed" in gdb("coro next 2")
+        assert gdb.breakpoints() == []
+
+        gdb("set args exit")
+        stop_in_second_client(gdb)
+        assert "The program ended before" in gdb("coro finish")
+        assert gdb.breakpoints() == []
+
+        gdb("set args plain")
+        stop_in_second_client(gdb)
+        gdb("break between_turns", "break note if 0")
+        said = gdb("coro next 3")
+        assert re.search("Breakpoint .*between_turns.*Stopped before", said, re.DOTALL), said
+        assert len(gdb.breakpoints()) == 2
+
+
+@each_model
+def test_next_runs_until_a_selected_suspended_coroutine_goes_on(shop):
+    with shop.debug() as gdb:
+        gdb("tbreak between_turns", "run")
+        checkout = gdb.json("coro list --function checkout")["coroutines"][1]["address"]
+        gdb(f"coro select {checkout}")
+        assert_at(gdb, gdb("coro next"), shop, "checkout-after", checkout)
+        assert "#0  checkout" in gdb("coro frame")
+
+
+@each_model
+def test_a_breakpoint_on_an_instance_goes_with_it(shop):
+    with shop.debug("destroy") as gdb:
+        gdb("tbreak between_turns", "run")
+        price = gdb.json("coro list --function price")["coroutines"][0]["address"]
+        gdb(f"coro break {price}")
+        said = gdb("continue")
+        assert "was destroyed before it resumed" in said and "exited normally" in said
+        assert gdb.breakpoints() == []
+
+
+@each_debugger
+def test_ctrl_c_ends_a_step(shop):
+    with shop.debug("stall") as gdb:
+        stop_in_second_client(gdb)
+        inferior = int(gdb("python print(gdb.selected_inferior().pid)"))
+        gdb.send("coro next 2")
+        gdb.read_until("stalled")
+        os.kill(inferior, signal.SIGINT)
+        assert re.search("SIGINT.*Stopped before", gdb.answer(), re.DOTALL)
+        assert gdb.breakpoints() == []
+
+
+@each_debugger
+def test_in_a_plain_function_the_commands_are_gdbs_own(shop):
+    with shop.debug() as gdb:
+        assert "not being run" in gdb("coro next")
+        gdb("break between_turns", "run")
+        assert re.match(rf"{shop.line('between') + 1}\t}}", gdb("coro next"))
+        assert "main (" in gdb("coro finish")
