@@ -51,21 +51,32 @@ static void name_site(struct tracer *tracer, struct site *site, uint64_t pc)
     site->source_count = debuginfo_frames_at(debuginfo, pc, &site->sources);
 }
 
+// How many of the frames are linked by calls that the code can have made.
+static size_t count_sound_frames(struct walk walk, size_t count)
+{
+    for (uint64_t callee = walk.pc; walk.depth + 1 < count && walk_next(&walk); callee = walk.pc) {
+        struct walk ahead = walk;
+        bool is_trampoline = walk_next(&ahead) && ahead.is_interrupted;
+        if (!walk.is_interrupted && !is_trampoline && walk.pc != callee &&
+            !call_can_reach(&walk.walker->host, walk.pc + 1, callee))
+            return walk.depth;
+    }
+    return count;
+}
+
 // Appends the pc of each frame that is worth showing, and tells how the stack ends.
 static struct stack_end survey(struct tracer *tracer, struct walk walk, struct address_vector *pcs)
 {
     size_t main_depth = 0;
+    const struct site *site = NULL;
     do {
-        if (pcs->count == 0 || walk.pc != *vector_last(pcs)) {
-            const struct site *site = site_at(tracer, walk.pc);
-            if (site->base_of && walk.is_in_call)
-                return (struct stack_end){.model = site->base_of};
-            if (site->is_main)
-                main_depth = pcs->count + 1;
-        } else if (main_depth == pcs->count) {
-            main_depth++;
-        }
+        if (!site || walk.pc != *vector_last(pcs))
+            site = site_at(tracer, walk.pc);
+        if (site->base_of && walk.is_in_call)
+            return (struct stack_end){.model = site->base_of};
         vector_push(pcs, walk.pc);
+        if (site->is_main)
+            main_depth = pcs->count;
     } while (walk_next(&walk));
 
     if (main_depth > 0)
@@ -218,6 +229,12 @@ struct stack_end read_stack(struct tracer *tracer, const struct trace_start *sta
     struct walk walk = walk_start(&tracer->walker, start->registers, start->is_in_call);
     SCOPED(vector_deinit) struct address_vector pcs = {0};
     struct stack_end end = survey(tracer, walk, &pcs);
+    size_t sound = start->may_be_stale ? count_sound_frames(walk, pcs.count) : pcs.count;
+    if (sound < pcs.count) {
+        pcs.count = sound;
+        end = (struct stack_end){.reason = "the next frame cannot have called this one, so the "
+                                           "stack has run on since the registers were saved"};
+    }
     if (!start->is_brief)
         debuginfo_expect_frames(tracer->context->debuginfo, pcs.items, pcs.count);
 

@@ -162,11 +162,20 @@ const struct trace *trace_thread(struct tracer *tracer, const struct thread *thr
     return trace;
 }
 
+// Registers that were saved by a call hold its return address, whose line is that of the call.
+// They lack the scratch registers, which a signal saves too.
+static bool were_saved_by_call(const struct unwind_host *host, const struct registers *registers)
+{
+    uint64_t pc = registers_pc(registers), all = (UINT64_C(1) << REGISTER_LIMIT) - 1;
+    return registers->known != all && follows_call(host, pc) &&
+           host->function_at(host->context, pc).start != pc;
+}
+
 const struct trace *trace_registers(struct tracer *tracer, const struct registers *registers)
 {
-    // Saved registers nearly always hold a return address, whose line is that of the call.
-    bool is_in_call = follows_call(&tracer->walker.host, registers_pc(registers));
-    return trace_from(tracer, &(struct trace_start){registers, is_in_call});
+    struct trace_start start = {registers, were_saved_by_call(&tracer->walker.host, registers),
+                                .may_be_stale = true};
+    return trace_from(tracer, &start);
 }
 
 struct trace_start stackful_start(const struct stackful *stackful)

@@ -37,6 +37,7 @@ struct trace_start {
     bool is_in_call;
     const struct thread *thread;  // or NULL
     const struct coroutine *host; // if it is known already
+    bool may_be_stale;            // nothing vouches for the registers, so check each call
     bool is_brief;                // leave the C runtime's frames unnamed
 };
 

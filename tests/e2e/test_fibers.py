@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 import pytest
+from support.boost import NEWEST_BOOST
 from support.build import BASIC_BUILDS, build, check_run, line_of
 from support.cores import crash, running
-from support.paths import TOOLS
 from support.run import coro, coro_json, coroutines
 
 CONTEXTS = "fiber/contexts.c"
@@ -100,7 +100,7 @@ def test_exactly_the_live_ucontext_fibers(compiler, level):
 @every_build
 @pytest.mark.parametrize("flags", [[], ["-DFCONTEXT", "-lboost_context"]], ids=["glibc", "boost"])
 @pytest.mark.parametrize(
-    "seed", [1, *(pytest.param(n, marks=pytest.mark.matrix) for n in (2, 6, 12, 21))]
+    "seed", [1, *(pytest.param(n, marks=pytest.mark.matrix) for n in (2, 6, 12, 21, 40))]
 )
 def test_stale_frames_and_contexts_do_not_mislead(compiler, level, flags, seed):
     core = crash(build(CHURN, compiler, level, flags), seed)
@@ -179,6 +179,13 @@ def test_a_fiber_that_another_fiber_runs():
     assert frames[-1]["function"] == "main"
 
 
+def test_a_fiber_with_a_smashed_stack_is_still_running():
+    core = crash(build(CONTEXTS), "smashed")
+    assert [(f["address"], f["state"]) for f in coroutines("-c", core)] == [
+        (witnessed(core.output)["smasher"].address, "running")
+    ]
+
+
 def overflowed(core):
     findings = coro_json("doctor", "-c", core, status=1)["findings"]
     addresses = {a for f in findings if "overflow" in f["kind"] for a in f["coroutines"]}
@@ -205,6 +212,14 @@ def test_backtrace_from_a_saved_context(compiler, level, kind, mark):
     frames = backtrace("--context", address, "-c", core)["frames"]
     assert [frame["line"] for frame in frames] == lines_of(CONTEXTS, mark, "main-saver")
     assert coroutines("-c", core) == []
+
+
+def test_a_context_whose_stack_has_run_on_says_so():
+    core = crash(build(CONTEXTS), "zoo")
+    address = core.output.split("stale-context=")[1].split()[0]
+    trace = backtrace("--context", address, "-c", core)
+    assert [frame["function"] for frame in trace["frames"]] == ["park", "padded_park"]
+    assert "has run on" in trace["end_reason"]
 
 
 def test_an_address_that_holds_no_context_is_refused():
@@ -235,22 +250,15 @@ def test_exactly_the_live_boost_fibers(compiler, level):
 
 @pytest.mark.matrix
 @pytest.mark.parametrize(
-    "flags",
+    ("compiler", "flags"),
     [
-        [
-            f"-isystem{TOOLS}/boost/include",
-            f"-L{TOOLS}/boost/lib",
-            *BOOST_LIBRARIES,
-            f"-Wl,--disable-new-dtags,-rpath,{TOOLS}/boost/lib",
-        ],
-        ["-DNDEBUG", "-Wl,-Bstatic", *BOOST_LIBRARIES, "-Wl,-Bdynamic"],
+        ("gcc-15", [*NEWEST_BOOST, *BOOST_LIBRARIES]),
+        ("gcc", ["-DNDEBUG", "-Wl,-Bstatic", *BOOST_LIBRARIES, "-Wl,-Bdynamic"]),
     ],
     ids=["newest", "static"],
 )
-def test_other_builds_of_boost(flags):
-    check_core(
-        boost_core("gcc-15" if "-DNDEBUG" not in flags else "gcc", "-O2", "zoo", flags), BOOST
-    )
+def test_other_builds_of_boost(compiler, flags):
+    check_core(boost_core(compiler, "-O2", "zoo", flags), BOOST)
 
 
 @boost_builds

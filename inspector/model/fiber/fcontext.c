@@ -32,11 +32,16 @@ static bool read_description(struct fibers *fibers, uint64_t base, uint64_t addr
            size <= 4 * GIB && target_region_at(target, top - size / 2);
 }
 
+static bool read_usual_description(struct fibers *fibers, uint64_t base, struct range *out)
+{
+    uint64_t usual = base + USUAL_DESCRIPTION_OFFSET;
+    return usual % USUAL_DESCRIPTION_ALIGNMENT == 0 && read_description(fibers, base, usual, out);
+}
+
 static struct bounds find_bounds(struct fibers *fibers, uint64_t base)
 {
     struct range stack;
-    uint64_t usual = base + USUAL_DESCRIPTION_OFFSET;
-    if (usual % USUAL_DESCRIPTION_ALIGNMENT == 0 && read_description(fibers, base, usual, &stack))
+    if (read_usual_description(fibers, base, &stack))
         return (struct bounds){stack, BOUNDS_DECLARED};
     // Boost.Coroutine has it elsewhere. So that a neighbour's data cannot pass for it, the stack
     // that it describes must fit its memory.
@@ -115,6 +120,17 @@ static void sight(struct fibers *fibers, struct sighting_vector *out)
         vector_push(out, *sighting);
 }
 
+static uint64_t base_above(struct fibers *fibers, uint64_t address)
+{
+    SCOPED(vector_deinit) struct address_vector clues = {0};
+    find_clues(fibers, LIBRARY_FCONTEXT, &clues);
+    struct range stack;
+    vector_each (clue, &clues)
+        if (*clue > address && read_usual_description(fibers, *clue, &stack))
+            return range_holds(stack, address) ? *clue : 0;
+    return 0;
+}
+
 static void find_switchers(struct fibers *fibers, const struct sighting *running,
                            struct registers_vector *out)
 {
@@ -132,4 +148,5 @@ static void find_switchers(struct fibers *fibers, const struct sighting *running
         vector_push(out, found.items[0].registers);
 }
 
-const struct library fcontext_library = {"jump_fcontext", sight, find_bounds, find_switchers};
+const struct library fcontext_library = {"jump_fcontext", sight, find_bounds, base_above,
+                                         find_switchers};

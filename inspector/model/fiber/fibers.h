@@ -92,6 +92,8 @@ struct library {
     // Appends the sightings in saved registers. This starts the scan.
     void (*sight)(struct fibers *fibers, struct sighting_vector *out);
     struct bounds (*bounds)(struct fibers *fibers, uint64_t base);
+    // The base of the stack that is known to hold an address, or 0. This starts the scan.
+    uint64_t (*base_above)(struct fibers *fibers, uint64_t address);
     // See stackful_ops.host.
     void (*switchers)(struct fibers *fibers, const struct sighting *running,
                       struct registers_vector *out);

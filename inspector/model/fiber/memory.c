@@ -74,6 +74,15 @@ bool is_dead_memory(struct fibers *fibers, uint64_t address)
            heap_block_at(fibers->model.context->heap, address).status == HEAP_FREE;
 }
 
+bool is_stack_alive(struct fibers *fibers, const struct sighting *sighting)
+{
+    struct range stack = sighting->bounds.range;
+    struct heap_block block = heap_block_at(fibers->model.context->heap, sighting->base);
+    return !is_dead_memory(fibers, sighting->base) &&
+           (block.status != HEAP_ALLOCATED ||
+            (block.start <= stack.start && stack.end <= block.start + block.size));
+}
+
 bool may_be_freed(struct fibers *fibers, struct range stack)
 {
     struct target *target = fibers_target(fibers);

@@ -9,6 +9,9 @@ struct range thread_stack(struct fibers *fibers, const struct thread *thread);
 // Whether the memory has been freed, or is in a part of a thread's stack that is not in use.
 bool is_dead_memory(struct fibers *fibers, uint64_t address);
 
+// False if the memory in a sighting's bounds has been freed, even if it was then given out again.
+bool is_stack_alive(struct fibers *fibers, const struct sighting *sighting);
+
 // Whether a stack may come from an allocator whose records cannot be read.
 bool may_be_freed(struct fibers *fibers, struct range stack);
 

@@ -114,11 +114,12 @@ static struct stackful make_fiber(struct fibers *fibers, const struct sighting *
                              sighting->is_in_call};
 }
 
-static bool sight_thread(struct fibers *fibers, const struct thread *thread, struct sighting *out)
+static enum path_end sight_thread(struct fibers *fibers, const struct thread *thread,
+                                  struct sighting *out)
 {
     *out = (struct sighting){
         .state = SIGHTED_RUNNING, .registers = thread->registers, .thread = thread};
-    return follow_sighting(fibers, out) == PATH_AT_BASE;
+    return follow_sighting(fibers, out);
 }
 
 // From the highest base down, and for each the likeliest first.
@@ -132,16 +133,6 @@ static int compare_sightings(const void *left, const void *right)
     if (a->is_doubtful != b->is_doubtful)
         return compare_u64(a->is_doubtful, b->is_doubtful);
     return compare_u64(b->sp, a->sp);
-}
-
-// The memory may have been freed since, and then perhaps given out again.
-static bool is_stack_alive(struct fibers *fibers, const struct sighting *sighting)
-{
-    struct range stack = sighting->bounds.range;
-    struct heap_block block = heap_block_at(fibers->model.context->heap, sighting->base);
-    return !is_dead_memory(fibers, sighting->base) &&
-           (block.status != HEAP_ALLOCATED ||
-            (block.start <= stack.start && stack.end <= block.start + block.size));
 }
 
 // Whether a sighting is only what an earlier use of the memory left in the stack of another.
@@ -187,6 +178,18 @@ static bool is_listed(struct fibers *fibers, const struct sighting *sighting)
            !(sighting->library == LIBRARY_FCONTEXT && boost_is_scheduler(fibers, sighting));
 }
 
+// For a thread whose walk is cut short, as on a smashed stack.
+static void place_by_stack_pointer(struct fibers *fibers, struct sighting *running)
+{
+    if (range_holds(thread_stack(fibers, running->thread), running->sp))
+        return;
+    for (enum library_kind library = 0; library < LIBRARY_COUNT && !running->base; library++) {
+        running->library = library;
+        if (uses_library(fibers, library))
+            running->base = libraries[library]->base_above(fibers, running->sp);
+    }
+}
+
 static void gather(struct model *model, struct stackful_vector *out)
 {
     struct fibers *fibers = fibers_of(model);
@@ -202,7 +205,10 @@ static void gather(struct model *model, struct stackful_vector *out)
         return;
     vector_each (thread, &fibers_target(fibers)->threads) {
         struct sighting running;
-        if (sight_thread(fibers, thread, &running))
+        enum path_end end = sight_thread(fibers, thread, &running);
+        if (end != PATH_AT_BASE && end != PATH_AT_THREAD_START && running.shape)
+            place_by_stack_pointer(fibers, &running);
+        if (running.base)
             vector_push(&sightings, running);
     }
     choose_sightings(fibers, &sightings);
@@ -220,7 +226,7 @@ static bool find_host(struct model *model, const struct thread *thread, struct s
 {
     struct fibers *fibers = fibers_of(model);
     struct sighting running;
-    if (!sight_thread(fibers, thread, &running))
+    if (sight_thread(fibers, thread, &running) != PATH_AT_BASE)
         return false;
     const struct library *library = libraries[running.library];
     library->switchers(fibers, &running, switchers);

@@ -79,7 +79,7 @@ enum path_end follow_sighting(struct fibers *fibers, struct sighting *sighting)
         vector_push(pcs, walk.pc | (walk.is_interrupted ? INTERRUPTED : 0));
     } while (walk_next(&walk));
     enum path_end end = sighting->base ? PATH_AT_BASE : classify_end(&walk);
-    bool is_wanted = end != PATH_BROKEN && (end == PATH_AT_BASE || !sighting->thread);
+    bool is_wanted = end != (sighting->thread ? PATH_AT_THREAD_START : PATH_BROKEN);
     sighting->shape = is_wanted ? intern_shape(fibers, pcs) : NULL;
     return end;
 }

@@ -161,14 +161,15 @@ static void doubt_leftovers(struct fibers *fibers, struct ucontexts *all)
     vector_each (sighting, &all->sighted) {
         if (sighting->base && !sighting->bounds.range.end)
             sighting->bounds = bounds_among(fibers, all, sighting->base);
-        if (sighting->base && sighting->bounds.origin != BOUNDS_MAPPING)
+        if (sighting->base && sighting->bounds.origin != BOUNDS_MAPPING &&
+            is_stack_alive(fibers, sighting))
             vector_push(&stacks, {sighting->bounds.range.start, sighting->sp, sighting->base});
     }
     vector_sort(&stacks, compare_leading_u64);
     size_t kept = 0;
     vector_each (sighting, &all->sighted) {
         const struct stack_in_use *host = vector_floor(&stacks, start, sighting->record);
-        // Some libraries put a fiber's context at the low end of its own stack.
+        // A fiber's own stack is a usual place for its context, even at the low end.
         sighting->is_doubtful =
             host && sighting->record < host->base && host->base != sighting->base;
         if (!sighting->is_doubtful || sighting->record >= host->sp)
@@ -227,6 +228,18 @@ static struct bounds find_bounds(struct fibers *fibers, uint64_t base)
     return bounds_among(fibers, find_ucontexts(fibers), base);
 }
 
+static uint64_t base_above(struct fibers *fibers, uint64_t address)
+{
+    vector_each (stack, &find_ucontexts(fibers)->stacks) {
+        struct range range = {stack->start, stack->end};
+        uint64_t base =
+            !stack->is_dead && range_holds(range, address) ? find_base(fibers, range) : 0;
+        if (base)
+            return base;
+    }
+    return 0;
+}
+
 // Whether the context that a sighting is saved in was saved by a switch to a fiber.
 static bool switched_to(struct fibers *fibers, const struct sighting *from, uint64_t base)
 {
@@ -278,4 +291,5 @@ static void find_switchers(struct fibers *fibers, const struct sighting *running
         vector_push(out, chosen->registers);
 }
 
-const struct library ucontext_library = {"swapcontext", sight, find_bounds, find_switchers};
+const struct library ucontext_library = {"swapcontext", sight, find_bounds, base_above,
+                                         find_switchers};
