@@ -125,53 +125,68 @@ static bool ends_coroutine(const struct flow *flow, uint32_t block)
     return false;
 }
 
-// Whether a field is only ever given constants by a function, and at least once.
-static bool is_set_to_constants(const struct flow *flow, uint64_t offset)
+// An inlined or elided child has an index too, but its code is in a scope of its own.
+static bool is_own_step(const struct part *part, uint32_t step)
 {
-    bool is_set = false;
-    vector_each (step, &flow->steps) {
-        if (step->instruction.writes_memory && is_at(step, offset)) {
-            uint32_t source;
-            if (term_step(step->effect.stored, &source) ||
-                (step->effect.stored.origin >= ORIGIN_ENTRY &&
-                 step->effect.stored.origin < ORIGIN_STEP))
-                return false;
-            is_set = true;
-        }
-    }
-    return is_set;
+    return !part->scope || (part->notes[step].block && !part->notes[step].inlined);
 }
 
-// The index is the first narrow field that the resume function reads, if it branches on it at
-// once. With one place to resume at there is no dispatch, but the ramp may still store an index.
-static void find_index(struct body *body)
+// Whether the coroutine's own code gives a field constants, and no code gives it anything else.
+static bool is_set_like_index(const struct body *body, uint64_t offset)
+{
+    const struct part *const parts[] = {&body->resume, &body->ramp};
+    bool is_set = false;
+    for (size_t i = 0; i < COUNT_OF(parts); i++) {
+        vector_each (step, &parts[i]->flow.steps) {
+            if (!step->instruction.writes_memory || !is_at(step, offset))
+                continue;
+            struct term stored = step->effect.stored;
+            uint32_t source;
+            bool is_loaded = term_step(stored, &source) &&
+                             parts[i]->flow.steps.items[source].instruction.reads_memory;
+            if (is_loaded || (stored.origin >= ORIGIN_ENTRY && stored.origin < ORIGIN_STEP))
+                return false;
+            is_set |= is_own_step(parts[i], step - parts[i]->flow.steps.items);
+        }
+    }
+    return is_set || body->ramp.flow.steps.count == 0;
+}
+
+// The index is the first narrow field that the resume function reads, if it branches on it at once.
+static bool find_dispatched_index(struct body *body)
 {
     struct cxx_type *type = body->type;
-    const struct flow *resume = &body->resume.flow, *ramp = &body->ramp.flow;
+    struct flow *flow = &body->resume.flow;
     uint64_t declared = type->index_offset;
-    for (uint32_t i = resume->entry; i < resume->steps.count; i++) {
-        const struct step *step = &resume->steps.items[i];
+    for (uint32_t i = flow->entry; i < flow->steps.count; i++) {
+        const struct step *step = &flow->steps.items[i];
         if (!step->instruction.reads_memory || !is_narrow_field(step) ||
             (declared && !is_at(step, declared)))
             continue;
         type->index_offset = step->effect.place.offset;
         type->index_size = type->compiler == CXX_GCC ? 2 : width(step);
         if (declared || type->compiler == CXX_GCC ||
-            (dispatch(body, 0).step != NO_STEP &&
-             (ramp->steps.count == 0 || is_set_to_constants(ramp, type->index_offset))))
-            return;
+            (is_set_like_index(body, type->index_offset) && dispatch(body, 0).step != NO_STEP))
+            return true;
         break;
     }
-    vector_each (block, &resume->blocks)
+    vector_each (block, &flow->blocks)
         block->is_dispatch = false;
     type->index_offset = declared;
     type->index_size = declared ? 1 : 0;
-    if (declared)
-        return;
-    // Clang puts the index after the other bytes, and stores it last.
-    vector_each (step, &ramp->steps) {
+    return declared;
+}
+
+// With one place to resume at there is no dispatch, but the ramp may still store a 0. Clang puts
+// the index after the other bytes.
+static void find_unread_index(struct body *body)
+{
+    struct cxx_type *type = body->type;
+    const struct flow *ramp = &body->ramp.flow;
+    for (uint32_t i = 0; i < ramp->steps.count; i++) {
+        const struct step *step = &ramp->steps.items[i];
         if (stores_constant(step) && is_narrow_field(step) && width(step) == 1 &&
-            step->effect.stored.offset == 0 &&
+            step->effect.stored.offset == 0 && is_own_step(&body->ramp, i) &&
             (uint64_t)step->effect.place.offset > type->index_offset) {
             type->index_offset = step->effect.place.offset;
             type->index_size = 1;
@@ -248,10 +263,12 @@ static void resolve_store(struct search *search, size_t length)
 
 static void find_sites(struct body *body, struct part *part)
 {
-    part->notes = arena_allocate(&body->arena, part->flow.steps.count, sizeof(*part->notes));
+
     struct search search = {body, part, .budget = PATH_BUDGET};
     for (uint32_t i = 0; i < part->flow.steps.count; i++) {
-        if (!covers_index(body->type, &part->flow.steps.items[i]))
+        // Around an inlined ramp, the frame may be gone and another in its place.
+        if (!covers_index(body->type, &part->flow.steps.items[i]) ||
+            (part->scope && part == &body->ramp && !part->notes[i].block))
             continue;
         part->notes[i].stores_index = true;
         search.store = i;
@@ -343,8 +360,10 @@ static void read_sites(struct body *body, struct cxx_type *type, size_t case_lim
     if (ramp)
         flow_read(&body->ramp.flow, context, ramp,
                   (struct flow_start){NO_REGISTER, .header_word = type->resume.address});
-    if (type->index_size == 0)
-        find_index(body);
+    part_annotate(&body->resume, type, &body->arena);
+    part_annotate(&body->ramp, type, &body->arena);
+    if (type->index_size == 0 && !find_dispatched_index(body))
+        find_unread_index(body);
 
     find_sites(body, &body->resume);
     find_sites(body, &body->ramp);
@@ -374,8 +393,6 @@ void body_read(struct body *body, struct cxx_type *type)
         body->first_site[rank] = site;
     }
     find_entries(body);
-    part_annotate(&body->resume, type);
-    part_annotate(&body->ramp, type);
 }
 
 void body_deinit(struct body *body)

@@ -77,7 +77,7 @@ void body_deinit(struct body *body);
          (site) < (body)->sites.items + (body)->first_site[(rank) + 1]; (site)++)
 
 // Fills in a part's notes from DWARF and symbols, and the end of GCC's body if that is not known.
-void part_annotate(struct part *part, struct cxx_type *type);
+void part_annotate(struct part *part, struct cxx_type *type, struct arena *arena);
 
 enum walk_direction {
     WALK_FORWARDS,

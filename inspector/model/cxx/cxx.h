@@ -38,12 +38,14 @@ struct cxx_variable {
     struct cxx_slot slot; // an offset of 0: it is in scope, but not kept in the frame
     bool is_inferred;
     struct source_place declared;
-    bool is_spent; // the code does not read it again after resuming here
+    bool is_address; // its value is the address of the slot
+    bool is_spent;   // the code does not read it again after resuming here
 };
 
 struct cxx_point {
     struct suspend_point base;
     enum cxx_point_kind kind;
+    size_t copy_distance; // in ranks, back to the first point of the same co_await
     struct cxx_slot awaiter;
     uint64_t resume_address;   // where resuming from it lands; 0 if unknown
     const struct scope *scope; // a block around it; NULL if unknown
@@ -60,6 +62,7 @@ struct cxx_release {
     bool marks;       // it overwrites the header
     bool frees;       // it calls free() ...
     uint64_t prefix;  // ... on an address this far below the frame
+    bool is_unbound;  // the call that frees had never been made, so it may do more
     bool is_exact;    // the block was asked for with just the size of the frame
     bool is_custom;   // the promise has its own operator delete
     bool keeps;       // it stores the frame's address, or hands it to code that is unknown
@@ -81,7 +84,8 @@ struct cxx_type {
     struct source_place declared;
     int last_line, last_column; // of the closing brace; 0 with Clang
     const char *hidden_twin;    // a function that only DWARF shows to have been folded into it
-    bool owns_debug_info;       // it is not that of a function that this one was folded into
+    bool is_size_certain;
+    bool owns_debug_info; // it is not that of a function that this one was folded into
     struct cxx_slot promise;
     uint64_t index_offset; // 0 if there is no index
     unsigned index_size;
@@ -135,9 +139,12 @@ static inline struct cxx_type *cxx_type_of(const struct coroutine_type *type)
     return CONTAINER_OF(type, struct cxx_type, base);
 }
 
+// Clang may make several copies of one suspend point. Their frames all have the first copy as their
+// point, so that they count as being in one place, and a flag that leads on to their own.
 static inline struct cxx_point *cxx_point_of(const struct coroutine *coroutine)
 {
-    return CONTAINER_OF(coroutine->point, struct cxx_point, base);
+    return CONTAINER_OF(coroutine->point, struct cxx_point, base) +
+           (coroutine->flags / COROUTINE_MODEL_FLAG & UINT16_MAX);
 }
 
 static inline const struct model_context *cxx_context(const struct cxx_type *type)

@@ -64,7 +64,10 @@ static const struct cxx_point *find_point(const struct cxx_type *type, uint64_t 
     }
     if (rank < type->point_count)
         return &type->points[rank];
-    return type->has_unseen_stores && rank != SIZE_MAX ? &type->unknown_point : NULL;
+    // Where it took a reading of the code to find the index, the header is the better witness.
+    return (type->has_unseen_stores || type->compiler == CXX_CLANG) && rank != SIZE_MAX
+               ? &type->unknown_point
+               : NULL;
 }
 
 static void fill(const struct cxx_point *point, uint64_t address, uint64_t destroy,
@@ -72,12 +75,13 @@ static void fill(const struct cxx_point *point, uint64_t address, uint64_t destr
 {
     const struct cxx_type *type = cxx_type_of(point->base.type);
     out->address = address;
-    out->point = &point->base;
+    out->point = &(point - point->copy_distance)->base;
     out->state = point->kind == CXX_POINT_INITIAL ? COROUTINE_UNSTARTED
                  : point->kind == CXX_POINT_FINAL ? COROUTINE_FINISHED
                                                   : COROUTINE_SUSPENDED;
     out->flags = (destroy != type->destroy.address ? COROUTINE_EMBEDDED : 0) |
-                 (type->hidden_twin ? COROUTINE_FUNCTION_INFERRED : 0);
+                 (type->hidden_twin ? COROUTINE_FUNCTION_INFERRED : 0) |
+                 point->copy_distance * COROUTINE_MODEL_FLAG;
 }
 
 // Of several types, a linker has folded the destroy functions, and perhaps the resume functions.

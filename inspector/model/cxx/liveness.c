@@ -90,6 +90,10 @@ static enum verdict judge_outside_heap(const struct target *target,
     if (!region || !region->writable ||
         (thread && coroutine->address + architecture.red_zone < registers_sp(&thread->registers)))
         return DEAD;
+    const struct cxx_point *point = cxx_point_of(coroutine);
+    if ((thread || region->path) && point->kind == CXX_POINT_UNKNOWN &&
+        !cxx_type_of(point->base.type)->has_unseen_stores)
+        return DEAD;
     if (is_elided)
         return coroutine->state == COROUTINE_FINISHED ? DEAD : UNDECIDED;
     bool is_from_malloc = release->frees && !release->keeps;
@@ -111,7 +115,7 @@ static bool is_own(const struct coroutine *coroutine, struct heap_block block)
         (block.start + block.size) % PAGE_SIZE == 0 && block.start % PAGE_SIZE == CXX_HEADER_SIZE;
     if (block.start + type->release.prefix != coroutine->address ||
         block.size <= type->release.prefix + type->index_offset ||
-        (type->release.is_exact &&
+        (type->release.is_exact && type->is_size_certain &&
          block.size > type->base.size + (is_mapped ? PAGE_SIZE : 0) + BLOCK_SLACK))
         return false;
     map_each (prefix, &model->prefixes) {
@@ -136,7 +140,7 @@ static enum verdict judge_allocated(const struct model_context *context,
         return ALIVE;
     bool is_own_block = block.status == HEAP_ALLOCATED && is_own(coroutine, block);
     if (block.status == HEAP_ALLOCATED && release->frees && !release->keeps)
-        return is_own_block ? ALIVE : DEAD;
+        return is_own_block ? ALIVE : release->is_unbound ? UNDECIDED : DEAD;
     enum verdict verdict =
         block.status == HEAP_UNKNOWN ? judge_outside_heap(context->target, coroutine) : UNDECIDED;
     if (verdict == DEAD || has_ended)

@@ -267,7 +267,7 @@ static void put(struct machine *machine, const struct instruction *instruction, 
         effect->stored = result;
         if (machine->header_word && is_constant(result) &&
             (uint64_t)result.offset == machine->header_word &&
-            effect->place.origin >= ORIGIN_ENTRY) {
+            effect->place.origin >= ORIGIN_STACK) {
             adopt_frame(machine, effect->place);
             effect->place = (struct term){ORIGIN_FRAME};
         } else if (effect->place.origin == ORIGIN_STACK && !effect->place.is_indexed) {

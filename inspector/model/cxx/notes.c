@@ -164,9 +164,10 @@ static void find_closing_brace(const struct part *part, struct cxx_type *type)
     }
 }
 
-void part_annotate(struct part *part, struct cxx_type *type)
+void part_annotate(struct part *part, struct cxx_type *type, struct arena *arena)
 {
     struct flow *flow = &part->flow;
+    part->notes = arena_allocate(arena, flow->steps.count, sizeof(*part->notes));
     part->scope = flow->steps.count > 0 ? own_scope(part, type) : NULL;
     if (part->scope) {
         vector_each (range, &flow->ranges)

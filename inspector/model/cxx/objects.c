@@ -67,7 +67,7 @@ static void find_lost_object(struct reading *reading, struct candidate *candidat
     vector_each (object, objects) {
         if (object->type != type_unalias(candidate->variable.slot.type) ||
             lies_in(body->type->promise, object->offset) ||
-            is_taken(reading, candidate, object->offset))
+            object->offset >= body->type->base.size || is_taken(reading, candidate, object->offset))
             continue;
         uint32_t touch = part_first_touch(&body->ramp, *object, line);
         if (touch == NO_STEP && !is_argument)

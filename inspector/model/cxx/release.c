@@ -20,18 +20,24 @@ static bool is_block_start(struct term term)
            term.offset > -PREFIX_LIMIT;
 }
 
-static bool is_free(const struct cxx_type *type, const struct symbol *callee, bool is_direct)
+static bool is_free(const struct cxx_type *type, const struct symbol *callee)
 {
-    static const char *const names[] = {"free", "cfree", "__free", "__libc_free"};
-    if (!callee) // a function of another module that has not been called yet
-        return is_direct && !type->release.is_custom;
+    static const char *const names[] = {"free", "cfree", "__free", "__libc_free",
+                                        "__GI___libc_free"};
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (same_string(callee->name, names[i]))
             return true;
-    bool is_elsewhere =
-        target_module_at(cxx_context(type)->target, callee->address) != type->module;
-    return is_elsewhere && (!type->release.is_custom || starts_with(callee->name, "_ZdlPv") ||
-                            strstr(callee->name, "free") || strstr(callee->name, "delete"));
+    const char *allocator = heap_foreign_allocator(cxx_context(type)->heap);
+    const struct module *module = target_module_at(cxx_context(type)->target, callee->address);
+    return allocator && module && module != type->module && module->path &&
+           strstr(module->path, allocator);
+}
+
+static bool is_standard_delete(const struct cxx_type *type, const struct symbol *callee)
+{
+    const struct module *module = target_module_at(cxx_context(type)->target, callee->address);
+    return starts_with(callee->name, "_ZdlPv") && module && module->path &&
+           strstr(path_name(module->path), "c++");
 }
 
 static void trace_function(struct tracing *tracing, const struct symbol *function,
@@ -52,11 +58,14 @@ static void trace_call(struct tracing *tracing, struct flow *flow, uint32_t step
             tracing->size = size.offset;
         const struct symbol *callee = flow_callee(flow, step);
         const struct operand *destination = &flow->steps.items[step].instruction.source;
-        if (i == 0 && is_free(tracing->type, callee, destination->base == NO_REGISTER)) {
+        bool is_standard = callee && is_standard_delete(tracing->type, callee);
+        // A function of another module has no address until it is first called.
+        bool is_unbound = !callee && destination->kind == OPERAND_NUMBER && i == 0;
+        if (is_standard || is_unbound || (i == 0 && callee && is_free(tracing->type, callee))) {
             release->frees = true;
-            release->is_exact =
-                !release->is_custom && (!callee || starts_with(callee->name, "_ZdlPv"));
             release->prefix = -argument.offset;
+            release->is_exact = is_standard && !release->is_custom && argument.offset == 0;
+            release->is_unbound = is_unbound;
         } else if (callee && tracing->budget-- > 0) {
             trace_function(tracing, callee,
                            (struct flow_start){architecture.arguments[i], argument.offset});

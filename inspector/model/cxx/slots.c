@@ -2,6 +2,7 @@
 // in a member. Clang keeps only what outlives a suspension, and when it optimises, says little of
 // where: the rest is learnt by following values from the places that DWARF does describe.
 #include "model/cxx/candidates.h"
+#include "model/cxx/catalog.h"
 
 enum {
     RANGE_LIMIT = 1024
@@ -115,6 +116,36 @@ static void note_range(struct reading *reading, const struct candidate *candidat
                     (struct assignment){part, step, candidate->number, slot});
 }
 
+static bool is_header(const struct part *part, uint64_t offset)
+{
+    vector_each (step, &part->flow.steps) {
+        if (!step_writes_frame(step) || (uint64_t)step->effect.place.offset != offset ||
+            step->effect.stored.origin != ORIGIN_CONSTANT)
+            continue;
+        const struct symbol *symbol =
+            debuginfo_symbol_at(part->flow.context->debuginfo, step->effect.stored.offset);
+        if (symbol && catalog_role(symbol->name) == CXX_ROLE_RESUME)
+            return true;
+    }
+    return false;
+}
+
+// Clang describes a pointer into the frame as if the pointer lay where it points.
+static void resolve_pointer(const struct reading *reading, const struct part *part,
+                            const struct candidate *candidate, struct whereabouts *found)
+{
+    struct term address = {ORIGIN_FRAME, .offset = found->offset};
+    bool is_pointer = !type_is_object(candidate->variable.slot.type) &&
+                      type_unalias(candidate->variable.slot.type)->kind != TYPE_INTEGER;
+    if (found->offset && (is_header(part, found->offset) ||
+                          (is_pointer &&
+                           (!holds_one_value(reading, found->offset) ||
+                            slot_of_value(reading, &part->flow, address, WORD_SIZE)) &&
+                           (map_find(&reading->addresses_taken, found->offset) ||
+                            store_count(reading, found->offset) > 0))))
+        *found = (struct whereabouts){.value = address};
+}
+
 static void follow_ranges(struct reading *reading, struct candidate *candidate, size_t copy)
 {
     struct part *part = part_of(reading, copy);
@@ -124,7 +155,14 @@ static void follow_ranges(struct reading *reading, struct candidate *candidate, 
     bool is_gcc = reading->body.type->compiler == CXX_GCC;
     for (size_t i = 0; i < ranges.count && i < RANGE_LIMIT && !candidate->lives_there; i++) {
         struct whereabouts found = locate_in(part, variable, ranges.items[i]);
-        if (found.offset && (is_gcc || type_is_object(variable->type) || found.is_by_stack)) {
+        if (!is_gcc && !found.is_by_stack && size_of(candidate) == WORD_SIZE)
+            resolve_pointer(reading, part, candidate, &found);
+        if (term_is_frame(found.value) && !is_gcc && size_of(candidate) == WORD_SIZE &&
+            is_header(part, found.value.offset)) {
+            settle(candidate, found.value.offset);
+            candidate->variable.is_address = true;
+        } else if (found.offset &&
+                   (is_gcc || type_is_object(variable->type) || found.is_by_stack)) {
             settle(candidate, found.offset);
         } else if (!is_gcc) {
             uint64_t offset =

@@ -118,9 +118,13 @@ static uint64_t used_extent(const struct flow *flow)
     return extent;
 }
 
-// The constant that the ramp last passes to a function before it has a frame.
-static uint64_t allocated_size(struct flow *ramp)
+// The constant that the ramp last passes to a function before it has a frame; 0 if it elides that.
+static uint64_t allocated_size(const struct cxx_type *type, struct flow *ramp)
 {
+    vector_each (step, &ramp->steps)
+        if (step_writes_frame(step) && type->cleanup &&
+            (uint64_t)step->effect.stored.offset == type->cleanup)
+            return 0;
     uint64_t size = 0;
     for (uint32_t i = 0; i < ramp->steps.count && !step_writes_frame(&ramp->steps.items[i]); i++) {
         if (ramp->steps.items[i].instruction.operation != OP_CALL)
@@ -133,17 +137,33 @@ static uint64_t allocated_size(struct flow *ramp)
 
 static uint64_t frame_size(struct body *body, uint64_t deleted_size)
 {
-    const struct cxx_type *type = body->type;
+    struct cxx_type *type = body->type;
+    type->is_size_certain = type->frame_type || (type->release.is_exact && deleted_size);
     if (type->frame_type)
         return type_size(type->frame_type);
     uint64_t extent =
         max_u64(used_extent(&body->resume.flow), type->index_offset + type->index_size);
     const uint64_t sizes[] = {deleted_size,
-                              allocated_size(&body->ramp.flow) - type->release.prefix};
+                              allocated_size(type, &body->ramp.flow) - type->release.prefix};
     for (size_t i = 0; i < COUNT_OF(sizes); i++)
         if (sizes[i] >= extent && sizes[i] < CXX_SIZE_LIMIT && sizes[i] % WORD_SIZE == 0)
             return sizes[i];
     return min_u64(align_up(extent, WORD_SIZE), CXX_SIZE_LIMIT);
+}
+
+static size_t distance_to_original(const struct cxx_type *type, size_t rank)
+{
+    const struct suspend_point *point = &type->points[rank].base;
+    for (size_t i = 0;
+         type->compiler == CXX_CLANG && point->place.column && !point->is_line_inferred && i < rank;
+         i++) {
+        const struct suspend_point *other = &type->points[i].base;
+        if (other->place.line == point->place.line && other->place.column == point->place.column &&
+            !other->is_line_inferred &&
+            type->points[i].awaiter.type == type->points[rank].awaiter.type)
+            return rank - i;
+    }
+    return 0;
 }
 
 static void name_points(struct cxx_type *type)
@@ -154,6 +174,8 @@ static void name_points(struct cxx_type *type)
         if (point->kind == CXX_POINT_INITIAL) {
             point->base.label = "start";
             point->base.place = type->declared;
+        } else if ((point->copy_distance = distance_to_original(type, i)) > 0) {
+            point->base.label = (point - point->copy_distance)->base.label;
         } else {
             point->base.label =
                 arena_format(cxx_arena(type), "%s_%zu",

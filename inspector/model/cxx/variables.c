@@ -7,6 +7,7 @@
 struct listing {
     struct cxx_type *type;
     uint64_t address;
+    struct arena *arena;
     struct variable_vector *out;
     bool has_losses;
 };
@@ -61,9 +62,13 @@ static void add(struct listing *listing, struct variable variable)
 
 static void add_slot(struct listing *listing, const struct cxx_variable *variable)
 {
-    add(listing,
-        (struct variable){variable->name, variable->role, object_in(listing, variable->slot),
-                          variable->is_inferred, variable->is_spent});
+    struct object object = object_in(listing, variable->slot);
+    if (variable->is_address && object.location.kind == LOCATION_MEMORY)
+        object.location = (struct location){
+            LOCATION_BYTES, .size = WORD_SIZE,
+            .bytes = arena_copy(listing->arena, &object.location.address, 1, WORD_SIZE)};
+    add(listing, (struct variable){variable->name, variable->role, object, variable->is_inferred,
+                                   variable->is_spent});
 }
 
 static const struct cxx_variable *find_home(const struct cxx_type *type,
@@ -81,10 +86,10 @@ static const struct cxx_variable *find_home(const struct cxx_type *type,
 
 // The native frame knows where a variable is now; the frame has what a register once held.
 static void add_running_scope(struct listing *listing, const struct native_frame *running,
-                              const struct scope *scope, struct arena *arena)
+                              const struct scope *scope)
 {
     if (scope->kind == SCOPE_BLOCK && scope->parent)
-        add_running_scope(listing, running, scope->parent, arena);
+        add_running_scope(listing, running, scope->parent);
     const struct scope_variable *const *variables;
     for (size_t i = 0, count = scope_variables(scope, &variables); i < count; i++) {
         const struct scope_variable *variable = variables[i];
@@ -93,7 +98,7 @@ static void add_running_scope(struct listing *listing, const struct native_frame
             continue;
         const struct cxx_variable *home = find_home(listing->type, variable);
         struct object object = {variable->type,
-                                variable_locate(variable, running->activation, arena)};
+                                variable_locate(variable, running->activation, listing->arena)};
         bool is_lost = object.location.kind == LOCATION_OPTIMISED_OUT ||
                        object.location.kind == LOCATION_UNREADABLE;
         if (home && home->slot.offset && listing->address && (is_lost || !home->is_inferred))
@@ -163,7 +168,7 @@ const char *cxx_variables(struct model *model, const struct coroutine *coroutine
     (void)model;
     const struct cxx_point *point = cxx_point_of(coroutine);
     struct cxx_type *type = cxx_type_of(point->base.type);
-    struct listing listing = {type, coroutine->address, out};
+    struct listing listing = {type, coroutine->address, arena, out};
     cxx_read_variables(type);
 
     bool has_scope = running && running->source->scope;
@@ -171,7 +176,7 @@ const char *cxx_variables(struct model *model, const struct coroutine *coroutine
     if (has_scope ? type->compiler == CXX_GCC : !is_resting || !point->variables)
         add_arguments(&listing);
     if (has_scope)
-        add_running_scope(&listing, running, running->source->scope, arena);
+        add_running_scope(&listing, running, running->source->scope);
     for (size_t i = 0; is_resting && i < point->variable_count; i++)
         add_slot(&listing, &point->variables[i]);
 
@@ -239,7 +244,8 @@ static void list_members(struct cxx_type *type, struct arena *arena, struct memb
         add_slot_member(members, arena_format(arena, "awaiter of %s", type->points[i].base.label),
                         type->points[i].awaiter, members->count);
     for (size_t i = 0; i < type->home_count; i++)
-        add_slot_member(members, type->homes[i].name, type->homes[i].slot, members->count);
+        if (!type->homes[i].is_address)
+            add_slot_member(members, type->homes[i].name, type->homes[i].slot, members->count);
     vector_sort(members, compare_members);
 }
 
