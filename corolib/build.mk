@@ -21,6 +21,9 @@ $(COROLIB_OBJECTS): $(BUILD)/obj/%.o: %.c
 # The libraries are static, and fit for linking into shared ones.
 $(call corolib_objects,corolib/src/*.c corolib/uv/*.c): \
 	COROLIB_CFLAGS += -fPIC -fno-semantic-interposition
+# frame.c names the GDB extension under a prefix, so it is compiled again when it is installed.
+names_gdb_script = -DCORO_GDB_SCRIPT='"$(1)/share/coroscope/gdb/coroscope-gdb.py"'
+$(BUILD)/obj/corolib/src/frame.o: COROLIB_CFLAGS += $(call names_gdb_script,$(abspath $(BUILD)))
 $(COROLIB): $(call corolib_objects,corolib/src/*.c)
 $(COROLIB_UV): $(call corolib_objects,corolib/uv/*.c)
 $(COROLIB) $(COROLIB_UV):
@@ -40,6 +43,9 @@ bench-corolib:
 
 install-corolib: $(COROLIB) $(COROLIB_UV)
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/lib" $^
+	$(CC) $(COROLIB_CFLAGS) -fPIC -fno-semantic-interposition $(call names_gdb_script,$(PREFIX)) \
+		-c corolib/src/frame.c -o $(BUILD)/lib/frame.o
+	$(AR) rs "$(DESTDIR)$(PREFIX)/lib/libcorolib.a" $(BUILD)/lib/frame.o
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/man/man3" corolib/corolib.3
 	for header in $(COROLIB_HEADERS); do \
 		install -D -m 644 corolib/$$header "$(DESTDIR)$(PREFIX)/$$header" || exit; done

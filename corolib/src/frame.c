@@ -6,6 +6,14 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* Asks GDB to load the extension for any program that uses the library. */
+#ifdef CORO_GDB_SCRIPT
+__asm__(".pushsection .debug_gdb_scripts, \"MS\", @progbits, 1\n"
+        ".byte 1\n" /* a Python file */
+        ".asciz \"" CORO_GDB_SCRIPT "\"\n"
+        ".popsection");
+#endif
+
 void coro_misuse_(const coro_header *frame, const char *what)
 {
     const coro_point *point = frame ? frame->state : NULL;
