@@ -156,11 +156,12 @@ static void copy_vdso(struct module *module)
 static void complain_of_absence(struct module *module, const char *reason)
 {
     const struct target *target = module->file->target;
-    const char *remedy = module == target->program
-                             ? "name the right program with -e"
+    const char *remedy = module == target->program ? "name the right program with -e"
+                         : target->kind == TARGET_PROCESS
+                             ? "run as root, who may read a file that was replaced while in use"
                              : "pass --sysroot with a copy of that machine's files";
     module->file->complaint =
-        reason ? must_format("%s; it is not used, so %s", reason, remedy)
+        reason ? must_format("%s, so it is not used; %s", reason, remedy)
                : must_format("cannot find %s (build id %s), so its functions and coroutines are "
                              "missing; %s",
                              module->path, build_id_text(&module->build_id).chars, remedy);

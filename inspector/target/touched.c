@@ -99,10 +99,11 @@ static uint64_t scan_page_tables(struct survey *survey, const struct region *reg
 static uint64_t read_page_entries(struct survey *survey, const struct region *region, uint64_t at,
                                   struct range_vector *out)
 {
-    bool worth_counting = region->end - region->start > 16 * LARGE_MAPPING && !region->path &&
-                          !survey->target->may_be_torn;
+    bool worth_counting = region->end - region->start > 16 * LARGE_MAPPING && !region->path;
     const struct usage *usage = worth_counting ? usage_of(survey, region) : NULL;
     uint64_t unseen = usage ? (usage->resident + usage->swapped) / TARGET_PAGE : UINT64_MAX;
+    if (unseen > 0 && survey->target->may_be_torn) // pages may have come since they were counted
+        unseen = UINT64_MAX;
     while (at < region->end && unseen > 0) {
         uint64_t entries[16384];
         size_t wanted = min_u64((region->end - at) / TARGET_PAGE, COUNT_OF(entries));
