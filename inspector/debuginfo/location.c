@@ -1,5 +1,6 @@
 #include "debuginfo/location.h"
 
+#include "debuginfo/clang_pointers.h"
 #include "debuginfo/lists.h"
 #include "debuginfo/machine.h"
 #include "debuginfo/type_node.h"
@@ -154,8 +155,8 @@ static struct location locate(const struct evaluation *evaluation, const struct 
     return (struct location){LOCATION_OPTIMISED_OUT};
 }
 
-struct location variable_locate(const struct scope_variable *variable,
-                                const struct activation *activation, struct arena *arena)
+struct location variable_locate_as_stated(const struct scope_variable *variable,
+                                          const struct activation *activation, struct arena *arena)
 {
     const struct variable_node *node = CONTAINER_OF(variable, struct variable_node, variable);
     unsigned steps = 0;
@@ -166,6 +167,13 @@ struct location variable_locate(const struct scope_variable *variable,
         .steps = &steps,
     };
     return locate(&evaluation, &node->location, &node->constant, variable->type);
+}
+
+struct location variable_locate(const struct scope_variable *variable,
+                                const struct activation *activation, struct arena *arena)
+{
+    struct location stated = variable_locate_as_stated(variable, activation, arena);
+    return activation->read ? stated : settle_clang_pointer(variable, stated, activation, arena);
 }
 
 void variable_ranges(const struct scope_variable *variable, struct range_vector *out)

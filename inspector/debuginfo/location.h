@@ -31,7 +31,7 @@ struct activation {
     uint64_t cfa; // the canonical frame address; 0 if unknown
     uint64_t thread_pointer;
     const struct activation *caller; // for values on entry; NULL if unknown
-    // If set, this is read in place of the target's memory.
+    // If set, this is read in place of the target's memory, and DWARF is taken at its word.
     bool (*read)(void *context, uint64_t address, void *out, size_t size);
     void *read_context;
 };

@@ -174,6 +174,10 @@ static void push_thread_local(struct machine *machine, uint64_t offset)
     for (size_t i = 0; segments && thread_pointer != 0 && i < count; i++) {
         if (segments[i].p_type == PT_TLS) {
             uint64_t size = align_up(segments[i].p_memsz, max_u64(segments[i].p_align, 1));
+            // In split DWARF, GCC 12 gives the address in the file instead.
+            if (offset >= segments[i].p_memsz)
+                offset -= segments[i].p_vaddr;
+            require(machine, offset < segments[i].p_memsz);
             push_number(machine, thread_pointer - size + offset);
             return;
         }

@@ -21,6 +21,7 @@ struct symbol_table {
     bool has_addresses;
     struct map by_name; // an index, by a hash of the name
     size_t scans;
+    size_t leading_c_count; // known not to be C++
     struct {
         VECTOR_OF(struct symbol);
     } sorted;
@@ -130,6 +131,15 @@ void debuginfo_visit_symbols(struct debuginfo *debuginfo, struct module *module,
     for (size_t i = 0; i < table->count; i++)
         if (read_symbol(table, i, &symbol) && wanted(symbol.name))
             visit(context, lasting_symbol(table, i));
+}
+
+bool image_has_cxx_symbols(struct image *image)
+{
+    struct symbol_table *table = table_of(image);
+    for (struct symbol symbol; table->leading_c_count < table->count; table->leading_c_count++)
+        if (read_symbol(table, table->leading_c_count, &symbol) && starts_with(symbol.name, "_Z"))
+            return true;
+    return false;
 }
 
 // Among those that hold an address: the innermost, then the name that a programmer would use.

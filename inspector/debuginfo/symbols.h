@@ -4,3 +4,5 @@
 #include "debuginfo/image.h"
 
 void symbol_table_destroy(struct symbol_table *table);
+
+bool image_has_cxx_symbols(struct image *image);

@@ -58,7 +58,8 @@ struct template_argument {
 };
 
 // Without typedefs and qualifiers. A struct that is only declared becomes its definition, if the
-// module has one. The functions below that take a struct or an enum do this themselves.
+// module has one or, in C++, if any has. The functions below that take a struct or an enum do this
+// themselves.
 const struct type *type_strip(const struct type *type);
 
 // The same, but a declaration is left as it is. Finding a definition may read the whole module.

@@ -6,6 +6,7 @@
 #include "debuginfo/search.h"
 #include "debuginfo/skim.h"
 #include "debuginfo/split.h"
+#include "debuginfo/symbols.h"
 
 struct named_type {
     struct unit *unit;
@@ -134,7 +135,7 @@ static void list_split_units(struct type_index *index, struct unit *split)
 static void search_module(struct image *image, bool is_c, struct query *query)
 {
     struct type_index *index = index_of(image);
-    if (query->found.unit)
+    if (query->found.unit || !image_debug_file(image))
         return;
     if (index->units.count == 0)
         list_units(image, &index->units);
@@ -147,6 +148,17 @@ static void search_module(struct image *image, bool is_c, struct query *query)
         else
             index_unit(index, unit);
         search(index, first, NULL, query);
+    }
+}
+
+// A C++ class is often described only with its first virtual function, wherever that is linked.
+static void search_other_modules(struct debuginfo *debuginfo, struct query *query)
+{
+    const struct target *target = debuginfo->target;
+    for (size_t i = 0; i <= target->modules.count && !query->found.unit; i++) {
+        struct module *module = i == 0 ? target->program : target->modules.items[i - 1];
+        if (module && image_has_cxx_symbols(debuginfo_image(debuginfo, module)))
+            search_module(debuginfo_image(debuginfo, module), false, query);
     }
 }
 
@@ -163,8 +175,11 @@ struct entry find_definition(struct entry declaration)
                           hash_string(die_string(&die, DW_AT_name))};
     bool is_c = unit_is_c(declaration.unit);
     search_unit(declaration.unit, &query);
-    if (!strstr(query.qualified_name, "(anonymous namespace)"))
-        search_module(unit_image(declaration.unit), is_c, &query);
+    if (strstr(query.qualified_name, "(anonymous namespace)"))
+        return query.found;
+    search_module(unit_image(declaration.unit), is_c, &query);
+    if (!is_c)
+        search_other_modules(unit_image(declaration.unit)->debuginfo, &query);
     return answer(&query, is_c);
 }
 
