@@ -11,6 +11,15 @@ architecture=$(dpkg --print-architecture)
     strip --strip-unneeded $tree/usr/bin/coro
     find $tree/usr/share/man -type f -exec gzip -9n {} +
     mkdir -p $tree/DEBIAN
+    # Lets programs built with corolib load the extension into a plain gdb.
+    mkdir -p $tree/etc/gdb/gdbinit.d
+    echo 'add-auto-load-safe-path /usr/share/coroscope/gdb' >$tree/etc/gdb/gdbinit.d/coroscope.gdb
+    echo /etc/gdb/gdbinit.d/coroscope.gdb >$tree/DEBIAN/conffiles
+    cat >$tree/DEBIAN/prerm <<END
+#!/bin/sh
+find /usr/share/coroscope -name __pycache__ -prune -exec rm -rf {} +
+END
+    chmod 755 $tree/DEBIAN/prerm
     : >debian/control
     libraries=$(dpkg-shlibdeps -O $tree/usr/bin/coro | sed 's/^shlibs:Depends=//')
     # libarchive and libdebuginfod are loaded on demand, so dpkg-shlibdeps cannot see them.
