@@ -155,6 +155,16 @@ static bool is_merged(const struct member *member)
             (!standard_declared_size(member->type) && type_members(member->type, &inner) == 0));
 }
 
+// GCC puts two underscores before the name of a capture.
+static const char *source_name(const struct type *type, const struct member *member)
+{
+    if (!member->name)
+        return type_spelling(member->type);
+    bool is_capture =
+        starts_with(member->name, "__") && ends_with(type_spelling(type_unalias(type)), "{lambda}");
+    return member->name + (is_capture ? strlen("__") : 0);
+}
+
 static void print_members(struct list *list, struct object object)
 {
     struct printer *printer = list->printer;
@@ -176,7 +186,7 @@ static void print_members(struct list *list, struct object object)
         if (!list_next(list))
             break;
         if (member->name || member->is_base) {
-            print_name(printer, member->name ? member->name : type_spelling(member->type));
+            print_name(printer, source_name(object.type, member));
             text_append(printer->out, " = ");
         }
         if (member->is_virtual_base)

@@ -69,3 +69,17 @@ def test_show_names_what_is_waited_on():
     assert wait["description"] == f"event {wait['object']} <the_event>"
     child = shown("owned_awaited", "-c", core)
     assert shown("owner", "-c", core)["waits_for"]["coroutines"] == [child["address"]]
+
+
+@pytest.mark.matrix
+def test_nested_standard_generators():
+    source = "links/standard.cc"
+    links = named_links(crash(build(source, "gcc-15", flags=["-std=c++23"])))
+    assert {each["function"]: names for each, names in links} == marked_awaiters(source)
+
+
+def test_links_are_inferred_without_debug_info():
+    links = named_links(crash(build(SOURCE, "gcc", "-O0", ["-g0"])))
+    found = {each["function"]: (names, each["inferred"]) for each, names in links}
+    assert found["plain_child"][0] == ["plain_parent"] and "awaited_by" in found["plain_child"][1]
+    assert found["plain_top"][0] == found["owned_started"][0] == []

@@ -1,9 +1,11 @@
 """How values print. The fixtures say what each must look like."""
 
+import random
 import re
+import struct
 
 import pytest
-from support.build import LIBCXX, build
+from support.build import LIBCXX, build, generated
 from support.cores import crash
 from support.paths import FIXTURES
 from support.run import frames
@@ -62,3 +64,46 @@ def test_large_values_are_cut_and_say_so():
     assert printed["many"] == "{" + ", ".join(map(str, range(200))) + ", ... <1000 in all>}"
     assert printed["essay"] == '"' + "x" * 1024 + '"... <3000 in all>'
     assert len(printed["crowd"]) < 4200 and printed["crowd"].endswith("... <150 in all>}")
+
+
+def random_struct(chance, depth=0):
+    """The declaration of a struct with random members, an initialiser, and how that must print."""
+    members, values, texts = [], [], []
+    for name in (f"m{number}" for number in range(chance.randint(1, 6))):
+        if depth < 2 and chance.random() < 0.2:
+            declaration, value, text = random_struct(chance, depth + 1)
+            members.append(f"{declaration} {name};")
+        else:
+            kind, size = chance.choice([("short", 16), ("int", 32), ("long", 64)])
+            bits, is_signed = chance.choice([size, chance.randint(1, size)]), chance.random() < 0.5
+            text = chance.getrandbits(bits) - (is_signed << (bits - 1))
+            value = f"{text % 2**64}UL"
+            width = f" : {bits}" if bits < size else ""
+            members.append(f"{'signed' if is_signed else 'unsigned'} {kind} {name}{width};")
+        values.append(value)
+        texts.append(f"{name} = {text}")
+    packing = chance.choice(["", "__attribute__((packed))"])
+    parts = (" ".join(members), ", ".join(values), ", ".join(texts))
+    return f"struct {packing} {{{parts[0]}}}", f"{{{parts[1]}}}", f"{{{parts[2]}}}"
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+@pytest.mark.parametrize("dwarf", ["-gdwarf-4", "-gdwarf-5"])
+def test_random_structs_and_numbers(compiler, dwarf):
+    chance = random.Random(7)
+    structs = {f"s{number}": random_struct(chance) for number in range(80)}
+    # Without the top bit of the exponent, so that none is a NaN.
+    bits = (chance.getrandbits(64) & ~(1 << chance.randint(52, 62)) for _ in range(80))
+    doubles = {
+        f"d{n}": struct.unpack("d", struct.pack("Q", each))[0] for n, each in enumerate(bits)
+    }
+    lines = [
+        f"{declaration} {name} = {value};" for name, (declaration, value, _) in structs.items()
+    ]
+    lines += [f"double {name} = {value.hex()};" for name, value in doubles.items()]
+    text = "void stop(void) {\n" + "\n".join(lines) + "\n__builtin_trap(); }\n"
+    source = generated("random.c", text + "int main(void) { stop(); }\n")
+
+    printed = printed_values(source, compiler, [dwarf, "-w"])
+    assert {name: printed[name] for name in structs} == {n: each[2] for n, each in structs.items()}
+    assert {name: float(printed[name]) for name in doubles} == doubles

@@ -8,7 +8,7 @@ from support.run import coro_json, coroutines
 
 def marked_awaiters(source):
     """For each function of a fixture whose first line ends with `// <- NAMES`, those names."""
-    marked = re.findall(r"^\S+ (\w+)\(.*// <-(.*)", (FIXTURES / source).read_text(), re.MULTILINE)
+    marked = re.findall(r"^\S.*? (\w+)\(.*// <-(.*)", (FIXTURES / source).read_text(), re.MULTILINE)
     return {name: sorted(awaiters.split()) for name, awaiters in marked}
 
 

@@ -8,6 +8,7 @@ extern const struct model_ops cxx_model;
 
 enum {
     PROMISE_REACH = 256, // how far into a frame a pointer to a promise or its base may point
+    AWAITER_REACH = 2 * KIB,
     MISS_LIMIT = 64,
     TWIN_SEARCH_LIMIT = 64, // of awaiters already found, in case two ways lead to one
     UNTYPED_PROMISE_BYTES = 64,
@@ -102,6 +103,22 @@ static bool is_relied_on(const struct linking *linking, const struct way *way)
            linking->child->state != COROUTINE_UNSTARTED;
 }
 
+// The frame that an address lies in, as that of an awaiter does.
+static bool frame_around(struct linking *linking, uint64_t address, struct coroutine *out)
+{
+    struct cxx_model *model = cxx_model_of(coroutine_model(linking->child));
+    struct target *target = linking->links->context->target;
+    uint64_t word;
+    for (uint64_t back = CXX_HEADER_SIZE;
+         back <= AWAITER_REACH &&
+         target_read_word(target, address - back + CXX_DESTROY_WORD, &word);
+         back += WORD_SIZE)
+        if (catalog_destroyed_by(model, word) && frame_at(linking->links, address - back, out) &&
+            back < out->point->type->size)
+            return true;
+    return false;
+}
+
 static bool find_parent(struct linking *linking, const struct way *way, struct lead *lead,
                         struct coroutine *out)
 {
@@ -112,13 +129,12 @@ static bool find_parent(struct linking *linking, const struct way *way, struct l
         return false;
     if (links_resolve(links, lead->pointer, way->end, out))
         return true;
-    // An untyped word may point to where the handle is, as with a list of waiters.
-    uint64_t handle;
-    if (way->end != END_UNTYPED || way->rank < RANK_CONTINUATION ||
-        !target_read_word(links->context->target, lead->pointer, &handle) ||
-        !frame_at(links, handle, out) || lead->pointer - out->address >= out->point->type->size)
+    bool is_hopeful = way->end == END_UNTYPED && way->rank != RANK_DOWNWARD &&
+                      !way->is_from_argument &&
+                      way->rank == plan_of(linking->child)->ways.items[0].rank;
+    if (!is_hopeful || !frame_around(linking, lead->pointer, out))
         return false;
-    *lead = (struct lead){handle, lead->pointer, lead->pointer};
+    lead->place = lead->pointer;
     return true;
 }
 
@@ -152,12 +168,7 @@ static void consider(struct linking *linking, const struct way *way, struct lead
 // Many frames may point to one object with many waiters, none of which waits for them.
 static bool is_fruitless(struct linking *linking, const struct way *way, uint64_t *object)
 {
-    struct way first_hop = *way;
-    first_hop.step_count = 1;
-    while (way->steps[first_hop.step_count - 1].kind == STEP_REQUIRE)
-        first_hop.step_count++;
-    *object =
-        way_word(&first_hop, linking->links->context->target->reader, linking->child->address);
+    *object = way_first_hop(way, linking->links->context->target->reader, linking->child->address);
     const struct map_entry *entry = map_find(&linking->links->misses, *object);
     return *object && entry && entry->number >= MISS_LIMIT;
 }

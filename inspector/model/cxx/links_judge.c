@@ -1,9 +1,7 @@
 #include "model/cxx/links_judge.h"
 
-#include "model/cxx/links_names.h"
-
 enum {
-    SEARCHED_BYTES_LIMIT = 16 * KIB,
+
     LARGE_REACH = 16,
 };
 
@@ -63,7 +61,7 @@ void link_judge_forget(struct links *links)
 
 static void read_reach(struct links *links, const struct coroutine *parent, struct reach *out)
 {
-    struct way_list ways = plan_awaiter_ways(links, parent);
+    struct way_list ways = plan_search_awaiter(links, parent)->ways;
     uint64_t awaiter = parent->address + cxx_point_of(parent)->awaiter.offset;
     SCOPED(vector_deinit) struct lead_vector leads = {0};
     for (size_t i = 0; i < ways.count; i++) {
@@ -99,8 +97,8 @@ static enum testimony hear_bytes(struct links *links, const struct link *link)
 
 static enum testimony hear_type(struct links *links, const struct link *link)
 {
-    const struct type *awaiter = cxx_point_of(link->parent)->awaiter.type;
-    struct way_list ways = plan_awaiter_ways(links, link->parent);
+    const struct awaiter_plan *awaiter = plan_search_awaiter(links, link->parent);
+    struct way_list ways = awaiter->ways;
     uint64_t holder = link->way->holder_name;
     for (const struct way *way = ways.items; way && way < ways.items + ways.count; way++) {
         bool names_child = way->promise_name
@@ -109,7 +107,7 @@ static enum testimony hear_type(struct links *links, const struct link *link)
         if (names_child || (holder && (way->holder_name == holder || way->is_in_latch)))
             return AWAITER_MAY_AGREE;
     }
-    return holder && holder == type_name_hash(awaiter) ? AWAITER_MAY_AGREE : AWAITER_UNRELATED;
+    return holder && holder == awaiter->name ? AWAITER_MAY_AGREE : AWAITER_UNRELATED;
 }
 
 static bool awaits_another(struct links *links, const struct link *link)
@@ -161,11 +159,6 @@ static bool has_rival(const struct link *link)
            ways.items[1].end != END_UNTYPED;
 }
 
-static bool is_joining(const struct coroutine *coroutine)
-{
-    return is_named_for_joining(cxx_point_of(coroutine)->awaiter.type);
-}
-
 static enum link_verdict judge_yielded(const struct link *link, enum testimony testimony)
 {
     bool is_nested = cxx_point_of(link->parent)->kind == CXX_POINT_YIELD;
@@ -188,8 +181,8 @@ static enum link_verdict judge_direct(struct links *links, const struct link *li
         return LINK_REJECTED;
     // A helper that was handed the handle, by an awaiter that starts several.
     if (way->is_from_argument)
-        return testimony != AWAITER_UNKNOWN &&
-                       (way->rank == RANK_CONTINUATION || is_joining(parent))
+        return testimony != AWAITER_UNKNOWN && (way->rank == RANK_CONTINUATION ||
+                                                plan_search_awaiter(links, parent)->is_joining)
                    ? LINK_INFERRED
                    : LINK_REJECTED;
     if (testimony != AWAITER_UNRELATED)
@@ -197,10 +190,21 @@ static enum link_verdict judge_direct(struct links *links, const struct link *li
                                                                                : LINK_CERTAIN;
     // Fork and join need nothing in the awaiter, nor does a promise that keeps its callee.
 
-    return way->rank >= RANK_CONTINUATION || is_joining(parent) ||
+    return way->rank >= RANK_CONTINUATION || plan_search_awaiter(links, parent)->is_joining ||
                    frame_find_pointer(links, parent, plan_of(parent)->promise, link->child)
                ? LINK_INFERRED
                : LINK_REJECTED;
+}
+
+// What both promises point to in the same way is a part of their world, such as a scheduler.
+static bool is_common_ground(struct links *links, const struct link *link)
+{
+    if (link->way->is_from_argument ||
+        plan_of(link->parent)->promise_name != plan_of(link->child)->promise_name)
+        return false;
+    struct reader *reader = links->context->target->reader;
+    return way_first_hop(link->way, reader, link->parent->address) ==
+           way_first_hop(link->way, reader, link->child->address);
 }
 
 // The word is in an object that others may share.
@@ -210,13 +214,13 @@ static enum link_verdict judge_shared(struct links *links, const struct link *li
     const struct way *way = link->way;
     bool is_parents = lies_in(link->lead.place, link->parent);
     bool is_telling = way->rank >= RANK_CONTINUATION || way->is_in_latch;
-    if (way->rank == RANK_DOWNWARD)
+    if (way->rank == RANK_DOWNWARD || (!way->is_in_latch && is_common_ground(links, link)))
         return LINK_REJECTED;
     if (testimony == AWAITER_SHARES)
         return is_telling || is_parents ? LINK_CERTAIN : LINK_INFERRED;
     if (testimony == AWAITER_UNRELATED) {
         bool is_global = target_module_at(links->context->target, link->lead.place) != NULL;
-        bool is_bare = plan_awaiter_ways(links, link->parent).count == 0;
+        bool is_bare = plan_search_awaiter(links, link->parent)->ways.count == 0;
         return is_telling && is_global && is_bare ? LINK_INFERRED : LINK_REJECTED;
     }
     if (is_parents)

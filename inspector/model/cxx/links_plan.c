@@ -49,21 +49,23 @@ static bool has_plain_continuation(const struct way_vector *ways)
     return false;
 }
 
-static bool is_worth_following(const struct way *way, const struct way *best)
+static bool is_worth_following(const struct way *way, const struct way *best, bool has_own)
 {
+    if (has_own && way->hops > 0 && !way->is_in_latch && way->rank != RANK_CONTINUATION)
+        return false;
     if (way->is_many && way->hops > 0)
         return way->rank == RANK_CONTINUATION;
     return way->rank != RANK_DOWNWARD || best->rank == RANK_DOWNWARD;
 }
 
-// A promise that has a continuation of its own seldom keeps another far away, and reading the
-// types behind all its pointers would slow a crash backtrace.
+// A promise that has a continuation of its own seldom keeps another far away, and looking for
+// the definitions of all that it points to would slow a crash backtrace.
 static void search_promise(struct links *links, struct object promise, struct way_vector *ways)
 {
     struct search search = {.promise = promise.type, .arena = &links->arena, .out = ways};
     search_ways(&search, &fresh_draft, promise);
-    search.follows_only_latches = has_plain_continuation(ways);
-    search.finds_definitions = !search.follows_only_latches;
+    bool has_own = has_plain_continuation(ways);
+    search.finds_definitions = !has_own;
     search.hop_limit = PROMISE_HOP_LIMIT;
     search.visits = ways->count = 0;
     search_ways(&search, &fresh_draft, promise);
@@ -71,7 +73,7 @@ static void search_promise(struct links *links, struct object promise, struct wa
     sort_by_merit(ways);
     size_t kept = 0;
     for (size_t i = 0; i < ways->count; i++)
-        if (is_worth_following(&ways->items[i], ways->items))
+        if (is_worth_following(&ways->items[i], ways->items, has_own))
             ways->items[kept++] = ways->items[i];
     ways->count = kept;
 }
@@ -152,7 +154,8 @@ void links_remember(const struct link_plan *plan, struct reader *reader,
     coroutine->memo[MEMO_AWAITED] = awaited;
 }
 
-struct way_list plan_awaiter_ways(struct links *links, const struct coroutine *coroutine)
+const struct awaiter_plan *plan_search_awaiter(struct links *links,
+                                               const struct coroutine *coroutine)
 {
     struct awaiter_plan *awaiter = awaiter_plan_in(plan_of(coroutine), coroutine);
     if (!awaiter->is_searched) {
@@ -163,9 +166,11 @@ struct way_list plan_awaiter_ways(struct links *links, const struct coroutine *c
                                 .out = &ways};
         search_ways(&search, &fresh_draft, object_at(cxx_point_of(coroutine)->awaiter.type, 0));
         awaiter->ways = way_list_keep(links, &ways);
+        awaiter->name = type_name_hash(cxx_point_of(coroutine)->awaiter.type);
+        awaiter->is_joining = is_named_for_joining(cxx_point_of(coroutine)->awaiter.type);
         awaiter->is_searched = true;
     }
-    return awaiter->ways;
+    return awaiter;
 }
 
 static void search_argument(struct links *links, const struct cxx_type *type, struct cxx_slot slot,

@@ -22,6 +22,10 @@ enum {
     MEMO_AWAITED,      // what the current awaiter points to
 };
 
+enum {
+    SEARCHED_BYTES_LIMIT = 16 * KIB, // of a frame, for a pointer whose place is not known
+};
+
 // MEMO_AWAITED is an object, such as a mutex, and not a coroutine.
 #define AWAITS_OBJECT (UINT32_C(1) << 24)
 
@@ -36,8 +40,11 @@ struct awaiter_plan {
     const struct type *object_type; // of what it points to otherwise, or NULL
     uint64_t object_offset;         // of that pointer
     enum wait_kind kind;            // as the names suggest
+    // Filled in by plan_search_awaiter().
     bool is_searched;
-    struct way_list ways; // see plan_awaiter_ways()
+    struct way_list ways;
+    uint64_t name; // its type's hash
+    bool is_joining;
 };
 
 struct link_plan {
@@ -74,7 +81,8 @@ static inline bool designates(uint64_t pointer, const struct coroutine *coroutin
 }
 
 // These two are worked out when first asked for.
-struct way_list plan_awaiter_ways(struct links *links, const struct coroutine *coroutine);
+const struct awaiter_plan *plan_search_awaiter(struct links *links,
+                                               const struct coroutine *coroutine);
 struct way_list plan_argument_ways(struct links *links, const struct coroutine *coroutine);
 
 struct way_list way_list_keep(struct links *links, const struct way_vector *ways);

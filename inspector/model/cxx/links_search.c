@@ -49,22 +49,22 @@ static bool is_promise(const struct search *search, const struct type *type)
 static bool is_shared_by_strangers(const struct type *type)
 {
     return is_named_like_scheduler(type) ||
-           name_has_any(type_unalias(type)->name, "mutex semaphore channel cancel =stop condition");
+           name_has_any(
+               type_unalias(type)->name,
+               "mutex semaphore channel queue mailbox =pipe socket cancel =stop condition");
 }
 
 static void search_pointee(struct search *search, struct way_draft draft, struct object pointer)
 {
     static const char *const scheduling[] = {"run", "run_one", "poll", "schedule", "post"};
     const struct type *pointee = type_unalias(type_target(type_unalias(pointer.type)));
-    bool is_latch = is_named_for_joining(pointee);
-    bool is_wanted = !search->follows_only_latches || is_latch || draft.way.hops > 0 ||
-                     draft.way.rank >= RANK_CONTINUATION;
-    if (draft.way.hops >= search->hop_limit || !is_wanted ||
-        (!is_latch && is_shared_by_strangers(pointee)) ||
+    bool is_joining = is_named_for_joining(pointee);
+
+    if (draft.way.hops >= search->hop_limit || (!is_joining && is_shared_by_strangers(pointee)) ||
         (pointee->is_declaration &&
          (!search->finds_definitions || is_in_standard_library(pointee))))
         return;
-    if (!is_latch && has_method(pointee, scheduling, COUNT_OF(scheduling)))
+    if (!is_joining && has_method(pointee, scheduling, COUNT_OF(scheduling)))
         return;
     if (search->promise && type_method_result(pointee, "final_suspend")) {
         finish(search, &draft, pointer.location.address, END_PROMISE);
@@ -80,6 +80,7 @@ static void search_pointer(struct search *search, const struct way_draft *draft,
 {
     const struct type *pointee = type_unalias(type_target(type_unalias(pointer.type)));
     uint64_t offset = pointer.location.address;
+    size_t before = search->out->count;
     if (pointee->kind == TYPE_VOID)
         finish(search, draft, offset, END_UNTYPED);
     else if (pointee->kind != TYPE_STRUCT)
@@ -88,6 +89,11 @@ static void search_pointer(struct search *search, const struct way_draft *draft,
         finish(search, draft, offset, END_PROMISE);
     else
         search_pointee(search, *draft, pointer);
+
+    // An interface, which an awaiter or a promise may implement.
+    if (pointee->kind == TYPE_STRUCT && draft->way.rank >= RANK_CONTINUATION &&
+        search->out->count == before)
+        finish(search, draft, offset, END_UNTYPED);
 }
 
 static void search_alternatives(struct search *search, const struct way_draft *draft,
@@ -115,7 +121,7 @@ static void search_closure(struct search *search, struct way_draft draft, struct
     draft.way.is_in_union = true;
     uint64_t skipped = object_member(function, "__f_").type ? WORD_SIZE : 0;
     for (uint64_t word = 0; word < 2; word++)
-        finish(search, &draft, function.location.address + skipped + word * WORD_SIZE, END_HANDLE);
+        finish(search, &draft, function.location.address + skipped + word * WORD_SIZE, END_UNTYPED);
 }
 
 static void search_members(struct search *search, const struct way_draft *draft,
@@ -143,22 +149,23 @@ static void search_standard(struct search *search, const struct way_draft *draft
     } else if (is_standard(object.type, "tuple")) {
         for (size_t i = 0; (part = standard_tuple_element(object, i)).type; i++)
             search_ways(search, draft, part);
-    } else if (is_standard(object.type, "pair") || is_standard(object.type, "generator")) {
+    } else if (is_standard(object.type, "pair")) {
         search_members(search, draft, object);
     } else if (is_standard(object.type, "function") && draft->way.rank != RANK_DOWNWARD) {
         search_closure(search, *draft, object);
     }
 }
 
-static bool has_counter(struct object object)
+// It counts what is left to do, or it is named for joining and has a number.
+static bool is_latch(struct object object)
 {
     const struct member *members;
     for (size_t i = 0, count = type_members(object.type, &members); i < count; i++) {
         struct object field = object_field(object, &members[i]);
         const struct type *type = standard_wrapped(field).type ?: field.type;
         if (type_unalias(type)->kind == TYPE_INTEGER &&
-            name_has_any(members[i].name,
-                         "count remain pending outstanding left =n running active"))
+            (name_has_any(members[i].name, "remain pending outstanding =left unfinished") ||
+             is_named_for_joining(object.type)))
             return true;
     }
     return false;
@@ -169,7 +176,7 @@ static void search_members(struct search *search, const struct way_draft *draft,
 {
     struct way_draft inner = *draft;
     inner.way.is_in_union |= type_unalias(object.type)->kind == TYPE_UNION;
-    inner.way.is_in_latch |= has_counter(object) && is_named_for_joining(object.type);
+    inner.way.is_in_latch |= is_latch(object);
     const struct member *members;
     for (size_t i = 0, count = type_members(object.type, &members); i < count; i++) {
         const struct member *member = &members[i];
@@ -177,6 +184,7 @@ static void search_members(struct search *search, const struct way_draft *draft,
         if (member->is_virtual_base || member->bit_size > 0)
             continue;
         inner.way.rank = rank_after(draft->way.rank, member->name);
+        inner.is_state = draft->way.hops == 0 && name_has_any(member->name, "=state");
         if (!is_pointer(member->type) || !name_has_any(member->name, "=next") ||
             type_name_hash(type_target(type_unalias(member->type))) != draft->way.holder_name)
             search_ways(search, &inner, field);
@@ -199,6 +207,13 @@ static void search_struct(struct search *search, struct way_draft draft, struct 
     search_members(search, &draft, object);
 }
 
+// std::generator, whose promise is searched like any other.
+static bool is_part_of_generator(const struct type *type)
+{
+    return starts_with(type_spelling(type), "std::generator<") ||
+           starts_with(type_spelling(type), "std::__gen::");
+}
+
 static void search_object(struct search *search, const struct way_draft *draft,
                           struct object object)
 {
@@ -208,14 +223,13 @@ static void search_object(struct search *search, const struct way_draft *draft,
     } else if (type->kind == TYPE_ARRAY) {
         search_elements(search, *draft, object);
     } else if (type->kind == TYPE_INTEGER) {
-        if (draft->way.rank >= RANK_CONTINUATION && !type->is_signed &&
-            type_size(type) == WORD_SIZE)
+        bool may_be_pointer = draft->way.rank >= RANK_CONTINUATION || draft->is_state;
+        if (may_be_pointer && !type->is_signed && type_size(type) == WORD_SIZE)
             finish(search, draft, object.location.address, END_UNTYPED);
     } else if (type->kind == TYPE_STRUCT || type->kind == TYPE_UNION) {
         if (search->take && search->take(search, draft, object))
             return;
-        // The promise of std::generator is the library's own.
-        if (is_in_standard_library(type) && !strstr(type_spelling(type), "::__gen::"))
+        if (is_in_standard_library(type) && !is_part_of_generator(type))
             search_standard(search, draft, object);
         else if (!type->is_declaration || search->finds_definitions || draft->way.hops == 0)
             search_struct(search, *draft, object);

@@ -6,8 +6,8 @@
 struct search {
     const struct type *promise; // pointers to it and its bases lead to frames; may be NULL
     unsigned hop_limit;
-    bool follows_only_latches; // of all pointers, those to types that are named for joining
-    bool finds_definitions;    // of types that are only declared here, which may be slow
+
+    bool finds_definitions; // of types that are only declared here, which may be slow
     // If set, it is offered each struct first, and says whether it has dealt with that one.
     bool (*take)(struct search *search, const struct way_draft *draft, struct object object);
     struct arena *arena;

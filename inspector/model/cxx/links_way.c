@@ -45,6 +45,14 @@ uint64_t way_word(const struct way *way, struct reader *reader, uint64_t start)
     return address;
 }
 
+uint64_t way_first_hop(const struct way *way, struct reader *reader, uint64_t start)
+{
+    struct way first = {.steps = way->steps, .step_count = 1};
+    while (way->steps[first.step_count - 1].kind == STEP_REQUIRE)
+        first.step_count++;
+    return way_word(&first, reader, start);
+}
+
 static void walk_from(struct walk *walk, size_t index, uint64_t address, uint64_t object);
 
 static bool branch(struct walk *walk, size_t index, uint64_t address, uint64_t object)

@@ -27,7 +27,7 @@ struct way_step {
 enum way_end {
     END_HANDLE,  // the address of a frame
     END_PROMISE, // of a promise, or of a base of one
-    END_UNTYPED, // of either, or of something else
+    END_UNTYPED, // of either, of an awaiter, or of something else
 };
 
 // What the names of the members on the way suggest.
@@ -77,11 +77,15 @@ void way_follow(const struct way *way, struct target *target, uint64_t start,
 // The last word of a way that is not `is_many`, or 0. For any thread.
 uint64_t way_word(const struct way *way, struct reader *reader, uint64_t start);
 
+// Where its first pointer leads, or 0 if it branches before that.
+uint64_t way_first_hop(const struct way *way, struct reader *reader, uint64_t start);
+
 // A way that is being made. It is a plain value: copy it to branch.
 struct way_draft {
     struct way way;
     struct way_step steps[WAY_STEP_LIMIT];
     bool is_too_long;
+    bool is_state; // the member at hand is named so: a number that may be a tagged pointer
 };
 
 extern const struct way_draft fresh_draft;

@@ -7,6 +7,7 @@
 
 enum {
     NESTING_LIMIT = 4,
+    CHILD_LIMIT = 4096,
 };
 
 static enum wait_kind kind_by_name(const struct type *type)
@@ -67,25 +68,61 @@ static const char *describe_object(struct links *links, const struct type *type,
     return arena_string(arena, text.chars);
 }
 
-static bool find_child(struct links *links, const struct coroutine *coroutine, struct arena *arena,
-                       struct wait *out)
+// Adds the coroutine that a word points to, if it is awaited by the parent.
+static void add_if_child(struct links *links, const struct coroutine *parent, uint64_t pointer,
+                         struct address_vector *children)
 {
-    uint64_t awaited = coroutine->memo[MEMO_AWAITED];
     struct coroutine child;
-    if (!awaited || designates(awaited, coroutine) ||
-        !links_resolve(links, awaited, END_UNTYPED, &child))
-        return false;
-    SCOPED(vector_deinit) struct address_vector parents = {0};
-    links_awaiters(links, &child, &parents);
-    vector_each (parent, &parents) {
-        if (*parent == coroutine->address) {
-            *out = (struct wait){.kind = WAIT_COROUTINE,
-                                 .blockers = arena_copy(arena, &child.address, 1, sizeof(uint64_t)),
-                                 .blocker_count = 1};
-            return true;
-        }
+    if (!pointer || designates(pointer, parent) || children->count >= CHILD_LIMIT ||
+        !links_resolve(links, pointer, END_UNTYPED, &child))
+        return;
+    vector_each (known, children)
+        if (*known == child.address)
+            return;
+    SCOPED(vector_deinit) struct address_vector awaiters = {0};
+    links_awaiters(links, &child, &awaiters);
+    vector_each (awaiter, &awaiters)
+        if (*awaiter == parent->address)
+            vector_push(children, child.address);
+}
+
+// For an awaiter that has several children, or that was optimised away.
+static void search_for_children(struct links *links, const struct coroutine *parent,
+                                struct address_vector *children)
+{
+    struct target *target = links->context->target;
+    uint64_t size = min_u64(parent->point->type->size, SEARCHED_BYTES_LIMIT), word;
+    for (uint64_t offset = CXX_HEADER_SIZE; offset < size; offset += WORD_SIZE) {
+        add_if_child(links, parent, parent->address + offset, children);
+        if (target_read_word(target, parent->address + offset, &word))
+            add_if_child(links, parent, word, children);
     }
-    return false;
+    struct cxx_slot slot = cxx_point_of(parent)->awaiter;
+    if (!slot.type || !slot.offset || !awaiter_plan_in(plan_of(parent), parent))
+        return;
+    struct way_list ways = plan_search_awaiter(links, parent)->ways;
+    SCOPED(vector_deinit) struct lead_vector leads = {0};
+    for (size_t i = 0; i < ways.count; i++)
+        way_follow(&ways.items[i], target, parent->address + slot.offset, &leads);
+    vector_each (lead, &leads)
+        add_if_child(links, parent, lead->pointer, children);
+}
+
+static bool find_children(struct links *links, const struct coroutine *coroutine, bool is_thorough,
+                          struct arena *arena, struct wait *out)
+{
+    SCOPED(vector_deinit) struct address_vector children = {0};
+    add_if_child(links, coroutine, coroutine->memo[MEMO_AWAITED], &children);
+    if (children.count == 0 && is_thorough)
+        search_for_children(links, coroutine, &children);
+    if (children.count == 0)
+        return false;
+    // Whether it needs all of several, or only the first, is not known.
+    *out = (struct wait){
+        .kind = children.count == 1 ? WAIT_COROUTINE : WAIT_UNKNOWN,
+        .blockers = arena_copy(arena, children.items, children.count, sizeof(*children.items)),
+        .blocker_count = children.count};
+    return true;
 }
 
 bool links_find_wait(struct links *links, const struct coroutine *coroutine, bool describe,
@@ -97,7 +134,7 @@ bool links_find_wait(struct links *links, const struct coroutine *coroutine, boo
     bool is_for_object = coroutine->flags & AWAITS_OBJECT;
     // The state that a task shares with its result may lie in its promise.
     if (!is_for_object || awaiter->kind == WAIT_UNKNOWN) {
-        bool has_child = find_child(links, coroutine, arena, out);
+        bool has_child = find_children(links, coroutine, describe, arena, out);
         if (has_child || !is_for_object)
             return has_child;
     }
