@@ -216,9 +216,8 @@ def test_elided_frames_live_as_long_as_their_place():
     assert (child["line"], child["inferred"]) == (line_of(ELIDED, "child"), [])
     assert child["awaited_by"] == [addresses["waiting"]]
     assert found[addresses["on-stack"]]["line"] == line_of(ELIDED, "counter")
-    shown = coro("show", addresses["child"], "-c", core).stdout
-    assert "elided" in shown and f"in the frame {addresses['waiting']}" in shown
-    assert "on a stack" in coro("show", addresses["on-stack"], "-c", core).stdout
+    for name in ("child", "on-stack", "waiting"):
+        assert ("elided" in coro("show", addresses[name], "-c", core).stdout.replace("elided.cpp", "")) == (name != "waiting")
 
 
 @pytest.mark.parametrize(

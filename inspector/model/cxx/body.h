@@ -89,15 +89,16 @@ enum walk_direction {
 void part_walk(struct part *part, uint32_t from, enum walk_direction direction,
                bool (*visit)(void *context, struct part *part, uint32_t step), void *context);
 
-// Where DWARF puts a variable just before a step.
+// Where DWARF puts a variable, or one word of it, just before a step.
 struct whereabouts {
     uint64_t offset;   // it lies in the frame here, or 0
     struct term value; // or else this is its value, unless that is unset too
+    bool is_whole;     // all of it is in one place in memory
     bool is_by_stack;  // the way to it starts on the stack, as it does in unoptimised code
 };
 
 struct whereabouts part_locate(struct part *part, const struct scope_variable *variable,
-                               uint32_t step);
+                               size_t piece, uint32_t step);
 
 // Of `this` in an inlined member function. Clang may give the object's offset in place of a value.
 struct whereabouts part_locate_this(struct part *part, const struct scope *method, uint32_t step);

@@ -4,7 +4,7 @@
 #include "model/cxx/usage.h"
 
 enum {
-    SLOT_LIMIT = 8 // for one variable
+    PIECE_LIMIT = 4 // words of an object
 };
 
 struct candidate {
@@ -12,6 +12,8 @@ struct candidate {
     const struct scope_variable *copies[2]; // in the resume function and in the ramp
     uint64_t slots[SLOT_LIMIT];
     size_t number, slot_count, first_part;
+    size_t piece; // one more than the word of a variable that this stands for, or 0 for all of it
+    size_t first_piece;   // the candidate that stands for its first word, or 0
     bool lives_there;     // its one slot is the variable itself, not a copy of one of its values
     bool is_passed_there; // it is an argument, and its one slot is filled before the body runs
     bool may_be_early;    // Clang may describe the result of an await from the start of its awaiter
@@ -41,6 +43,13 @@ void slots_find(struct reading *reading);
 // Then finds the objects that DWARF has lost, by the member functions that are called on them.
 void objects_find(struct reading *reading);
 
+// Then adds a candidate for each word of the small objects that are still not found.
+void slots_find_pieces(struct reading *reading);
+
+// A lazy ramp stores only arguments, so if one is lost and one store is left over, they belong
+// together.
+void arguments_find_by_elimination(struct reading *reading);
+
 static inline bool declares(const struct scope *scope, const struct candidate *candidate)
 {
     for (size_t copy = 0; copy < COUNT_OF(candidate->copies); copy++)
@@ -63,7 +72,7 @@ static inline struct part *part_of(struct reading *reading, size_t copy)
 
 static inline size_t size_of(const struct candidate *candidate)
 {
-    return type_size(candidate->variable.slot.type);
+    return candidate->piece ? WORD_SIZE : type_size(candidate->variable.slot.type);
 }
 
 static inline bool lies_in(struct cxx_slot slot, uint64_t offset)

@@ -7,6 +7,7 @@
 
 enum {
     WAY_LIMIT = 12,
+    ELIDED_REACH = 64 * KIB,
     TAIL_LIMIT = 32, // instructions from a transfer to the return
 };
 
@@ -199,6 +200,44 @@ static bool try_variable(const struct subject *subject, const struct native_fram
     return cxx_decode_running(subject->types, address, out);
 }
 
+static size_t count_in(const struct subject *subject, struct range range, struct coroutine *out)
+{
+    size_t count = 0;
+    struct coroutine found;
+    for (uint64_t at = align_up(range.start, WORD_SIZE);
+         at < range.end && at - range.start < ELIDED_REACH; at += WORD_SIZE) {
+        if (cxx_decode_running(subject->types, at, &found) && found.flags & COROUTINE_EMBEDDED &&
+            found.address != out->address) {
+            *out = found;
+            count++;
+        }
+    }
+    return count;
+}
+
+// A resume function is inlined where its frame is known: on the stack, or in the frame that runs.
+static bool find_elided(struct cxx_model *model, const struct subject *subject,
+                        const struct native_frame *frame, struct coroutine *out)
+{
+    const struct activation *activation = frame->activation;
+    const struct cxx_type_vector *hosts =
+        frame->symbol && catalog_role(frame->symbol->name)
+            ? catalog_named(model, frame->symbol->name, activation->pc)
+            : NULL;
+    size_t count = count_in(
+        subject, (struct range){registers_sp(&activation->registers), activation->cfa}, out);
+    for (unsigned i = 0; hosts && i < GENERAL_REGISTERS; i++) {
+        uint64_t word;
+        struct coroutine host;
+        if (registers_get(&activation->registers, i, &word) &&
+            cxx_decode_running(hosts, word, &host))
+            count += count_in(subject,
+                              (struct range){word + CXX_HEADER_SIZE, word + host.point->type->size},
+                              out);
+    }
+    return count == 1;
+}
+
 static bool find_frame(struct cxx_model *model, const struct subject *subject,
                        const struct native_place *place, const struct native_frame *frame,
                        struct coroutine *out)
@@ -232,7 +271,8 @@ static bool find_frame(struct cxx_model *model, const struct subject *subject,
             return false;
         *out = other;
     }
-    return out->address != 0;
+    return out->address != 0 ||
+           (frame->source->is_inlined && find_elided(model, subject, frame, out));
 }
 
 // GCC's ramp and destroy function only lead to the actor.

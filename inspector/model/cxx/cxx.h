@@ -11,6 +11,7 @@ enum {
     CXX_DESTROY_WORD = WORD_SIZE,
     CXX_HEADER_SIZE = 2 * WORD_SIZE,
     CXX_SIZE_LIMIT = 1 << 30,
+    SLOT_LIMIT = 8, // for one variable
 };
 
 enum cxx_compiler {
@@ -38,8 +39,10 @@ struct cxx_variable {
     struct cxx_slot slot; // an offset of 0: it is in scope, but not kept in the frame
     bool is_inferred;
     struct source_place declared;
-    bool is_address; // its value is the address of the slot
-    bool is_spent;   // the code does not read it again after resuming here
+    const uint64_t *pieces; // or else: the offset of each of its words, or 0 for one that is lost
+    const uint64_t *copies; // of a home: SLOT_LIMIT offsets where it is known to be at times, or 0s
+    bool is_address;        // its value is the address of the slot
+    bool is_spent;          // the code does not read it again after resuming here
 };
 
 struct cxx_point {

@@ -15,6 +15,3 @@ bool cxx_confirm(struct model *model, struct coroutine *coroutine);
 // types.
 bool cxx_decode_running(const struct cxx_type_vector *types, uint64_t address,
                         struct coroutine *out);
-
-// The address of the frame that has an elided one inside it, alive or not; or 0.
-uint64_t cxx_find_holder(struct cxx_model *model, uint64_t address);

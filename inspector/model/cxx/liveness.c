@@ -17,7 +17,8 @@ enum verdict {
     ALIVE,
 };
 
-uint64_t cxx_find_holder(struct cxx_model *model, uint64_t address)
+// The address of the frame, alive or not, that has an elided one inside it; or 0.
+static uint64_t find_holder(struct cxx_model *model, uint64_t address)
 {
     struct target *target = model->base.context->target;
     uint64_t word;
@@ -94,8 +95,12 @@ static enum verdict judge_outside_heap(const struct target *target,
     if ((thread || region->path) && point->kind == CXX_POINT_UNKNOWN &&
         !cxx_type_of(point->base.type)->has_unseen_stores)
         return DEAD;
+    enum stack_verdict use =
+        is_elided && thread ? stacks_judge_elided(coroutine, thread) : STACK_MADE;
+    if (is_elided && coroutine->state == COROUTINE_FINISHED)
+        return use == STACK_IN_USE ? UNDECIDED : DEAD;
     if (is_elided)
-        return coroutine->state == COROUTINE_FINISHED ? DEAD : UNDECIDED;
+        return use == STACK_IN_USE ? ALIVE : use == STACK_MADE ? UNDECIDED : DEAD;
     bool is_from_malloc = release->frees && !release->keeps;
     return is_from_malloc && (thread || region->path) ? DEAD : UNDECIDED;
 }
@@ -157,7 +162,7 @@ static enum verdict judge(struct model *model, const struct coroutine *coroutine
 {
     const struct model_context *context = model->context;
     bool is_elided = coroutine->flags & COROUTINE_EMBEDDED;
-    uint64_t holder = is_elided ? cxx_find_holder(cxx_model_of(model), coroutine->address) : 0;
+    uint64_t holder = is_elided ? find_holder(cxx_model_of(model), coroutine->address) : 0;
     if (holder)
         return judge_in_holder(model, coroutine, holder);
     struct heap_block block = heap_block_at(context->heap, coroutine->address);

@@ -1,9 +1,6 @@
 // Lays what DWARF says over a function's code.
 #include "model/cxx/body.h"
 
-// Addresses that no target has, for the symbolic machine's frame and stack.
-static const uint64_t frame_base = UINT64_C(0x1f) << 56, stack_base = UINT64_C(0x2f) << 56;
-
 enum call_kind call_kind_of(const char *function_name)
 {
     static const char *const names[] = {[CALL_YIELD] = "yield_value",
@@ -186,89 +183,6 @@ void part_annotate(struct part *part, struct cxx_type *type, struct arena *arena
     part->marks_statements = part->scope && marks_statements(type);
     for (size_t i = 0; part->marks_statements && i < flow->ranges.count; i++)
         annotate_statements(part, type, flow->ranges.items[i]);
-}
-
-static bool term_address(struct term term, uint64_t *out)
-{
-    *out = (term_is_frame(term) ? frame_base : stack_base) + term.offset;
-    return (term_is_frame(term) || term.origin == ORIGIN_STACK) && !term.is_indexed;
-}
-
-struct symbolic_stack {
-    const struct machine *machine;
-    bool was_read;
-};
-
-static bool read_stack(void *context, uint64_t address, void *out, size_t size)
-{
-    struct symbolic_stack *stack = context;
-    stack->was_read = true;
-    uint64_t word;
-    if (size > sizeof(word) ||
-        !term_address(machine_slot(stack->machine, address - stack_base), &word))
-        return false;
-    memcpy(out, &word, size);
-    return true;
-}
-
-struct whereabouts part_locate(struct part *part, const struct scope_variable *variable,
-                               uint32_t step)
-{
-    struct machine machine = flow_machine_at(&part->flow, step);
-    struct symbolic_stack stack = {&machine};
-    struct activation activation = {.pc = part->flow.steps.items[step].instruction.address,
-                                    .cfa = stack_base + WORD_SIZE,
-                                    .read = read_stack,
-                                    .read_context = &stack};
-    for (unsigned i = 0; i < GENERAL_REGISTERS; i++) {
-        uint64_t address;
-        if (term_address(machine.state.registers[i], &address))
-            registers_set(&activation.registers, i, address);
-    }
-    SCOPED(arena_deinit) struct arena scratch = {0};
-    struct location location = variable_locate(variable, &activation, &scratch);
-    struct whereabouts found = {.is_by_stack = stack.was_read};
-    uint64_t word = 0;
-    if (location.in_register && location.register_number < GENERAL_REGISTERS) {
-        found.value = machine.state.registers[location.register_number];
-    } else if (location.kind == LOCATION_MEMORY && location.address - frame_base < UINT32_MAX) {
-        found.offset = location.address - frame_base;
-    } else if (location.kind == LOCATION_MEMORY) {
-        found.value = machine_slot(&machine, location.address - stack_base);
-    } else if (location.kind == LOCATION_BYTES && location.size == sizeof(word) &&
-               !location.known) {
-        memcpy(&word, location.bytes, sizeof(word));
-        found.value = word - frame_base < UINT32_MAX
-                          ? (struct term){ORIGIN_FRAME, .offset = word - frame_base}
-                      : word >> 56 == 0 ? (struct term){ORIGIN_CONSTANT, .offset = word}
-                                        : (struct term){ORIGIN_STACK, .offset = word - stack_base};
-    }
-    return found;
-}
-
-struct whereabouts part_locate_this(struct part *part, const struct scope *method, uint32_t step)
-{
-    const struct scope_variable *const *variables;
-    if (scope_variables(method, &variables) == 0 || !same_string(variables[0]->name, "this"))
-        return (struct whereabouts){0};
-    return part_locate(part, variables[0], step);
-}
-
-uint32_t part_first_touch(struct part *part, struct cxx_slot object, int line)
-{
-    uint64_t size = type_size(object.type);
-    for (uint32_t i = 0; i < part->flow.steps.count; i++) {
-        const struct step *step = &part->flow.steps.items[i];
-        if ((line && part->notes[i].place.line != line) ||
-            flow_block_of(&part->flow, i)->is_unreached)
-            continue;
-        struct term place = step_writes_frame(step) ? step->effect.place : (struct term){0};
-        if (step->instruction.operation == OP_CALL)
-            place = flow_machine_at(&part->flow, i).state.registers[architecture.arguments[0]];
-        if (term_is_frame(place) && !place.is_stale && place.offset - object.offset < size)
-            return i;
-    }
-    return NO_STEP;
 }
 
 bool makes_or_ends(const struct scope *method)

@@ -98,3 +98,57 @@ void objects_find(struct reading *reading)
         find_lost_object(reading, candidate, &objects);
     }
 }
+
+static bool is_lost_argument(const struct reading *reading, const struct candidate *candidate)
+{
+    if (candidate->variable.role != VARIABLE_ARGUMENT || candidate->piece ||
+        candidate->slot_count > 0)
+        return false;
+    for (size_t at = 0; candidate->first_piece && at < size_of(candidate) / WORD_SIZE; at++)
+        if (reading->items[candidate->first_piece + at].slot_count == 0)
+            return true;
+    return !candidate->first_piece;
+}
+
+static bool is_claimed(const struct reading *reading, uint64_t offset)
+{
+    vector_each (candidate, reading)
+        for (size_t i = 0;
+             candidate->variable.role == VARIABLE_ARGUMENT && i < candidate->slot_count; i++)
+            if (offset - candidate->slots[i] < size_of(candidate))
+                return true;
+    const struct cxx_type *type = reading->body.type;
+    return offset < CXX_HEADER_SIZE || offset == type->index_offset ||
+           lies_in(type->promise, offset);
+}
+
+void arguments_find_by_elimination(struct reading *reading)
+{
+    const struct part *ramp = &reading->body.ramp;
+    const struct cxx_type *type = reading->body.type;
+    struct candidate *lost = NULL;
+    size_t count = 0;
+    vector_each (candidate, reading) {
+        if (is_lost_argument(reading, candidate)) {
+            lost = candidate;
+            count++;
+        }
+    }
+    if (count != 1 || size_of(lost) > WORD_SIZE || type->points[0].kind != CXX_POINT_INITIAL)
+        return;
+    uint64_t offset = 0;
+    for (uint32_t i = 0; i < ramp->flow.steps.count; i++) {
+        const struct step *step = &ramp->flow.steps.items[i];
+        uint64_t place = step->effect.place.offset;
+        if (!ramp->notes[i].block || !step_writes_frame(step) || place >= type->base.size ||
+            is_claimed(reading, place))
+            continue;
+        if ((offset && place != offset) || step->instruction.target.size != size_of(lost))
+            return;
+        offset = place;
+    }
+    if (offset && !type_is_object(lost->variable.slot.type)) {
+        lost->slots[lost->slot_count++] = offset;
+        lost->is_passed_there = true;
+    }
+}

@@ -155,47 +155,79 @@ static bool has_no_state(const struct type *type)
     return type->kind == TYPE_STRUCT && type_members(type, &members) == 0;
 }
 
+// The optimiser splits small objects into words, which it treats as numbers.
+static void choose_pieces(struct reading *reading, const struct candidate *candidate, size_t rank,
+                          struct cxx_variable *variable)
+{
+    uint64_t offsets[PIECE_LIMIT];
+    size_t count = size_of(candidate) / WORD_SIZE, found = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct cxx_variable piece = *variable;
+        choose_slot(reading, &reading->items[candidate->first_piece + i], rank, &piece);
+        offsets[i] = piece.slot.offset;
+        found += piece.slot.offset != 0;
+        variable->is_inferred |= piece.is_inferred;
+    }
+    if (found > 0)
+        variable->pieces =
+            arena_copy(cxx_arena(reading->body.type), offsets, count, sizeof(*offsets));
+}
+
+// False if the variable is not alive at the point.
+static bool place_at(struct reading *reading, const struct candidate *candidate, size_t rank,
+                     struct cxx_variable *variable)
+{
+    const struct cxx_type *type = reading->body.type;
+    const struct cxx_point *point = &type->points[rank];
+    if (candidate->piece || !is_in_scope(candidate, point))
+        return false;
+    // The await may be part of the variable's own initialiser.
+    bool is_argument = variable->role == VARIABLE_ARGUMENT;
+    if (candidate->lives_there) {
+        variable->slot.offset = candidate->slots[0];
+        variable->is_spent = !is_needed(reading, candidate, 0, rank);
+        return is_written(reading, candidate, 0, rank) ||
+               (variable->declared.line < point->base.place.line &&
+                has_no_state(variable->slot.type));
+    }
+    if (candidate->first_piece)
+        choose_pieces(reading, candidate, rank, variable);
+    else
+        choose_slot(reading, candidate, rank, variable);
+    return variable->slot.offset || variable->pieces ||
+           (type->compiler == CXX_CLANG &&
+            (is_argument || variable->declared.line < point->statement_line));
+}
+
+// Arguments first and then locals, each as they are declared.
+static void insert_in_order(struct cxx_variable *variables, size_t count,
+                            struct cxx_variable variable)
+{
+    size_t at = count;
+    for (; at > 0; at--) {
+        const struct cxx_variable *before = &variables[at - 1];
+        if (before->role == VARIABLE_ARGUMENT ||
+            (variable.role == VARIABLE_LOCAL &&
+             position_compare(position_of(before->declared), position_of(variable.declared)) <= 0))
+            break;
+        variables[at] = *before;
+    }
+    variables[at] = variable;
+}
+
 static void read_point(struct reading *reading, size_t rank)
 {
     struct cxx_type *type = reading->body.type;
     struct cxx_point *point = &type->points[rank];
-    struct cxx_variable *variables =
-        arena_allocate(cxx_arena(type), reading->count + 1, sizeof(*variables));
-    point->variables = variables;
+    SCOPED_FREE struct cxx_variable *variables =
+        must_allocate(reading->count + 1, sizeof(*variables));
     vector_each (candidate, reading) {
         struct cxx_variable variable = candidate->variable;
-        if (!is_in_scope(candidate, point))
-            continue;
-        // The await may be part of the variable's own initialiser.
-        bool is_earlier =
-            variable.role == VARIABLE_ARGUMENT || variable.declared.line < point->base.place.line;
-        if (candidate->lives_there) {
-            if (!is_written(reading, candidate, 0, rank) &&
-                !(is_earlier && has_no_state(variable.slot.type)))
-                continue;
-            variable.slot.offset = candidate->slots[0];
-            variable.is_spent = !is_needed(reading, candidate, 0, rank);
-        } else {
-            choose_slot(reading, candidate, rank, &variable);
-        }
-        if (!variable.slot.offset &&
-            (type->compiler == CXX_GCC || !is_earlier ||
-             (variable.role == VARIABLE_LOCAL && variable.declared.line >= point->statement_line)))
-            continue;
-        variables[point->variable_count++] = variable;
+        if (place_at(reading, candidate, rank, &variable))
+            insert_in_order(variables, point->variable_count++, variable);
     }
-}
-
-static int compare_candidates(const void *left, const void *right)
-{
-    const struct candidate *a = left, *b = right;
-    if (a->variable.role != b->variable.role)
-        return compare_u64(a->variable.role, b->variable.role);
-    int order =
-        a->variable.role == VARIABLE_LOCAL
-            ? position_compare(position_of(a->variable.declared), position_of(b->variable.declared))
-            : 0;
-    return order ?: compare_u64(a->number, b->number);
+    point->variables =
+        arena_copy(cxx_arena(type), variables, point->variable_count + 1, sizeof(*variables));
 }
 
 static void keep_homes(struct reading *reading)
@@ -206,11 +238,15 @@ static void keep_homes(struct reading *reading)
     type->homes = homes;
     vector_each (candidate, reading) {
         struct cxx_variable home = candidate->variable;
+        if (candidate->piece)
+            continue;
+        home.copies =
+            arena_copy(cxx_arena(type), candidate->slots, SLOT_LIMIT, sizeof(*candidate->slots));
         if (candidate->lives_there || (candidate->slot_count == 1 && !candidate->has_other_value)) {
             home.slot.offset = candidate->slots[0];
             home.is_inferred |= !candidate->lives_there && !never_changes(&home);
         }
-        homes[type->home_count++] = home;
+        insert_in_order(homes, type->home_count++, home);
     }
 }
 
@@ -227,10 +263,13 @@ void cxx_read_variables(struct cxx_type *type)
     if (reading.body.ramp.scope)
         collect(&reading, reading.body.ramp.scope, 1, 0);
     slots_find(&reading);
-    if (type->compiler == CXX_CLANG)
+    if (type->compiler == CXX_CLANG) {
         objects_find(&reading);
+        slots_find_pieces(&reading);
+        arguments_find_by_elimination(&reading);
+    }
     read_usage(&reading);
-    vector_sort(&reading, compare_candidates);
+
     for (size_t rank = 0; rank < type->point_count && rank < reading.body.rank_count; rank++)
         read_point(&reading, rank);
     keep_homes(&reading);

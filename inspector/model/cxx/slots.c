@@ -88,7 +88,7 @@ static uint64_t slot_of_value(const struct reading *reading, const struct flow *
 
 // A prologue has not yet set up what a location relies on, and an epilogue has undone it.
 static struct whereabouts locate_in(struct part *part, const struct scope_variable *variable,
-                                    struct range range)
+                                    size_t piece, struct range range)
 {
     const uint64_t places[] = {range.start, range.start + (range.end - range.start) / 2,
                                range.end - 1};
@@ -96,7 +96,7 @@ static struct whereabouts locate_in(struct part *part, const struct scope_variab
     for (size_t i = 0; i < COUNT_OF(places); i++) {
         uint32_t step = flow_step_at(&part->flow, places[i]);
         struct whereabouts found =
-            step != NO_STEP ? part_locate(part, variable, step) : (struct whereabouts){0};
+            step != NO_STEP ? part_locate(part, variable, piece, step) : (struct whereabouts){0};
         if (found.offset || found.value.origin != ORIGIN_UNSET)
             return found;
         first = i == 0 ? found : first;
@@ -146,6 +146,45 @@ static void resolve_pointer(const struct reading *reading, const struct part *pa
         *found = (struct whereabouts){.value = address};
 }
 
+// Clang may describe word by word an object that lies whole in the frame.
+static bool is_in_order(const struct reading *reading, struct part *part,
+                        const struct scope_variable *variable, struct whereabouts first,
+                        struct range range)
+{
+    size_t count = 0, words = min_u64(type_size(variable->type) / WORD_SIZE, PIECE_LIMIT);
+    if (!first.offset || first.offset + type_size(variable->type) > reading->body.type->base.size ||
+        !map_find(&reading->addresses_taken, first.offset))
+        return false;
+    for (size_t piece = 1; piece < words; piece++) {
+        uint64_t offset = locate_in(part, variable, piece, range).offset;
+        if (offset && offset != first.offset + piece * WORD_SIZE)
+            return false;
+        count += offset != 0;
+    }
+    return count > 0;
+}
+
+// Whether a place in the frame is the variable itself, and not a copy of one of its values.
+static bool is_home(const struct reading *reading, const struct candidate *candidate,
+                    struct whereabouts found)
+{
+    const struct cxx_type *type = reading->body.type;
+    // A frame that is elided has its caller's variables around it.
+    if (!found.offset || !found.is_whole || candidate->piece > 0 || found.offset >= type->base.size)
+        return false;
+    return type->compiler == CXX_GCC || found.is_by_stack ||
+           type_is_object(candidate->variable.slot.type);
+}
+
+static uint64_t slot_for(const struct reading *reading, const struct candidate *candidate,
+                         const struct part *part, struct whereabouts found)
+{
+    uint64_t offset = found.offset
+                          ? found.offset * is_unshared(reading, found.offset)
+                          : slot_of_value(reading, &part->flow, found.value, size_of(candidate));
+    return offset < reading->body.type->base.size ? offset : 0;
+}
+
 static void follow_ranges(struct reading *reading, struct candidate *candidate, size_t copy)
 {
     struct part *part = part_of(reading, copy);
@@ -153,28 +192,28 @@ static void follow_ranges(struct reading *reading, struct candidate *candidate, 
     SCOPED(vector_deinit) struct range_vector ranges = {0};
     variable_ranges(variable, &ranges);
     bool is_gcc = reading->body.type->compiler == CXX_GCC;
+    bool is_split = !candidate->piece && size_of(candidate) > WORD_SIZE;
     for (size_t i = 0; i < ranges.count && i < RANGE_LIMIT && !candidate->lives_there; i++) {
-        struct whereabouts found = locate_in(part, variable, ranges.items[i]);
-        if (!is_gcc && !found.is_by_stack && size_of(candidate) == WORD_SIZE)
+        struct whereabouts found =
+            locate_in(part, variable, candidate->piece - !!candidate->piece, ranges.items[i]);
+        bool may_point_inside =
+            !is_gcc && !found.is_by_stack && !candidate->piece && size_of(candidate) == WORD_SIZE;
+        if (may_point_inside && found.is_whole)
             resolve_pointer(reading, part, candidate, &found);
-        if (term_is_frame(found.value) && !is_gcc && size_of(candidate) == WORD_SIZE &&
-            is_header(part, found.value.offset)) {
+        if (may_point_inside && term_is_frame(found.value) && is_header(part, found.value.offset)) {
             settle(candidate, found.value.offset);
             candidate->variable.is_address = true;
-        } else if (found.offset &&
-                   (is_gcc || type_is_object(variable->type) || found.is_by_stack)) {
+        } else if (is_home(reading, candidate, found) ||
+                   (is_split && is_in_order(reading, part, variable, found, ranges.items[i]))) {
             settle(candidate, found.offset);
-        } else if (!is_gcc) {
-            uint64_t offset =
-                found.offset ? found.offset * is_unshared(reading, found.offset)
-                             : slot_of_value(reading, &part->flow, found.value, size_of(candidate));
+        } else if (!is_gcc && !is_split) {
+            uint64_t offset = slot_for(reading, candidate, part, found);
             // Once the ramp has stored an argument, its own copy may move about.
             if (!offset && copy > 0 && variable->is_parameter)
                 continue;
             note_range(reading, candidate, part, ranges.items[i],
                        offset ? add_slot(candidate, offset) : SLOT_LIMIT);
             candidate->has_other_value |= !offset;
-            candidate->may_be_early |= offset && found.offset;
         }
     }
 }
@@ -223,7 +262,7 @@ static void find_slots(struct reading *reading, struct candidate *candidate)
     for (size_t copy = COUNT_OF(candidate->copies); copy-- > 0;)
         if (candidate->copies[copy])
             follow_ranges(reading, candidate, copy);
-    if (candidate->slot_count == 0)
+    if (candidate->slot_count == 0 && !candidate->piece)
         find_named_member(reading, candidate);
     candidate->is_passed_there =
         candidate->variable.role == VARIABLE_ARGUMENT && candidate->slot_count == 1;
@@ -240,5 +279,22 @@ void slots_find(struct reading *reading)
         candidate->number = candidate - reading->items;
         if (!candidate->lives_there)
             find_slots(reading, candidate);
+    }
+}
+
+void slots_find_pieces(struct reading *reading)
+{
+    for (size_t i = 0, count = reading->count; i < count; i++) {
+        struct candidate whole = reading->items[i];
+        size_t size = size_of(&whole);
+        if (whole.slot_count > 0 || size <= WORD_SIZE || size % WORD_SIZE != 0 ||
+            size > PIECE_LIMIT * WORD_SIZE)
+            continue;
+        reading->items[i].first_piece = reading->count;
+        for (whole.piece = 1; whole.piece * WORD_SIZE <= size; whole.piece++) {
+            whole.number = reading->count;
+            vector_push(reading, whole);
+            find_slots(reading, vector_last(reading));
+        }
     }
 }

@@ -6,6 +6,7 @@
 enum {
     STACK_REACH = 64 * KIB, // from the stack pointer
     CALLER_REACH = 4 * KIB,
+    RETURN_ADDRESS_LIMIT = 64,
 };
 
 static void note_word(struct cxx_model *model, uint64_t word, struct map *resumes,
@@ -101,10 +102,15 @@ static void keep_fitting(struct cxx_type *type, uint64_t pc, struct coroutine_ve
 static const struct coroutine *frame_at(const struct coroutine_vector *frames, uint64_t address)
 {
     const struct coroutine *frame = vector_floor(frames, address, address);
-    return frame && frame->address == address ? frame : NULL;
+    if (!frame)
+        return NULL;
+    return frame->address == address ||
+                   frame->address + cxx_type_of(frame->point->type)->promise.offset == address
+               ? frame
+               : NULL;
 }
 
-// Whoever resumed it has often kept the handle.
+// Whoever resumed it has often kept the handle, or a pointer to the promise.
 static const struct coroutine *held_by_callers(struct target *target,
                                                const struct activation *activation,
                                                const struct coroutine_vector *frames)
@@ -142,4 +148,96 @@ bool stacks_guess_frame(struct cxx_type *type, const struct activation *activati
     out->flags = (out->flags & ~COROUTINE_STATE_INFERRED) |
                  (frames.count > 1 ? COROUTINE_STATE_INFERRED : 0);
     return true;
+}
+
+// A function's use of a frame that it has on its stack.
+struct stack_use {
+    int64_t start; // from the stack pointer on entry
+    uint64_t size;
+    bool is_needed;
+};
+
+static bool is_inside(const struct stack_use *use, struct term place)
+{
+    return place.origin == ORIGIN_STACK && (uint64_t)place.offset - use->start < use->size;
+}
+
+static bool seek_use(void *context, struct part *part, uint32_t number)
+{
+    struct stack_use *use = context;
+    const struct step *step = &part->flow.steps.items[number];
+    if (!is_inside(use, step->effect.place))
+        return !use->is_needed;
+    use->is_needed |=
+        step->instruction.reads_memory ||
+        (step->instruction.operation == OP_ADDRESS && step->effect.place.offset == use->start);
+    return !step->instruction.writes_memory && !use->is_needed;
+}
+
+// A constant spilled to the stack looks like a header, but nothing is stored beside it.
+static bool makes_on_stack(const struct flow *flow, const struct cxx_type *type,
+                           const struct stack_use *use)
+{
+    bool has_header = false, has_index = type->index_size == 0;
+    vector_each (step, &flow->steps) {
+        if (!step->instruction.writes_memory || !is_inside(use, step->effect.place))
+            continue;
+        uint64_t offset = step->effect.place.offset - use->start;
+        has_header |= offset == CXX_DESTROY_WORD
+                          ? (uint64_t)step->effect.stored.offset == type->cleanup
+                          : offset == 0 && step->instruction.target.size == CXX_HEADER_SIZE;
+        has_index |=
+            offset == type->index_offset && step->instruction.target.size == type->index_size;
+    }
+    return has_header && has_index;
+}
+
+// If the function at `pc` has the stack pointer `sp`.
+static enum stack_verdict judge_in_function(const struct coroutine *coroutine, uint64_t pc,
+                                            uint64_t sp)
+{
+    const struct cxx_type *type = cxx_type_of(coroutine->point->type);
+    const struct symbol *function = debuginfo_symbol_at(cxx_context(type)->debuginfo, pc);
+    struct part part = {0};
+    if (!function || !function->is_function)
+        return STACK_NOT_MADE;
+    flow_read(&part.flow, cxx_context(type), function, (struct flow_start){NO_REGISTER});
+    uint32_t step = flow_step_at(&part.flow, pc);
+    enum stack_verdict verdict = STACK_NOT_MADE;
+    if (step != NO_STEP) {
+        struct term stack = flow_machine_at(&part.flow, step).state.registers[architecture.sp];
+        struct stack_use use = {stack.offset + (coroutine->address - sp), type->base.size};
+        if (stack.origin == ORIGIN_STACK && makes_on_stack(&part.flow, type, &use)) {
+            part_walk(&part, step, WALK_FORWARDS, seek_use, &use);
+            verdict = use.is_needed ? STACK_IN_USE : STACK_MADE;
+        } else if (stack.origin != ORIGIN_STACK) {
+            verdict = STACK_MADE;
+        }
+    }
+    flow_deinit(&part.flow);
+    return verdict;
+}
+
+enum stack_verdict stacks_judge_elided(const struct coroutine *coroutine,
+                                       const struct thread *thread)
+{
+    struct target *target = cxx_context(cxx_type_of(coroutine->point->type))->target;
+    uint64_t sp = registers_sp(&thread->registers), word;
+    enum stack_verdict verdict = judge_in_function(coroutine, registers_pc(&thread->registers), sp);
+    // The function that has it made a call just below, but old return addresses lie there too.
+    size_t budget = RETURN_ADDRESS_LIMIT;
+    for (uint64_t at = coroutine->address - WORD_SIZE; at >= sp && verdict == STACK_NOT_MADE;
+         at -= WORD_SIZE) {
+        if (!target_read_word(target, at, &word) || coroutine->address - at > STACK_REACH ||
+            budget == 0)
+            return STACK_MADE;
+        const struct region *region = target_region_at(target, word);
+        if (region && region->executable &&
+            catalog_has_types(cxx_model_of(coroutine_model(coroutine)),
+                              target_module_at(target, word))) {
+            verdict = judge_in_function(coroutine, word - 1, at + WORD_SIZE);
+            budget--;
+        }
+    }
+    return verdict;
 }

@@ -11,3 +11,13 @@ void stacks_forget(struct cxx_model *model);
 // scan the target. `out` is marked as inferred if other frames fit as well.
 bool stacks_guess_frame(struct cxx_type *type, const struct activation *activation,
                         struct coroutine *out);
+
+enum stack_verdict {
+    STACK_NOT_MADE, // no function that is active puts such a frame there
+    STACK_MADE,     // one does, or it cannot be told
+    STACK_IN_USE,   // and it goes on to use it
+};
+
+// Of a frame that Clang has elided onto a thread's stack.
+enum stack_verdict stacks_judge_elided(const struct coroutine *coroutine,
+                                       const struct thread *thread);

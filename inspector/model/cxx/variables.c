@@ -1,9 +1,5 @@
 #include "model/cxx/variables.h"
 
-#include <inttypes.h>
-
-#include "model/cxx/frames.h"
-
 struct listing {
     struct cxx_type *type;
     uint64_t address;
@@ -60,9 +56,26 @@ static void add(struct listing *listing, struct variable variable)
     vector_push(listing->out, variable);
 }
 
+static struct location gather_pieces(const struct listing *listing,
+                                     const struct cxx_variable *variable)
+{
+    size_t size = type_size(variable->slot.type);
+    uint8_t *bytes = arena_allocate(listing->arena, size, 1),
+            *known = arena_allocate(listing->arena, size, 1);
+    for (size_t at = 0; at < size; at += WORD_SIZE) {
+        uint64_t offset = variable->pieces[at / WORD_SIZE];
+        if (offset && target_read(cxx_context(listing->type)->target, listing->address + offset,
+                                  bytes + at, WORD_SIZE))
+            memset(known + at, 0xff, WORD_SIZE);
+    }
+    return (struct location){LOCATION_BYTES, .bytes = bytes, .known = known, .size = size};
+}
+
 static void add_slot(struct listing *listing, const struct cxx_variable *variable)
 {
     struct object object = object_in(listing, variable->slot);
+    if (variable->pieces && listing->address)
+        object.location = gather_pieces(listing, variable);
     if (variable->is_address && object.location.kind == LOCATION_MEMORY)
         object.location = (struct location){
             LOCATION_BYTES, .size = WORD_SIZE,
@@ -84,6 +97,19 @@ static const struct cxx_variable *find_home(const struct cxx_type *type,
     return NULL;
 }
 
+// Clang goes on pointing to places in the frame that other objects have taken since.
+static bool is_believable(const struct listing *listing, const struct cxx_variable *home,
+                          struct location location)
+{
+    uint64_t offset = location.address - listing->address;
+    if (location.kind != LOCATION_MEMORY || !listing->address || offset >= listing->type->base.size)
+        return true;
+    for (size_t i = 0; i < SLOT_LIMIT; i++)
+        if (home->copies[i] == offset)
+            return true;
+    return false;
+}
+
 // The native frame knows where a variable is now; the frame has what a register once held.
 static void add_running_scope(struct listing *listing, const struct native_frame *running,
                               const struct scope *scope)
@@ -99,6 +125,8 @@ static void add_running_scope(struct listing *listing, const struct native_frame
         const struct cxx_variable *home = find_home(listing->type, variable);
         struct object object = {variable->type,
                                 variable_locate(variable, running->activation, listing->arena)};
+        if (home && !is_believable(listing, home, object.location))
+            object.location = (struct location){LOCATION_OPTIMISED_OUT};
         bool is_lost = object.location.kind == LOCATION_OPTIMISED_OUT ||
                        object.location.kind == LOCATION_UNREADABLE;
         if (home && home->slot.offset && listing->address && (is_lost || !home->is_inferred))
@@ -143,14 +171,6 @@ static const char *make_note(const struct listing *listing, const struct corouti
 {
     const struct cxx_type *type = listing->type;
     SCOPED(text_deinit) struct text note = {0};
-    if (coroutine->flags & COROUTINE_EMBEDDED) {
-        uint64_t holder = cxx_find_holder(cxx_model_of(type->base.model), coroutine->address);
-        text_append(&note, "The compiler elided this frame's allocation: it lies ");
-        if (holder)
-            text_format(&note, "in the frame 0x%" PRIx64 ". ", holder);
-        else
-            text_append(&note, "on a stack. ");
-    }
     if (coroutine->flags & COROUTINE_FUNCTION_INFERRED)
         note_twins(coroutine, &note);
     if (!type->function)
