@@ -128,6 +128,15 @@ def test_fibers_in_a_live_process():
         check_zoo(["-p", process.pid], program, process.output, CONTEXTS)
 
 
+def test_under_another_allocator_freed_stacks_are_marked_as_inferred():
+    # AddressSanitizer replaces malloc, and also wraps swapcontext().
+    with running(build(CONTEXTS, flags=["-fsanitize=address"]), "live") as process:
+        found = {fiber["address"]: fiber["inferred"] for fiber in coroutines("-p", process.pid)}
+    for fiber in witnessed(process.output).values():
+        del found[fiber.address]
+    assert all(inferred == ["state"] for inferred in found.values())
+
+
 @pytest.mark.parametrize("flags", [["-static-pie"], ["-fno-plt", "-fcf-protection"]], ids=" ".join)
 def test_fibers_however_it_was_linked(flags):
     core = crash(build(CONTEXTS, flags=flags), "zoo")
@@ -227,6 +236,14 @@ def test_an_address_that_holds_no_context_is_refused():
     address = witnessed(core.output)["unstarted"].address
     assert "no ucontext_t" in coro("bt", "--context", address, "-c", core, status=2).stderr
     assert "cannot be read" in coro("bt", "--context", "0x10", "-c", core, status=2).stderr
+
+
+def test_stats_gives_stack_reserved_and_used():
+    answer = coro_json("stats", "-c", crash(build(CONTEXTS), "spill"))
+    (spiller,) = answer["functions"]
+    assert (spiller["count"], spiller["stack_reserved"]) == (3, 3 * 32768)
+    # One of the three waits below its stack, and two near the top.
+    assert 32768 < spiller["most_stack_used"] < spiller["stack_used"] < 2 * 32768
 
 
 def test_many_fibers_merge():

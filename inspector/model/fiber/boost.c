@@ -28,13 +28,13 @@ void boost_judge(struct fibers *fibers, struct sighting *sighting)
 {
     const struct shape *shape = sighting->shape;
     const struct shape_study *study = shape_study(fibers, sighting->shape);
-    if (study->has_user_code || !study->function || !starts_with(study->function, "boost::"))
+    if (study->has_user_code)
         return;
-    bool is_in_entry =
-        shape->count == 1 && starts_with(study->function, "boost::context::detail::");
-    bool is_coroutine2 = strstr(study->function, "boost::coroutines2::") != NULL ||
+    const char *function = study->function ? study->function : "";
+    bool is_in_entry = shape->count == 1 && starts_with(function, "boost::context::detail::");
+    bool is_coroutine2 = strstr(function, "boost::coroutines2::") != NULL ||
                          shape_passes(fibers, shape, "boost::coroutines2::");
-    bool is_coroutine1 = starts_with(study->function, "boost::coroutines::");
+    bool is_coroutine1 = starts_with(function, "boost::coroutines::");
 
     if (shape_passes(fibers, shape, "boost::fibers::context::terminate") ||
         shape_passes(fibers, shape, "boost::fibers::scheduler::terminate") ||
@@ -44,7 +44,7 @@ void boost_judge(struct fibers *fibers, struct sighting *sighting)
     else if (study->has_lines && (is_in_entry || is_coroutine2))
         sighting->state = SIGHTED_UNSTARTED;
     // With no debug info, the user's function may have been inlined into the library's.
-    else if (is_in_entry || is_coroutine1)
+    else if (!study->has_lines && (shape->count == 1 || is_coroutine1))
         sighting->is_inferred = true;
 }
 

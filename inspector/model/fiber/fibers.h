@@ -78,6 +78,7 @@ struct fibers {
     struct map reaches;         // whether a call can reach a pc, by a hash of both
     struct map base_sites;      // by return address: 1 + its library_kind, or 0
     struct map routines_called; // by return address
+    struct map types;           // by a hash of their function and size
     struct map points;          // by a hash of their shape, size and label
     struct coroutine_type clue_types[LIBRARY_COUNT];
     struct suspend_point clue_points[LIBRARY_COUNT];

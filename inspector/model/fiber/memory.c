@@ -83,11 +83,16 @@ bool is_stack_alive(struct fibers *fibers, const struct sighting *sighting)
             (block.start <= stack.start && stack.end <= block.start + block.size));
 }
 
-bool may_be_freed(struct fibers *fibers, struct range stack)
+bool may_be_freed(struct fibers *fibers, const struct sighting *sighting)
 {
     struct target *target = fibers_target(fibers);
-    return heap_foreign_allocator(fibers->model.context->heap) &&
-           !target_module_at(target, stack.start) && !has_guard_below(target, stack.start) &&
+    struct range stack = sighting->bounds.range;
+    if (!heap_foreign_allocator(fibers->model.context->heap))
+        return false;
+    if (sighting->record && !range_holds(stack, sighting->record) &&
+        !target_module_at(target, sighting->record))
+        return true;
+    return !target_module_at(target, stack.start) && !has_guard_below(target, stack.start) &&
            !has_guard_below(target, stack.start + PAGE_SIZE);
 }
 

@@ -12,8 +12,8 @@ bool is_dead_memory(struct fibers *fibers, uint64_t address);
 // False if the memory in a sighting's bounds has been freed, even if it was then given out again.
 bool is_stack_alive(struct fibers *fibers, const struct sighting *sighting);
 
-// Whether a stack may come from an allocator whose records cannot be read.
-bool may_be_freed(struct fibers *fibers, struct range stack);
+// Whether its stack or its record may come from an allocator whose books cannot be read.
+bool may_be_freed(struct fibers *fibers, const struct sighting *sighting);
 
 // The malloc block that holds an address, or else its mapping.
 struct range memory_around(struct fibers *fibers, uint64_t address);

@@ -42,7 +42,8 @@ static void destroy(struct model *model)
     struct fibers *fibers = fibers_of(model);
     forget(model);
     struct map *maps[] = {&fibers->module_code, &fibers->shapes,          &fibers->reaches,
-                          &fibers->base_sites,  &fibers->routines_called, &fibers->points};
+                          &fibers->base_sites,  &fibers->routines_called, &fibers->points,
+                          &fibers->types};
     for (size_t i = 0; i < COUNT_OF(maps); i++)
         map_deinit(maps[i]);
     vector_deinit(&fibers->pcs);
@@ -108,7 +109,7 @@ static struct stackful make_fiber(struct fibers *fibers, const struct sighting *
     }
     uint64_t size = bounds.origin == BOUNDS_MAPPING ? 0 : stack.end - stack.start;
     coroutine.point = shape_point(fibers, sighting->shape, size, label);
-    if (!sighting->thread && (sighting->is_inferred || may_be_freed(fibers, stack)))
+    if (!sighting->thread && (sighting->is_inferred || may_be_freed(fibers, sighting)))
         coroutine.flags |= COROUTINE_STATE_INFERRED;
     return (struct stackful){coroutine, sighting->thread, sighting->registers,
                              sighting->is_in_call};

@@ -1,19 +1,22 @@
 #include "model/fiber/shape.h"
 
 #include "model/fiber/code.h"
+#include "unwind/calls.h"
 
-struct shape_point {
-    struct coroutine_type type;
-    struct suspend_point point;
-};
+#define SIGNAL_FRAME_LIMIT (12 * KIB)
 
 // Set in the copy of a pc that a signal interrupted; no address has this bit.
 #define INTERRUPTED (UINT64_C(1) << 63)
 
-static bool is_switch(enum routine routine)
+// A switch is the last thing on a stack, unless what is called is a sanitizer's wrapper of it.
+static bool switches_away(struct fibers *fibers, uint64_t return_address, uint64_t callee)
 {
-    return routine == ROUTINE_SWAPCONTEXT || routine == ROUTINE_SETCONTEXT ||
-           routine == ROUTINE_JUMP_FCONTEXT || routine == ROUTINE_ONTOP_FCONTEXT;
+    const struct unwind_host *host = &fibers->walker->host;
+    enum routine routine = routine_called(fibers, return_address);
+    return (routine == ROUTINE_SWAPCONTEXT || routine == ROUTINE_SETCONTEXT ||
+            routine == ROUTINE_JUMP_FCONTEXT || routine == ROUTINE_ONTOP_FCONTEXT) &&
+           !range_holds(host->function_at(host->context, call_target(host, return_address)),
+                        callee);
 }
 
 // Frames that have returned leave a chain behind, which ends in a return address of a later call.
@@ -23,8 +26,8 @@ static bool is_possible(struct fibers *fibers, const uint64_t *pcs, size_t count
         bool is_trampoline = i + 1 < count && pcs[i + 1] & INTERRUPTED;
         if (is_trampoline || pcs[i] & INTERRUPTED)
             continue;
-        if (is_switch(routine_called(fibers, pcs[i] + 1)) ||
-            !can_reach(fibers, pcs[i] + 1, pcs[i - 1] & ~INTERRUPTED))
+        uint64_t callee = pcs[i - 1] & ~INTERRUPTED;
+        if (switches_away(fibers, pcs[i] + 1, callee) || !can_reach(fibers, pcs[i] + 1, callee))
             return false;
     }
     return true;
@@ -68,14 +71,17 @@ enum path_end follow_sighting(struct fibers *fibers, struct sighting *sighting)
     struct address_vector *pcs = &fibers->pcs;
     pcs->count = 0;
     sighting->base = 0;
+    uint64_t callee_sp = 0;
     do {
         if (walk.is_in_call && is_base_address(fibers, walk.pc + 1, &sighting->library)) {
             sighting->base = registers_sp(&walk.registers) - WORD_SIZE;
             break;
         }
         // A signal's handler may be on a stack of its own.
-        if (walk.is_interrupted || pcs->count == 0)
-            sighting->sp = registers_sp(&walk.registers);
+        uint64_t sp = registers_sp(&walk.registers);
+        if (pcs->count == 0 || (walk.is_interrupted && sp - callee_sp > SIGNAL_FRAME_LIMIT))
+            sighting->sp = sp;
+        callee_sp = sp;
         vector_push(pcs, walk.pc | (walk.is_interrupted ? INTERRUPTED : 0));
     } while (walk_next(&walk));
     enum path_end end = sighting->base ? PATH_AT_BASE : classify_end(&walk);
@@ -150,25 +156,32 @@ bool shape_passes(struct fibers *fibers, const struct shape *shape, const char *
     return false;
 }
 
+static const struct coroutine_type *intern_type(struct fibers *fibers, const char *function,
+                                                uint64_t size)
+{
+    struct map_entry *entry = map_insert(&fibers->types, hash_mix(hash_string(function), size));
+    struct coroutine_type type = {.model = &fibers->model, .function = function, .size = size};
+    if (!entry->pointer)
+        entry->pointer = arena_copy(&fibers->arena, &type, 1, sizeof(type));
+    return entry->pointer;
+}
+
 const struct suspend_point *shape_point(struct fibers *fibers, struct shape *shape, uint64_t size,
                                         const char *label)
 {
     uint64_t key = hash_mix(hash_mix(hash_mix(0, (uintptr_t)shape), size), (uintptr_t)label);
-    struct shape_point *point = map_get(&fibers->points, key);
+    struct suspend_point *point = map_get(&fibers->points, key);
     if (point)
-        return &point->point;
+        return point;
     const struct shape_study *study = shape_study(fibers, shape);
     SCOPED(text_deinit) struct text short_label = {0};
     if (label)
         name_shorten(label, &short_label);
-    point = ARENA_NEW(&fibers->arena, struct shape_point);
-    point->type =
-        (struct coroutine_type){.model = &fibers->model, .function = study->function, .size = size};
-    point->point = (struct suspend_point){
-        .type = &point->type,
+    point = ARENA_NEW(&fibers->arena, struct suspend_point);
+    *point = (struct suspend_point){
+        .type = intern_type(fibers, study->function, size),
         .label = arena_string(&fibers->arena, short_label.chars),
         .place = study->place,
     };
-    map_insert(&fibers->points, key)->pointer = point;
-    return &point->point;
+    return map_insert(&fibers->points, key)->pointer = point;
 }
