@@ -19,6 +19,7 @@ int main(void)
 {
     struct fibonacci_frame numbers;
     CORO_INIT(&numbers, fibonacci, 5);
+    puts("Fibonacci numbers up to 5:");
     while (CORO_NEXT(&numbers) == CORO_SUSPENDED)
         printf("%ld\n", numbers.value);
     coro_destroy(&numbers.header);
