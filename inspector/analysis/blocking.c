@@ -15,16 +15,10 @@ static bool is_in_scheduler(struct inspection *inspection, const struct trace *t
            strstr(frame->place.file, "corolib/");
 }
 
-static const struct thread_wait *wait_of(struct examination *examination,
-                                         const struct thread *thread)
-{
-    return &examination->thread_waits[thread - examination->inspection->target->threads.items];
-}
-
 static void cite_owner(struct examination *examination, struct finding *finding,
                        const struct thread_wait *wait)
 {
-    const struct thread_wait *owners_wait = wait_of(examination, wait->owner);
+    const struct thread_wait *owners_wait = thread_wait_of(examination, wait->owner);
     const char *role = wait->kind == THREAD_LOCKS ? "holds the lock" : "has not ended";
     cite_thread(examination, finding, wait->owner,
                 owners_wait->kind == THREAD_BUSY
@@ -36,7 +30,7 @@ static void cite_owner(struct examination *examination, struct finding *finding,
 static void report(struct examination *examination, const struct trace *trace,
                    const struct coroutine *coroutine, const char *message)
 {
-    const struct thread_wait *wait = wait_of(examination, trace->thread);
+    const struct thread_wait *wait = thread_wait_of(examination, trace->thread);
     const struct trace_frame *frame = innermost_own_frame(examination->inspection, trace);
     uint64_t shape = hash_mix((uintptr_t)coroutine->point->type, wait->kind);
     shape = hash_mix(shape, frame && frame->native ? frame->native->activation->pc : 0);
@@ -58,22 +52,25 @@ static void report(struct examination *examination, const struct trace *trace,
 
 static void check_thread(struct examination *examination, const struct thread *thread)
 {
-    const struct thread_wait *wait = wait_of(examination, thread);
+    const struct thread_wait *wait = thread_wait_of(examination, thread);
     const struct trace *trace = trace_thread(examination->inspection->tracer, thread);
     const struct coroutine *coroutine = coroutine_being_run(trace);
     if (wait->kind == THREAD_BUSY || !coroutine ||
         map_find(&examination->deadlocked_threads, (uint64_t)thread->id))
         return;
     bool is_lock = wait->kind == THREAD_LOCKS;
-    bool owner_is_stuck = wait->owner && wait_of(examination, wait->owner)->kind != THREAD_BUSY;
+    bool may_be_brief = is_contention(examination, wait);
     if (is_in_scheduler(examination->inspection, trace) &&
-        (is_lock ? !owner_is_stuck : coroutine == trace->host))
+        (is_lock ? may_be_brief : coroutine == trace->host))
         return;
 
     const char *message = arena_format(examination->arena, "while running %s, thread %d %s",
                                        name_and_place(examination, coroutine), thread->id,
                                        describe_thread_wait(examination, wait));
-    if (wait->kind == THREAD_AWAITS_IO)
+    if (may_be_brief && map_find(&examination->moving_threads, (uint64_t)thread->id))
+        diagnosis_add_caveat(examination->diagnosis, FINDING_BLOCKING, "%s, but only briefly",
+                             message);
+    else if (wait->kind == THREAD_AWAITS_IO)
         diagnosis_add_caveat(examination->diagnosis, FINDING_BLOCKING, "%s, which may be meant",
                              message);
     else if (coroutine == trace->host && !is_lock)

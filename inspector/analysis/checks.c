@@ -2,8 +2,6 @@
 
 #include <inttypes.h>
 
-#include "analysis/waiters.h"
-
 enum {
     CITED_CHAIN_LIMIT = 6
 };

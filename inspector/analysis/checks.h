@@ -2,8 +2,10 @@
 #pragma once
 
 #include "analysis/findings.h"
+#include "analysis/leaf_waits.h"
 #include "analysis/stacks.h"
 #include "analysis/thread_waits.h"
+#include "analysis/waiters.h"
 #include "base/map.h"
 
 struct examination {
@@ -11,13 +13,27 @@ struct examination {
     const struct snapshot *snapshot;
     struct diagnosis *diagnosis;
     struct arena *arena; // the diagnosis's
+    const char *const *rule_files;
     bool with_values;
     struct thread_wait *thread_waits; // one for each of the target's threads
+    struct leaf_waits leaves;
     struct stacks stacks;
     struct map findings_by_shape;
     struct map guards_by_point;
+    struct map moving_threads;     // the ids of those that a second look showed not to be stalled
     struct map deadlocked_threads; // the ids of those that a deadlock's finding has explained
 };
+
+static inline const struct thread_wait *thread_wait_of(const struct examination *examination,
+                                                       const struct thread *thread)
+{
+    return &examination->thread_waits[thread - examination->inspection->target->threads.items];
+}
+
+// Whether a thread waits for a lock that its holder may be about to release.
+bool is_contention(const struct examination *examination, const struct thread_wait *wait);
+// If a coroutine in a live process does so, lets the process run briefly and pauses it again.
+MUST_CHECK struct error *watch_contention(struct examination *examination);
 
 void check_overflow(struct examination *examination);
 void check_deadlock(struct examination *examination);

@@ -4,8 +4,6 @@
 
 #include "analysis/checks.h"
 #include "analysis/wait_graph.h"
-#include "analysis/waiters.h"
-#include "base/progress.h"
 
 enum {
     SEPARATE_CYCLES = 10, // of one shape; the rest are counted with the last
@@ -54,7 +52,7 @@ static void add_threads(struct search *search)
             continue;
         if (wait->owner)
             add_edge(search, node, node_of_thread(search, wait->owner));
-        else if (wait->ended_owner) // as hopeless as a wait for itself
+        else if (wait->ended_owner) // as for a coroutine: see leaf_waits.h
             add_edge(search, node, node);
     }
     const struct running_coroutine *running;
@@ -62,26 +60,6 @@ static void add_threads(struct search *search)
         uint32_t index = snapshot_find(search->snapshot, running[i].coroutine->address);
         if (index != NO_COROUTINE && running[i].trace->thread)
             add_edge(search, index, node_of_thread(search, running[i].trace->thread));
-    }
-}
-
-static void add_blockers(struct search *search, uint32_t index)
-{
-    struct wait wait;
-    if (!wait_reader_read(&search->reader, &search->snapshot->coroutines[index], &wait) ||
-        wait.has_timeout ||
-        (wait.kind != WAIT_MUTEX && wait.kind != WAIT_JOIN && wait.kind != WAIT_FIRST))
-        return;
-    size_t before = search->graph.edges.count;
-    search->graph.needs_only_one[index] = wait.kind == WAIT_FIRST;
-    for (size_t i = 0; i < wait.blocker_count; i++) {
-        uint32_t blocker = snapshot_find(search->snapshot, wait.blockers[i]);
-        if (blocker != NO_COROUTINE) {
-            add_edge(search, index, blocker);
-        } else if (wait.kind == WAIT_FIRST) {
-            search->graph.edges.count = before;
-            return;
-        }
     }
 }
 
@@ -127,13 +105,16 @@ static void add_awaits(struct search *search)
 static bool build_graph(struct search *search)
 {
     const struct snapshot *snapshot = search->snapshot;
+    const struct leaf_waits *leaves = &search->examination->leaves;
     bool has_other_awaiters = false;
     for (uint32_t i = 0; i < snapshot->count; i++) {
-        progress_step("looking for deadlocks", i, snapshot->count);
+
         has_other_awaiters |= snapshot->marks[i] & SNAPSHOT_MORE_PARENTS;
-        if (snapshot_is_leaf(snapshot, i))
-            add_blockers(search, i);
+        if (leaves->traits[i] & LEAF_NEEDS_ONLY_ONE)
+            search->graph.needs_only_one[i] = true;
     }
+    vector_each (edge, &leaves->dependencies)
+        add_edge(search, edge->from, edge->to);
     add_threads(search);
     if (search->graph.edges.count == 0 && !has_other_awaiters)
         return false;
@@ -153,6 +134,7 @@ static const char *doubt_about(struct search *search, const struct node_vector *
             coroutine->state != COROUTINE_RUNNING)
             return "rests on an inferred link";
         if (coroutine->state == COROUTINE_SUSPENDED &&
+            !(search->examination->leaves.traits[*node] & LEAF_DEPENDS) &&
             wait_reader_read(&search->reader, coroutine, &wait) && wait.has_timeout)
             return "will end when a timeout passes";
     }
@@ -194,7 +176,8 @@ static const char *coroutine_remark(struct search *search, uint32_t node)
         return arena_format(examination->arena, "waits for %s", wait.description);
     if (wait.kind == WAIT_MUTEX)
         return arena_format(examination->arena, "waits for %s, held by %s",
-                            name_object(examination, "mutex", wait.object), name);
+                            name_object(examination, "mutex", wait.object),
+                            wait.is_abandoned ? "a task that has ended" : name);
     return arena_format(examination->arena, "waits for %s to end", name);
 }
 
@@ -235,6 +218,19 @@ static const char *name_party(struct search *search, uint32_t node)
     return task ? arena_format(examination->arena, "%s in %s", task, place) : place;
 }
 
+// The mutex that a node waits for in vain, since its holder has ended; or 0.
+static uint64_t abandoned_mutex(struct search *search, uint32_t node)
+{
+    if (thread_at(search, node))
+        return thread_wait_at(search, node)->ended_owner ? thread_wait_at(search, node)->object : 0;
+    struct wait wait;
+    return search->cycles.next[node] == node &&
+                   wait_reader_read(&search->reader, &search->snapshot->coroutines[node], &wait) &&
+                   wait.is_abandoned
+               ? wait.object
+               : 0;
+}
+
 static const char *summarise(struct search *search, const struct node_vector *cycle,
                              uint64_t stuck_behind)
 {
@@ -256,10 +252,10 @@ static const char *summarise(struct search *search, const struct node_vector *cy
         text_format(&message, " and %zu more", named->count - shown);
     if (named->count > 1)
         text_append(&message, named->count == 2 ? " wait for each other" : " wait in a cycle");
+    else if (abandoned_mutex(search, named->items[0]))
+        text_append(&message, " waits for a mutex whose holder has ended");
     else if (!thread_at(search, named->items[0]))
         text_append(&message, " waits for itself");
-    else if (thread_wait_at(search, named->items[0])->ended_owner)
-        text_append(&message, " waits for a mutex whose holder has ended");
     else
         text_append(&message, " waits for a lock that the same thread holds");
     if (stuck_behind > 0)
@@ -287,7 +283,9 @@ static void report(struct search *search, const struct node_vector *cycle, uint6
 {
     uint64_t shape = shape_of(search, cycle);
     uint64_t rank = min_u64(++map_insert(&search->shapes_seen, shape)->number, SEPARATE_CYCLES);
-    struct finding *finding = count_case(search->examination, FINDING_DEADLOCK, shape + rank);
+    uint64_t mutex = abandoned_mutex(search, cycle->items[0]);
+    struct finding *finding =
+        count_case(search->examination, FINDING_DEADLOCK, mutex ? mutex : shape + rank);
     for (size_t i = 0; i < cycle->count; i++) {
         uint32_t node = cycle->items[i];
         const struct thread *thread = thread_at(search, node);

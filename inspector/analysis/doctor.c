@@ -15,42 +15,50 @@ static int compare_seriousness(const void *left, const void *right)
     return strcmp(a->message, b->message);
 }
 
-static void run_checks(struct examination *examination)
+static struct error *examine(struct examination *examination)
 {
-    struct target *target = examination->inspection->target;
-    if (target->may_be_torn) {
+    struct inspection *inspection = examination->inspection;
+    struct diagnosis *diagnosis = examination->diagnosis;
+    examination->thread_waits = thread_waits_read(inspection);
+    if (!inspection->target->may_be_torn)
+        TRY(watch_contention(examination));
+    examination->snapshot = inspection_snapshot(inspection);
+    diagnosis->coroutine_count = examination->snapshot->count;
+    diagnosis->thread_count = inspection->target->threads.count;
+    if (inspection->target->may_be_torn) {
         for (enum finding_kind kind = 0; kind < FINDING_KIND_COUNT; kind++)
             skip_check(examination, kind, "memory changed as it was read; leave out --no-stop");
-        return;
+        return NULL;
     }
-    examination->thread_waits = thread_waits_read(examination->inspection);
-    stacks_init(&examination->stacks, examination->inspection);
+    leaf_waits_init(&examination->leaves, examination->snapshot);
+    stacks_init(&examination->stacks, inspection);
     check_overflow(examination);
     check_deadlock(examination);
     check_dangling(examination);
     check_lost(examination);
     check_blocking(examination);
-    stacks_deinit(&examination->stacks);
-    free(examination->thread_waits);
+    vector_sort(&diagnosis->findings, compare_seriousness);
+    return NULL;
 }
 
-void diagnose(struct inspection *inspection, bool with_values, struct diagnosis *out)
+struct error *diagnose(struct inspection *inspection, const char *const *rule_files,
+                       bool with_values, struct diagnosis *out)
 {
-    const struct snapshot *snapshot = inspection_snapshot(inspection);
-    *out = (struct diagnosis){
-        .coroutine_count = snapshot->count,
-        .thread_count = inspection->target->threads.count,
-    };
+    *out = (struct diagnosis){0};
     struct examination examination = {
         .inspection = inspection,
-        .snapshot = snapshot,
         .diagnosis = out,
         .arena = &out->arena,
+        .rule_files = rule_files,
         .with_values = with_values,
     };
-    run_checks(&examination);
+    struct error *error = examine(&examination);
+    free(examination.thread_waits);
+    leaf_waits_deinit(&examination.leaves);
+    stacks_deinit(&examination.stacks);
     map_deinit(&examination.findings_by_shape);
     map_deinit(&examination.guards_by_point);
+    map_deinit(&examination.moving_threads);
     map_deinit(&examination.deadlocked_threads);
-    vector_sort(&out->findings, compare_seriousness);
+    return error;
 }

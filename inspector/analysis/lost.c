@@ -2,10 +2,8 @@
 #include <inttypes.h>
 
 #include "analysis/checks.h"
-#include "analysis/groups.h"
 #include "analysis/kernel_pointers.h"
 #include "analysis/reachability.h"
-#include "analysis/waiters.h"
 
 static bool is_lost(const struct reachability *reachability, uint32_t index)
 {
@@ -19,14 +17,6 @@ static bool any_is_lost(const struct snapshot *snapshot, const struct reachabili
         if (is_lost(reachability, i))
             return true;
     return false;
-}
-
-static bool waits_in_memory(struct wait_reader *reader, const struct coroutine *coroutine)
-{
-    struct wait wait;
-    return wait_reader_read(reader, coroutine, &wait) &&
-           (wait.kind == WAIT_MUTEX || wait.kind == WAIT_SEMAPHORE || wait.kind == WAIT_EVENT ||
-            wait.kind == WAIT_CHANNEL);
 }
 
 // Chains that were passed over for one reason.
@@ -56,7 +46,7 @@ static void excuse_the_doubtful(struct examination *examination, struct reachabi
 {
     const struct snapshot *snapshot = examination->snapshot;
     const char *interface = hidden_kernel_pointers(examination->inspection);
-    SCOPED(wait_reader_deinit) struct wait_reader reader = {0};
+
     struct passed_over in_kernel = {0}, maybe_dead = {0};
     for (uint32_t i = 0; i < snapshot->count; i++) {
         const struct coroutine *coroutine = &snapshot->coroutines[i];
@@ -64,7 +54,7 @@ static void excuse_the_doubtful(struct examination *examination, struct reachabi
             continue;
         if (coroutine->flags & COROUTINE_STATE_INFERRED)
             pass_over(&maybe_dead, coroutine);
-        else if (interface && !waits_in_memory(&reader, coroutine))
+        else if (interface && !(examination->leaves.traits[i] & LEAF_WAITS_IN_MEMORY))
             pass_over(&in_kernel, coroutine);
         else
             continue;
@@ -99,51 +89,60 @@ static void mention_unjudged(struct examination *examination,
         diagnosis_add_caveat(examination->diagnosis, FINDING_LOST, "fibers are not checked");
 }
 
-static void describe(struct examination *examination, struct finding *finding, uint32_t leaf,
-                     uint64_t bytes)
+struct loss {
+    struct finding *finding;
+    uint32_t leaf;
+    uint64_t bytes;
+};
+
+static void describe(struct examination *examination, const struct loss *loss)
 {
-    bool is_one = finding->count == 1;
+    struct finding *finding = loss->finding;
+    size_t frames = finding->coroutines.count;
     finding->message = arena_format(
         examination->arena,
         "%" PRIu64 " chain%s suspended in %s can never resume: nothing outside points to %s "
         "(%zu frame%s, %" PRIu64 " bytes)",
         finding->count, plural(finding->count),
-        name_and_place(examination, &examination->snapshot->coroutines[leaf]),
-        is_one ? "it" : "them", finding->coroutines.count, plural(finding->coroutines.count),
-        bytes);
-    cite_chain(examination, finding, leaf,
-               "suspended here, and whatever was to resume it has let go");
+        name_and_place(examination, &examination->snapshot->coroutines[loss->leaf]),
+        finding->count == 1 ? "it" : "them", frames, plural(frames), loss->bytes);
+    cite_chain(examination, finding, loss->leaf, "whatever was to resume it has let go of it");
+}
+
+// Chains are alike if they start and end alike, however deep they are.
+static uint64_t shape_of(const struct snapshot *snapshot, uint32_t leaf, uint32_t root)
+{
+    uint32_t parent = leaf == root ? leaf : snapshot->parents[leaf];
+    uint64_t shape = hash_mix(0, (uintptr_t)snapshot->coroutines[leaf].point);
+    shape = hash_mix(shape, (uintptr_t)snapshot->coroutines[parent].point);
+    return hash_mix(shape, (uintptr_t)snapshot->coroutines[root].point);
 }
 
 static void report(struct examination *examination, const struct reachability *reachability)
 {
     const struct snapshot *snapshot = examination->snapshot;
-    SCOPED(chain_groups_deinit) struct chain_groups groups;
-    chain_groups_init(&groups, snapshot);
+    SCOPED_FREE uint32_t *roots = snapshot_roots(snapshot);
     SCOPED_FREE bool *is_listed = must_allocate(snapshot->count, sizeof(bool));
-    SCOPED_FREE struct group {
-        struct finding *finding;
-        uint64_t bytes;
-        uint32_t leaf;
-    } *by_path = must_allocate(groups.paths.count, sizeof(*by_path));
+    SCOPED(map_deinit) struct map losses = {0};
     for (uint32_t i = 0; i < snapshot->count; i++) {
         if (!is_lost(reachability, i) || !snapshot_is_leaf(snapshot, i))
             continue;
-        struct group *group = &by_path[groups.path_of[i]];
-        if (!group->finding)
-            *group = (struct group){diagnosis_add(examination->diagnosis, FINDING_LOST), .leaf = i};
-        group->finding->count++;
+        uint64_t shape = shape_of(snapshot, i, roots[i]);
+        struct loss first = {count_case(examination, FINDING_LOST, shape), i};
+        struct map_entry *entry = map_insert(&losses, shape);
+        if (!entry->pointer)
+            entry->pointer = arena_copy(examination->arena, &first, 1, sizeof(first));
+        struct loss *loss = entry->pointer;
         for (uint32_t at = i; at != NO_COROUTINE && !is_listed[at]; at = snapshot->parents[at]) {
             const struct coroutine *coroutine = &snapshot->coroutines[at];
             is_listed[at] = true;
-            vector_push(&group->finding->coroutines, coroutine->address);
-            if (!(coroutine->flags & COROUTINE_EMBEDDED) || snapshot->parents[at] == NO_COROUTINE)
-                group->bytes += coroutine->point->type->size;
+            vector_push(&loss->finding->coroutines, coroutine->address);
+            if (!(coroutine->flags & COROUTINE_EMBEDDED) || at == roots[i])
+                loss->bytes += coroutine->point->type->size;
         }
     }
-    for (size_t i = 0; i < groups.paths.count; i++)
-        if (by_path[i].finding)
-            describe(examination, by_path[i].finding, by_path[i].leaf, by_path[i].bytes);
+    map_each (entry, &losses)
+        describe(examination, entry->pointer);
 }
 
 static const char *reason_to_skip(struct examination *examination)
@@ -174,7 +173,8 @@ void check_lost(struct examination *examination)
     read_kernel_pointers(examination->inspection->target, &roots);
 
     SCOPED(reachability_deinit) struct reachability reachability;
-    reachability_init(&reachability, examination->inspection, &examination->stacks, &roots);
+    reachability_init(&reachability, examination->inspection, &examination->stacks, &roots,
+                      examination->leaves.traits);
     mention_unjudged(examination, &reachability);
     if (!any_is_lost(examination->snapshot, &reachability))
         return;

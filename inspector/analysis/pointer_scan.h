@@ -17,8 +17,9 @@ struct span_vector {
 };
 
 struct pointer_source {
-    uint64_t address; // where the pointer is
-    uint32_t node;    // what it points into
+    uint64_t address;    // where the pointer is
+    uint32_t node;       // what it points into
+    uint32_t block_size; // for the caller to use
 };
 
 struct source_vector {

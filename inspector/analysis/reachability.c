@@ -1,5 +1,6 @@
 #include "analysis/reachability.h"
 
+#include "analysis/leaf_waits.h"
 #include "analysis/pointer_scan.h"
 #include "base/progress.h"
 
@@ -16,10 +17,10 @@ struct search {
     struct reachability *result;
     struct inspection *inspection;
     const struct snapshot *snapshot;
-    struct span_vector frames;      // those that lie in no other
-    struct span_vector fresh;       // blocks whose pointers have not been looked for yet
-    struct map block_nodes;         // by the block's start
-    struct node_vector bare_blocks; // those with no frame inside
+    const uint8_t *leaf_traits;
+    struct span_vector frames; // those that lie in no other
+    struct span_vector fresh;  // blocks whose pointers have not been looked for yet
+    struct map holders;        // the nodes of blocks with no frame in them, by their start
 };
 
 static void join_trees(uint32_t *trees, uint32_t a, uint32_t b)
@@ -61,6 +62,8 @@ static void gather_trees(struct search *search)
             marks[trees[i]] |= NODE_REACHED;
         else if (coroutine->state == COROUTINE_SUSPENDED)
             marks[trees[i]] |= NODE_SUSPECT;
+        if (snapshot_is_leaf(snapshot, i) && !(search->leaf_traits[i] & LEAF_SEALED))
+            marks[trees[i]] |= NODE_OPEN;
     }
     vector_each (frame, frames)
         frame->node = trees[frame->node];
@@ -93,6 +96,11 @@ static bool is_reached(const struct search *search, uint32_t node)
     return search->result->marks.items[node] & NODE_REACHED;
 }
 
+static bool is_open(const struct search *search, uint32_t node)
+{
+    return (search->result->marks.items[node] & (NODE_SUSPECT | NODE_OPEN)) != NODE_SUSPECT;
+}
+
 static void mark(struct search *search, uint32_t node, uint8_t marks)
 {
     search->result->marks.items[node] |= marks;
@@ -106,43 +114,63 @@ static void add_pointer(struct search *search, uint32_t from, uint32_t to)
     vector_push(&search->result->edges, (struct edge){from, to});
 }
 
-// Whoever has any pointer into a block can find the frames in it, and the other way round.
-static uint32_t node_of_block(struct search *search, struct heap_block block)
+// The node of a block with no frame in it.
+static uint32_t node_of_holder(struct search *search, struct heap_block block)
 {
-    struct map_entry *entry = map_insert(&search->block_nodes, block.start);
-    if (entry->number)
-        return (uint32_t)entry->number;
-    struct reachability *result = search->result;
-    uint32_t node = (uint32_t)(entry->number = result->marks.count);
-    vector_push(&result->marks, 0);
-    vector_push(&search->fresh, (struct span){block.start, (uint32_t)block.size, node});
-
-    const struct span_vector *frames = &search->frames;
-    size_t first =
-        count_up_to(frames->items, frames->count, sizeof(struct span), 0, block.start - 1);
-    size_t end = first;
-    for (; end < frames->count && frames->items[end].start < block.start + block.size; end++) {
-        vector_push(&result->edges, (struct edge){node, frames->items[end].node});
-        vector_push(&result->edges, (struct edge){frames->items[end].node, node});
+    struct map_entry *entry = map_insert(&search->holders, block.start);
+    if (!entry->number) {
+        entry->number = search->result->marks.count;
+        vector_push(&search->result->marks, 0);
+        vector_push(&search->fresh,
+                    (struct span){block.start, (uint32_t)block.size, (uint32_t)entry->number});
     }
-    if (end == first)
-        vector_push(&search->bare_blocks, node);
-    return node;
+    return (uint32_t)entry->number;
 }
 
-static void resolve_sources(struct search *search, const struct source_vector *sources)
+// `frame` is the last that starts before the block ends, or NULL.
+static void add_source(struct search *search, struct heap_block block, const struct span *frame,
+                       uint32_t target)
+{
+    if (!frame || frame->start < block.start)
+        add_pointer(search, node_of_holder(search, block), target);
+    else if (is_open(search, frame->node))
+        add_pointer(search, frame->node, target);
+    // A task's record lies before its outermost frame. Its pointers to its own frames wake nothing.
+    else if (frame->node != target)
+        mark(search, target, NODE_REACHED);
+}
+
+// Settles the sources that are free memory or no small block, and keeps the rest.
+static void sift_sources(struct search *search, struct source_vector *sources)
 {
     struct heap_block block = {HEAP_UNKNOWN};
-    vector_each (source, sources) {
-        progress_step("following pointers", (uint64_t)(source - sources->items), sources->count);
-        if (is_reached(search, source->node))
+    size_t kept = 0;
+    for (size_t i = 0; i < sources->count; i++) {
+        struct pointer_source source = sources->items[i];
+        progress_step("following pointers", i, sources->count);
+        if (is_reached(search, source.node))
             continue;
-        if (source->address - block.start >= block.size)
-            block = heap_block_at(search->inspection->heap, source->address);
+        if (source.address - block.start >= block.size)
+            block = heap_block_at(search->inspection->heap, source.address);
         if (block.status == HEAP_ALLOCATED && block.size <= OWNED_BLOCK_LIMIT)
-            add_pointer(search, node_of_block(search, block), source->node);
+            sources->items[kept++] =
+                (struct pointer_source){block.start, source.node, (uint32_t)block.size};
         else if (block.status != HEAP_FREE)
-            mark(search, source->node, NODE_REACHED);
+            mark(search, source.node, NODE_REACHED);
+    }
+    sources->count = kept;
+}
+
+static void add_sources(struct search *search, const struct source_vector *blocks)
+{
+    const struct span *next = search->frames.items, *end = next + search->frames.count;
+    vector_each (source, blocks) {
+        while (next < end && next->start < source->address + source->block_size)
+            next++;
+        if (!is_reached(search, source->node))
+            add_source(search,
+                       (struct heap_block){HEAP_ALLOCATED, source->address, source->block_size},
+                       next > search->frames.items ? next - 1 : NULL, source->node);
     }
 }
 
@@ -157,30 +185,54 @@ static void find_pointers_to(struct search *search, const struct span_vector *ta
     SCOPED(found_pointers_deinit) struct found_pointers found;
     find_pointers(search->inspection->target, stacks, &search->frames, targets,
                   search->result->marks.count, &found);
-    for (size_t worker = 0; worker < WORKER_LIMIT; worker++)
+    for (size_t worker = 0; worker < WORKER_LIMIT; worker++) {
         vector_each (node, &found.workers[worker].crowded)
             mark(search, *node, NODE_REACHED);
-    for (size_t worker = 0; worker < WORKER_LIMIT; worker++)
-        resolve_sources(search, &found.workers[worker].sources);
-    for (size_t worker = 0; worker < WORKER_LIMIT; worker++)
+        sift_sources(search, &found.workers[worker].sources);
+    }
+    for (size_t worker = 0; worker < WORKER_LIMIT; worker++) {
+        add_sources(search, &found.workers[worker].sources);
         vector_each (edge, &found.workers[worker].edges)
             add_pointer(search, edge->from, edge->to);
+    }
     reachability_spread(search->result);
 }
 
-// A frame may lie behind a header, or in a larger object, that is all the program points to.
+static void share_block(struct search *search, uint32_t a, uint32_t b)
+{
+    if (a == b)
+        return;
+    vector_push(&search->result->edges, (struct edge){a, b});
+    vector_push(&search->result->edges, (struct edge){b, a});
+}
+
+// A frame may lie behind a header, or in a larger object, that is all the program points to. So
+// each frame's span becomes its whole block, and frames that share one stand or fall together.
 static void widen_frames(struct search *search)
 {
-    vector_each (frame, &search->frames) {
-        if (is_reached(search, frame->node))
+    struct span *frames = search->frames.items;
+    size_t kept = 0;
+    for (size_t i = 0; i < search->frames.count; i++) {
+        struct span frame = frames[i];
+        if (kept > 0 && frame.start - frames[kept - 1].start < frames[kept - 1].size) {
+            share_block(search, frames[kept - 1].node, frame.node);
             continue;
-        struct heap_block block = heap_block_at(search->inspection->heap, frame->start);
-        if (block.status != HEAP_ALLOCATED ||
-            block.size > min_u64((uint64_t)frame->size + OWNED_BLOCK_LIMIT, UINT32_MAX))
-            mark(search, frame->node, NODE_REACHED | NODE_UNJUDGED);
-        else
-            node_of_block(search, block);
+        }
+        if (!is_reached(search, frame.node)) {
+            struct heap_block block = heap_block_at(search->inspection->heap, frame.start);
+            if (block.status != HEAP_ALLOCATED || block.start > frame.start ||
+                block.size > min_u64((uint64_t)frame.size + OWNED_BLOCK_LIMIT, UINT32_MAX)) {
+                mark(search, frame.node, NODE_REACHED | NODE_UNJUDGED);
+            } else if (is_open(search, frame.node)) {
+                frame = (struct span){block.start, (uint32_t)block.size, frame.node};
+                for (; kept > 0 && frames[kept - 1].start >= block.start; kept--)
+                    share_block(search, frames[kept - 1].node, frame.node);
+                vector_push(&search->fresh, frame);
+            }
+        }
+        frames[kept++] = frame;
     }
+    search->frames.count = kept;
     reachability_spread(search->result);
 }
 
@@ -195,12 +247,19 @@ static bool has_suspects(const struct search *search)
 
 static void take_fresh_blocks(struct search *search, struct span_vector *out)
 {
-    out->count = 0;
-    vector_each (block, &search->fresh)
-        if (!is_reached(search, block->node))
-            vector_push(out, *block);
-    search->fresh.count = 0;
-    vector_sort(out, compare_leading_u64);
+    vector_deinit(out);
+    *out = search->fresh;
+    search->fresh = (struct span_vector){0};
+    size_t kept = 0, sorted = 0;
+    for (size_t i = 0; i < out->count; i++) {
+        if (is_reached(search, out->items[i].node))
+            continue;
+        sorted += sorted == kept && (kept == 0 || out->items[kept - 1].start < out->items[i].start);
+        out->items[kept++] = out->items[i];
+    }
+    out->count = kept;
+    if (sorted < kept)
+        vector_sort(out, compare_leading_u64);
 }
 
 // A block that nothing points to is not the chain's own. It may be held in a way that cannot be
@@ -208,10 +267,7 @@ static void take_fresh_blocks(struct search *search, struct span_vector *out)
 static void trust_unowned(struct search *search)
 {
     uint8_t *marks = search->result->marks.items;
-    vector_each (node, &search->bare_blocks)
-        if (!(marks[*node] & NODE_POINTED))
-            marks[*node] |= NODE_REACHED;
-    for (uint32_t node = 0; node < search->snapshot->count; node++)
+    for (size_t node = 0; node < search->result->marks.count; node++)
         if (!(marks[node] & (NODE_SUSPECT | NODE_POINTED)))
             marks[node] |= NODE_REACHED;
     reachability_spread(search->result);
@@ -239,9 +295,10 @@ static void search_backwards(struct search *search, const struct stacks *stacks,
 }
 
 void reachability_init(struct reachability *reachability, struct inspection *inspection,
-                       const struct stacks *stacks, const struct address_vector *roots)
+                       const struct stacks *stacks, const struct address_vector *roots,
+                       const uint8_t *leaf_traits)
 {
-    struct search search = {reachability, inspection, inspection_snapshot(inspection)};
+    struct search search = {reachability, inspection, inspection_snapshot(inspection), leaf_traits};
     uint32_t count = search.snapshot->count;
     *reachability = (struct reachability){.marks = {must_allocate(count, 1), count, count}};
     gather_trees(&search);
@@ -249,8 +306,7 @@ void reachability_init(struct reachability *reachability, struct inspection *ins
         search_backwards(&search, stacks, roots);
     vector_deinit(&search.frames);
     vector_deinit(&search.fresh);
-    vector_deinit(&search.bare_blocks);
-    map_deinit(&search.block_nodes);
+    map_deinit(&search.holders);
 }
 
 void reachability_deinit(struct reachability *reachability)

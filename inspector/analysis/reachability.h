@@ -13,6 +13,7 @@ enum node_mark {
     NODE_REACHED = 1 << 1,  // from a register, a live stack or memory that is no heap block
     NODE_POINTED = 1 << 2,  // by another node
     NODE_UNJUDGED = 1 << 3, // reached only in that it is not in malloc's memory
+    NODE_OPEN = 1 << 4,     // has a leaf that is not sealed, so a frame's block leads to it too
 };
 
 // A tree's node is the index of one of its frames; the nodes of heap blocks follow those.
@@ -24,9 +25,10 @@ struct reachability {
     struct edge_vector edges; // from the node that holds a pointer
 };
 
-// `roots` are pointers that are held outside memory.
+// `roots` are pointers that are held outside memory. For the traits, see leaf_waits.h.
 void reachability_init(struct reachability *reachability, struct inspection *inspection,
-                       const struct stacks *stacks, const struct address_vector *roots);
+                       const struct stacks *stacks, const struct address_vector *roots,
+                       const uint8_t *leaf_traits);
 void reachability_deinit(struct reachability *reachability);
 
 // After more nodes were marked as reached: marks all that they lead to.

@@ -5,7 +5,7 @@
 static struct error *run(struct call *call)
 {
     SCOPED(diagnosis_deinit) struct diagnosis diagnosis;
-    diagnose(call->inspection, true, &diagnosis);
+    TRY(diagnose(call->inspection, call->rule_files, true, &diagnosis));
     call_release_target(call);
     if (call->json) {
         struct json json = json_begin_answer(call->output);

@@ -38,7 +38,7 @@ static struct error *run(struct call *call)
 
     bool with_values = call_option(call, "full") != NULL;
     SCOPED(diagnosis_deinit) struct diagnosis diagnosis;
-    diagnose(call->inspection, with_values, &diagnosis);
+    TRY(diagnose(call->inspection, call->rule_files, with_values, &diagnosis));
     SCOPED(profile_deinit) struct profile profile = {0};
     profile_add_sample(&profile, call->inspection, &limits);
     profile_sort(&profile);

@@ -51,7 +51,7 @@ static void print_summary(struct output *output, const struct page *page)
     const struct diagnosis *diagnosis = page->diagnosis;
     html_element(output, "<header>\n<h1>", program_name(target), "</h1>\n<p class=\"faint\">");
     if (target->options.core)
-        html_element(output, "Core ", path_name(target->options.core), ". ");
+        html_element(output, "From <code>", path_name(target->options.core), "</code>. ");
     if (target->pid)
         output_format(output, "Process %d. ", (int)target->pid);
     output_string(output,

@@ -42,6 +42,8 @@ BUGS = [
     (COROLIB, "lock_order", "deadlock", ["transfer", "lock_both"] * 2, '"refund".* 5 more'),
     (COROLIB, "joined_holder", "deadlock", ["manager", "helper"], '"manager"'),
     (COROLIB, "first_of", "deadlock", ["manager", "helper"], '"manager"'),
+    (COROLIB, "abandoned_mutex", "deadlock", ["helper"], "holder has ended"),
+    (COROLIB, "forgotten_waker", "lost", ["ask"] * 2, "2 chains"),
     (COROLIB, "sleeping", "blocking", ["refresh"], "sleeps in sleep"),
     (COROLIB, "held_mutex", "blocking", ["refresh"], "<cache_lock>, held by thread {holder}"),
 ]

@@ -117,7 +117,7 @@ def test_page_in_chromium(browser, tmp_path):
         whole * CLIENTS / (CLIENTS + 3), abs=2
     )
     box(browser, "count_money").click()
-    assert box(browser, "count_money").size["width"] == whole
+    assert box(browser, "count_money").size["width"] == box(browser, "all chains").size["width"]
     assert len(select(browser, ".group")) == 1
     select(browser, "#reset")[0].click()
     select(browser, "#search")[0].send_keys("AWAIT_AUD")
