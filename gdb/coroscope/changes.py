@@ -4,15 +4,23 @@ import gdb
 
 # Rises whenever memory, registers or modules may have changed.
 contents = 0
+# Rises whenever a thread that is not selected may have changed.
+other_threads = 0
 # Rises when the user lets an inferior run, or changes it for another. A call in an expression
 # does not count.
 runs = 0
 _calls_under_way = 0
 
 
-def note_contents(_event: object = None) -> None:
+def note_memory() -> None:
     global contents
     contents += 1
+
+
+def note_contents(_event: object = None) -> None:
+    global other_threads
+    other_threads += 1
+    note_memory()
 
 
 def _note_run(_event: object) -> None:

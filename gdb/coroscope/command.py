@@ -39,7 +39,7 @@ def user_request() -> Iterator[None]:
     global _depth
     with plain_errors():
         if _depth == 0:
-            engine.distrust_live_memory()
+            engine.distrust_live_inferior()
         _depth += 1
         try:
             yield

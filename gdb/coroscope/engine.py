@@ -24,7 +24,7 @@ class _Engine:
         self._has_greeted = False
         # What its last reading of the inferior was good for.
         self._moment: object = None
-        self._has_all_threads = False
+        self._answers = inferior.Answers(subject, True)
 
     def _freshness(self, selected_thread_only: bool) -> str:
         thread = gdb.selected_thread()
@@ -32,10 +32,13 @@ class _Engine:
         # No event tells one hit of a breakpoint that does not stop from the next.
         if thread and thread.is_running():
             changes.note_contents()
-        if moment == self._moment and (self._has_all_threads or selected_thread_only):
+        if moment == self._moment and (
+            selected_thread_only or not self._answers.selected_thread_only
+        ):
             return "keep"
         self._moment = moment
-        self._has_all_threads = self.subject.kind == "core" or not selected_thread_only
+        is_partial = selected_thread_only and self.subject.kind != "core"
+        self._answers = inferior.Answers(self.subject, is_partial)
         return "read"
 
     def request(
@@ -43,7 +46,6 @@ class _Engine:
     ) -> tuple[int, list[str]]:
         """The exit status and the messages. An error in `results` is raised at the end."""
         request = [self._freshness(selected_thread_only), _directory(), *words]
-        answers = inferior.Answers(self.subject, not self._has_all_threads)
         unfinished_line, messages, refusal = b"", b"", None
         self.channel.send(request)
         while True:
@@ -53,7 +55,7 @@ class _Engine:
             elif kind == b"hello":
                 self._has_greeted = True
             elif kind == b"ask":
-                self.channel.send(answers.to(body.decode()))
+                self.channel.send(self._answers.to(body.decode()))
             elif kind == b"messages":
                 messages += body
             elif kind == b"results" and not refusal:
@@ -118,7 +120,7 @@ def _request(words: Sequence[Word], selected_thread_only: bool, results: Sink, w
         raise gdb.GdbError(error)
 
 
-def distrust_live_memory() -> None:
+def distrust_live_inferior() -> None:
     """Before each of the user's commands: `restore`, `return` and others change it unannounced."""
     if inferior.identity().kind != "core":
         changes.note_contents()
@@ -158,4 +160,4 @@ def _forget_program(event: gdb.Event) -> None:
 gdb.events.new_objfile.connect(_forget_program)
 gdb.events.inferior_deleted.connect(lambda event: _discard(event.inferior.num))
 gdb.events.exited.connect(lambda event: _discard(event.inferior.num))
-gdb.events.before_prompt.connect(distrust_live_memory)
+gdb.events.before_prompt.connect(distrust_live_inferior)

@@ -77,7 +77,7 @@ def _complete_expression(text: str, word: str) -> Iterable[str] | int:
 
 def _typed_frame(facts: Any) -> gdb.Value:
     kind = values.find_type(facts["type"], values.block_at(facts)) if "type" in facts else None
-    if kind is not None and kind.strip_typedefs().fields():
+    if kind is not None:
         return values.value_at(facts["address"], kind)
     gdb.write(
         "coro: warning: GDB has no type for this frame; `coro print` can compute with it\n",

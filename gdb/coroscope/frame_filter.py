@@ -8,10 +8,11 @@ import inspect
 from collections.abc import Iterable, Iterator
 
 import gdb
+import gdb.frames
 from gdb.FrameDecorator import FrameDecorator
 
-from . import printers, selection, style, values
-from .command import plain_errors, user_request
+from . import changes, inferior, printers, selection, style, threads, values
+from .command import plain_errors
 from .selection import THREAD, Frame, Place
 
 
@@ -99,12 +100,11 @@ class _Awaiter(FrameDecorator):
 def _awaiters() -> dict[Place, list[Frame]]:
     """The selected thread's awaiting coroutines, by the native frame that they come after."""
     found: dict[Place, list[Frame]] = {}
-    with contextlib.suppress(gdb.GdbError), user_request():
-        place = None
-        for frame in selection.read_chain(THREAD).frames:
-            place = frame.native or place
-            if place and not frame.native:
-                found.setdefault(place, []).append(frame)
+    place = None
+    for frame in selection.read_chain(THREAD).frames:
+        place = frame.native or place
+        if place and not frame.native:
+            found.setdefault(place, []).append(frame)
     return found
 
 
@@ -128,14 +128,27 @@ class _Filter:
     def enabled(self) -> bool:
         """GDB prints a backtrace a little differently once any filter is enabled. This one is only
         when it has something to add, unless `info frame-filter` asks."""
-        if not self._is_switched_on or _is_being_listed():
+        if _is_being_listed():
             return self._is_switched_on
-        self._awaiters = _awaiters()
+        self._awaiters = {}
+        with contextlib.suppress(gdb.GdbError), plain_errors():
+            self._prepare()
         return bool(self._awaiters)
 
     @enabled.setter
     def enabled(self, value: bool) -> None:
         self._is_switched_on = value
+
+    def _prepare(self) -> None:
+        is_live = inferior.identity().kind in ("native", "remote")
+        if is_live:
+            changes.note_memory()
+        try:
+            self._awaiters = _awaiters() if self._is_switched_on else {}
+        finally:
+            # A handle's printer will want the other threads when it is no longer safe to read them.
+            if is_live and (self._awaiters or len(list(gdb.frames.return_list("all"))) > 1):
+                threads.remember_others()
 
     def filter(self, decorators: Iterable[FrameDecorator]) -> Iterator[FrameDecorator]:
         return _insert(decorators, dict(self._awaiters))

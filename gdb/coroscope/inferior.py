@@ -73,9 +73,12 @@ def _objfiles(build_id: str) -> list[gdb.Objfile]:
 
 
 class Answers:
+    """For as long as the inferior does not change."""
+
     def __init__(self, subject: Identity, selected_thread_only: bool) -> None:
         self._subject = subject
-        self._selected_thread_only = selected_thread_only
+        self.selected_thread_only = selected_thread_only
+        self._proc_files: dict[tuple[str, str], bytes] = {}
 
     def to(self, question: str) -> list[Word]:
         """An empty answer means that GDB cannot tell."""
@@ -95,8 +98,8 @@ class Answers:
         thread = gdb.selected_thread()
         return [threads.kernel_id(thread)] if thread else []
 
-    def _threads(self, *register_names: str) -> list[Word]:
-        return threads.describe(register_names, self._selected_thread_only)
+    def _threads(self) -> list[Word]:
+        return threads.describe(self.selected_thread_only)
 
     def _memory(self, address_text: str, size_text: str) -> list[Word]:
         """As many of the leading bytes as can be read."""
@@ -116,7 +119,9 @@ class Answers:
     def _proc(self, thread: str, name: str, offset: str, size: str) -> list[Word]:
         path = f"/proc/{thread}/{name}"
         if self._subject.kind == "remote":
-            return [remote.read_proc_file(path, int(offset), int(size))]
+            if (path, offset) not in self._proc_files:
+                self._proc_files[path, offset] = remote.read_proc_file(path, int(offset), int(size))
+            return [self._proc_files[path, offset]]
         with open(path, "rb") as file:
             return [file.read()]  # only a remote pagemap is asked for in part
 

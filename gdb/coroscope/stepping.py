@@ -100,6 +100,12 @@ def _select_innermost(address: int) -> None:
 def _follow(address: int, plan: Plan, to_the_end: bool) -> bool:
     """Whether all went as asked."""
     follower = Follower(address, plan, to_the_end)
+    if not to_the_end and not all(map(traps.is_safe, plan.stops)):
+        gdb.write(
+            "coro: warning: this GDB misreads some of the function's debug info, and cannot stop "
+            "on those lines; a newer one can\n",
+            gdb.STDERR,
+        )
     _Run(follower).until_done()
     if follower.news:
         gdb.write(f"{style.printable(follower.news)}\n")

@@ -4,13 +4,17 @@ from __future__ import annotations
 
 import contextlib
 import signal
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import gdb
 
+from . import changes
 from .channel import Word
 
 ARCHITECTURE = "i386:x86-64"
+# By their DWARF numbers.
+_REGISTERS = ["rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp"]
+_REGISTERS += [*(f"r{number}" for number in range(8, 16)), "rip"]
 _SYSTEM_CALL, _THREAD_POINTER = "orig_rax", "fs_base"
 _VECTORS = [f"xmm{number}" for number in range(16)]
 _WORD = (1 << 64) - 1
@@ -69,7 +73,7 @@ def _signal() -> list[Word]:
         return [0, ""]
 
 
-def _describe(thread: gdb.InferiorThread, names: Sequence[str]) -> list[Word]:
+def _describe(thread: gdb.InferiorThread) -> list[Word]:
     thread.switch()
     frame = gdb.newest_frame()
     return [
@@ -78,25 +82,39 @@ def _describe(thread: gdb.InferiorThread, names: Sequence[str]) -> list[Word]:
         *_signal(),
         _known_register(frame, _SYSTEM_CALL, -1),
         _known_register(frame, _THREAD_POINTER),
-        *(_known_register(frame, name) for name in names),
+        *(_known_register(frame, name) for name in _REGISTERS),
         _vectors(frame),
     ]
 
 
-def describe(names: Sequence[str], selected_only: bool) -> list[Word]:
+_remembered: dict[int, list[Word]] = {}
+_remembered_at = -1
+
+
+def remember_others() -> list[list[Word]]:
+    """Describes the stopped threads that are not selected, reading each once until it changes.
+
+    That takes switching to it, which GDB 13 does not survive while it prints a filtered frame."""
+    global _remembered_at
+    if _remembered_at != changes.other_threads:
+        _remembered.clear()
+        _remembered_at = changes.other_threads
+    selected = gdb.selected_thread()
+    others = [t for t in gdb.selected_inferior().threads() if t != selected and t.is_stopped()]
+    unread = [thread for thread in others if thread.global_num not in _remembered]
+    if unread:
+        with selection_kept():
+            _remembered.update((thread.global_num, _describe(thread)) for thread in unread)
+    return [_remembered[thread.global_num] for thread in sorted(others, key=lambda t: t.num)]
+
+
+def describe(selected_only: bool) -> list[Word]:
     """How many threads are running, then each stopped one, the selected one first."""
     selected = gdb.selected_thread()
-    others = (
-        [] if selected_only else [t for t in gdb.selected_inferior().threads() if t != selected]
-    )
-    stopped = sorted((thread for thread in others if thread.is_stopped()), key=lambda t: t.num)
-    running = sum(thread.is_running() for thread in others)
-    try:
-        # While a breakpoint's condition is tested, its thread is said to run but can be read.
-        words = _describe(selected, names) if selected else []
-    except gdb.error:
-        words, running = [], running + 1
-    if stopped:
-        with selection_kept():
-            words += (word for thread in stopped for word in _describe(thread, names))
-    return [running, *words]
+    wanted = [selected] if selected_only else gdb.selected_inferior().threads()
+    described = []
+    # While a breakpoint's condition is tested, its thread is said to run but can be read.
+    with contextlib.suppress(gdb.error):
+        described += [_describe(selected)] if selected else []
+    described += [] if selected_only else remember_others()
+    return [len(wanted) - len(described), *(word for each in described for word in each)]

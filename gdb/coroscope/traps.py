@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import enum
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -37,14 +38,18 @@ class Trap(gdb.Breakpoint):
 
 def is_safe(address: int) -> bool:
     """Where GCC has inlined a resume function into its start-up code, GDB 13 takes some of the
-    one's blocks for the other's. A breakpoint in such a block ends GDB with an internal error."""
-    try:
+    one's blocks for the other's. If that has a cold part, a breakpoint there ends GDB with an
+    internal error."""
+    blocks = []
+    with contextlib.suppress(RuntimeError):
         block = gdb.current_progspace().block_for_pc(address)
-    except RuntimeError:
+        while block and not block.is_static:
+            blocks.append(block)
+            block = block.superblock
+    if all(block.start <= address < block.end for block in blocks):
         return True
-    while block and not block.is_static and block.start <= address < block.end:
-        block = block.superblock
-    return not block or bool(block.is_static)
+    ends = blocks[-1].start, blocks[-1].end - 1
+    return not any(".cold" in gdb.execute(f"info symbol {at}", to_string=True) for at in ends)
 
 
 def delete_all(breakpoints: Iterable[gdb.Breakpoint]) -> None:

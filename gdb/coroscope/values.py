@@ -13,6 +13,7 @@ from .selection import THREAD, Frame
 
 _TARGET = -1
 _REFERENCES = gdb.TYPE_CODE_REF, gdb.TYPE_CODE_RVALUE_REF
+_AGGREGATES = gdb.TYPE_CODE_STRUCT, gdb.TYPE_CODE_UNION
 _TAGS = "struct ", "union ", "enum ", "class "
 
 
@@ -109,10 +110,16 @@ def _candidates(description: Any, block: gdb.Block | None) -> Iterator[gdb.Type]
         yield _build(description["shape"], block)
 
 
+def _agrees(kind: gdb.Type, description: Any) -> bool:
+    """A type that the compiler only declared has no size in GDB."""
+    if not kind.sizeof == description["shape"][0]["size"] > 0:
+        return False
+    kind = kind.strip_typedefs()
+    return not description["has_members"] or (kind.code in _AGGREGATES and bool(kind.fields()))
+
+
 def find_type(description: Any, block: gdb.Block | None) -> gdb.Type | None:
-    """The first whose size agrees: a type that the compiler only declared has none in GDB."""
-    size = description["shape"][0]["size"]
-    return next((t for t in _candidates(description, block) if t.sizeof == size > 0), None)
+    return next((t for t in _candidates(description, block) if _agrees(t, description)), None)
 
 
 def value_at(address: int, kind: gdb.Type) -> gdb.Value:

@@ -130,5 +130,7 @@ void json_put_type_route(struct json *json, const struct type *type,
                 search_scope(&search, functions[i], 0, 0);
     json_end_array(json);
     put_shape(json, type);
+    const struct member *members;
+    json_put_bool(json, "has_members", type_members(type, &members) > 0);
     json_end_object(json);
 }

@@ -14,5 +14,6 @@ int64_t scope_inline_depth(const struct scope *scope);
 //   "routes": ways to it from a variable of one of `functions` (any may be NULL). A step is the
 //             rank of a member, or -1 for what a pointer or an array holds.
 //   "shape":  what it is made of, down to names, for when GDB can follow no route.
+//   "has_members", since GDB sees none in some structs that GCC declares in member functions.
 void json_put_type_route(struct json *json, const struct type *type,
                          const struct scope *const *functions, size_t function_count);

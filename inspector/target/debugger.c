@@ -73,11 +73,8 @@ static struct thread take_thread(struct message *reply)
 
 static void refresh_threads(struct target *target)
 {
-    SCOPED(text_deinit) struct text names = {0};
-    for (size_t i = 0; i < REGISTER_LIMIT; i++)
-        text_format(&names, " %s", architecture.register_names[i]);
     message_deinit(&debugger.threads);
-    debugger.threads = channel_ask(debugger.channel, "threads%s", names.chars);
+    debugger.threads = channel_ask(debugger.channel, "threads");
     uint64_t running = message_take_number(&debugger.threads);
     target->may_be_torn = running > 0;
     if (running > 0)
