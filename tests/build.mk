@@ -43,7 +43,7 @@ test-all: test-programs ## the wider matrix of compilers, debuggers and librarie
 	@# The other compiler and the newer libdwarf, in one build, on the tests of `make test`.
 	$(MAKE) -j$(JOBS) coro BUILD=$(SECOND) CC=clang DWARF_CFLAGS=-I$(TOOLS)/libdwarf/include \
 		DWARF_LIBS='$(TOOLS)/libdwarf/lib/libdwarf.so -Wl,-rpath,$(TOOLS)/libdwarf/lib'
-	CORO=$(abspath $(SECOND))/bin/coro $(PYTEST) -m 'not matrix' tests/e2e
+	CORO=$(abspath $(SECOND))/bin/coro $(PYTEST) -k 'not matrix or test_programs' tests/e2e
 
 FILES ?= $(shell find $(wildcard inspector unwind corolib gdb tests) -type f | sort)
 LINT_C = $(filter %.c %.h %.cc %.cpp %.hpp,$(FILES))
