@@ -30,16 +30,16 @@ struct core {
 static size_t read_part(struct target *target, uint64_t address, void *buffer, size_t size)
 {
     const struct core *core = target->state;
-    const struct extent *extent = vector_floor(&core->extents, start, address);
-    if (extent && address < extent->end) {
+    size_t next = count_up_to(core->extents.items, core->extents.count, sizeof(struct extent),
+                              offsetof(struct extent, start), address);
+    if (next > 0 && address < core->extents.items[next - 1].end) {
+        const struct extent *extent = &core->extents.items[next - 1];
         uint64_t offset = extent->offset + (address - extent->start);
         size = min_u64(size, extent->end - address);
         if (offset < core->size)
             return file_read_at(core->fd, offset, buffer, min_u64(size, core->size - offset));
-    } else if (core->extents.count > 0) {
-        const struct extent *next = extent ? extent + 1 : core->extents.items;
-        if (next <= vector_last(&core->extents))
-            size = min_u64(size, next->start - address);
+    } else if (next < core->extents.count) {
+        size = min_u64(size, core->extents.items[next].start - address);
     }
     return modules_read_files(target, address, buffer, size);
 }

@@ -82,7 +82,6 @@ struct error *core_file_open(const char *path, int *out)
     char magic[SELFMAG];
     if (file_read_at(fd, 0, magic, SELFMAG) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) != 0)
         return core_unpack(path, fd, status.st_size, out);
-    *out = fd;
-    fd = -1;
+    *out = fcntl(fd, F_DUPFD_CLOEXEC, 0);
     return NULL;
 }

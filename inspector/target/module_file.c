@@ -126,7 +126,7 @@ static void doubt_if_newer(struct module *module, const char *core)
 {
     struct module_file *file = module->file;
     struct stat built, dumped;
-    if (stat(file->local_path, &built) != 0 || stat(core, &dumped) != 0 ||
+    if (stat(module->path, &built) != 0 || stat(core, &dumped) != 0 ||
         built.st_mtime <= dumped.st_mtime)
         return;
     file->complaint = must_format("%s has no build id and is newer than the core, so it may be "

@@ -8,6 +8,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+
 from support import elf
 from support.build import check_run
 from support.cores import crash

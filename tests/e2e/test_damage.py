@@ -8,6 +8,7 @@ import shutil
 import struct
 
 import pytest
+
 from support import elf
 from support.build import check_run
 from support.cores import crash

@@ -8,6 +8,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+
 from support.cores import GDB_BATCH, running
 from support.paths import CORO
 from support.run import coro, frames
