@@ -19,3 +19,5 @@ struct census {
 
 void census_init(struct census *census, const struct snapshot *snapshot);
 void census_deinit(struct census *census);
+
+bool has_stackful(const struct snapshot *snapshot);

@@ -181,14 +181,6 @@ void profile_add_sample(struct profile *profile, struct inspection *inspection,
     vector_deinit(&sampling.stack);
 }
 
-bool profile_needs_memory(const struct snapshot *snapshot)
-{
-    for (uint32_t i = 0; i < snapshot->count; i++)
-        if (coroutine_is_stackful(&snapshot->coroutines[i]))
-            return true;
-    return false;
-}
-
 static int compare_stacks(const void *left, const void *right)
 {
     const struct profile_stack *a = left, *b = right;

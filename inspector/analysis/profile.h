@@ -41,12 +41,9 @@ struct profile_limits {
     uint32_t outer_frames, inner_frames; // what is kept of a longer chain
 };
 
-// Adds the suspended chains and those that run.
+// Adds the suspended chains and those that run. It reads the target only for fibers' frames.
 void profile_add_sample(struct profile *profile, struct inspection *inspection,
                         const struct profile_limits *limits);
-
-// Whether that reads the target, which must then be paused: fibers' frames are on their stacks.
-bool profile_needs_memory(const struct snapshot *snapshot);
 
 // Puts the most frequent stacks first. No sample may be added afterwards.
 void profile_sort(struct profile *profile);

@@ -171,9 +171,10 @@ static struct error *read_answer(struct reading *reading)
     if (json_stream_peek(stream) == '[')
         return read_coroutines(reading);
     if (!json_stream_take(stream, '{'))
-        return error_new("%s is %s; give a core, or a file saved from `coro list --json`",
-                         stream->path,
-                         json_stream_peek(stream) == EOF ? "empty" : "neither a core nor JSON");
+        return error_new(
+            "%s is %s; give a core, or a file saved from `coro list --json`", stream->path,
+            json_stream_peek(stream) == EOF ? "empty"
+                                            : "neither a core nor JSON, which starts with '{'");
     if (!json_stream_take(stream, '}')) {
         do
             TRY(read_member(reading));

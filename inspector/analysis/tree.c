@@ -1,5 +1,6 @@
 #include "analysis/tree.h"
 
+#include "analysis/census.h"
 #include "analysis/groups.h"
 #include "base/progress.h"
 
@@ -58,6 +59,28 @@ static void link_spawners(struct builder *builder)
             tops[i] = top;
         }
     }
+}
+
+// Fibers that wait on the same line would look alike, whatever else their stacks hold.
+static struct coroutine *with_shared_points(const struct snapshot *snapshot)
+{
+    SCOPED(census_deinit) struct census census;
+    census_init(&census, snapshot);
+    struct coroutine *copy = must_allocate(snapshot->count, sizeof(*copy));
+    for (uint32_t i = 0; i < snapshot->count; i++) {
+        copy[i] = snapshot->coroutines[i];
+        copy[i].point = snapshot->coroutines[census.sites.items[census.site_of[i]].sample].point;
+    }
+    return copy;
+}
+
+static void fold_siblings(struct builder *builder)
+{
+    struct snapshot view = *builder->snapshot;
+    SCOPED_FREE struct coroutine *shared = has_stackful(&view) ? with_shared_points(&view) : NULL;
+    view.coroutines = shared ? shared : view.coroutines;
+    view.parents = builder->parents;
+    chain_groups_init(&builder->groups, &view);
 }
 
 static void add_task(struct builder *builder, const struct root_task *task)
@@ -190,9 +213,7 @@ void tree_init(struct tree *tree, struct inspection *inspection, bool keeps_long
     *tree = (struct tree){0};
     struct builder builder = {tree, inspection_snapshot(inspection), .first_root = NO_PATH};
     link_spawners(&builder);
-    struct snapshot with_spawners = *builder.snapshot;
-    with_spawners.parents = builder.parents;
-    chain_groups_init(&builder.groups, &with_spawners);
+    fold_siblings(&builder);
     measure_branches(&builder);
 
     SCOPED(vector_deinit) struct pending_vector stack = {0};

@@ -5,6 +5,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "analysis/census.h"
 #include "base/progress.h"
 #include "base/warning.h"
 #include "command/command.h"
@@ -84,7 +85,7 @@ static struct error *take_sample(struct recording *recording, uint64_t *pause)
     struct inspection *inspection = recording->inspection;
     uint64_t start = monotonic_nanoseconds();
     TRY(inspection_pause(inspection, recording->call->rule_files));
-    bool must_stay_paused = profile_needs_memory(inspection_snapshot(inspection));
+    bool must_stay_paused = has_stackful(inspection_snapshot(inspection));
     if (must_stay_paused)
         profile_add_sample(&recording->profile, inspection, &limits);
     inspection_resume(inspection);
