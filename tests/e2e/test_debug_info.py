@@ -6,6 +6,7 @@ import struct
 import zlib
 
 import pytest
+
 from support import elf
 from support.build import build, check_run, line_of
 from support.cores import crash
@@ -103,7 +104,7 @@ def test_bad_compression_spoils_only_debug_info(make, message, tmp_path):
 
 
 def test_types_that_hold_themselves(tmp_path):
-    """Each reference to a type is made to lead to the entry that holds it, or to that one's parent."""
+    """Each type is made to refer to itself, and each member to its own struct."""
     delivery = Delivery("cxx", "gcc")
     data = bytearray(delivery.program.read_bytes())
     start = elf.sections(data)[".debug_info"].start

@@ -10,6 +10,7 @@ import time
 import urllib.request
 
 import pytest
+
 from support.build import build, check_run
 from support.cores import TIMEOUT
 from support.deliveries import FOLDER, PROGRAMS, SOURCES, Delivery, build_id, by_build_id, split_off
