@@ -106,12 +106,10 @@ static enum coroutine_state state_at(coro_point_kind kind)
 }
 
 static bool decode_header(struct corolib *corolib, struct reader *reader,
-                          struct corolib_header header, struct coroutine *out)
+                          struct corolib_header header, bool reads_link, struct coroutine *out)
 {
     if (!header.point || !header.point->base.type)
         return false;
-    // Reading a distant parent would cost the scan its block, so that waits for confirm().
-    bool is_parent_near = header.continuation - reader->window_start < reader->window_size;
     *out = (struct coroutine){
         .address = header.address,
         .point = &header.point->base,
@@ -120,7 +118,7 @@ static bool decode_header(struct corolib *corolib, struct reader *reader,
     };
     if (header.continuation == header.address)
         out->flags = COROLIB_LINKED | COROLIB_OUTERMOST | COROLIB_BORROWED;
-    else if (is_parent_near)
+    else if (reads_link)
         out->flags = read_link(corolib, reader, out);
     if ((out->flags & (COROLIB_LINKED | COROLIB_BORROWED)) != COROLIB_LINKED)
         out->flags |= COROUTINE_UNCONFIRMED;
@@ -131,40 +129,35 @@ bool corolib_decode(const struct marker *marker, uint64_t address, uint64_t word
                     struct reader *reader, struct coroutine *out)
 {
     struct corolib_header header = {address, .point = record_table_point(marker->data, word)};
-    return reader_word(reader, address + offsetof(coro_header, continuation),
-                       &header.continuation) &&
-           decode_header(corolib_of(marker->model), reader, header, out);
+    if (!reader_word(reader, address + offsetof(coro_header, continuation), &header.continuation))
+        return false;
+    // A distant parent would cost a read of its own, which is seldom needed in the end.
+    bool is_near = header.continuation - reader->window_start < reader->window_size;
+    return decode_header(corolib_of(marker->model), reader, header, is_near, out);
 }
 
 bool corolib_decode_at(struct model *model, uint64_t address, struct coroutine *out)
 {
     struct corolib *corolib = corolib_of(model);
     struct reader *reader = corolib->target->reader;
-    return decode_header(corolib, reader, corolib_header_at(corolib, reader, address), out);
+    return decode_header(corolib, reader, corolib_header_at(corolib, reader, address), true, out);
 }
 
-// The thread whose own stack, rather than a fiber's or a signal's, holds the address; or NULL.
-static const struct thread *stack_owner(const struct target *target, uint64_t address)
+// Only a thread's own stack is judged: a mapping of fibers' stacks has many stack pointers.
+static bool is_on_dead_stack(const struct target *target, uint64_t address)
 {
     const struct region *region = target_region_at(target, address);
     if (!region)
-        return NULL;
+        return false;
     struct range stack = {region->start, region->end};
-    vector_each (thread, &target->threads)
-        if (range_holds(stack, registers_sp(&thread->registers)) &&
+    vector_each (thread, &target->threads) {
+        uint64_t sp = registers_sp(&thread->registers);
+        if (range_holds(stack, sp) &&
             (thread->id == target->pid ? stack.start > thread->thread_pointer
                                        : range_holds(stack, thread->thread_pointer)))
-            return thread;
-    return NULL;
-}
-
-static bool confirm_storage(struct model *model, struct coroutine *coroutine)
-{
-    struct heap_block block = heap_block_at(model->context->heap, coroutine->address);
-    if (block.status != HEAP_UNKNOWN)
-        return block.status == HEAP_ALLOCATED;
-    const struct thread *owner = stack_owner(model->context->target, coroutine->address);
-    return !owner || coroutine->address >= registers_sp(&owner->registers) - architecture.red_zone;
+            return address < sp - architecture.red_zone;
+    }
+    return false;
 }
 
 // Whether a frame or task that lies before this frame awaits it, whatever its continuation says.
@@ -182,59 +175,62 @@ static bool has_holder(struct corolib *corolib, uint64_t frame, uint64_t lowest)
     return false;
 }
 
-// With a broken link, only its place can tell a frame from a stray word.
-static bool confirm_unlinked(struct model *model, struct coroutine *coroutine)
+// With a broken link, only its neighbours can tell a frame from a stray word.
+static bool has_relative(struct corolib *corolib, const struct coroutine *coroutine,
+                         uint64_t block_start)
 {
-    struct heap *heap = model->context->heap;
     uint64_t address = coroutine->address;
-    struct heap_block block = heap_block_at(heap, address);
-    if (block.status == HEAP_FREE || !confirm_storage(model, coroutine))
-        return false;
-    if (block.status == HEAP_ALLOCATED && block.start == address)
-        return block.size >= coroutine->point->type->size;
-
-    uint64_t lowest = max_u64(address - min_u64(address - WORD_SIZE, HOLDER_DISTANCE), block.start);
-    if (has_holder(corolib_of(model), address, lowest))
-        return true;
-    uint64_t child = coroutine->memo[MEMO_CHILD];
-    struct corolib_header below =
-        corolib_header_at(corolib_of(model), model->context->target->reader, child);
-    return below.point && below.continuation == address;
-}
-
-void corolib_complete_link(struct model *model, struct coroutine *coroutine)
-{
-    if (!(coroutine->flags & COROLIB_LINKED))
-        coroutine->flags |= read_link(corolib_of(model), model->context->target->reader, coroutine);
+    struct corolib_header child =
+        corolib_header_at(corolib, corolib->target->reader, coroutine->memo[MEMO_CHILD]);
+    uint64_t lowest = address - min_u64(address - WORD_SIZE, HOLDER_DISTANCE);
+    return (child.point && child.continuation == address) ||
+           has_holder(corolib, address, max_u64(lowest, block_start));
 }
 
 bool corolib_confirm(struct model *model, struct coroutine *coroutine)
 {
-    corolib_complete_link(model, coroutine);
-    if (!(coroutine->flags & COROLIB_LINKED))
-        return confirm_unlinked(model, coroutine);
-    return !(coroutine->flags & COROLIB_BORROWED) || confirm_storage(model, coroutine);
+    struct corolib *corolib = corolib_of(model);
+    struct heap_block block = heap_block_at(model->context->heap, coroutine->address);
+    if (block.status == HEAP_FREE ||
+        (block.status == HEAP_UNKNOWN && is_on_dead_stack(corolib->target, coroutine->address)))
+        return false;
+    if (coroutine->flags & COROLIB_LINKED ||
+        (block.start == coroutine->address && block.size >= coroutine->point->type->size))
+        return true;
+    coroutine->flags |= read_link(corolib, corolib->target->reader, coroutine);
+    return coroutine->flags & COROLIB_LINKED || has_relative(corolib, coroutine, block.start);
 }
 
-const char *corolib_awaiters(struct model *model, struct coroutine *coroutine,
-                             struct address_vector *out)
+static const char *why_broken(struct model *model, const struct coroutine *coroutine)
 {
-    if (!coroutine->address || coroutine->flags & (COROLIB_TASK_ROOT | COROLIB_OUTERMOST))
-        return NULL;
     uint64_t continuation = coroutine->memo[MEMO_CONTINUATION], state;
-    struct frame_finder *finder = model->context->finder;
-    struct coroutine parent;
-    if (coroutine->flags & COROUTINE_EMBEDDED || finder->at(finder, continuation, &parent)) {
-        // A continuation that was overwritten is still where the program would go.
-        if (!(coroutine->flags & COROLIB_LINKED))
-            coroutine->flags |= COROUTINE_LINKS_INFERRED;
-        vector_push(out, continuation);
-        return NULL;
-    }
     if (!target_read_word(model->context->target, continuation, &state))
         return "its continuation is a wild pointer";
     if (coroutine->flags & COROLIB_LINKED || state == 0 ||
         heap_block_at(model->context->heap, continuation).status == HEAP_FREE)
         return LINK_DESTROYED;
     return "its continuation is not a live coroutine";
+}
+
+const char *corolib_awaiters(struct model *model, struct coroutine *coroutine,
+                             struct address_vector *out)
+{
+    const uint32_t unawaited = COROLIB_TASK_ROOT | COROLIB_OUTERMOST;
+    if (!coroutine->address || coroutine->flags & unawaited)
+        return NULL;
+    uint64_t continuation = coroutine->memo[MEMO_CONTINUATION];
+    struct frame_finder *finder = model->context->finder;
+    struct coroutine parent;
+    if (!(coroutine->flags & COROUTINE_EMBEDDED)) {
+        if (!finder->at(finder, continuation, &parent)) {
+            coroutine->flags |=
+                read_link(corolib_of(model), model->context->target->reader, coroutine);
+            return coroutine->flags & unawaited ? NULL : why_broken(model, coroutine);
+        }
+        // A continuation that was overwritten is still where the program would go.
+        if (coroutine_model(&parent) != model || parent.memo[MEMO_CHILD] != coroutine->address)
+            coroutine->flags |= COROUTINE_LINKS_INFERRED;
+    }
+    vector_push(out, continuation);
+    return NULL;
 }

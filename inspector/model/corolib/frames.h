@@ -30,8 +30,6 @@ uint64_t corolib_child_of(struct reader *reader, struct corolib_header parent);
 bool corolib_decode(const struct marker *marker, uint64_t address, uint64_t word,
                     struct reader *reader, struct coroutine *out);
 bool corolib_decode_at(struct model *model, uint64_t address, struct coroutine *out);
-// Sets the flags that decoding left for later.
-void corolib_complete_link(struct model *model, struct coroutine *coroutine);
 bool corolib_confirm(struct model *model, struct coroutine *coroutine);
 const char *corolib_awaiters(struct model *model, struct coroutine *coroutine,
                              struct address_vector *out);

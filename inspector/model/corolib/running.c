@@ -19,8 +19,7 @@ static bool try_frame(struct search *search, uint64_t address)
     struct coroutine frame;
     if (!corolib_decode_at(model, address, &frame) || frame.point->type != &search->type->base)
         return false;
-    // That it runs is proof enough of its life, even in freed memory; only the link is wanted.
-    corolib_complete_link(model, &frame);
+    // That it runs is proof enough of its life, even in freed memory.
     frame.flags &= ~(uint32_t)COROUTINE_UNCONFIRMED;
     search->found = frame;
     return true;

@@ -126,7 +126,7 @@ bool corolib_task(struct model *model, const struct coroutine *coroutine, struct
 {
     struct corolib *corolib = corolib_of(model);
     struct corolib_task task, parent;
-    if (!(coroutine->flags & COROLIB_TASK_ROOT) ||
+    if (coroutine->flags & (COROLIB_OUTERMOST | COROUTINE_EMBEDDED) ||
         !corolib_task_at(corolib, coroutine->memo[MEMO_CONTINUATION], &task))
         return false;
     out->name = corolib_task_name(&task, arena);
