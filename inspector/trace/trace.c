@@ -93,8 +93,8 @@ static void fold_entries(struct stitch_vector *entries)
     size_t kept = 0, next = 0;
     for (size_t i = 0; i < entries->count; i++) {
         entries->items[kept++] = entries->items[i];
-        if (next < folds.count && folds.items[next].start == i + 1) {
-            struct stack_frame *last = entries->items[i].native;
+        struct stack_frame *last = entries->items[i].native;
+        if (last && next < folds.count && folds.items[next].start == i + 1) {
             last->repeats = folds.items[next].count;
             last->period = folds.items[next++].period;
             i += last->repeats;

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import pytest
+
 from support.boost import NEWEST_BOOST
 from support.build import BASIC_BUILDS, build, check_run, line_of
 from support.cores import crash, running

@@ -1,6 +1,7 @@
 """Native stacks, and how await chains are stitched into them."""
 
 import pytest
+
 from support.build import BASIC_BUILDS, build, line_of
 from support.cores import crash
 from support.run import coro_json, coroutines

@@ -98,17 +98,31 @@ static bool is_where_it_left(struct fibers *fibers, const struct registers *regi
     return routine_called(fibers, last_call) == ROUTINE_SETCONTEXT;
 }
 
+enum past_use {
+    NEVER_USED,
+    USED_BY_ENTRY, // perhaps by an earlier fiber with the same entry function
+    LEFT_BY_SETCONTEXT,
+};
+
 // A fiber that leaves by setcontext() or longjmp() keeps the context that it was started with.
-static bool may_have_run(struct fibers *fibers, uint64_t base, uint64_t entry)
+static enum past_use find_past_use(struct fibers *fibers, struct range stack, uint64_t base,
+                                   uint64_t entry)
 {
     const struct unwind_host *host = &fibers->walker->host;
+    struct target *target = fibers_target(fibers);
     struct range function = host->function_at(host->context, entry);
+    enum past_use use = NEVER_USED;
     uint64_t word;
-    for (uint64_t slot = base - WORD_SIZE; base - slot <= 4 * KIB; slot -= WORD_SIZE)
-        if (target_read_word(fibers_target(fibers), slot, &word) && word != entry &&
-            range_holds(function, word))
-            return true;
-    return false;
+    for (uint64_t slot = base - WORD_SIZE;
+         slot >= stack.start && base - slot <= 4 * KIB && target_read_word(target, slot, &word);
+         slot -= WORD_SIZE) {
+        if (word != entry && range_holds(function, word))
+            use = USED_BY_ENTRY;
+        if (use != NEVER_USED && target_module_at(target, word) &&
+            routine_called(fibers, word) == ROUTINE_SETCONTEXT)
+            return LEFT_BY_SETCONTEXT;
+    }
+    return use;
 }
 
 static bool sight_context(struct fibers *fibers, const struct saved_ucontext *context,
@@ -118,8 +132,11 @@ static bool sight_context(struct fibers *fibers, const struct saved_ucontext *co
     *registers = ucontext_registers(context, false);
     uint64_t sp = registers_sp(registers);
     if (has_base(stack_of(context), sp) && holds_base_address(fibers, sp)) {
+        enum past_use use = find_past_use(fibers, stack_of(context), sp, registers_pc(registers));
+        if (use == LEFT_BY_SETCONTEXT)
+            return false;
         sighting->state = SIGHTED_UNSTARTED;
-        sighting->is_inferred = may_have_run(fibers, sp, registers_pc(registers));
+        sighting->is_inferred = use == USED_BY_ENTRY;
         struct registers all = ucontext_registers(context, true);
         for (size_t i = 0; i < COUNT_OF(architecture.arguments); i++)
             registers_set(registers, architecture.arguments[i],
