@@ -31,10 +31,14 @@ static bool holds(const coro_mutex *mutex, const coro_task *task)
     return task && mutex->holder == task && mutex->holder_id == task->id;
 }
 
+/* An inspector may stop the program anywhere, and must not see one task with another's id. */
 static void set_holder(coro_mutex *mutex, coro_task *task)
 {
-    mutex->holder = task;
+    mutex->holder = NULL;
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
     mutex->holder_id = task ? task->id : 0;
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    mutex->holder = task;
 }
 
 bool coro_try_lock(coro_mutex *mutex)
@@ -56,12 +60,13 @@ coro_wait coro_lock(coro_mutex *mutex)
     return join_queue(CORO_WAIT_MUTEX, mutex, NULL);
 }
 
+/* Ready first, or for a moment the next task would seem to wait for itself. */
 static void pass_on(coro_mutex *mutex)
 {
     coro_task *next = queue_pop(&mutex->waiters);
-    set_holder(mutex, next);
     if (next)
         coro_ready(next, 0);
+    set_holder(mutex, next);
 }
 
 void coro_unlock(coro_mutex *mutex)

@@ -1,5 +1,6 @@
 """What the inspector makes of corolib's frames, tasks and waits."""
 
+import json
 import re
 import shutil
 from datetime import datetime
@@ -184,3 +185,30 @@ def test_the_deadlock_example_hangs_on_two_mutexes():
 )
 def test_teaching_examples_run(example, last_line):
     assert check_run([BUILD / "examples" / example]).split()[-1] == last_line
+
+
+STEP_THROUGH = """
+python
+import json
+gdb.execute("break coro_unlock_if_held")
+gdb.execute("run")
+while gdb.newest_frame().name() != "coro_run_ready":
+    if gdb.solib_name(gdb.newest_frame().pc()):
+        gdb.execute("finish", to_string=True)
+    answers = (gdb.execute(f"coro {verb} --json", to_string=True) for verb in ("doctor", "list"))
+    print("STEP", json.dumps([json.loads(answer) for answer in answers]))
+    gdb.execute("stepi", to_string=True)
+end
+"""
+
+
+@pytest.mark.matrix
+def test_no_instruction_of_a_handover_looks_like_a_fault(tmp_path):
+    (tmp_path / "script").write_text(STEP_THROUGH)
+    program = build("corolib/handover.c", corolib=True)
+    output = coro("gdb", "-nx", "-batch", "-x", tmp_path / "script", program).stdout
+    steps = [json.loads(line[5:]) for line in output.splitlines() if line.startswith("STEP ")]
+    assert len(steps) > 100
+    for diagnosis, listing in steps:
+        assert diagnosis["findings"] == []
+        assert [each["function"] for each in listing["coroutines"]].count("top") == 2

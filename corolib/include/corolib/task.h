@@ -79,7 +79,7 @@ CORO_WAITABLE coro_first_of(coro_scope *scope, coro_task **winner);
 
 /* For new kinds of wait. A waiting function first returns coro_done(-ECANCELED) if
  * coro_cancelled(); then coro_done() if it need not block; else it keeps coro_current() for a later
- * coro_ready(), and returns coro_block(). */
+ * coro_ready(), and returns coro_block(), with CORO_WAIT_OTHER if no other kind fits. */
 CORO_INLINE_ coro_wait coro_done(int status)
 {
     return (coro_wait){status};
