@@ -1,5 +1,6 @@
 // Follows a frame's ways, and keeps the coroutines that they lead to and that wait for it.
 
+#include "base/warning.h"
 #include "model/cxx/catalog.h"
 #include "model/cxx/links_judge.h"
 #include "model/cxx/waits_asio.h"
@@ -9,7 +10,7 @@ extern const struct model_ops cxx_model;
 enum {
     PROMISE_REACH = 256, // how far into a frame a pointer to a promise or its base may point
     AWAITER_REACH = 2 * KIB,
-    MISS_LIMIT = 64,
+    SHARED_LEAD_LIMIT = 1 << 22,
     TWIN_SEARCH_LIMIT = 64, // of awaiters already found, in case two ways lead to one
     UNTYPED_PROMISE_BYTES = 64,
 };
@@ -33,7 +34,8 @@ void links_forget(struct links *links)
 {
     links->idle_handle = 0;
     link_judge_forget(links);
-    map_deinit(&links->misses);
+    map_deinit(&links->strangers);
+    links->shared_leads = 0;
     reactors_destroy(links->reactors);
     links->reactors = NULL;
 }
@@ -61,6 +63,22 @@ bool links_resolve(struct links *links, uint64_t pointer, enum way_end end, stru
         if (frame_at(links, pointer - back, out))
             return designates(pointer, out);
     return false;
+}
+
+void links_follow(struct links *links, const struct way *way, uint64_t start,
+                  struct lead_vector *out)
+{
+    bool may_be_shared = way->is_many && way->hops > 0 && !way->is_guessed;
+    if (may_be_shared && links->shared_leads > SHARED_LEAD_LIMIT) {
+        warning_add(
+            "many coroutines point to long lists of others, so some links were not followed; "
+            "say which to follow with --rules");
+        return;
+    }
+    size_t before = out->count;
+    way_follow(way, links->context->target, start, out);
+    if (may_be_shared && out->count - before >= LONG_LIST)
+        links->shared_leads += out->count - before;
 }
 
 struct linking {
@@ -165,25 +183,26 @@ static void consider(struct linking *linking, const struct way *way, struct lead
     vector_push(out, parent.address);
 }
 
-// Many frames may point to one object with many waiters, none of which waits for them.
-static bool is_fruitless(struct linking *linking, const struct way *way, uint64_t *object)
-{
-    *object = way_first_hop(way, linking->links->context->target->reader, linking->child->address);
-    const struct map_entry *entry = map_find(&linking->links->misses, *object);
-    return *object && entry && entry->number >= MISS_LIMIT;
-}
-
 static void follow(struct linking *linking, const struct way *way)
 {
-    uint64_t shared = 0;
-    if (way->is_many && way->hops > 0 && is_fruitless(linking, way, &shared))
+    struct links *links = linking->links;
+    uint64_t child = linking->child->address;
+    uint64_t shared = way->is_many && way->hops > 0 && !way->is_in_latch
+                          ? way_first_hop(way, links->context->target->reader, child)
+                          : 0;
+    if (shared && map_find(&links->strangers, shared))
         return;
     SCOPED(vector_deinit) struct lead_vector leads = {0};
-    way_follow(way, linking->links->context->target, linking->child->address, &leads);
+    links_follow(links, way, child, &leads);
+    vector_each (lead, &leads) {
+        // A coroutine does not wait in its own list, so this is a scheduler's.
+        if (shared && lead->pointer == child) {
+            map_add(&links->strangers, shared);
+            return;
+        }
+    }
     vector_each (lead, &leads)
         consider(linking, way, *lead);
-    if (shared && leads.count >= MISS_LIMIT && linking->verdict == LINK_REJECTED)
-        map_insert(&linking->links->misses, shared)->number++;
 }
 
 static void follow_all(struct linking *linking, struct way_list ways, size_t first)

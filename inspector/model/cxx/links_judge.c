@@ -1,10 +1,5 @@
 #include "model/cxx/links_judge.h"
 
-enum {
-
-    LARGE_REACH = 16,
-};
-
 // What the parent's current awaiter says of a link.
 enum testimony {
     AWAITER_UNKNOWN,
@@ -65,15 +60,17 @@ static void read_reach(struct links *links, const struct coroutine *parent, stru
     uint64_t awaiter = parent->address + cxx_point_of(parent)->awaiter.offset;
     SCOPED(vector_deinit) struct lead_vector leads = {0};
     for (size_t i = 0; i < ways.count; i++) {
-        const struct way *way = &ways.items[i];
+        struct way way = ways.items[i];
+        // Those who wait beside the parent are not what it waits for; what has their list is.
+        bool is_fellow = way.rank == RANK_CONTINUATION && way.hops > 0;
+        bool is_list = is_fellow && way.is_many;
         leads.count = 0;
-        way_follow(way, links->context->target, awaiter, &leads);
-        // Those who wait beside the parent are not what it waits for.
-        bool is_fellow = way->rank == RANK_CONTINUATION && way->hops > 0;
+        if (!is_list || way_cut_before_branch(&way))
+            links_follow(links, &way, awaiter, &leads);
         vector_each (lead, &leads) {
             struct coroutine child;
-            map_add(&out->places, lead->place);
-            if (!is_fellow && links_resolve(links, lead->pointer, way->end, &child))
+            map_add(&out->places, is_list ? lead->pointer : lead->place);
+            if (!is_fellow && links_resolve(links, lead->pointer, way.end, &child))
                 map_add(&out->pointers, child.address);
         }
     }
@@ -85,14 +82,18 @@ static enum testimony hear_bytes(struct links *links, const struct link *link)
     struct reach *reach = map_get(&links->reaches, link->parent->address);
     if (!reach)
         read_reach(links, link->parent, reach = &fresh);
-    if (fresh.places.count >= LARGE_REACH) {
+    if (fresh.places.count >= LONG_LIST) {
         *(reach = NEW(struct reach)) = fresh;
         fresh = (struct reach){0};
         map_insert(&links->reaches, link->parent->address)->pointer = reach;
     }
-    return map_find(&reach->pointers, link->child->address) ? AWAITER_AGREES
-           : map_find(&reach->places, link->lead.place)     ? AWAITER_SHARES
-                                                            : AWAITER_UNRELATED;
+    if (map_find(&reach->pointers, link->child->address))
+        return AWAITER_AGREES;
+    uint64_t shared = link->way->is_many ? link->lead.object : 0;
+    return map_find(&reach->places, link->lead.place) ||
+                   (shared && map_find(&reach->places, shared))
+               ? AWAITER_SHARES
+               : AWAITER_UNRELATED;
 }
 
 static enum testimony hear_type(struct links *links, const struct link *link)
@@ -196,15 +197,17 @@ static enum link_verdict judge_direct(struct links *links, const struct link *li
                : LINK_REJECTED;
 }
 
-// What both promises point to in the same way is a part of their world, such as a scheduler.
+// What both promises point to is a part of their world, such as a scheduler.
 static bool is_common_ground(struct links *links, const struct link *link)
 {
-    if (link->way->is_from_argument ||
-        plan_of(link->parent)->promise_name != plan_of(link->child)->promise_name)
-        return false;
     struct reader *reader = links->context->target->reader;
-    return way_first_hop(link->way, reader, link->parent->address) ==
-           way_first_hop(link->way, reader, link->child->address);
+    struct way_list ways = plan_of(link->parent)->ways;
+    for (size_t i = 0; i < ways.count && !link->way->is_from_argument; i++)
+        if (ways.items[i].hops > 0 && ways.items[i].holder_name == link->way->holder_name &&
+            way_first_hop(&ways.items[i], reader, link->parent->address) ==
+                way_first_hop(link->way, reader, link->child->address))
+            return true;
+    return false;
 }
 
 // The word is in an object that others may share.

@@ -13,7 +13,8 @@ struct links {
     // These describe one pause of the target.
     uint64_t idle_handle;      // the last that was seen to be no coroutine's, such as the no-op one
     struct map reaches;        // by frame: a large set of what its awaiter leads to
-    struct map misses;         // by object: how often its waiters were searched in vain
+    struct map strangers;      // objects whose waiters wait for none of those that point to them
+    size_t shared_leads;       // that were read from long lists outside the frames
     struct reactors *reactors; // NULL until it is needed
 };
 
@@ -23,6 +24,7 @@ enum {
 };
 
 enum {
+    LONG_LIST = 16,
     SEARCHED_BYTES_LIMIT = 16 * KIB, // of a frame, for a pointer whose place is not known
 };
 
@@ -87,6 +89,11 @@ struct way_list plan_argument_ways(struct links *links, const struct coroutine *
 
 struct way_list way_list_keep(struct links *links, const struct way_vector *ways);
 struct rule_site rule_site_at(struct links *links, uint64_t pc, struct way_vector *out);
+
+// Like way_follow(). Any number of frames may point to one long list, so the work on such lists
+// has a limit for each pause, past which this warns and finds nothing.
+void links_follow(struct links *links, const struct way *way, uint64_t start,
+                  struct lead_vector *out);
 
 // The live C++ coroutine that a word, declared in this way, points to.
 bool links_resolve(struct links *links, uint64_t pointer, enum way_end end, struct coroutine *out);

@@ -45,6 +45,16 @@ uint64_t way_word(const struct way *way, struct reader *reader, uint64_t start)
     return address;
 }
 
+bool way_cut_before_branch(struct way *way)
+{
+    size_t count = 0;
+    while (count < way->step_count && way->steps[count].kind == STEP_LOAD)
+        count++;
+    way->step_count = count;
+    way->is_many = false;
+    return count > 0;
+}
+
 uint64_t way_first_hop(const struct way *way, struct reader *reader, uint64_t start)
 {
     struct way first = {.steps = way->steps, .step_count = 1};

@@ -80,6 +80,9 @@ uint64_t way_word(const struct way *way, struct reader *reader, uint64_t start);
 // Where its first pointer leads, or 0 if it branches before that.
 uint64_t way_first_hop(const struct way *way, struct reader *reader, uint64_t start);
 
+// Makes a way end with the pointer that it loads just before it first branches, if there is one.
+bool way_cut_before_branch(struct way *way);
+
 // A way that is being made. It is a plain value: copy it to branch.
 struct way_draft {
     struct way way;
