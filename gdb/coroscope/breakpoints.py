@@ -1,135 +1,34 @@
-"""`coro break`.
-
-The breakpoint that the user sees is where resuming from the point reaches the body. Code may also
-get there without having suspended, so a trap at the resume function's entry tells which it is.
-"""
+"""`coro break`, and the upkeep of its breakpoints from stop to stop and run to run."""
 
 from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 import gdb
 
-from . import engine, expression, navigation, selection, style, traps, verbs
-from .command import Command, completions
-from .traps import Site, Trap
+from . import engine, expression, inferior, navigation, selection, style, traps, verbs
+from .command import Command, completions, errors_reported
+from .watch import Watch, module_stamp
 
-_PAGE = 4096
 _REQUEST = re.compile(r"(?P<where>.+?)(?:\s+if\s+(?P<condition>.+))?")
 _FUNCTION_AND_LABEL = re.compile(r"(?P<function>.+?)(?:(?<!:):(?!:)\s*(?P<label>[^:]+))?")
 _TEMPLATE_ARGUMENTS = re.compile(r"<[^<>]*>")
 _LISTED_LIMIT = 12
 
 
-def _shift(kind: Any) -> int | None:
-    """From the engine's addresses to GDB's, which may differ while there is no process. None if
-    GDB does not agree on where the type's symbol is."""
-    if not re.fullmatch(r"[\w.$]+", kind["symbol"] or ""):
-        return None
-    try:
-        shift: int = int(gdb.parse_and_eval(f"&'{kind['symbol']}'")) - kind["symbol_address"]
-    except gdb.error:
-        return None
-    return None if (shift if gdb.selected_inferior().pid else shift % _PAGE) else shift
+class _Postponed(NamedTuple):
+    """A breakpoint that is to be set anew when its module is next loaded."""
+
+    watch: Watch
+    commands: str
+    is_enabled: bool
 
 
-def _landing(kind: Any, point: Any) -> int:
-    is_safe = traps.is_safe(point["landing"] + (_shift(kind) or 0))
-    return int(point["landing"] if is_safe else kind["site"]["entry"])
-
-
-def _location(kind: Any, address: int) -> str:
-    """By a symbol if that can be, so that it holds when the program is run again."""
-    if _shift(kind) is not None:
-        return f"*(char *) &'{kind['symbol']}' {address - kind['symbol_address']:+}"
-    if not gdb.selected_inferior().pid:
-        raise gdb.GdbError(f"coro: {kind['function']} has no symbol; `start` the program first")
-    return f"*{address:#x}"
-
-
-class _Visible(gdb.Breakpoint):
-    def __init__(self, location: str, should_stop: Callable[[], bool], is_temporary: bool) -> None:
-        self._should_stop = should_stop
-        super().__init__(location, temporary=is_temporary)
-
-    def stop(self) -> bool:
-        return traps.decide(self._should_stop)
-
-
-class _Watch:
-    """One breakpoint of the user's, with the traps that serve it."""
-
-    def __init__(
-        self, kind: Any, point: Any, condition: str | None, instance: int | None = None
-    ) -> None:
-        """With no point, it is for whichever the instance will next resume from."""
-        self.kind, self.point, self.condition, self.instance = kind, point, condition, instance
-        self.is_spent = False
-        self._site = Site(kind["site"])
-        self._resuming: set[gdb.InferiorThread] = set()
-        self.traps: list[gdb.Breakpoint] = []
-
-        entry = self._site.entry
-        landings = {_landing(kind, each) for each in ([point] if point else kind["points"])}
-        shown = _landing(kind, point) if point else entry
-        self._lands_at_entry = entry in landings
-        decide = self._on_entry if shown == entry else self._on_landing
-        self.visible = _Visible(_location(kind, shown), decide, instance is not None)
-        _watches.append(self)
-        if shown != entry:
-            self.traps.append(Trap(_location(kind, entry), self._on_entry))
-        for address in landings - {shown, entry}:
-            self.traps.append(Trap(_location(kind, address), self._on_unlisted_landing))
-        for address in self._site.destroy_entries if instance else ():
-            self.traps.append(Trap(f"*{address:#x}", self._on_destroy))
-
-    def _rests_at_point(self, frame: int) -> bool:
-        point = self.point
-        data = gdb.selected_inferior().read_memory(frame + point["mark_offset"], point["mark_size"])
-        moved = gdb.newest_frame().pc() - self._site.entry if point["mark_is_address"] else 0
-        return bool(int.from_bytes(data, "little") == point["mark"] + moved)
-
-    def _on_destroy(self) -> bool:
-        if self._site.frame() == self.instance and not self.is_spent:
-            self.is_spent = True
-            gdb.write(
-                f"Breakpoint {self.visible.number} is deleted: coroutine {self.instance:#x} "
-                "was destroyed before it resumed.\n"
-            )
-        return False
-
-    def _on_entry(self) -> bool:
-        self._resuming.discard(gdb.selected_thread())
-        if self.is_spent or not self.visible.is_valid() or not self.visible.enabled:
-            return False
-        if self._site.is_destroying():
-            return self._on_destroy()
-        frame = self._site.frame()
-        has_mark = self.point and self.point["mark_size"]
-        if frame == self.instance if self.instance else not has_mark or self._rests_at_point(frame):
-            self._resuming.add(gdb.selected_thread())
-        return self._lands_at_entry and self._on_landing()
-
-    def _on_landing(self) -> bool:
-        thread = gdb.selected_thread()
-        if thread not in self._resuming:
-            return False
-        self._resuming.remove(thread)
-        return not self.condition or bool(expression.evaluate(self.condition))
-
-    def _on_unlisted_landing(self) -> bool:
-        if not self._on_landing():
-            return False
-        self.is_spent = True
-        _announcements.append(f"\nTemporary breakpoint {self.visible.number}, ")
-        return True
-
-
-_watches: list[_Watch] = []
-_announcements: list[str] = []
+_watches: list[Watch] = []
+_postponed: list[_Postponed] = []
 
 
 def _sweep(_event: object = None) -> None:
@@ -140,21 +39,51 @@ def _sweep(_event: object = None) -> None:
             traps.delete_all([watch.visible, *watch.traps])
 
 
+def _postpone(watch: Watch, why: str) -> None:
+    gdb.write(f"Breakpoint {watch.visible.number} will be set anew, {why}.\n")
+    _postponed.append(_Postponed(watch, watch.visible.commands or "", watch.visible.enabled))
+    watch.is_spent = True
+
+
 def _on_stop(_event: gdb.StopEvent) -> None:
-    def announce() -> bool:
-        gdb.write(_announcements.pop())
-        navigation.show(selection.current()[1])
-        return True
-
-    while _announcements:
-        traps.decide(announce)
+    for watch in [watch for watch in _watches if watch.has_stopped]:
+        watch.has_stopped = False
+        with errors_reported():
+            frame = selection.running_coroutine() or selection.current()[1]
+            navigation.select(frame)
+            if watch.is_spent:  # a trap made the stop, and GDB has said nothing
+                gdb.write(f"\nTemporary breakpoint {watch.visible.number}, ")
+                navigation.show(frame)
     _sweep()
 
 
-def _on_exit(_event: gdb.Event) -> None:
+def _on_exit(event: gdb.ExitedEvent) -> None:
+    _sweep()
+    for watch in [watch for watch in _watches if watch.inferior == event.inferior]:
+        if watch.instance is not None:
+            watch.is_spent = True
+        # GDB would disable it on the next run, at whose start the library is not yet there.
+        elif watch.module[0] not in (None, event.inferior.progspace.filename):
+            _postpone(watch, "when its library is next loaded")
+    _sweep()
+
+
+def _on_new_objfile(event: gdb.NewObjFileEvent) -> None:
+    if not _watches and not _postponed:
+        return
+    name, _ = stamp = module_stamp(event.new_objfile)
     for watch in _watches:
-        watch.is_spent |= watch.instance is not None
+        # An offset from a symbol holds only for the build that it was worked out for.
+        is_out_of_date = watch.module[0] == name and watch.module != stamp
+        if is_out_of_date and watch.point and watch.visible.is_valid():
+            _postpone(watch, "since its code has changed")
     _sweep()
+    for old in [each for each in _postponed if each.watch.module[0] == name]:
+        _postponed.remove(old)
+        function, label = old.watch.kind["function"], old.watch.point["label"]
+        with errors_reported():
+            for new in _break_at_label(function, label, old.watch.condition):
+                new.visible.commands, new.visible.enabled = old.commands, old.is_enabled
 
 
 def _without_template_arguments(name: str) -> str:
@@ -181,7 +110,7 @@ def _place(point: Any) -> str:
     return f"{os.path.basename(point['file'])}:{point['line']}" if point["file"] else "?"
 
 
-def _break_at_label(function: str, label: str | None, condition: str | None) -> None:
+def _break_at_label(function: str, label: str | None, condition: str | None) -> list[Watch]:
     kinds = _kinds(function)
     if not kinds:
         hint = "" if gdb.selected_inferior().pid else ", and a library's once it is loaded"
@@ -197,13 +126,14 @@ def _break_at_label(function: str, label: str | None, condition: str | None) -> 
             style.printable(f"coro: {function} cannot resume from {label}; it can from {listed}")
         )
     for kind, point in chosen:
-        _Watch(kind, point, condition)
+        _watches.append(Watch(kind, point, condition))
         what = f"{kind['function']} resumes from [{point['label']}] at {_place(point)}"
         gdb.write(f"It stops when {style.printable(what)}.\n")
+    return _watches[-len(chosen) :]
 
 
 def _break_at_instance(name: str, condition: str | None) -> None:
-    if gdb.selected_inferior().connection and gdb.selected_inferior().connection.type == "core":
+    if inferior.identity().kind == "core":
         raise gdb.GdbError("The program is not being run.")
     answer = engine.query("instance", name, warn=True)
     address = answer["address"]
@@ -213,7 +143,7 @@ def _break_at_instance(name: str, condition: str | None) -> None:
     (kind,) = answer["types"]
     # With a condition, it may be any later resumption that stops.
     points = [point for point in kind["points"] if point["current"] and not condition]
-    _Watch(kind, points[0] if points else None, condition, address)
+    _watches.append(Watch(kind, points[0] if points else None, condition, address))
     gdb.write(f"It stops when {style.printable(kind['function'])} at {address:#x} next resumes.\n")
 
 
@@ -252,5 +182,6 @@ def _complete(text: str, word: str) -> Iterable[str]:
 def register() -> None:
     Command("break", _break, gdb.COMMAND_BREAKPOINTS, completer=_complete)
     gdb.events.stop.connect(_on_stop)
+    gdb.events.new_objfile.connect(_on_new_objfile)
     gdb.events.exited.connect(_on_exit)
     gdb.events.before_prompt.connect(_sweep)

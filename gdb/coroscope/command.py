@@ -34,6 +34,16 @@ def plain_errors() -> Iterator[None]:
 
 
 @contextlib.contextmanager
+def errors_reported() -> Iterator[None]:
+    """For where GDB calls us and would print a traceback, as in an event's handler."""
+    try:
+        with plain_errors():
+            yield
+    except gdb.GdbError as error:
+        gdb.write(f"{error}\n", gdb.STDERR)
+
+
+@contextlib.contextmanager
 def user_request() -> Iterator[None]:
     """Around each way in from GDB. One inside another, as under `apply`, reads nothing anew."""
     global _depth

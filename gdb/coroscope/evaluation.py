@@ -13,7 +13,6 @@ from .command import Command, require_no_argument, user_request
 from .values import Variable
 
 _PRINT_OPTIONS = re.compile(r"(-\w.*?\s--(?:\s+|$))?(/\w*\s*)?")
-_INFERRED = "(inferred: it may not be alive here)"
 
 
 def _format(variable: Variable) -> str:
@@ -40,7 +39,7 @@ def _locals(argument: str) -> None:
     with expression.language_of(scope.block):
         for variable in shown:
             name = style.styled("variable", style.printable(variable.name))
-            doubt = f"  {style.styled('metadata', _INFERRED)}" if variable.is_inferred else ""
+            doubt = f"  {style.styled('metadata', values.INFERRED)}" if variable.is_inferred else ""
             gdb.write(f"{name} = {_format(variable)}{doubt}\n")
     if scope.note or not shown:
         gdb.write(f"{style.styled('metadata', style.printable(scope.note or 'No locals.'))}\n")
@@ -60,7 +59,7 @@ def _print(argument: str) -> None:
     scope = values.read_scope(frame)
     variable = scope.by_name.get(text)
     if variable and variable.is_inferred:
-        gdb.write(f"coro: warning: {text} may not be alive here\n", gdb.STDERR)
+        gdb.write(f"coro: warning: {text} is inferred: it may be dead or out of date\n", gdb.STDERR)
     if variable and variable.value is None:
         gdb.write(f"{text} = {variable.text}\n")
         return

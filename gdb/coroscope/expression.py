@@ -138,9 +138,7 @@ def in_frame(frame: Frame, scope: Scope, text: str) -> Iterator[str]:
             gdb.set_convenience_variable(name, None)
 
 
-def evaluate(text: str) -> gdb.Value:
-    """In the selected logical frame."""
-    _, frame = selection.current()
+def evaluate(text: str, frame: Frame) -> gdb.Value:
     if frame.address is None and selection.real_frame(frame):
         return gdb.parse_and_eval(text)
     with in_frame(frame, values.read_scope(frame), text) as rewritten:
@@ -151,4 +149,6 @@ def evaluate(text: str) -> gdb.Value:
 
 def coroutine_name(text: str) -> str:
     """What the engine calls a coroutine that the user names by hex digits or by an expression."""
-    return text if selection.is_literal_name(text) else hex(selection.address_in(evaluate(text)))
+    if selection.is_literal_name(text):
+        return text
+    return hex(selection.address_in(evaluate(text, selection.current()[1])))

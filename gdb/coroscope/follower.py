@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 import gdb
 
-from . import engine, selection, threads
+from . import engine, selection
 from .selection import THREAD
-from .traps import Event, Site, entry_cfa
+from .traps import Event, Site, entry_cfa, return_address, stack_pointer
 
 # Other instances may pass the line breakpoints this often before those are taken out. That costs a
 # stop, which `display` and an IDE would show.
@@ -62,6 +62,8 @@ class Follower:
         self.address, self.plan = address, plan
         self._activation: Activation | None = plan.activation or None
         self._awaiter: tuple[int, Site] | None = None
+        # After a tail call, such as the one that frees the frame, the end shows only on returning.
+        self._return_sites = {return_address(plan.activation.cfa)} if plan.activation else set()
         self._has_started = self._was_seen = False
         self._look()
 
@@ -90,7 +92,7 @@ class Follower:
         plan, is_patient = self.plan, self._needless_hits < _PATIENCE
         needed = plan.site.addresses() | (self._awaiter[1].addresses() if self._awaiter else set())
         if self._activation or is_patient:
-            needed |= plan.exits | (set() if self._to_the_end else plan.stops)
+            needed |= plan.exits | self._return_sites | (set() if self._to_the_end else plan.stops)
         return needed | (plan.surroundings if is_patient else set())
 
     def _conclude(self, news: str | None = None) -> None:
@@ -146,6 +148,11 @@ class Follower:
         running = {f.address for f in here if f.function == self.plan.function and f.address}
         return bool(here) and (not running or self.address in running)
 
+    def _leave(self) -> None:
+        self._activation = None
+        if self._has_ended():
+            self._on_end()
+
     def _in_own_thread(self, pc: int, activation: Activation) -> None:
         plan = self.plan
         if pc == plan.site.entry and entry_cfa() >= activation.cfa:
@@ -156,8 +163,11 @@ class Follower:
             if self._has_ended():
                 self._on_end()
             elif pc in plan.returns:
-                self._activation = None
-                self._look()
+                self._leave()
+            else:
+                self._return_sites.add(return_address(activation.cfa))
+        elif pc in self._return_sites and stack_pointer() == activation.cfa:
+            self._leave()
         elif pc in plan.surroundings:
             self._needless_hits += 1
             if self._has_ended() and self._was_seen:
@@ -168,8 +178,7 @@ class Follower:
         activation = self._activation
         is_own_thread = activation and activation.thread == gdb.selected_thread()
         if self._caller:
-            sp = threads.register(gdb.newest_frame(), "sp")
-            self.is_done = bool(is_own_thread) and sp >= self._caller.sp
+            self.is_done = bool(is_own_thread) and stack_pointer() >= self._caller.sp
         elif self._awaiter and (event := self._awaiter[1].event(pc, self._awaiter[0])):
             self._on_awaiter(self._awaiter[0], event)
         elif event := self.plan.site.event(pc, self.address):

@@ -29,12 +29,13 @@ class _Variable:
         self._variable = variable
 
     def symbol(self) -> _Name:
-        doubt = " (inferred)" if self._variable.is_inferred else ""
-        return _Name(style.printable(self._variable.name) + doubt)
+        return _Name(style.printable(self._variable.name))
 
     def value(self) -> gdb.Value:
-        value = self._variable.value
-        return printers.text_value(self._variable.text) if value is None else value
+        variable = self._variable
+        if variable.value is None or variable.is_inferred:
+            return printers.text_value(variable.marked_text)
+        return variable.value
 
 
 class _Native(FrameDecorator):

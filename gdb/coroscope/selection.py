@@ -133,6 +133,12 @@ def current() -> tuple[Chain, Frame]:
     return chain, _nearest(chain.frames)
 
 
+def running_coroutine() -> Frame | None:
+    """The one whose code the selected thread is at, perhaps in a function that it has inlined."""
+    frames = read_chain(THREAD).frames
+    return next((f for f in frames if f.is_stackless and f.cfa == frames[0].cfa), None)
+
+
 class Saved:
     """Puts both the logical selection and GDB's own back, on leaving a `with` block."""
 

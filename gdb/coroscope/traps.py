@@ -10,19 +10,16 @@ from typing import Any
 import gdb
 
 from . import threads
-from .command import plain_errors
+from .command import errors_reported
 
 _RETURN_ADDRESS_SIZE = 8
 
 
 def decide(should_stop: Callable[[], bool]) -> bool:
     """For a breakpoint's stop(), from which GDB would print a traceback. An error stops."""
-    try:
-        with plain_errors():
-            return should_stop()
-    except gdb.GdbError as error:
-        gdb.write(f"{error}\n", gdb.STDERR)
-        return True
+    with errors_reported():
+        return should_stop()
+    return True
 
 
 class Trap(gdb.Breakpoint):
@@ -64,9 +61,18 @@ def delete_all(breakpoints: Iterable[gdb.Breakpoint]) -> None:
             continue
 
 
+def stack_pointer() -> int:
+    return threads.register(gdb.newest_frame(), "sp")
+
+
+def return_address(cfa: int) -> int:
+    data = gdb.selected_inferior().read_memory(cfa - _RETURN_ADDRESS_SIZE, _RETURN_ADDRESS_SIZE)
+    return int.from_bytes(data, "little")
+
+
 def entry_cfa() -> int:
     """The canonical frame address, at a function's first instruction or its last."""
-    return threads.register(gdb.newest_frame(), "sp") + _RETURN_ADDRESS_SIZE
+    return stack_pointer() + _RETURN_ADDRESS_SIZE
 
 
 class Event(enum.Enum):

@@ -11,6 +11,7 @@ import gdb
 from . import engine
 from .selection import THREAD, Frame
 
+INFERRED = "(inferred)"
 _TARGET = -1
 _REFERENCES = gdb.TYPE_CODE_REF, gdb.TYPE_CODE_RVALUE_REF
 _AGGREGATES = gdb.TYPE_CODE_STRUCT, gdb.TYPE_CODE_UNION
@@ -23,6 +24,10 @@ class Variable(NamedTuple):
     value: gdb.Value | None  # None if it is optimised out, or GDB lacks its type
     text: str  # as `coro show` gives it
     is_inferred: bool
+
+    @property
+    def marked_text(self) -> str:
+        return f"{self.text} {INFERRED}" if self.is_inferred else self.text
 
 
 class Scope(NamedTuple):
@@ -144,7 +149,11 @@ def _value(facts: Any, block: gdb.Block | None) -> gdb.Value | None:
 
 
 def summary(variables: list[Variable]) -> str:
-    return "{" + ", ".join(f"{v.name} = {v.text}" for v in variables if v.group != "frame") + "}"
+    return (
+        "{"
+        + ", ".join(f"{v.name} = {v.marked_text}" for v in variables if v.group != "frame")
+        + "}"
+    )
 
 
 def read_scope(frame: Frame) -> Scope:

@@ -9,7 +9,7 @@ from typing import Any
 import gdb
 
 from . import engine, expression, selection
-from .command import Command, completions, plain_errors
+from .command import Command, completions, errors_reported
 
 _TAKE_A_COROUTINE = "bt", "show"
 _MODIFY_BT = {"--full", "-f", "--json"}
@@ -86,9 +86,6 @@ def _add(verb: Any) -> None:
 
 
 def register() -> None:
-    try:
-        with plain_errors():
-            for verb in engine.query("verbs")["verbs"]:
-                _add(verb)
-    except gdb.GdbError as error:
-        gdb.write(f"{error}\n", gdb.STDERR)
+    with errors_reported():
+        for verb in engine.query("verbs")["verbs"]:
+            _add(verb)

@@ -304,11 +304,20 @@ uint64_t body_landing(const struct body *body, const struct suspend_point *point
     SCOPED(dispatch_deinit)
     struct dispatch dispatch = dispatch_follow(body->inspection->target, body->function, point,
                                                point->place.line <= body->opening_line);
+    // Its own code is better than what it inlines, unless a call lies between.
+    uint64_t first = 0;
     for (size_t i = dispatch.chosen_at; i < dispatch.path.count; i++) {
         uint64_t address = dispatch.path.items[i];
-        if (i + 1 == dispatch.path.count ||
-            is_worth_a_stop(body, address, line_at(body, address, NULL), point->place.line))
-            return address;
+        bool is_in_callee;
+        int line = line_at(body, address, &is_in_callee);
+        if (is_worth_a_stop(body, address, line, point->place.line)) {
+            if (!is_in_callee)
+                return address;
+            first = first ? first : address;
+        }
+        struct instruction instruction;
+        if (first && decode(body, address, &instruction) && instruction.operation == OP_CALL)
+            break;
     }
-    return 0;
+    return first || dispatch.path.count == 0 ? first : *vector_last(&dispatch.path);
 }

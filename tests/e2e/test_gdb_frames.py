@@ -11,7 +11,6 @@ from support.debugger import DEBUGGERS, debugger
 from support.run import coro
 from support.shop import each_debugger, each_model, every_build
 
-
 # By itself, only the system's GDB loads these, and only for a library on this machine.
 LOAD_PRINTERS = [
     *("-iex", "python import sys; sys.path.append('/usr/share/gcc/python')"),

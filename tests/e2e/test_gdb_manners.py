@@ -14,7 +14,7 @@ import pytest
 from support.build import check_run
 from support.cores import GDB_BATCH, crash
 from support.debugger import EXTENSION, debugger, environment, gdb_command, started
-from support.paths import CORO
+from support.paths import BUILD, CORO
 from support.shop import Shop, each_debugger, each_model
 
 
@@ -196,3 +196,10 @@ def test_dap_lists_the_awaiters_with_their_variables(model):
             ]
         }
         assert (values["id"], values["fee"]) == ("2", "42")
+
+
+def test_a_program_that_is_linked_with_corolib_loads_it():
+    demo, share = BUILD / "demo/demo", BUILD / "share/coroscope"
+    assert "has been declined" in subprocess.getoutput(f"gdb -nx -batch {demo}")
+    trusting = ["-iex", f"add-auto-load-safe-path {share}"]
+    assert "suspend" in check_run([*GDB_BATCH, *trusting, "-ex", "coro types", demo])

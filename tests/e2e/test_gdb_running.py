@@ -2,10 +2,12 @@
 
 import os
 import re
+import shutil
 import signal
 
-from support.build import check_run
-from support.shop import each_cxx_build, each_debugger, each_model, every_build
+from support.build import build, check_run
+from support.debugger import debugger
+from support.shop import Shop, each_cxx_build, each_debugger, each_model, every_build
 
 
 def stop_in_second_client(gdb):
@@ -99,6 +101,7 @@ def test_next_goes_from_start_up_code_to_the_first_line(shop):
         assert "@audit-await" in gdb("coro next")
         assert "@audit-after" in gdb("coro next")
         assert gdb.value("print last_noted") == "300"
+        assert "has finished, and no other awaits it" in gdb("coro next")
         assert gdb.breakpoints() == []
 
         gdb(f"break {start_of(shop, '_ZN6server5serveEi')}", "ignore $bpnum 1", "run", "delete")
@@ -166,3 +169,34 @@ def test_in_a_plain_function_the_commands_are_gdbs_own(shop):
         gdb("break between_turns", "run")
         assert re.match(rf"{shop.line('between') + 1}\t}}", gdb("coro next"))
         assert "main (" in gdb("coro finish")
+
+
+@each_debugger
+def test_break_follows_a_library_through_new_runs_and_builds(shop, tmp_path):
+    def install(level):
+        built = build("gdb/shop.c", "gcc", level, ["-shared", "-fPIC"], corolib=True)
+        (tmp_path / "libshop.so").unlink(missing_ok=True)
+        shutil.copy(built, tmp_path / "libshop.so")
+
+    install("-O0")
+    check_run(["gcc", f"-Wl,-rpath,{tmp_path}", "-L.", "-lshop", "-o", "shop"], cwd=tmp_path)
+    with debugger(tmp_path / "shop", version=shop.version) as gdb:
+        assert "once it is loaded" in gdb("coro break price:second_turn")
+        gdb("set breakpoint pending on", "start", "coro break price:second_turn if id == 2")
+        for level in "-O0", "-O2":
+            install(level)
+            assert re.search(r"Breakpoint \d+, .*price", gdb("run"))
+            assert gdb.value("coro print amount") == "200"
+            assert "exited normally" in gdb("continue")
+
+
+@each_debugger
+def test_break_follows_a_program_that_is_built_anew(shop, tmp_path):
+    program = shutil.copy(shop.program, tmp_path)
+    with debugger(program, version=shop.version) as gdb:
+        gdb("coro break price:second_turn if id == 2", "run", "kill")
+        os.unlink(program)
+        shutil.copy(Shop("corolib", "gcc", "-O2").program, program)
+        os.utime(program, (0, 1))
+        assert "Breakpoint 2, " in gdb("run")
+        assert gdb.value("coro print amount") == "200"
