@@ -22,6 +22,10 @@ struct debuginfo *debuginfo_create(struct target *target)
     debuginfo->target = target;
     if (!target->fetch_file)
         target->fetch_file = download_program;
+    // A process must not stay paused while a server is asked.
+    if (target->kind == TARGET_PROCESS && download_is_allowed())
+        vector_each (module, &target->modules)
+            image_shared_file(debuginfo_image(debuginfo, *module));
     return debuginfo;
 }
 
@@ -67,23 +71,26 @@ struct image *debuginfo_image_at(struct debuginfo *debuginfo, uint64_t address)
     return module ? debuginfo_image(debuginfo, module) : NULL;
 }
 
-// Libraries often have none, and that is no surprise to the user.
-static bool has_dwarf(struct image *image)
+// Libraries often have none, and that is no surprise to the user. A program may have only what a
+// static library brought along, so its main function decides.
+static void warn_if_program_lacks_dwarf(struct image *image)
 {
-    const struct debug_file *file = image_debug_file(image);
     struct module *module = image->module;
-    if (file && file->info)
-        return true;
-    if (module == image->debuginfo->target->program && image_own_file(image))
+    if (module != image->debuginfo->target->program || !image_own_file(image))
+        return;
+    const struct symbol *start = debuginfo_find_symbol(image->debuginfo, module, "main");
+    if (start ? !image_unit_at(image, start->address) : !image_has_dwarf(image))
         warning_add("%s has no debug info, so lines and variables are missing; build it with -g, "
                     "or give the folder of its debug file (build id %s) with --debug-dir",
                     module->path, build_id_text(&module->build_id).chars);
-    return false;
 }
 
 bool debuginfo_has_dwarf(struct debuginfo *debuginfo, struct module *module)
 {
-    return has_dwarf(debuginfo_image(debuginfo, module));
+    struct image *image = debuginfo_image(debuginfo, module);
+    if (!image_has_dwarf(image))
+        warn_if_program_lacks_dwarf(image);
+    return image_has_dwarf(image);
 }
 
 const uint8_t *debuginfo_debug_frame(struct debuginfo *debuginfo, struct module *module,
@@ -102,7 +109,9 @@ const uint8_t *debuginfo_debug_frame(struct debuginfo *debuginfo, struct module 
 static struct unit *unit_holding(struct debuginfo *debuginfo, uint64_t pc)
 {
     struct image *image = debuginfo_image_at(debuginfo, pc);
-    struct unit *unit = image && has_dwarf(image) ? image_unit_at(image, pc) : NULL;
+    struct unit *unit = image ? image_unit_at(image, pc) : NULL;
+    if (image && !unit)
+        warn_if_program_lacks_dwarf(image);
     return unit ? unit_contents(unit) : NULL;
 }
 
@@ -130,7 +139,7 @@ size_t debuginfo_functions_at(struct debuginfo *debuginfo, uint64_t pc, const st
 {
     struct image *image = debuginfo_image_at(debuginfo, pc);
     SCOPED(vector_deinit) struct unit_vector units = {0};
-    if (image && has_dwarf(image))
+    if (image && image_has_dwarf(image))
         image_units_at(image, pc, &units);
     size_t count = 0;
     vector_each (skeleton, &units) {

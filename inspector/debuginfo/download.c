@@ -28,10 +28,15 @@ static int show_progress(debuginfod_client *client, long done, long total)
     return 0;
 }
 
-static void connect_once(void)
+bool download_is_allowed(void)
 {
     const char *urls = getenv(DEBUGINFOD_URLS_ENV_VAR);
-    if (servers.tried || !urls || urls[strspn(urls, " ")] == '\0')
+    return urls && urls[strspn(urls, " ")] != '\0';
+}
+
+static void connect_once(void)
+{
+    if (servers.tried || !download_is_allowed())
         return;
     servers.tried = true;
     servers.library = dlopen(DEBUGINFOD_SONAME, RTLD_NOW);

@@ -4,6 +4,8 @@
 
 #include "target/module.h"
 
+bool download_is_allowed(void);
+
 // Each returns a path, which the caller frees, or NULL.
 char *download_debug_file(const struct build_id *id);
 char *download_program(const struct build_id *id);

@@ -66,6 +66,7 @@ static void add_section(struct debug_file *file, const Elf64_Shdr *header, const
 
 static void read_sections(struct debug_file *file)
 {
+    bool is_banned = activity_is_banned(ACTIVITY_DEBUG_INFO, file->path);
     size_t names = 0;
     elf_getshdrstrndx(file->elf, &names);
     for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
@@ -82,7 +83,7 @@ static void read_sections(struct debug_file *file)
             file->code.end = max_u64(file->code.end, header->sh_addr + header->sh_size);
         } else if (strcmp(name, ".note.gnu.gold-version") == 0) {
             file->is_from_gold = true;
-        } else if (!(header->sh_flags & SHF_ALLOC)) {
+        } else if (!(header->sh_flags & SHF_ALLOC) && !is_banned) {
             add_section(file, header, name);
         }
     }
@@ -90,7 +91,7 @@ static void read_sections(struct debug_file *file)
 
 struct debug_file *debug_file_borrow(struct image *image, Elf *elf, const char *path, bool is_split)
 {
-    if (!elf || activity_is_banned(ACTIVITY_DEBUG_INFO, path))
+    if (!elf)
         return NULL;
     struct debug_file *file = NEW(struct debug_file);
     *file = (struct debug_file){
@@ -107,8 +108,6 @@ struct debug_file *debug_file_borrow(struct image *image, Elf *elf, const char *
 
 struct debug_file *debug_file_open(struct image *image, const char *path, bool is_split)
 {
-    if (activity_is_banned(ACTIVITY_DEBUG_INFO, path))
-        return NULL;
     ACTIVITY(ACTIVITY_DEBUG_INFO, path);
     struct debug_file *file = debug_file_borrow(image, elf_file_open(path), path, is_split);
     if (file)

@@ -62,7 +62,8 @@ struct debug_file {
     bool has_listed_type_units;
 };
 
-// NULL if it is no ELF file, or is banned. A split file is read for its .dwo sections alone.
+// NULL if it is no ELF file. One that is banned gives only its symbols, and a split one only its
+// .dwo sections.
 struct debug_file *debug_file_open(struct image *image, const char *path, bool is_split);
 struct debug_file *debug_file_borrow(struct image *image, Elf *elf, const char *path,
                                      bool is_split);

@@ -71,7 +71,7 @@ static bool read_next_unit(struct image *image, struct range_vector *ranges, uin
 static size_t find_offsets(struct image *image, uint64_t pc, uint64_t *offsets, size_t limit)
 {
     struct debug_file *file = image_debug_file(image);
-    if (!file || !file->info || !range_holds(file->code, pc - image->module->bias))
+    if (!image_has_dwarf(image) || !range_holds(file->code, pc - image->module->bias))
         return 0;
     if (!image->unit_finder) {
         image->unit_finder = NEW(struct unit_finder);
@@ -114,7 +114,7 @@ void image_units_at(struct image *image, uint64_t pc, struct unit_vector *out)
 bool image_prepare_unit(struct image *image, uint64_t pc)
 {
     struct debug_file *file = image_debug_file(image);
-    if (!file || !file->info || !file->info->section.inflation)
+    if (!image_has_dwarf(image) || !file->info->section.inflation)
         return false;
     uint64_t offset;
     if (find_offsets(image, pc, &offset, 1))

@@ -164,6 +164,11 @@ struct debug_file *image_debug_file(struct image *image)
     return image->debug;
 }
 
+bool image_has_dwarf(struct image *image)
+{
+    return image_debug_file(image) && image->debug->info;
+}
+
 static struct debug_file *find_shared_file(struct image *image, struct debug_file *file)
 {
     struct identity wanted = {0};
@@ -197,7 +202,7 @@ struct debug_file *image_shared_file(struct image *image)
 {
     if (!image->sought_shared) {
         image->sought_shared = true;
-        image->shared = find_shared_file(image, image->debug);
+        image->shared = image_debug_file(image) ? find_shared_file(image, image->debug) : NULL;
     }
     return image->shared;
 }

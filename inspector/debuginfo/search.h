@@ -10,6 +10,8 @@ struct debug_file *image_own_file(struct image *image);
 // The one with its DWARF or, failing that, a separate one that may have only symbols.
 struct debug_file *image_debug_file(struct image *image);
 
+bool image_has_dwarf(struct image *image);
+
 // What dwz moved out of the debug file, to share with other modules.
 struct debug_file *image_shared_file(struct image *image);
 

@@ -135,7 +135,7 @@ static void list_split_units(struct type_index *index, struct unit *split)
 static void search_module(struct image *image, bool is_c, struct query *query)
 {
     struct type_index *index = index_of(image);
-    if (query->found.unit || !image_debug_file(image))
+    if (query->found.unit || !image_has_dwarf(image))
         return;
     if (index->units.count == 0)
         list_units(image, &index->units);

@@ -282,6 +282,11 @@ def test_symbols_without_dwarf(language, compiler, tmp_path):
     )
 
 
+def test_debug_info_of_a_static_library_alone_is_none():
+    (warning,) = warnings(Delivery("c", "gcc", ["-g0"])).splitlines()
+    assert "has no debug info" in warning
+
+
 @pytest.mark.parametrize("link", ["-Wl,--build-id", "-Wl,--build-id=none"])
 def test_debug_file_of_another_build_is_refused(link, tmp_path):
     delivery = Delivery("c", "gcc", [link])
