@@ -35,6 +35,7 @@ class Writer:
         self.indent = 0
         self.steps = 0
         self.in_template = False
+        self.is_bare = False  # No calls, so that optimisers merge suspend points and drop lines.
 
     def put(self, text: str) -> None:
         self.lines += ["    " * self.indent + line for line in text.split("\n")]
@@ -44,10 +45,12 @@ class Writer:
         return self.serial
 
     def number(self) -> str:
-        return f"mix({self.random.choice(list(self.alive.values()))}, {self.fresh()})"
+        value = self.random.choice(list(self.alive.values()))
+        return f"{value} + {self.fresh()}" if self.is_bare else f"mix({value}, {self.fresh()})"
 
     def condition(self) -> str:
-        return f"coin(seed, {self.fresh()})"
+        salt = self.fresh()
+        return f"budget & {1 << salt % 9}" if self.is_bare else f"coin(seed, {salt})"
 
     def trace(self, operand: str) -> str:
         site = self.fresh()
@@ -69,7 +72,8 @@ class Writer:
             self.steps += child.steps
             return self.trace(self.start(child, f"seed + {self.fresh()}"))
         argument = argument or self.random.choice([self.number(), "seed", f"{self.fresh()}L"])
-        return self.trace(f"{self.random.choice(AWAITERS)}{{{argument}}}")
+        awaiter = "Echo" if self.is_bare else self.random.choice(AWAITERS)
+        return self.trace(f"{awaiter}{{{argument}}}")
 
     def wait(self, argument: str | None = None) -> str:
         return f"co_await {self.operand(argument)}"
@@ -227,6 +231,7 @@ class Writer:
             ]
         )
         self.in_template = opening.startswith("template")
+        self.is_bare = self.random.random() < 0.25
         self.put(opening)
         self.body(lambda: self.statements(size, 0))
         self.put(closing + "\n")

@@ -78,12 +78,13 @@ def truth_of(seed: int, compiler: str) -> dict[int, Truth]:
     return truth
 
 
-def subject(seed: int, compiler: str, level: str, *flags: str, preload: str = "") -> Subject:
+def subject(seed: int, compiler: str, level: str, *flags: str) -> Subject:
     """The program names its source by the current directory, so coro finds it only from there."""
     source = source_of(seed, False)
     remap = f"-fdebug-prefix-map={source.parent}=/proc/self/cwd"
-    program = build(source, compiler, level, [*FLAGS, remap, *flags])
-    core = crash(program, env={"LD_PRELOAD": preload} if preload else None)
+    quiet = ["-fno-crash-diagnostics"] if compiler.startswith("clang") else []
+    program = build(source, compiler, level, [*FLAGS, remap, *quiet, *flags])
+    core = crash(program)
     addresses = dict(row.split("|") for row in core.output.splitlines())
     truth = truth_of(seed, compiler)
     assert {int(serial) for serial in addresses} == set(truth), "the two builds ran differently"
@@ -166,7 +167,13 @@ def main(first_seed: int, count: int) -> None:
         present, absent = Score(), Score()
         for seed in range(first_seed, first_seed + count):
             for level in LEVELS:
-                case = subject(seed, compiler, level)
+                try:
+                    case = subject(seed, compiler, level)
+                except AssertionError as failure:
+                    if "PLEASE submit a bug report" not in str(failure):
+                        raise
+                    print(f"{compiler} {level} crashes on seed {seed}", file=sys.stderr)
+                    continue
                 present.add(score_frames(case))
                 present.add(score_variables(case))
                 absent.add(score_frames(case, with_source=False))

@@ -51,8 +51,42 @@ static const struct scope *wrapped_method(const struct model_context *context,
     return method;
 }
 
-void awaiter_read_call(struct cxx_slot *awaiter, struct part *part, uint32_t step)
+static bool takes_address(const struct flow *flow, uint64_t offset)
 {
+    vector_each (step, &flow->steps)
+        if (step->instruction.operation == OP_ADDRESS &&
+            term_equals(step->effect.place, (struct term){ORIGIN_FRAME, .offset = offset}))
+            return true;
+    return false;
+}
+
+struct watch {
+    uint64_t offset;
+    bool is_written;
+};
+
+static bool seek_write(void *context, struct part *part, uint32_t number)
+{
+    struct watch *watch = context;
+    const struct step *step = &part->flow.steps.items[number];
+    watch->is_written |= step_writes_frame(step) &&
+                         watch->offset - step->effect.place.offset < step->instruction.target.size;
+    return !watch->is_written && part->notes[number].call != CALL_RESUME;
+}
+
+// Whether the slot that a pointer was loaded from still holds it at the suspension.
+static bool stays(struct part *part, struct term pointer, uint64_t offset)
+{
+    struct watch watch = {offset};
+    uint32_t load;
+    term_step(pointer, &load);
+    part_walk(part, load, WALK_FORWARDS, seek_write, &watch);
+    return !watch.is_written;
+}
+
+void awaiter_read_call(struct evidence *evidence, struct part *part, uint32_t step)
+{
+    struct cxx_slot *awaiter = &evidence->awaiter;
     struct flow *flow = &part->flow;
     const struct note *note = &part->notes[step];
     const struct scope *method = note->inlined ? unwrap(note->inlined, note->call) : NULL;
@@ -61,9 +95,12 @@ void awaiter_read_call(struct cxx_slot *awaiter, struct part *part, uint32_t ste
         struct whereabouts found =
             awaiter->offset ? (struct whereabouts){0} : part_locate_this(part, method, step);
         struct cxx_slot object = {scope_function_info(method)->owner, found.offset};
+        // After a suspension, it may as well be a pointer that was spilled there.
         bool is_temporary = found.offset && object.type &&
+                            (note->call == CALL_SUSPEND || takes_address(flow, found.offset)) &&
                             part_first_touch(part, object, note->place.line) != NO_STEP;
         self = is_temporary ? (struct term){ORIGIN_FRAME, .offset = found.offset} : found.value;
+
     } else if (flow_calls(flow, step)) {
         const struct scope *wrapper = called_wrapper(flow, step);
         method = wrapper ? wrapped_method(flow->context, wrapper)
@@ -77,9 +114,15 @@ void awaiter_read_call(struct cxx_slot *awaiter, struct part *part, uint32_t ste
     const struct type *owner = method ? scope_function_info(method)->owner : NULL;
     if (owner && (!awaiter->type || type_size(owner) > type_size(awaiter->type)))
         awaiter->type = owner;
-    if (!awaiter->offset && term_is_frame(self) && !self.is_indexed && !self.is_stale &&
-        self.offset >= CXX_HEADER_SIZE)
+    if (awaiter->offset || note->owner == NO_STEP || self.is_indexed || self.is_stale)
+        return;
+    uint64_t pointer = flow_loaded_from(flow, (struct term){self.origin});
+    if (term_is_frame(self) && self.offset >= CXX_HEADER_SIZE)
         awaiter->offset = self.offset;
+    else if ((pointer && (note->call == CALL_RESUME || stays(part, self, pointer))) ||
+             (self.origin == ORIGIN_CONSTANT &&
+              target_region_at(flow->context->target, self.offset)))
+        evidence->outside_awaiter = (struct cxx_pointer){pointer, self.offset};
 }
 
 // GCC gives each awaiter that is not a variable already a member, AwK_depth_scope or
@@ -167,6 +210,8 @@ static int agreement(const struct matching *matching, size_t rank, const struct 
     if (evidence->awaiter.offset)
         return evidence->awaiter.offset - member->offset < max_u64(type_size(member->type), 1) ? 8
                                                                                                : -8;
+    if (evidence->outside_awaiter.offset || evidence->outside_awaiter.addend)
+        return type_unalias(member->type)->kind == TYPE_STRUCT ? -8 : 0;
     if (evidence->is_yield)
         return awaiter_member_kind(member->name) == CXX_POINT_YIELD ? 4 : -4;
     if (body->first_site[rank] == body->first_site[rank + 1])

@@ -209,7 +209,7 @@ struct search {
     size_t budget;
 };
 
-static void add_site(struct search *search, struct effect effect, size_t length)
+static void add_site(struct search *search, struct effect effect, size_t length, bool is_choice)
 {
     struct body *body = search->body;
     struct cxx_type *type = body->type;
@@ -228,30 +228,44 @@ static void add_site(struct search *search, struct effect effect, size_t length)
         return;
     }
     uint32_t last_step = length == 1 ? search->store : flow->blocks.items[block].end - 1;
-    vector_push(&body->sites, (struct site){search->part, search->store, last_step, rank});
+    vector_push(&body->sites, (struct site){search->part, search->store, last_step, rank,
+                                            length == 1 && !is_choice});
     body->rank_count = max_u64(body->rank_count, rank + 1);
 }
 
-// Where paths that each set a constant have been merged into one store, tells them apart.
-static void resolve_store(struct search *search, size_t length)
+static struct effect run_path(const struct search *search, size_t length, enum decision assumption)
 {
     struct flow *flow = &search->part->flow;
-    const struct block *first = &flow->blocks.items[search->path[length - 1]];
-    struct machine machine = flow_machine_at(flow, first->first);
+    struct machine machine =
+        flow_machine_at(flow, flow->blocks.items[search->path[length - 1]].first);
+    machine.assumption = assumption;
     struct effect effect = {0};
     for (size_t i = length; i-- > 0;) {
         const struct block *block = &flow->blocks.items[search->path[i]];
         for (uint32_t step = block->first; step < (i == 0 ? search->store + 1 : block->end); step++)
             effect = machine_step(&machine, &flow->steps.items[step].instruction, step);
     }
-    if (effect.stored.origin == ORIGIN_CONSTANT) {
-        add_site(search, effect, length);
+    return effect;
+}
+
+// Where paths that each set a constant have been merged into one store, tells them apart.
+static void resolve_store(struct search *search, size_t length)
+{
+    const struct block *first = &search->part->flow.blocks.items[search->path[length - 1]];
+    struct effect one = run_path(search, length, BRANCH_TAKEN),
+                  other = run_path(search, length, BRANCH_NOT_TAKEN);
+    if (one.stored.origin == ORIGIN_CONSTANT && other.stored.origin == ORIGIN_CONSTANT) {
+        bool is_choice = one.stored.offset != other.stored.offset;
+        add_site(search, one, length, is_choice);
+        if (is_choice)
+            add_site(search, other, length, is_choice);
         return;
     }
-    uint32_t source;
-    if (term_step(effect.stored, &source) || length == PATH_LIMIT || search->budget == 0) {
-        // GCC's inlined destroy function sets the low bit.
-        search->body->type->has_unseen_stores |= search->body->type->compiler == CXX_CLANG;
+    // GCC's inlined destroy function sets the low bit of whatever is there.
+    struct cxx_type *type = search->body->type;
+    if (search->part->flow.steps.items[search->store].instruction.reads_memory ||
+        length == PATH_LIMIT || search->budget == 0 || first->predecessors.count == 0) {
+        type->has_unseen_stores |= type->compiler == CXX_CLANG;
         return;
     }
     search->budget--;

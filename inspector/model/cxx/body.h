@@ -53,6 +53,7 @@ struct site {
     uint32_t store;     // the step that stores the index
     uint32_t last_step; // the last that is not shared with other points' ways to that store
     size_t rank;
+    bool owns_store; // no other point's index is stored there
 };
 
 struct body {

@@ -33,13 +33,19 @@ struct cxx_slot {
     uint64_t offset;         // 0 if unknown
 };
 
+// An address: a pointer that the frame holds, if any, plus a constant. All 0 if unknown.
+struct cxx_pointer {
+    uint64_t offset;
+    int64_t addend;
+};
+
 struct cxx_variable {
     const char *name;
     enum variable_role role;
     struct cxx_slot slot; // an offset of 0: it is in scope, but not kept in the frame
     bool is_inferred;
     struct source_place declared;
-    const uint64_t *pieces; // or else: the offset of each of its words, or 0 for one that is lost
+    const uint64_t *pieces; // or else: the offset of each of its words
     const uint64_t *copies; // of a home: SLOT_LIMIT offsets where it is known to be at times, or 0s
     bool is_address;        // its value is the address of the slot
     bool is_spent;          // the code does not read it again after resuming here
@@ -50,9 +56,11 @@ struct cxx_point {
     enum cxx_point_kind kind;
     size_t copy_distance; // in ranks, back to the first point of the same co_await
     struct cxx_slot awaiter;
-    uint64_t resume_address;   // where resuming from it lands; 0 if unknown
-    const struct scope *scope; // a block around it; NULL if unknown
-    int statement_line;        // variables declared from here on may be waiting for its result
+    uint64_t resume_address;            // where resuming from it lands; 0 if unknown
+    const struct scope *scope;          // a block around it; NULL if unknown
+    struct cxx_pointer outside_awaiter; // if the awaiter is an object elsewhere
+    bool has_statement;                 // the line below is that of its statement, not just a guess
+    int statement_line; // variables declared from here on may be waiting for its result
 
     // Filled in by cxx_read_variables().
     const struct cxx_variable *variables;
@@ -123,7 +131,7 @@ struct cxx_model {
     // To a cxx_type_vector, since a linker may fold identical functions into one.
     struct map by_destroy; // the address of a destroy or cleanup function
     struct map by_ramp;    // the hash of the ramp's name
-    struct map prefixes;   // each release.prefix that any prepared type has
+    struct map prefixes;   // the release.prefix of each prepared type that frees
     struct map sources;    // by the hash of a file's name
     struct links *links;
     struct map maybe_running; // at this pause; see stacks.h
@@ -187,3 +195,6 @@ bool cxx_is_users_variable(const struct scope_variable *variable);
 
 // Reads which variables are alive at each point of a prepared type. Costs about as much again.
 void cxx_read_variables(struct cxx_type *type);
+
+// What a suspended frame awaits, in the frame or elsewhere. Its type is NULL if that is unknown.
+struct object cxx_awaiter(const struct coroutine *coroutine);

@@ -173,8 +173,7 @@ static void explore_point(struct gathering *gathering, size_t rank)
     body_each_site(site, body, rank)
     {
         gathering->site = site;
-        bool has_own_store = site->last_step == site->store;
-        if (has_own_store) {
+        if (site->owns_store) {
             read_store(gathering, site);
             part_walk(site->part, site->store, WALK_FORWARDS, seek_suspend, gathering);
         }
@@ -199,13 +198,8 @@ static void use_mark(struct gathering *gathering, const struct mark *mark)
     bool is_gcc = gathering->body->type->compiler == CXX_GCC;
     evidence->is_yield |= note->call == CALL_YIELD && note->owner != NO_STEP;
     // Code that several points share has the place of any one of them, but their awaiters' type.
-    if (note->call == CALL_SUSPEND || (note->call == CALL_RESUME && note->owner != NO_STEP)) {
-        struct cxx_slot awaiter = evidence->awaiter;
-        awaiter_read_call(&awaiter, mark->part, mark->step);
-        evidence->awaiter.type = awaiter.type;
-        if (note->owner != NO_STEP)
-            evidence->awaiter.offset = awaiter.offset;
-    }
+    if (note->call == CALL_SUSPEND || (note->call == CALL_RESUME && note->owner != NO_STEP))
+        awaiter_read_call(evidence, mark->part, mark->step);
     if (note->owner == NO_STEP)
         return;
     struct source_place *place = note->call == CALL_RESUME            ? &evidence->hint

@@ -17,6 +17,7 @@ struct evidence {
     bool is_yield;
     bool is_initial; // it is Clang's own code, at the function's name
     struct cxx_slot awaiter;
+    struct cxx_pointer outside_awaiter;
     const struct scope *scope;
 };
 
@@ -27,7 +28,7 @@ struct evidence *evidence_gather(struct body *body);
 struct source_place evidence_function_place(const struct body *body);
 
 // Adds what a step of await_suspend or await_resume tells of the awaiter.
-void awaiter_read_call(struct cxx_slot *awaiter, struct part *part, uint32_t step);
+void awaiter_read_call(struct evidence *evidence, struct part *part, uint32_t step);
 
 // Gives the awaiters that GCC declares in the frame to their points.
 void awaiters_match_members(const struct body *body, struct evidence *evidence);

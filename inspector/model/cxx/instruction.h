@@ -26,6 +26,8 @@ enum operation {
     OP_COMPARE,
     OP_TEST,
     OP_TEST_BIT,
+    OP_SELECT, // a conditional move
+    OP_SET,    // 1 or 0, by a condition
     OP_PUSH,
     OP_POP,
     OP_CALL,

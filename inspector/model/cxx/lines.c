@@ -26,7 +26,7 @@ static void settle(struct cxx_point *point, struct source_place place, bool is_i
                    int other_line)
 {
     point->base.place = place;
-    point->statement_line = place.line - 1;
+
     point->base.is_line_inferred = is_inferred && place.line != 0;
     point->base.other_line = is_inferred && other_line != place.line ? other_line : 0;
 }
@@ -60,8 +60,11 @@ static void decide_from_binary(struct cxx_point *point, const struct evidence *e
         bool starts_earlier = before.line >= statement.line && before.line < inside.line;
         settle(point, starts_earlier ? before : inside, true,
                starts_earlier ? inside.line : statement.line);
-    } else if (inside.line || statement.line) {
-        settle(point, statement.line && !evidence->operand.line ? statement : inside, true, 0);
+    } else if (inside.line && (evidence->operand.line || !statement.line)) {
+        settle(point, inside, true, 0);
+    } else if (statement.line) {
+        // Its own statement may span lines, or have left no mark.
+        settle(point, before.line > statement.line ? before : statement, true, statement.line);
     } else {
         guess_between(point, evidence);
     }
@@ -184,6 +187,17 @@ static int cost_through(const struct alignment *alignment, size_t point, size_t 
     return before + cost_of_match(alignment, point, index) + after;
 }
 
+// The cheapest alignment in which a point has none.
+static int cost_without(const struct alignment *alignment, size_t point)
+{
+    uint64_t best = NEVER;
+    for (size_t k = 0, count = alignment->keywords.count; k <= count; k++)
+        best = min_u64(
+            best, *cell(alignment, alignment->before, point, k) +
+                      *cell(alignment, alignment->after, alignment->count - point - 1, count - k));
+    return best + cost_of_unplaced_point(alignment, point);
+}
+
 static void take_keyword(struct cxx_point *point, const struct keyword *keyword, bool is_inferred,
                          int other_line)
 {
@@ -217,13 +231,14 @@ static void decide_from_source(const struct alignment *alignment, size_t number,
     }
     if (best == NO_KEYWORD)
         return;
-    int cheapest = *cell(alignment, alignment->before, alignment->count, alignment->keywords.count);
+
     bool has_rival = rival_cost < best_cost + CLEAR_LEAD;
+    int without = cost_without(alignment, number);
     if (anchor_place(&alignment->evidence[number]).line)
         take_keyword(point, &keywords[best], has_rival, has_rival ? keywords[rival].start.line : 0);
-    else if (best_cost == cheapest || !point->base.place.line)
+    else if (best_cost <= without || !point->base.place.line)
         take_keyword(point, &keywords[best],
-                     has_rival || best_cost > cheapest ||
+                     has_rival || without < best_cost + CLEAR_LEAD ||
                          (!is_gcc(alignment) && cost_of_match(alignment, number, best) > 1),
                      has_rival ? keywords[rival].start.line : point->base.place.line);
 }
@@ -295,4 +310,11 @@ void lines_decide(const struct body *body, const struct evidence *evidence)
     if (has_doubt && type->function && read_keywords(&alignment))
         align(&alignment, type->points + first);
     vector_deinit(&alignment.keywords);
+    // With no code at all around it, a point directly follows the one before.
+    for (size_t rank = 1; rank < type->point_count; rank++) {
+        struct source_place previous = type->points[rank - 1].base.place;
+        if (!type->points[rank].base.place.line && previous.line)
+            settle(&type->points[rank], (struct source_place){previous.file, previous.line + 1},
+                   true, previous.line + 2);
+    }
 }

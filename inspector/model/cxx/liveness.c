@@ -8,7 +8,7 @@
 enum {
     HOLDER_REACH = 256 * KIB,
     PAGE_SIZE = 4 * KIB,
-    BLOCK_SLACK = 48, // the most that malloc adds to a request
+    BLOCK_SLACK = 32, // the most that malloc adds to a request
 };
 
 enum verdict {
@@ -40,23 +40,20 @@ static uint64_t find_holder(struct cxx_model *model, uint64_t address)
 }
 
 static enum verdict judge_in_holder(struct model *model, const struct coroutine *child,
-                                    uint64_t address)
+                                    const struct coroutine *holder)
 {
-    struct coroutine holder;
-    if (!model->context->finder->at(model->context->finder, address, &holder))
-        return DEAD;
-    const struct cxx_point *point = cxx_point_of(&holder);
+    const struct cxx_point *point = cxx_point_of(holder);
     struct cxx_type *type = cxx_type_of(point->base.type);
     bool has_ended = child->state == COROUTINE_FINISHED;
     if (point->kind == CXX_POINT_FINAL)
         return DEAD;
     size_t rank = point->kind == CXX_POINT_UNKNOWN ? 0 : point - type->points;
     struct elided_use use =
-        elision_at(type, rank, child->address - address, cxx_type_of(child->point->type));
+        elision_at(type, rank, child->address - holder->address, cxx_type_of(child->point->type));
     if (!use.is_ever_made)
         return DEAD;
     // The index of a coroutine that runs is out of date.
-    if (point->kind == CXX_POINT_UNKNOWN || stacks_may_run(cxx_model_of(model), &holder))
+    if (point->kind == CXX_POINT_UNKNOWN || stacks_may_run(cxx_model_of(model), holder))
         return has_ended ? DEAD : UNDECIDED;
     if (!use.is_made || (has_ended && !use.is_needed))
         return DEAD;
@@ -65,7 +62,7 @@ static enum verdict judge_in_holder(struct model *model, const struct coroutine 
     struct coroutine copy = *child;
     if (!use.is_needed)
         model->ops->awaiters(model, &copy, &awaiters);
-    return (use.is_needed || awaiters.count > 0) && !(holder.flags & COROUTINE_STATE_INFERRED)
+    return (use.is_needed || awaiters.count > 0) && !(holder->flags & COROUTINE_STATE_INFERRED)
                ? ALIVE
                : UNDECIDED;
 }
@@ -111,28 +108,43 @@ static bool overwrites_header(const char *allocator)
     return allocator && (strstr(allocator, "tcmalloc") || strstr(allocator, "mimalloc"));
 }
 
+static bool starts_block(const struct coroutine *coroutine, struct heap_block block)
+{
+    const struct cxx_type *type = cxx_type_of(coroutine->point->type);
+    return !(coroutine->flags & COROUTINE_EMBEDDED) &&
+           block.start + type->release.prefix == coroutine->address &&
+           block.size > type->release.prefix + type->index_offset;
+}
+
+static bool fills_block(const struct coroutine *coroutine, struct heap_block block)
+{
+    const struct cxx_type *type = cxx_type_of(coroutine->point->type);
+    bool is_mapped =
+        (block.start + block.size) % PAGE_SIZE == 0 && block.start % PAGE_SIZE == CXX_HEADER_SIZE;
+    return block.size <=
+           type->release.prefix + type->base.size + (is_mapped ? PAGE_SIZE : 0) + BLOCK_SLACK;
+}
+
 // The header of a frame that was freed survives in whatever part of a later block is not written.
-static bool is_own(const struct coroutine *coroutine, struct heap_block block)
+static enum verdict judge_in_block(const struct coroutine *coroutine, struct heap_block block)
 {
     const struct cxx_type *type = cxx_type_of(coroutine->point->type);
     struct cxx_model *model = cxx_model_of(type->base.model);
-    bool is_mapped =
-        (block.start + block.size) % PAGE_SIZE == 0 && block.start % PAGE_SIZE == CXX_HEADER_SIZE;
-    if (block.start + type->release.prefix != coroutine->address ||
-        block.size <= type->release.prefix + type->index_offset ||
-        (type->release.is_exact && type->is_size_certain &&
-         block.size > type->base.size + (is_mapped ? PAGE_SIZE : 0) + BLOCK_SLACK))
-        return false;
+    if (!starts_block(coroutine, block) ||
+        (type->release.is_exact && type->is_size_certain && !fills_block(coroutine, block)))
+        return DEAD;
     map_each (prefix, &model->prefixes) {
-        struct coroutine other;
-        if (prefix->key > type->release.prefix &&
-            cxx_decode_at(&model->base, block.start + prefix->key, &other) &&
-            !(other.flags & COROUTINE_EMBEDDED) &&
-            cxx_type_of(other.point->type)->release.prefix == prefix->key &&
-            block.size > prefix->key + cxx_type_of(other.point->type)->index_offset)
-            return false;
+        struct coroutine rival;
+        if (prefix->key == type->release.prefix ||
+            !cxx_decode_at(&model->base, block.start + prefix->key, &rival) ||
+            !starts_block(&rival, block))
+            continue;
+        bool fills = fills_block(coroutine, block);
+        if (fills == fills_block(&rival, block))
+            return UNDECIDED;
+        return fills ? ALIVE : DEAD;
     }
-    return true;
+    return ALIVE;
 }
 
 static enum verdict judge_allocated(const struct model_context *context,
@@ -143,15 +155,16 @@ static enum verdict judge_allocated(const struct model_context *context,
     bool has_ended = coroutine->state == COROUTINE_FINISHED;
     if (release->marks_index)
         return ALIVE;
-    bool is_own_block = block.status == HEAP_ALLOCATED && is_own(coroutine, block);
+    enum verdict owning = block.status == HEAP_ALLOCATED ? judge_in_block(coroutine, block) : DEAD;
     if (block.status == HEAP_ALLOCATED && release->frees && !release->keeps)
-        return is_own_block ? ALIVE : release->is_unbound ? UNDECIDED : DEAD;
+        return owning == DEAD && release->is_unbound ? UNDECIDED : owning;
     enum verdict verdict =
         block.status == HEAP_UNKNOWN ? judge_outside_heap(context->target, coroutine) : UNDECIDED;
     if (verdict == DEAD || has_ended)
         return verdict;
     if (release->marks)
-        return block.status == HEAP_UNKNOWN || is_own_block || !release->frees ? ALIVE : UNDECIDED;
+        return block.status == HEAP_UNKNOWN || owning == ALIVE || !release->frees ? ALIVE
+                                                                                  : UNDECIDED;
     return release->frees && !release->keeps && release->prefix == 0 &&
                    overwrites_header(heap_foreign_allocator(context->heap))
                ? ALIVE
@@ -163,18 +176,20 @@ static enum verdict judge(struct model *model, const struct coroutine *coroutine
     const struct model_context *context = model->context;
     bool is_elided = coroutine->flags & COROUTINE_EMBEDDED;
     uint64_t holder = is_elided ? find_holder(cxx_model_of(model), coroutine->address) : 0;
-    if (holder)
-        return judge_in_holder(model, coroutine, holder);
+    struct coroutine living;
+    if (holder && context->finder->at(context->finder, holder, &living))
+        return judge_in_holder(model, coroutine, &living);
     struct heap_block block = heap_block_at(context->heap, coroutine->address);
     if (block.status == HEAP_FREE)
         return DEAD;
     if (!is_elided)
         return judge_allocated(context, coroutine, block);
     // Its holder's header is gone, unless the block is a fiber's stack.
-    bool may_be_stack = block.size >= 16 * KIB && coroutine->state != COROUTINE_FINISHED;
+    bool may_be_stack = !holder && block.size >= 16 * KIB && coroutine->state != COROUTINE_FINISHED;
     if (block.status == HEAP_ALLOCATED)
         return may_be_stack ? UNDECIDED : DEAD;
-    return judge_outside_heap(context->target, coroutine);
+    enum verdict verdict = judge_outside_heap(context->target, coroutine);
+    return holder && verdict == UNDECIDED ? DEAD : verdict;
 }
 
 bool cxx_confirm(struct model *model, struct coroutine *coroutine)

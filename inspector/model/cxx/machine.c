@@ -333,6 +333,17 @@ struct effect machine_step(struct machine *machine, const struct instruction *in
         if (instruction->operation == OP_MOVE_SIGNED && is_constant(result))
             result.offset = extend_from(result.offset, instruction->source.size);
         break;
+    case OP_SELECT:
+        if (machine->assumption != BRANCH_UNKNOWN)
+            result = fetch(machine,
+                           machine->assumption == BRANCH_TAKEN ? &instruction->source
+                                                               : &instruction->target,
+                           effect.place);
+        break;
+    case OP_SET:
+        if (machine->assumption != BRANCH_UNKNOWN)
+            result = constant(machine->assumption == BRANCH_TAKEN, false);
+        break;
     case OP_ADDRESS:
         if (!effect.place.is_indexed || term_is_frame(effect.place))
             result = effect.place;

@@ -39,6 +39,12 @@ struct machine_state {
     size_t recent_count;
 };
 
+enum decision {
+    BRANCH_UNKNOWN,
+    BRANCH_TAKEN,
+    BRANCH_NOT_TAKEN,
+};
+
 // What one instruction did.
 struct effect {
     struct term place;  // the address of its memory operand
@@ -58,16 +64,14 @@ struct machine {
         unsigned size;
     } probe;
 
+    // What conditional moves and sets take their condition to be. By default their result is
+    // unknown.
+    enum decision assumption;
+
     struct machine_state state;
     struct {
         bool are_known, are_probed, zero, carry, negative, overflow;
     } flags;
-};
-
-enum decision {
-    BRANCH_UNKNOWN,
-    BRANCH_TAKEN,
-    BRANCH_NOT_TAKEN,
 };
 
 // The state on entry, with a pointer `frame_offset` bytes into the frame in one register, or none.

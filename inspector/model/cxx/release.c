@@ -131,7 +131,7 @@ uint64_t release_read(struct cxx_type *type)
     // Clang 14 may leave a dead copy of the body in the destroy function.
     if (tracing.suspends && type->release.frees)
         type->release.keeps = false;
-    if (type->release.prefix)
+    if (type->release.frees)
         map_add(&cxx_model_of(type->base.model)->prefixes, type->release.prefix);
     return tracing.size;
 }

@@ -160,17 +160,18 @@ static void choose_pieces(struct reading *reading, const struct candidate *candi
                           struct cxx_variable *variable)
 {
     uint64_t offsets[PIECE_LIMIT];
-    size_t count = size_of(candidate) / WORD_SIZE, found = 0;
+    size_t count = size_of(candidate) / WORD_SIZE;
+    bool is_inferred = false;
     for (size_t i = 0; i < count; i++) {
         struct cxx_variable piece = *variable;
         choose_slot(reading, &reading->items[candidate->first_piece + i], rank, &piece);
+        if (!piece.slot.offset)
+            return;
         offsets[i] = piece.slot.offset;
-        found += piece.slot.offset != 0;
-        variable->is_inferred |= piece.is_inferred;
+        is_inferred |= piece.is_inferred;
     }
-    if (found > 0)
-        variable->pieces =
-            arena_copy(cxx_arena(reading->body.type), offsets, count, sizeof(*offsets));
+    variable->is_inferred = is_inferred;
+    variable->pieces = arena_copy(cxx_arena(reading->body.type), offsets, count, sizeof(*offsets));
 }
 
 // False if the variable is not alive at the point.
@@ -186,7 +187,12 @@ static bool place_at(struct reading *reading, const struct candidate *candidate,
     if (candidate->lives_there) {
         variable->slot.offset = candidate->slots[0];
         variable->is_spent = !is_needed(reading, candidate, 0, rank);
-        return is_written(reading, candidate, 0, rank) ||
+        // Calls that never return leave false paths in the flow, which pass by initialisers.
+        bool is_initialised =
+            point->has_statement && variable->declared.line < point->statement_line &&
+            part_first_touch(&reading->body.resume, variable->slot, variable->declared.line) !=
+                NO_STEP;
+        return is_written(reading, candidate, 0, rank) || is_initialised ||
                (variable->declared.line < point->base.place.line &&
                 has_no_state(variable->slot.type));
     }

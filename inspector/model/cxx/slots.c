@@ -173,7 +173,8 @@ static bool is_home(const struct reading *reading, const struct candidate *candi
     if (!found.offset || !found.is_whole || candidate->piece > 0 || found.offset >= type->base.size)
         return false;
     return type->compiler == CXX_GCC || found.is_by_stack ||
-           type_is_object(candidate->variable.slot.type);
+           (type_is_object(candidate->variable.slot.type) &&
+            (size_of(candidate) > WORD_SIZE || map_find(&reading->addresses_taken, found.offset)));
 }
 
 static uint64_t slot_for(const struct reading *reading, const struct candidate *candidate,

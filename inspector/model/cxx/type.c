@@ -173,7 +173,6 @@ static void name_points(struct cxx_type *type)
         struct cxx_point *point = &type->points[i];
         if (point->kind == CXX_POINT_INITIAL) {
             point->base.label = "start";
-            point->base.place = type->declared;
         } else if ((point->copy_distance = distance_to_original(type, i)) > 0) {
             point->base.label = (point - point->copy_distance)->base.label;
         } else {
@@ -200,6 +199,7 @@ static void read_points(struct body *body)
         type->points[rank] = (struct cxx_point){
             .base.type = &type->base,
             .awaiter = evidence[rank].awaiter,
+            .outside_awaiter = evidence[rank].outside_awaiter,
             .resume_address =
                 entry == NO_STEP ? 0 : body->resume.flow.steps.items[entry].instruction.address,
             .scope = evidence[rank].scope,
@@ -207,9 +207,16 @@ static void read_points(struct body *body)
     }
     if (starts_with_initial(body, &evidence[0])) {
         type->points[0].kind = CXX_POINT_INITIAL;
+        type->points[0].base.place = type->declared;
         type->points[0].awaiter = (struct cxx_slot){0};
     }
     lines_decide(body, evidence);
+    for (size_t rank = 0; rank < type->point_count; rank++) {
+        struct cxx_point *point = &type->points[rank];
+        point->has_statement = evidence[rank].statement.line && body->resume.marks_statements;
+        point->statement_line =
+            point->has_statement ? evidence[rank].statement.line : point->base.place.line - 1;
+    }
     name_points(type);
 }
 

@@ -59,16 +59,14 @@ static void add(struct listing *listing, struct variable variable)
 static struct location gather_pieces(const struct listing *listing,
                                      const struct cxx_variable *variable)
 {
-    size_t size = type_size(variable->slot.type);
-    uint8_t *bytes = arena_allocate(listing->arena, size, 1),
-            *known = arena_allocate(listing->arena, size, 1);
-    for (size_t at = 0; at < size; at += WORD_SIZE) {
-        uint64_t offset = variable->pieces[at / WORD_SIZE];
-        if (offset && target_read(cxx_context(listing->type)->target, listing->address + offset,
-                                  bytes + at, WORD_SIZE))
-            memset(known + at, 0xff, WORD_SIZE);
-    }
-    return (struct location){LOCATION_BYTES, .bytes = bytes, .known = known, .size = size};
+    size_t count = type_size(variable->slot.type) / WORD_SIZE;
+    uint64_t *words = arena_allocate(listing->arena, count, sizeof(*words));
+    for (size_t i = 0; i < count; i++)
+        if (!target_read_word(cxx_context(listing->type)->target,
+                              listing->address + variable->pieces[i], &words[i]))
+            return (struct location){LOCATION_UNREADABLE};
+    return (struct location){LOCATION_BYTES, .bytes = (const uint8_t *)words,
+                             .size = count * WORD_SIZE};
 }
 
 static void add_slot(struct listing *listing, const struct cxx_variable *variable)
@@ -181,6 +179,19 @@ static const char *make_note(const struct listing *listing, const struct corouti
     return note.length > 0 ? arena_substring(arena, note.chars, note.length - 1) : NULL;
 }
 
+struct object cxx_awaiter(const struct coroutine *coroutine)
+{
+    const struct cxx_point *point = cxx_point_of(coroutine);
+    struct cxx_pointer outside = point->outside_awaiter;
+    uint64_t address = point->awaiter.offset ? coroutine->address + point->awaiter.offset : 0;
+    if (!address &&
+        (!outside.offset || target_read_word(coroutine_model(coroutine)->context->target,
+                                             coroutine->address + outside.offset, &address)))
+        address += outside.addend;
+    return address ? object_at(point->awaiter.type, address)
+                   : (struct object){point->awaiter.type, .location.kind = LOCATION_OPTIMISED_OUT};
+}
+
 const char *cxx_variables(struct model *model, const struct coroutine *coroutine,
                           const struct native_frame *running, struct arena *arena,
                           struct variable_vector *out)
@@ -203,8 +214,7 @@ const char *cxx_variables(struct model *model, const struct coroutine *coroutine
     if (type->promise.type)
         add_slot(&listing, &(struct cxx_variable){"promise", VARIABLE_PROMISE, type->promise});
     if (coroutine->state == COROUTINE_SUSPENDED && point->awaiter.type)
-        vector_push(out, (struct variable){"awaiter", VARIABLE_AWAITER,
-                                           object_in(&listing, point->awaiter)});
+        vector_push(out, (struct variable){"awaiter", VARIABLE_AWAITER, cxx_awaiter(coroutine)});
     return make_note(&listing, coroutine, arena);
 }
 

@@ -121,6 +121,11 @@ bool instruction_decode(const uint8_t *bytes, size_t size, uint64_t address,
         out->is_negated = decoded.opcode & 1;
     }
 
+    if (decoded.meta.category == ZYDIS_CATEGORY_CMOV)
+        out->operation = OP_SELECT;
+    if (decoded.meta.category == ZYDIS_CATEGORY_SETCC)
+        out->operation = OP_SET;
+
     uint64_t next = address + decoded.length;
     size_t visible = decoded.mnemonic == ZYDIS_MNEMONIC_CDQE ? decoded.operand_count
                                                              : decoded.operand_count_visible;
