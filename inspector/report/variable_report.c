@@ -27,7 +27,7 @@ void print_variables(struct output *output, struct inspection *inspection,
         value_format(&inspection->values, variable->object, &value);
         output_styled(output, STYLE_PLAIN, text_string(&value));
         if (variable->is_inferred)
-            output_styled(output, STYLE_FAINT, "  (inferred: it may not be alive here)");
+            output_styled(output, STYLE_FAINT, "  (inferred)");
         else if (inspection->target->may_be_torn)
             output_styled(output, STYLE_FAINT, "  (inferred: it may be torn)");
         output_string(output, "\n");
