@@ -54,7 +54,7 @@ struct variable {
     const char *name; // as the source has it
     enum variable_role role;
     struct object object;
-    bool is_inferred; // it may not be alive here
+    bool is_inferred; // it may not be alive here, or may have changed since this copy was made
     bool is_spent;    // known not to be read again after resuming here
 };
 

@@ -1,6 +1,7 @@
 """Boost.Asio with real sockets, and Boost.Cobalt."""
 
 import pytest
+
 from support.awaiting import marked_awaiters, shown
 from support.boost import NEWEST_BOOST
 from support.build import build, line_of

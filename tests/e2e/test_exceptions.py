@@ -3,6 +3,7 @@
 import re
 
 import pytest
+
 from support.build import LIBCXX, build
 from support.cores import crash
 from support.paths import FIXTURES

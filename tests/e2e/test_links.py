@@ -3,6 +3,7 @@
 import re
 
 import pytest
+
 from support.awaiting import marked_awaiters, named_links, shown
 from support.build import BASIC_BUILDS, LIBCXX, build
 from support.cores import crash

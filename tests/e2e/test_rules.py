@@ -1,6 +1,7 @@
 """Rules of the user's own, from --rules."""
 
 import pytest
+
 from support.awaiting import marked_awaiters, named_links
 from support.build import build
 from support.cores import crash

@@ -5,6 +5,7 @@ import re
 import struct
 
 import pytest
+
 from support.build import LIBCXX, build, generated
 from support.cores import crash
 from support.paths import FIXTURES
