@@ -1,6 +1,6 @@
 # What the build and the tests need, and installing whatever of it is missing.
 
-BUILD_PACKAGES := build-essential pkg-config gdb libdwarf-dev libunwind-dev libelf-dev \
+BUILD_PACKAGES := build-essential pkg-config gdb python3 libdwarf-dev libunwind-dev libelf-dev \
 	libisal-dev libzstd-dev libzydis-dev libiberty-dev libjansson-dev \
 	libarchive-dev libdebuginfod-dev libuv1-dev
 TEST_PACKAGES := clang libclang-rt-dev lld llvm libc6-dbg gdbserver valgrind git man-db libcmocka-dev \

@@ -49,6 +49,9 @@ install-coro: coro
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/coroscope/docs" docs/*.md
 	for file in $(GDB_SOURCES); do \
 		install -D -m 644 $$file "$(DESTDIR)$(PREFIX)/share/coroscope/$$file" || exit; done
+	@# Users cannot write a cache there, and compiling at each start of GDB doubles the load time.
+	$(PYTHON) -m compileall -q --invalidation-mode checked-hash \
+		-d "$(PREFIX)/share/coroscope/gdb" "$(DESTDIR)$(PREFIX)/share/coroscope/gdb"
 
 uninstall-coro:
 	rm -rf $(foreach path,bin/coro share/coroscope share/doc/coroscope share/man/man1/coro.1 \
