@@ -96,22 +96,13 @@ static bool compare(unsigned operation, struct operand left, struct operand righ
 
 static bool float_binary(unsigned operation, double left, double right, double *out)
 {
-    switch (operation) {
-    case DW_OP_plus:
-        *out = left + right;
-        return true;
-    case DW_OP_minus:
-        *out = left - right;
-        return true;
-    case DW_OP_mul:
-        *out = left * right;
-        return true;
-    case DW_OP_div:
-        *out = left / right;
-        return true;
-    default:
+    if (operation == DW_OP_plus || operation == DW_OP_minus)
+        *out = operation == DW_OP_plus ? left + right : left - right;
+    else if (operation == DW_OP_mul || operation == DW_OP_div)
+        *out = operation == DW_OP_mul ? left * right : left / right;
+    else
         return false;
-    }
+    return true;
 }
 
 // An untyped value divides as signed, but gives its remainder as unsigned.

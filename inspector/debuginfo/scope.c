@@ -41,7 +41,9 @@ static void read_code(struct scope_node *node, const struct die *die)
 
 static const struct scope *scope_at(struct entry entry, const struct scope *parent)
 {
-    struct scope_node *node = entry.unit ? map_get(&entry.unit->scopes, entry.offset) : NULL;
+    if (!entry.unit)
+        return NULL;
+    struct scope_node *node = map_get(&entry.unit->scopes, entry.offset);
     if (node)
         return &node->scope;
     struct die die;

@@ -31,8 +31,8 @@ static inline struct scope_node *node_of_scope(const struct scope *scope)
 // NULL if the entry is none, or cannot be read.
 const struct scope *function_scope(struct entry entry);
 
-// The deepest scope in a function that holds the address.
-const struct scope *scope_innermost(const struct scope *function, uint64_t pc);
+// The deepest scope in this one that holds the address.
+const struct scope *scope_innermost(const struct scope *scope, uint64_t pc);
 
 // The function, not inlined, that a scope is in.
 const struct scope *scope_outermost(const struct scope *scope);
