@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-import inspect
+import sys
 from collections.abc import Callable, Iterable, Iterator
 
 import gdb
@@ -57,6 +57,11 @@ def user_request() -> Iterator[None]:
             _depth -= 1
 
 
+def _dedent(docstring: str) -> str:
+    """Python does this itself since 3.13. Importing a module for it would slow GDB's start."""
+    return docstring if sys.version_info >= (3, 13) else docstring.replace("\n    ", "\n")
+
+
 class Command(gdb.Command):
     def __init__(
         self,
@@ -69,7 +74,7 @@ class Command(gdb.Command):
         repeats: bool = False,
     ) -> None:
         """The help is the docstring of `run` unless given. `repeats`: on an empty line."""
-        self.__doc__ = help_text or inspect.getdoc(run)
+        self.__doc__ = help_text or _dedent(str(run.__doc__))
         self._run, self._completer, self._repeats = run, completer, repeats
         super().__init__(f"coro {name}", category)
 

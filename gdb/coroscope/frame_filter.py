@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import inspect
+import sys
 from collections.abc import Iterable, Iterator
+from types import FrameType
 
 import gdb
 import gdb.frames
@@ -110,7 +111,7 @@ def _awaiters() -> dict[Place, list[Frame]]:
 
 
 def _is_being_listed() -> bool:
-    caller = inspect.currentframe()
+    caller: FrameType | None = sys._getframe()
     while caller and caller.f_globals.get("__name__") != "gdb.command.frame_filters":
         caller = caller.f_back
     return caller is not None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -77,7 +78,9 @@ def real_frame(frame: Frame) -> gdb.Frame | None:
     """GDB's own, if it has one: it has none on a fiber's stack, or before an inlined call."""
     if not frame.native or frame.chain != THREAD:
         return None
-    return next((f for f in gdb_frames(gdb.newest_frame()) if place_of(f) == frame.native), None)
+    pc = frame.native.pc
+    candidates = itertools.chain([gdb.selected_frame()], gdb_frames(gdb.newest_frame()))
+    return next((f for f in candidates if f.pc() == pc and place_of(f) == frame.native), None)
 
 
 class _Choice(NamedTuple):

@@ -105,7 +105,7 @@ def remember_others() -> list[list[Word]]:
     if unread:
         with selection_kept():
             _remembered.update((thread.global_num, _describe(thread)) for thread in unread)
-    return [_remembered[thread.global_num] for thread in sorted(others, key=lambda t: t.num)]
+    return [_remembered[thread.global_num] for thread in sorted(others, key=lambda t: int(t.num))]
 
 
 def describe(selected_only: bool) -> list[Word]:
