@@ -40,7 +40,7 @@ typedef struct coro_void {
  * one with linkage, so that `static` can stand in front. It is a function because a program would
  * get its own copy of a library's variable, outside the section. */
 #define CORO_DECLARE_(type, name, generator, result, prefix, parameters, ...)                      \
-    const coro_point *name##_start(void);                                                          \
+    const coro_point *name##_start_point_(void);                                                   \
     typedef CORO_STORABLE_(type) name##_result_;                                                   \
     typedef int name##_signature_(int CORO_AFTER_COMMA_(CORO_UNWRAP_ parameters));                 \
     struct name##_arguments_ {                                                                     \
@@ -79,7 +79,7 @@ typedef struct coro_void {
             *coro_delegation_(&(frame)->header) =                                                  \
                 (coro_delegation){&(frame)->header, &(frame)->header};                             \
         (frame)->header.continuation = (awaiter);                                                  \
-        (frame)->header.state = name##_start();                                                    \
+        (frame)->header.state = name##_start_point_();                                             \
     } while (0)
 
 #define CORO_ALLOCATE_(type) ((type *)coro_allocate(sizeof(type), __alignof__(type)))
@@ -156,7 +156,7 @@ enum {
 #define CORO_OPEN_(name, scoped, ...)                                                              \
     name##_line_;                                                                                  \
     CORO_OPAQUE_ static coro_step name(void *coro_frame, int coro_status);                         \
-    const coro_point *name##_start(void)                                                           \
+    const coro_point *name##_start_point_(void)                                                    \
     {                                                                                              \
         CORO_RECORD_(name##_at_start, .resume = name, .function = #name, .label = "start",         \
                      .line = sizeof(name##_line_), .frame_size = sizeof(struct name##_frame),      \
