@@ -160,7 +160,7 @@ static void calls_are_read_from_the_code(void **state)
     const struct unwind_host *host = &walker.host;
     uint64_t after_call = (uintptr_t)bare_return;
     assert_true(follows_call(host, (uintptr_t)stepped_return));
-    assert_false(follows_call(host, (uintptr_t)step_through + 2));
+    assert_false(follows_call(host, (uintptr_t)bare_leaf_end));
     assert_int_equal(call_target(host, after_call), (uintptr_t)bare_leaf);
     assert_true(call_can_reach(host, after_call, (uintptr_t)bare_leaf + 2));
     assert_false(call_can_reach(host, after_call, (uintptr_t)allocates));

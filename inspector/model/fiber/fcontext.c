@@ -65,7 +65,10 @@ static bool sight_unstarted(struct fibers *fibers, uint64_t clue, struct sightin
     *out = (struct sighting){.state = SIGHTED_UNSTARTED};
     registers_set(&out->registers, architecture.pc, words[0]);
     registers_set(&out->registers, architecture.sp, clue + WORD_SIZE);
-    return follow_sighting(fibers, out) == PATH_AT_BASE;
+    if (follow_sighting(fibers, out) != PATH_AT_BASE)
+        return false;
+    out->bounds = find_bounds(fibers, out->base);
+    return is_stack_alive(fibers, out);
 }
 
 // Searches a stack, less what the search of the one before has covered.
@@ -87,6 +90,8 @@ static void search_stack(struct fibers *fibers, const struct range_vector *data,
         if (!sighting->base)
             continue;
         sighting->bounds = find_bounds(fibers, sighting->base);
+        if (!is_stack_alive(fibers, sighting))
+            continue;
         boost_judge(fibers, sighting);
         out->items[kept++] = *sighting;
     }

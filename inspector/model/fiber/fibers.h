@@ -90,7 +90,8 @@ struct fibers {
 // One way of switching stacks.
 struct library {
     const char *switch_name;
-    // Appends the sightings in saved registers. This starts the scan.
+    // Appends the sightings in saved registers whose stacks are alive, with their bounds. This
+    // starts the scan.
     void (*sight)(struct fibers *fibers, struct sighting_vector *out);
     struct bounds (*bounds)(struct fibers *fibers, uint64_t base);
     // The base of the stack that is known to hold an address, or 0. This starts the scan.

@@ -66,11 +66,16 @@ static const struct range_vector *unused_stacks(struct fibers *fibers)
     return &pause->unused_stacks;
 }
 
-bool is_dead_memory(struct fibers *fibers, uint64_t address)
+static bool is_unused_stack(struct fibers *fibers, uint64_t address)
 {
     const struct range_vector *unused = unused_stacks(fibers);
     const struct range *stack = vector_floor(unused, start, address);
-    return (stack && range_holds(*stack, address)) ||
+    return stack && range_holds(*stack, address);
+}
+
+bool is_dead_memory(struct fibers *fibers, uint64_t address)
+{
+    return is_unused_stack(fibers, address) ||
            heap_block_at(fibers->model.context->heap, address).status == HEAP_FREE;
 }
 
@@ -78,7 +83,7 @@ bool is_stack_alive(struct fibers *fibers, const struct sighting *sighting)
 {
     struct range stack = sighting->bounds.range;
     struct heap_block block = heap_block_at(fibers->model.context->heap, sighting->base);
-    return !is_dead_memory(fibers, sighting->base) &&
+    return block.status != HEAP_FREE && !is_unused_stack(fibers, sighting->base) &&
            (block.status != HEAP_ALLOCATED ||
             (block.start <= stack.start && stack.end <= block.start + block.size));
 }

@@ -151,17 +151,8 @@ static bool is_leftover(const struct sighting *inner, const struct sighting *out
 // Leaves one sighting of each live fiber, from the highest base down.
 static void choose_sightings(struct fibers *fibers, struct sighting_vector *sightings)
 {
-    size_t kept = 0;
-    vector_each (sighting, sightings) {
-        if (!sighting->bounds.range.end)
-            sighting->bounds = libraries[sighting->library]->bounds(fibers, sighting->base);
-        if (sighting->thread || is_stack_alive(fibers, sighting))
-            sightings->items[kept++] = *sighting;
-    }
-    sightings->count = kept;
     vector_sort(sightings, compare_sightings);
-
-    kept = 0;
+    size_t kept = 0;
     vector_each (sighting, sightings) {
         struct sighting *last = kept > 0 ? &sightings->items[kept - 1] : NULL;
         if (last && last->base == sighting->base)
@@ -209,8 +200,10 @@ static void gather(struct model *model, struct stackful_vector *out)
         enum path_end end = sight_thread(fibers, thread, &running);
         if (end != PATH_AT_BASE && end != PATH_AT_THREAD_START && running.shape)
             place_by_stack_pointer(fibers, &running);
-        if (running.base)
+        if (running.base) {
+            running.bounds = libraries[running.library]->bounds(fibers, running.base);
             vector_push(&sightings, running);
+        }
     }
     choose_sightings(fibers, &sightings);
 

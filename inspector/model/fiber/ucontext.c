@@ -19,6 +19,10 @@ struct declared_stack {
     bool is_dead; // that context is
 };
 
+struct stack_in_use {
+    uint64_t start, sp, base;
+};
+
 struct ucontexts {
     struct {
         VECTOR_OF(struct declared_stack);
@@ -165,23 +169,30 @@ static struct bounds bounds_among(struct fibers *fibers, const struct ucontexts 
                  : guess_bounds(fibers, base);
 }
 
+// For fibers that save themselves in another context than the one that they were made with.
+static void complete_bounds(struct fibers *fibers, struct ucontexts *all)
+{
+    size_t kept = 0;
+    vector_each (sighting, &all->sighted) {
+        bool lacks_bounds = sighting->base && !sighting->bounds.range.end;
+        if (lacks_bounds)
+            sighting->bounds = bounds_among(fibers, all, sighting->base);
+        if (!lacks_bounds || is_stack_alive(fibers, sighting))
+            all->sighted.items[kept++] = *sighting;
+    }
+    all->sighted.count = kept;
+}
+
 // Memory that is used again as a stack keeps the contexts that were in it, wherever no frame has
 // written. Below the stack pointer they are certainly stale.
-static void doubt_leftovers(struct fibers *fibers, struct ucontexts *all)
+static void doubt_leftovers(struct ucontexts *all)
 {
-    struct stack_in_use {
-        uint64_t start, sp, base;
-    };
     SCOPED(vector_deinit) struct {
         VECTOR_OF(struct stack_in_use);
     } stacks = {0};
-    vector_each (sighting, &all->sighted) {
-        if (sighting->base && !sighting->bounds.range.end)
-            sighting->bounds = bounds_among(fibers, all, sighting->base);
-        if (sighting->base && sighting->bounds.origin != BOUNDS_MAPPING &&
-            is_stack_alive(fibers, sighting))
+    vector_each (sighting, &all->sighted)
+        if (sighting->base && sighting->bounds.origin != BOUNDS_MAPPING)
             vector_push(&stacks, {sighting->bounds.range.start, sighting->sp, sighting->base});
-    }
     vector_sort(&stacks, compare_leading_u64);
     size_t kept = 0;
     vector_each (sighting, &all->sighted) {
@@ -216,12 +227,14 @@ static const struct ucontexts *find_ucontexts(struct fibers *fibers)
             continue;
         if (has_base(stack, sighting.base))
             sighting.bounds = (struct bounds){stack, BOUNDS_DECLARED};
-        vector_push(&all->sighted, sighting);
+        // Asked now if it can be, while that part of the heap is at hand.
+        if (!sighting.bounds.range.end || is_stack_alive(fibers, &sighting))
+            vector_push(&all->sighted, sighting);
     }
     vector_sort(&all->stacks, compare_leading_u64);
-    fibers->pause.ucontexts = all;
-    doubt_leftovers(fibers, all);
-    return all;
+    complete_bounds(fibers, all);
+    doubt_leftovers(all);
+    return fibers->pause.ucontexts = all;
 }
 
 void ucontexts_destroy(struct ucontexts *ucontexts)
