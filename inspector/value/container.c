@@ -129,15 +129,15 @@ static void read_list(struct reading *reading)
 {
     struct object head = object_any_member(reading->object, "_M_impl._M_node|__end_");
     unsigned forward = object_member(reading->object, "__end_").type ? WORD_SIZE : 0;
-    uint64_t end = head.location.address, node = end;
-    reading->out->count = member_word(reading, "_M_impl._M_node._M_size|__size_alloc_|__size_");
-    while (wants_more(reading)) {
-        uint64_t next = word_at(reading, node + forward);
-        reading->failed |= next == end || word_at(reading, next + (WORD_SIZE - forward)) != node;
+    uint64_t end = head.location.address, node = end, next;
+    struct container *out = reading->out;
+    while ((next = word_at(reading, node + forward)) != end && !reading->failed &&
+           out->first.count < reading->limit) {
+        reading->failed |= word_at(reading, next + (WORD_SIZE - forward)) != node;
         add_node(reading, node = next, 2 * WORD_SIZE);
     }
-    if (reading->out->first.count == reading->out->count)
-        reading->failed |= word_at(reading, node + forward) != end;
+    out->count = out->first.count;
+    out->is_count_known = next == end;
 }
 
 // Nodes that each start with a pointer to the next. Returns the one after the last that is added.
@@ -239,8 +239,9 @@ const struct type *container_element(const struct type *type)
 {
     const struct kind *kind = kind_of(type);
     const struct type *element = kind ? type_argument(type, 0) : NULL;
-    bool is_packed =
-        element && kind->read == read_vector && type_unalias(element)->kind == TYPE_BOOL;
+    if (!element)
+        return NULL;
+    bool is_packed = kind->read == read_vector && type_unalias(element)->kind == TYPE_BOOL;
     bool has_sizes =
         object_size(element) > 0 && (!kind->is_map || object_size(type_argument(type, 1)) > 0);
     return has_sizes && !is_packed ? element : NULL;

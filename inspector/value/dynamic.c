@@ -21,11 +21,11 @@ struct object object_by_vtable(const struct value_context *context, uint64_t add
     uint64_t vtable, to_whole, function;
     if (!target_read_word(context->target, address, &vtable) ||
         !target_read_word(context->target, vtable - VTABLE_HEADER_SIZE, &to_whole))
-        return (struct object){0};
+        return no_object;
     const struct symbol *symbol = debuginfo_symbol_at(debuginfo, vtable);
     const char *name = symbol ? debuginfo_demangle(debuginfo, symbol->name, true) : "";
-    if (!starts_with(name, prefix))
-        return (struct object){0};
+    if (!symbol || !starts_with(name, prefix))
+        return no_object;
     name += strlen(prefix);
 
     // A unit that has the code of its virtual functions has the type.
@@ -44,7 +44,7 @@ struct object object_by_vtable(const struct value_context *context, uint64_t add
         if (type)
             return object_at(type, address + to_whole);
     }
-    return (struct object){0};
+    return no_object;
 }
 
 static bool has_vtable(const struct type *type, unsigned *visits)

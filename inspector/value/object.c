@@ -9,7 +9,7 @@ enum {
     BIT_FIELD_LIMIT = 128,
 };
 
-static const struct object failed = {.location.kind = LOCATION_UNREADABLE};
+const struct object no_object = {.location.kind = LOCATION_UNREADABLE};
 
 uint64_t object_size(const struct type *type)
 {
@@ -43,7 +43,7 @@ struct object object_part(struct object whole, const struct type *type, uint64_t
 struct object object_field(struct object whole, const struct member *member)
 {
     if (member->is_virtual_base)
-        return (struct object){.type = member->type, .location = failed.location};
+        return (struct object){.type = member->type, .location = no_object.location};
     struct object part = object_part(whole, member->type, member->offset + member->bit_offset / 8);
     part.bit_offset = member->bit_offset % 8;
     part.bit_size = member->bit_size;
@@ -56,11 +56,11 @@ struct object object_member(struct object object, const char *path)
         char name[MEMBER_NAME_LIMIT] = {0};
         size_t length = strcspn(path, ".");
         if (!object.type || length >= sizeof(name))
-            return failed;
+            return no_object;
         memcpy(name, path, length);
         struct member member;
         if (!type_find_member(object.type, name, &member))
-            return failed;
+            return no_object;
         object = object_field(object, &member);
         path += length + (path[length] == '.');
     }
@@ -71,7 +71,7 @@ struct object object_element(struct object array, uint64_t index)
 {
     const struct type *type = array.type ? type_unalias(array.type) : NULL;
     if (!type || type->kind != TYPE_ARRAY)
-        return failed;
+        return no_object;
     const struct type *element = type_target(type);
     return object_part(array, element, index * object_size(element));
 }
@@ -80,7 +80,7 @@ struct object object_dereference(struct target *target, struct object pointer)
 {
     const struct type *type = pointer.type ? type_unalias(pointer.type) : NULL;
     if (!type || (type->kind != TYPE_POINTER && type->kind != TYPE_REFERENCE))
-        return failed;
+        return no_object;
     uint64_t address = 0;
     enum object_status status = object_read(target, pointer, &address, sizeof(address));
     struct object pointee = object_at(type_target(type), address);

@@ -10,6 +10,8 @@ struct object {
     unsigned bit_offset, bit_size;
 };
 
+extern const struct object no_object; // what a failed step gives
+
 static inline struct object object_at(const struct type *type, uint64_t address)
 {
     return (struct object){.type = type, .location = {.kind = LOCATION_MEMORY, .address = address}};

@@ -81,6 +81,9 @@ bool print_string(struct printer *printer, struct object object);
 bool print_string_view(struct printer *printer, struct object object);
 bool print_duration(struct printer *printer, struct object object);
 bool print_time_point(struct printer *printer, struct object object);
+bool print_corolib_frame(struct printer *printer, struct object frame);
+
+bool is_corolib_frame(const struct type *type); // or the header that starts one
 
 enum string_layout {
     STRING_GNU,

@@ -10,8 +10,6 @@ enum {
     PATH_LIMIT = 128,
 };
 
-static const struct object absent = {.location.kind = LOCATION_UNREADABLE};
-
 bool is_in_standard_library(const struct type *type)
 {
     type = type_unalias(type);
@@ -55,7 +53,7 @@ struct object object_any_member(struct object object, const char *paths)
             return member;
         paths += length + (paths[length] == '|');
     }
-    return absent;
+    return no_object;
 }
 
 const struct type *type_argument(const struct type *type, size_t index)
@@ -76,7 +74,7 @@ static struct object find_base(struct object object, const char *prefix, int dep
     for (size_t i = 0; i < count; i++)
         if (members[i].is_base && is_in_standard_library(members[i].type))
             return find_base(object_field(object, &members[i]), prefix, depth + 1);
-    return absent;
+    return no_object;
 }
 
 // Compilers write the index as "0" or "0UL".
@@ -92,19 +90,19 @@ static struct object find_indexed_base(struct object object, const char *name, s
 struct object standard_tuple_element(struct object tuple, size_t index)
 {
     if (!tuple.type)
-        return absent;
+        return no_object;
     struct object leaves = object_member(tuple, "__base_");
     struct object holder = leaves.type ? find_indexed_base(leaves, "__tuple_leaf", index)
                                        : find_indexed_base(tuple, "_Head_base", index);
     // Its one member is the element; or its one base, if the element is empty.
     const struct member *members;
     return holder.type && type_members(holder.type, &members) == 1 ? object_field(holder, members)
-                                                                   : absent;
+                                                                   : no_object;
 }
 
 struct object standard_pointer(struct object object)
 {
-    struct object pointer = absent;
+    struct object pointer = no_object;
     if (is_standard(object.type, "unique_ptr")) {
         pointer = standard_tuple_element(object_any_member(object, "_M_t._M_t|_M_t"), 0);
         if (!pointer.type)
@@ -114,7 +112,7 @@ struct object standard_pointer(struct object object)
     } else if (is_standard(object.type, "reference_wrapper")) {
         pointer = object_any_member(object, "_M_data|__f_");
     }
-    return pointer.type && type_unalias(pointer.type)->kind == TYPE_POINTER ? pointer : absent;
+    return pointer.type && type_unalias(pointer.type)->kind == TYPE_POINTER ? pointer : no_object;
 }
 
 struct object standard_wrapped(struct object object)
@@ -125,7 +123,7 @@ struct object standard_wrapped(struct object object)
     if (is_standard(type, "queue") || is_standard(type, "stack") ||
         is_standard(type, "priority_queue"))
         return object_member(object, "c");
-    return is_standard(type, "array") ? object_any_member(object, "_M_elems|__elems_") : absent;
+    return is_standard(type, "array") ? object_any_member(object, "_M_elems|__elems_") : no_object;
 }
 
 struct object standard_selector(struct object object)
@@ -134,9 +132,8 @@ struct object standard_selector(struct object object)
         return object_any_member(object, "_M_payload._M_engaged|__engaged_");
     if (is_standard(object.type, "variant"))
         return object_any_member(object, "_M_index|__impl_.__index|__impl.__index");
-    if (is_standard(object.type, "expected"))
-        return object_any_member(object, "_M_has_value|__repr_.__v.__has_val_|__has_val_");
-    return absent;
+
+    return no_object;
 }
 
 // The template's own arguments will not do: GCC may leave its pack empty.
@@ -144,7 +141,7 @@ static struct object variant_alternative(struct object variant, uint64_t index)
 {
     struct object rest = object_any_member(variant, "_M_u|__impl_.__data|__impl.__data");
     for (uint64_t i = 0; i < index && rest.type; i++)
-        rest = i < ALTERNATIVE_LIMIT ? object_any_member(rest, "_M_rest|__tail") : absent;
+        rest = i < ALTERNATIVE_LIMIT ? object_any_member(rest, "_M_rest|__tail") : no_object;
     struct object first = object_member(rest, "_M_first");
     const struct type *held = type_argument(first.type, 0);
     return held ? object_part(first, held, 0) : object_member(rest, "__head.__value");
@@ -156,8 +153,5 @@ struct object standard_alternative(struct object object, uint64_t selector)
         return variant_alternative(object, selector);
     if (is_standard(object.type, "optional") && selector == 1)
         return object_any_member(object, "_M_payload._M_payload._M_value|__val_");
-    if (!is_standard(object.type, "expected") || selector > 1)
-        return absent;
-    return object_any_member(object, selector ? "_M_val|__repr_.__v.__union_.__v.__val_"
-                                              : "_M_unex|__repr_.__v.__union_.__v.__unex_");
+    return no_object;
 }

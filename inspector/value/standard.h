@@ -29,7 +29,7 @@ struct object standard_wrapped(struct object object);
 
 struct object standard_tuple_element(struct object tuple, size_t index);
 
-// The integer that says what an optional, an expected or a variant holds.
+// The integer that says what an optional or a variant holds.
 struct object standard_selector(struct object object);
 
 // What it holds when that integer has this value.

@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "base/cursor.h"
 #include "value/container.h"
 #include "value/printer.h"
 
@@ -18,21 +19,12 @@ static bool read_integer(struct printer *printer, struct object object, uint64_t
     return read_or_print_why(printer, object, out, min_u64(object_size(object.type), sizeof(*out)));
 }
 
-static bool print_part(struct printer *printer, struct object part)
+static bool print_wrapped(struct printer *printer, struct object object)
 {
+    struct object part = standard_wrapped(object);
     if (part.type)
         print_object(printer, part);
     return part.type != NULL;
-}
-
-static bool print_wrapped(struct printer *printer, struct object object)
-{
-    return print_part(printer, standard_wrapped(object));
-}
-
-static bool print_path(struct printer *printer, struct object object)
-{
-    return print_part(printer, object_any_member(object, "_M_pathname|__pn_"));
 }
 
 static void print_bits(struct printer *printer, uint64_t words, uint64_t count)
@@ -130,7 +122,6 @@ static bool print_tuple(struct printer *printer, struct object object)
 static bool print_choice(struct printer *printer, struct object object)
 {
     struct object selector = standard_selector(object);
-    bool is_variant = is_standard(object.type, "variant");
     bool is_optional = is_standard(object.type, "optional");
     uint64_t index;
     if (!selector.type || !standard_alternative(object, is_optional).type)
@@ -138,29 +129,22 @@ static bool print_choice(struct printer *printer, struct object object)
     if (!read_integer(printer, selector, &index))
         return true;
     struct object held = standard_alternative(object, index);
-    uint64_t all_ones =
-        UINT64_MAX >> (64 - 8 * min_u64(object_size(selector.type) ?: 1, WORD_SIZE));
-    if (is_variant && held.type)
+    if (held.type && !is_optional)
         text_format(printer->out, "(index %" PRIu64 ") ", index);
-    else if (held.type && index == 0)
-        text_append(printer->out, "unexpected ");
-
     if (held.type)
         print_object(printer, held);
-    else if (is_variant && index == all_ones)
-        text_append(printer->out, "<valueless>");
-    else if (!is_variant && index <= 1)
-        text_append(printer->out, is_optional ? "nullopt" : "{}");
+    else if (is_optional ? index == 0 : sign_extend(index, 8 * object_size(selector.type)) == -1)
+        text_append(printer->out, is_optional ? "nullopt" : "<valueless>");
     else
-        print_invalid(printer, is_variant ? "variant" : is_optional ? "optional" : "expected");
+        print_invalid(printer, is_optional ? "optional" : "variant");
     return true;
 }
 
 static void print_owned(struct printer *printer, struct object pointer, struct object owner)
 {
     struct object pointee = object_dereference(printer->target, pointer);
-    bool is_array = strstr(type_unalias(owner.type)->name, "[]") && type_argument(owner.type, 0) &&
-                    type_unalias(type_argument(owner.type, 0))->kind == TYPE_ARRAY;
+    const struct type *owned = type_argument(owner.type, 0);
+    bool is_array = owned && type_unalias(owned)->kind == TYPE_ARRAY;
     if (is_array || printer->depth >= printer->limits.depth || object_size(pointee.type) == 0)
         return;
     text_append(printer->out, " -> ");
@@ -269,51 +253,14 @@ static bool print_handle(struct printer *printer, struct object object)
     return true;
 }
 
-// The code that manages what it holds is named for that type, which may be a function pointer.
+// Its first words are a closure of a type that is not known.
 static bool print_function(struct printer *printer, struct object object)
 {
     struct object pointer = object_any_member(object, "_M_manager|__f_.__f_");
-    uint64_t address, callee;
-    if (!pointer.type || !read_handle(printer, pointer, &address))
-        return pointer.type != NULL;
-    bool is_gnu = object_member(object, "_M_manager").type;
-    uint64_t code = address;
-    if (!is_gnu && !target_read_word(printer->target, address, &code))
-        code = 0;
-    if (!target_module_at(printer->target, code)) {
-        print_invalid(printer, "function");
-        return true;
-    }
-    struct object closure = is_gnu ? object : object_at(NULL, address + WORD_SIZE);
-    const struct symbol *symbol = object_bytes(printer->target, closure, &callee, sizeof(callee))
-                                      ? debuginfo_symbol_at(printer->context->debuginfo, callee)
-                                      : NULL;
-    const struct symbol *manager = debuginfo_symbol_at(printer->context->debuginfo, code);
-    const char *name =
-        manager ? debuginfo_demangle(printer->context->debuginfo, manager->name, false) : "";
-    bool holds_pointer = strstr(name, "(*)(") && !strstr(name, "lambda") && !strstr(name, "ind<");
-    if (holds_pointer && symbol && symbol->is_function && symbol->address == callee)
-        print_address(printer, callee);
-    else
+    uint64_t address;
+    if (pointer.type && read_handle(printer, pointer, &address))
         text_append(printer->out, "<callable>");
-    return true;
-}
-
-static bool print_error_code(struct printer *printer, struct object object)
-{
-    struct object value = object_any_member(object, "_M_value|__val_");
-    struct object category = object_any_member(object, "_M_cat|__cat_");
-    if (!value.type || !category.type)
-        return false;
-    struct list list;
-    if (!list_open(printer, &list))
-        return true;
-    text_append(printer->out, "value = ");
-    print_object(printer, value);
-    text_append(printer->out, ", category = ");
-    print_object(printer, category);
-    list_close(&list, 0);
-    return true;
+    return pointer.type != NULL;
 }
 
 // glibc's mutex starts with its lock word, its depth and the thread that owns it.
@@ -339,7 +286,6 @@ static const struct {
     {"basic_string_view", print_string_view},
     {"optional", print_choice},
     {"variant", print_choice},
-    {"expected", print_choice},
     {"unique_ptr", print_unique_pointer},
     {"shared_ptr", print_shared_pointer},
     {"weak_ptr", print_shared_pointer},
@@ -351,10 +297,8 @@ static const struct {
     {"duration", print_duration},
     {"time_point", print_time_point},
     {"function", print_function},
-    {"error_code", print_error_code},
     {"mutex", print_mutex},
     {"recursive_mutex", print_mutex},
-    {"path", print_path},
 };
 
 bool print_standard(struct printer *printer, struct object object)

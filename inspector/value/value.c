@@ -209,45 +209,12 @@ bool print_coroutine_at(struct printer *printer, uint64_t address)
     return true;
 }
 
-static bool is_corolib_header(const struct type *type)
-{
-    return same_string(type_unalias(type)->name, "coro_header");
-}
-
-static bool is_corolib_frame(const struct type *type)
-{
-    const struct member *members;
-    type = type_unalias(type);
-    return type->kind == TYPE_STRUCT && !type->is_declaration && type_members(type, &members) > 0 &&
-           is_corolib_header(members[0].type);
-}
-
-// A frame's locals are only alive at some points, which its model knows.
-static void print_corolib_frame(struct printer *printer, struct object frame)
-{
-    struct object result = object_member(frame, "result");
-    if (same_string(type_unalias(frame.type)->name, "coro_task")) {
-        text_append(printer->out, "task ");
-        print_object(printer, object_member(frame, "name"));
-    } else if (print_coroutine_at(printer, frame.location.address)) {
-        return;
-    } else if (result.type && object_size(result.type) > 0) {
-        text_append(printer->out, "<no coroutine> {result = ");
-        print_object(printer, result);
-        text_append_char(printer->out, '}');
-    } else {
-        text_append(printer->out, "<no coroutine>");
-    }
-}
-
 static void print_struct(struct printer *printer, struct object object)
 {
     struct list list;
-    if (print_standard(printer, object))
+    if (print_standard(printer, object) || print_corolib_frame(printer, object))
         return;
-    if (is_corolib_frame(object.type)) {
-        print_corolib_frame(printer, object);
-    } else if (type_size(object.type) == 0 && printer->depth < printer->limits.depth) {
+    if (type_size(object.type) == 0 && printer->depth < printer->limits.depth) {
         text_append(printer->out, "<incomplete type>");
     } else if (list_open(printer, &list)) {
         print_members(&list, object);
@@ -289,8 +256,7 @@ static void print_pointer(struct printer *printer, struct object pointer, const 
     }
     if (!read_or_print_why(printer, pointer, &address, sizeof(address)))
         return;
-    if (address && printer->depth < printer->limits.depth &&
-        (is_corolib_header(pointee) || is_corolib_frame(pointee)) &&
+    if (address && printer->depth < printer->limits.depth && is_corolib_frame(pointee) &&
         print_coroutine_at(printer, address))
         return;
     print_address(printer, address);

@@ -27,7 +27,7 @@ def expected_values(source):
 
 
 def printed_values(source, compiler, flags=()):
-    core = crash(build(source, compiler, "-O0", flags))
+    core = crash(build(source, compiler, "-O0", flags, corolib=source == "values/frames.c"))
     (frame,) = [each for each in frames("-c", core, "--full") if each["function"] == "stop"]
     return {variable["name"]: variable["value"] for variable in frame["variables"]}
 
@@ -54,10 +54,15 @@ def test_c_values(compiler):
         pytest.param("gcc-15", [], marks=matrix),
         pytest.param("clang-19", LIBCXX, marks=matrix),
         pytest.param("clang-22", [], marks=matrix),
+        pytest.param("gcc", ["-D_GLIBCXX_USE_CXX11_ABI=0"], marks=matrix),
     ],
 )
 def test_standard_library(compiler, flags):
     check("values/library.cc", compiler, flags)
+
+
+def test_corolib_frames():
+    check("values/frames.c", "gcc")
 
 
 def test_large_values_are_cut_and_say_so():

@@ -37,8 +37,7 @@ static struct object unwrap(struct way_draft *draft, struct object object)
         return standard_alternative(object, 1);
     }
     const struct member *members;
-    return type_members(object.type, &members) == 1 ? object_field(object, members)
-                                                    : (struct object){0};
+    return type_members(object.type, &members) == 1 ? object_field(object, members) : no_object;
 }
 
 // Leaves `object` as the struct that has the member.
@@ -50,7 +49,7 @@ static struct object find_member(struct way_draft *draft, struct object *object,
             return member;
         *object = unwrap(draft, *object);
     }
-    return (struct object){0};
+    return no_object;
 }
 
 // Returns the step that does not fit, or NULL.

@@ -61,7 +61,7 @@ static struct object next_node(struct reactors *reactors, struct object object, 
     struct object node = object_dereference(reactors->target, object_member(object, path));
     bool is_new = node.location.kind == LOCATION_MEMORY && reactors->seen.count < LIST_LIMIT &&
                   map_add(&reactors->seen, node.location.address);
-    return is_new ? node : (struct object){0};
+    return is_new ? node : no_object;
 }
 
 // An operation's type is known from the function that completes it, a static member.

@@ -1,0 +1,43 @@
+// corolib's frames, as members of others. Only their model knows which of their locals are alive.
+
+#include "value/printer.h"
+
+static bool is_header(const struct type *type)
+{
+    return same_string(type_unalias(type)->name, "coro_header");
+}
+
+static bool starts_with_header(const struct type *type)
+{
+    const struct member *members;
+    type = type_unalias(type);
+    return type->kind == TYPE_STRUCT && !type->is_declaration && type_members(type, &members) > 0 &&
+           is_header(members[0].type);
+}
+
+bool is_corolib_frame(const struct type *type)
+{
+    return is_header(type) || starts_with_header(type);
+}
+
+bool print_corolib_frame(struct printer *printer, struct object frame)
+{
+    if (!starts_with_header(frame.type))
+        return false;
+    struct object result = object_member(frame, "result");
+    uint64_t state;
+    if (same_string(type_unalias(frame.type)->name, "coro_task")) {
+        text_append(printer->out, "task ");
+        print_object(printer, object_member(frame, "name"));
+    } else if (!print_coroutine_at(printer, frame.location.address)) {
+        text_append(printer->out, "<no coroutine>");
+        if (object_size(result.type) > 0 &&
+            object_integer(printer->target, object_member(frame, "header.state"), &state) &&
+            state == 0) {
+            text_append(printer->out, " {result = ");
+            print_object(printer, result);
+            text_append_char(printer->out, '}');
+        }
+    }
+    return true;
+}
