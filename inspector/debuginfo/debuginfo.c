@@ -85,14 +85,6 @@ static void warn_if_program_lacks_dwarf(struct image *image)
                     module->path, build_id_text(&module->build_id).chars);
 }
 
-bool debuginfo_has_dwarf(struct debuginfo *debuginfo, struct module *module)
-{
-    struct image *image = debuginfo_image(debuginfo, module);
-    if (!image_has_dwarf(image))
-        warn_if_program_lacks_dwarf(image);
-    return image_has_dwarf(image);
-}
-
 const uint8_t *debuginfo_debug_frame(struct debuginfo *debuginfo, struct module *module,
                                      size_t *size)
 {

@@ -40,8 +40,6 @@ const char *debuginfo_demangle(struct debuginfo *debuginfo, const char *name, bo
 // tags or suffix such as ".cold", and with "{lambda}" for any closure.
 const char *debuginfo_source_name(struct debuginfo *debuginfo, const char *symbol);
 
-bool debuginfo_has_dwarf(struct debuginfo *debuginfo, struct module *module);
-
 // The module's .debug_frame, inflated. NULL if it has none.
 const uint8_t *debuginfo_debug_frame(struct debuginfo *debuginfo, struct module *module,
                                      size_t *size);

@@ -37,11 +37,6 @@ static inline const char *die_string(const struct die *die, unsigned name)
     return attribute_string(die_attribute(die, name));
 }
 
-static inline struct entry die_entry(const struct die *die, unsigned name)
-{
-    return attribute_entry(die_attribute(die, name));
-}
-
 const char *die_linkage_name(const struct die *die);
 
 bool form_is_constant(unsigned form);

@@ -5,26 +5,6 @@
 #include "debuginfo/skim.h"
 #include "debuginfo/type_node.h"
 
-static const struct type *find_this_type(const struct die *function)
-{
-    struct entry parameter = die_entry(function, DW_AT_object_pointer);
-    // Clang's declarations only mark it as artificial.
-    if (!parameter.unit) {
-        children_each (child, function->origin) {
-            if (child.tag == DW_TAG_formal_parameter) {
-                parameter = child.entry;
-                break;
-            }
-        }
-    }
-    struct die die;
-    if (!die_read_merged(parameter, &die) || !die_number(&die, DW_AT_artificial))
-        return NULL;
-    const char *name = die_string(&die, DW_AT_name);
-    bool is_this = die_has(function, DW_AT_object_pointer) || !name || strcmp(name, "this") == 0;
-    return is_this ? die_type(&die) : NULL;
-}
-
 static const char *producer_of(struct unit *unit)
 {
     struct attribute producer = {.name = DW_AT_producer};
@@ -64,8 +44,6 @@ const struct function_info *scope_function_info(const struct scope *scope)
         .linkage_name = die_linkage_name(&die),
         .declared = die_declared_place(&die),
         .owner = is_method ? type_at(parent) : NULL,
-        .this_type = is_method ? find_this_type(&die) : NULL,
-        .return_type = die_type(&die),
         .producer = producer_of(node->entry.unit),
         .module = image->module,
         .entry = node->scope.entry,

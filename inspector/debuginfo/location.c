@@ -158,7 +158,7 @@ static struct location locate(const struct evaluation *evaluation, const struct 
 struct location variable_locate_as_stated(const struct scope_variable *variable,
                                           const struct activation *activation, struct arena *arena)
 {
-    const struct variable_node *node = CONTAINER_OF(variable, struct variable_node, variable);
+    const struct variable_node *node = node_of_variable(variable);
     unsigned steps = 0;
     struct evaluation evaluation = {
         .function = scope_outermost(variable->scope),
@@ -178,7 +178,7 @@ struct location variable_locate(const struct scope_variable *variable,
 
 void variable_ranges(const struct scope_variable *variable, struct range_vector *out)
 {
-    const struct variable_node *node = CONTAINER_OF(variable, struct variable_node, variable);
+    const struct variable_node *node = node_of_variable(variable);
     if (node->location.form && !node->location.block) {
         for (struct list_reader reader = location_list_open(&node->location);
              list_reader_next(&reader);)

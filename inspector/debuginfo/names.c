@@ -13,11 +13,6 @@ bool tag_is_record(unsigned tag)
     return tag == DW_TAG_structure_type || tag == DW_TAG_class_type || tag == DW_TAG_union_type;
 }
 
-bool tag_is_named_type(unsigned tag)
-{
-    return tag_is_record(tag) || tag == DW_TAG_enumeration_type || tag == DW_TAG_typedef;
-}
-
 struct entry entry_behind_signature(struct entry entry)
 {
     struct attribute signature = {.name = DW_AT_signature};
@@ -30,13 +25,8 @@ struct entry entry_behind_signature(struct entry entry)
 static bool is_closure(struct entry record)
 {
     children_each (child, record) {
-        struct attribute name = {.name = DW_AT_name};
-        if (child.tag != DW_TAG_subprogram)
-            continue;
-        skim_entry(child.entry, &name, 1);
-        const char *string = attribute_string(&name);
-        if (string && (starts_with(string, "operator()") || strcmp(string, "<lambda>") == 0 ||
-                       strcmp(string, "~<lambda>") == 0))
+        const char *name = child.tag == DW_TAG_subprogram ? skim_name(child.entry) : NULL;
+        if (name && (starts_with(name, "operator()") || ends_with(name, "<lambda>")))
             return true;
     }
     return false;

@@ -9,5 +9,4 @@ const char *entry_qualified_name(struct entry entry);
 // What a stand-in for a type in a type unit stands for; any other entry itself.
 struct entry entry_behind_signature(struct entry entry);
 
-bool tag_is_record(unsigned tag);     // a struct, class or union
-bool tag_is_named_type(unsigned tag); // those, an enum or a typedef
+bool tag_is_record(unsigned tag); // a struct, class or union

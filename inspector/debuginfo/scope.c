@@ -167,11 +167,6 @@ const struct scope *scope_origin(const struct scope *scope)
     return found == scope ? NULL : found;
 }
 
-uint64_t die_identity(const struct die *merged)
-{
-    return (uintptr_t)merged->origin.unit->bytes + merged->origin.offset;
-}
-
 struct variable_list {
     VECTOR_OF(const struct scope_variable *);
 };
@@ -193,17 +188,17 @@ static void add_variable(const struct scope *scope, const struct children *child
         .is_parameter = child->tag == DW_TAG_formal_parameter,
         .is_artificial = die_number(&die, DW_AT_artificial),
         .scope = scope,
-        .id = die_identity(&die),
     };
+    node->rank = die.origin.offset;
     node->location = *die_attribute(&die, DW_AT_location);
     node->constant = *die_attribute(&die, DW_AT_const_value);
     vector_push(out, &node->variable);
 }
 
-static int compare_ids(const void *a, const void *b)
+static int compare_ranks(const void *a, const void *b)
 {
     const struct scope_variable *const *first = a, *const *second = b;
-    return compare_u64((*first)->id, (*second)->id);
+    return compare_u64(node_of_variable(*first)->rank, node_of_variable(*second)->rank);
 }
 
 // GCC lists the parameters of an inlined function backwards.
@@ -213,7 +208,7 @@ static void order_parameters(struct variable_list *variables)
     while (count < variables->count && variables->items[count]->is_parameter)
         count++;
     if (count > 1)
-        qsort(variables->items, count, sizeof(void *), compare_ids);
+        qsort(variables->items, count, sizeof(void *), compare_ranks);
 }
 
 size_t scope_variables(const struct scope *scope, const struct scope_variable *const **out)

@@ -31,10 +31,8 @@ struct function_info {
     const char *qualified_name; // with namespaces and classes, without parameters
     const char *linkage_name;
     struct source_place declared;
-    const struct type *owner;       // the class that declares it, or NULL
-    const struct type *this_type;   // the type of `this`, a pointer; NULL if it has none
-    const struct type *return_type; // never NULL
-    const char *producer;           // the compiler, as its unit names it; may be NULL
+    const struct type *owner; // the class that declares it, or NULL
+    const char *producer;     // the compiler, as its unit names it; may be NULL
     struct module *module;
     uint64_t entry;
     bool is_artificial;
@@ -46,7 +44,6 @@ struct scope_variable {
     struct source_place declared;
     bool is_parameter, is_artificial;
     const struct scope *scope;
-    uint64_t id; // the same for each copy of a variable, and for its abstract origin
 };
 
 struct scope_label {

@@ -21,11 +21,17 @@ struct scope_node {
 struct variable_node {
     struct scope_variable variable;
     struct attribute location, constant;
+    uint32_t rank; // in the order of the source
 };
 
 static inline struct scope_node *node_of_scope(const struct scope *scope)
 {
     return CONTAINER_OF(scope, struct scope_node, scope);
+}
+
+static inline const struct variable_node *node_of_variable(const struct scope_variable *variable)
+{
+    return CONTAINER_OF(variable, struct variable_node, variable);
 }
 
 // NULL if the entry is none, or cannot be read.
@@ -36,6 +42,3 @@ const struct scope *scope_innermost(const struct scope *scope, uint64_t pc);
 
 // The function, not inlined, that a scope is in.
 const struct scope *scope_outermost(const struct scope *scope);
-
-// The same for all copies of an entry.
-uint64_t die_identity(const struct die *merged);

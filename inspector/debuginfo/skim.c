@@ -295,6 +295,13 @@ unsigned skim_entry(struct entry entry, struct attribute *attributes, size_t cou
     return skimmed.tag;
 }
 
+const char *skim_name(struct entry entry)
+{
+    struct attribute name = {.name = DW_AT_name};
+    skim_entry(entry, &name, 1);
+    return attribute_string(&name);
+}
+
 struct children children_of(struct entry parent)
 {
     struct children children = {0};

@@ -34,6 +34,8 @@ void skimmed_attributes(const struct skimmer *skimmer, const struct skimmed *ent
 // The same for one entry. Returns its tag, or 0.
 unsigned skim_entry(struct entry entry, struct attribute *attributes, size_t count);
 
+const char *skim_name(struct entry entry); // NULL if it has none of its own
+
 struct children {
     struct entry entry;
     unsigned tag;

@@ -42,7 +42,6 @@ struct member {
     bool is_virtual_base; // its offset is not known
     bool is_artificial;
     uint64_t alignment; // if the source asks for one, else 0
-    int line;           // where it is declared, or 0
 };
 
 struct enumerator {
@@ -81,9 +80,6 @@ size_t type_template_arguments(const struct type *type, const struct template_ar
 
 // Looks through bases and anonymous members too. The offset is from the start of `type`.
 bool type_find_member(const struct type *type, const char *name, struct member *out);
-
-// A type or typedef declared inside a struct, or NULL.
-const struct type *type_find_nested(const struct type *type, const char *name);
 
 // What the first member function of that name returns, in bases too; NULL if there is none.
 const struct type *type_method_result(const struct type *type, const char *name);

@@ -54,7 +54,9 @@ static void index_unit(struct type_index *index, struct unit *unit)
         return;
     struct skimmer skimmer = skimmer_at(unit, unit->root);
     for (struct skimmed entry; skimmer_next(&skimmer, &entry);) {
-        if (!tag_is_named_type(entry.tag) || entry.is_declaration)
+        bool is_type = tag_is_record(entry.tag) || entry.tag == DW_TAG_enumeration_type ||
+                       entry.tag == DW_TAG_typedef;
+        if (!is_type || entry.is_declaration)
             continue;
         struct attribute own[] = {{DW_AT_name}, {DW_AT_specification}};
         skimmed_attributes(&skimmer, &entry, own, COUNT_OF(own));

@@ -1,5 +1,3 @@
-#include <limits.h>
-
 #include "debuginfo/names.h"
 #include "debuginfo/skim.h"
 #include "debuginfo/type_node.h"
@@ -53,7 +51,6 @@ static bool read_member(struct entry entry, struct member *out)
         .is_base = die.tag == DW_TAG_inheritance,
         .is_artificial = die_number(&die, DW_AT_artificial),
         .alignment = alignment & (alignment - 1) ? 0 : alignment,
-        .line = min_u64(die_number(&die, DW_AT_decl_line), INT_MAX),
     };
     bool has_offset = read_offset(&die, &out->offset);
     out->is_virtual_base = out->is_base && (!has_offset || die_number(&die, DW_AT_virtuality));
@@ -168,38 +165,26 @@ bool type_find_member(const struct type *type, const char *name, struct member *
     return find_member(type, name, out, &visits);
 }
 
-static struct entry find_child(const struct type *type, const char *name, bool is_function,
-                               size_t *visits)
+static const struct type *method_result(const struct type *type, const char *name, size_t *visits)
 {
     const struct type_node *node = node_of_type(type_strip(type));
     if (!tag_is_record(node->tag) || ++*visits >= BASE_VISIT_LIMIT)
-        return (struct entry){0};
+        return NULL;
     children_each (child, node->entry) {
-        if (is_function ? child.tag != DW_TAG_subprogram : !tag_is_named_type(child.tag))
-            continue;
-        struct attribute own = {.name = DW_AT_name};
-        skim_entry(entry_behind_signature(child.entry), &own, 1);
-        if (same_string(attribute_string(&own), name))
-            return child.entry;
+        struct die die;
+        if (child.tag == DW_TAG_subprogram && same_string(skim_name(child.entry), name))
+            return die_read_merged(child.entry, &die) ? die_type(&die) : NULL;
     }
     const struct member *members;
-    struct entry found = {0};
-    for (size_t i = 0, count = type_members(type, &members); i < count && !found.unit; i++)
+    const struct type *result = NULL;
+    for (size_t i = 0, count = type_members(type, &members); i < count && !result; i++)
         if (members[i].is_base)
-            found = find_child(members[i].type, name, is_function, visits);
-    return found;
-}
-
-const struct type *type_find_nested(const struct type *type, const char *name)
-{
-    size_t visits = 0;
-    struct entry entry = find_child(type, name, false, &visits);
-    return entry.unit ? type_at(entry) : NULL;
+            result = method_result(members[i].type, name, visits);
+    return result;
 }
 
 const struct type *type_method_result(const struct type *type, const char *name)
 {
     size_t visits = 0;
-    struct die die;
-    return die_read_merged(find_child(type, name, true, &visits), &die) ? die_type(&die) : NULL;
+    return method_result(type, name, &visits);
 }

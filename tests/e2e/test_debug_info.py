@@ -58,6 +58,15 @@ def test_least_debug_info(compiler, flag):
     assert [found[0]["function"], found[2]["function"]] == ["fault", "market::weigh"]
 
 
+@pytest.mark.matrix
+def test_fault_in_an_epilogue():
+    """Newer Clangs mark its row in a way that libdwarf 20210528 takes for the table's end."""
+    source = FOLDER / "epilogue.c"
+    assert frames("-c", crash(build(source, "clang-19", "-O0")))[0]["line"] == line_of(
+        source, "end"
+    )
+
+
 def test_libc_has_lines():
     source = FOLDER.parent / "commands" / "rooms.c"
     found = frames("-c", crash(build(source, corolib=True)))
