@@ -6,7 +6,7 @@
 enum {
     // Deeper embedding is settled by the allocator's records.
     EMBEDDING_LIMIT = 16,
-    HOLDER_DISTANCE = 16 * KIB,
+    CACHE_LINE = 64,
 };
 
 struct corolib_header corolib_header_at(struct corolib *corolib, struct reader *reader,
@@ -160,31 +160,34 @@ static bool is_on_dead_stack(const struct target *target, uint64_t address)
     return false;
 }
 
-// Whether a frame or task that lies before this frame awaits it, whatever its continuation says.
-static bool has_holder(struct corolib *corolib, uint64_t frame, uint64_t lowest)
+// Whether a live frame or task at `address` has its child at `frame`.
+static bool holds(struct corolib *corolib, uint64_t address, uint64_t frame)
 {
     struct reader *reader = corolib->target->reader;
-    for (uint64_t address = frame - sizeof(coro_header); address >= lowest; address -= WORD_SIZE) {
-        struct corolib_header holder = corolib_header_at(corolib, reader, address);
-        struct coroutine found;
-        struct frame_finder *finder = corolib->base.context->finder;
-        if (holder.point && slot_of(reader, holder) == frame)
-            return holder.point->base.type ? finder->at(finder, address, &found)
-                                           : holder.continuation == address;
-    }
-    return false;
+    struct corolib_header holder = corolib_header_at(corolib, reader, address);
+    if (!holder.point || slot_of(reader, holder) != frame)
+        return false;
+    struct frame_finder *finder = corolib->base.context->finder;
+    return holder.point->base.type ? finder->at(finder, address, &(struct coroutine){0})
+                                   : holder.continuation == address;
 }
 
-// With a broken link, only its neighbours can tell a frame from a stray word.
-static bool has_relative(struct corolib *corolib, const struct coroutine *coroutine,
-                         uint64_t block_start)
+// With a broken link, only its child or its holder can tell a frame from a stray word.
+static bool has_relative(struct corolib *corolib, const struct coroutine *coroutine)
 {
     uint64_t address = coroutine->address;
     struct corolib_header child =
         corolib_header_at(corolib, corolib->target->reader, coroutine->memo[MEMO_CHILD]);
-    uint64_t lowest = address - min_u64(address - WORD_SIZE, HOLDER_DISTANCE);
-    return (child.point && child.continuation == address) ||
-           has_holder(corolib, address, max_u64(lowest, block_start));
+    if (child.point && child.continuation == address)
+        return true;
+    for (uint64_t alignment = WORD_SIZE; alignment <= CACHE_LINE; alignment *= 2)
+        if (holds(corolib, address - align_up(sizeof(coro_task), alignment), address))
+            return true;
+    records_read_all(corolib);
+    map_each (offset, &corolib->slot_offsets)
+        if (holds(corolib, address - offset->key, address))
+            return true;
+    return false;
 }
 
 bool corolib_confirm(struct model *model, struct coroutine *coroutine)
@@ -198,7 +201,7 @@ bool corolib_confirm(struct model *model, struct coroutine *coroutine)
         (block.start == coroutine->address && block.size >= coroutine->point->type->size))
         return true;
     coroutine->flags |= read_link(corolib, corolib->target->reader, coroutine);
-    return coroutine->flags & COROLIB_LINKED || has_relative(corolib, coroutine, block.start);
+    return coroutine->flags & COROLIB_LINKED || has_relative(corolib, coroutine);
 }
 
 static const char *why_broken(struct model *model, const struct coroutine *coroutine)

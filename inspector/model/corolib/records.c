@@ -117,6 +117,8 @@ static void group_by_type(struct corolib *corolib, struct record_table *table,
                                        });
         }
         vector_last(&table->types)->point_count++;
+        if (record->child_offset)
+            map_add(&corolib->slot_offsets, record->child_offset);
     }
     vector_each (type, &table->types)
         for (size_t i = 0; i < type->point_count; i++)
@@ -169,6 +171,8 @@ static const struct record_table *table_of(struct corolib *corolib, struct modul
 
 void records_read_all(struct corolib *corolib)
 {
+    if (corolib->has_all_tables)
+        return;
     vector_each (module, &corolib->target->modules)
         table_of(corolib, *module);
     corolib->has_all_tables = true;
@@ -182,6 +186,7 @@ void records_deinit(struct corolib *corolib)
     }
     vector_deinit(&corolib->tables);
     map_deinit(&corolib->module_tables);
+    map_deinit(&corolib->slot_offsets);
 }
 
 const struct corolib_point *records_point_at(struct corolib *corolib, uint64_t word)

@@ -40,7 +40,8 @@ struct corolib {
         VECTOR_OF(struct record_table *);
     } tables;
     bool has_all_tables;
-    struct map sites; // spawn sites, to their source_place
+    struct map slot_offsets; // the set of places where any frame keeps a child
+    struct map sites;        // spawn sites, to their source_place
 };
 
 static inline struct corolib *corolib_of(struct model *model)
