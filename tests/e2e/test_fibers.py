@@ -189,6 +189,14 @@ def test_a_fiber_that_another_fiber_runs():
     assert frames[-1]["function"] == "main"
 
 
+def test_stacks_whose_bounds_are_not_recorded():
+    core = crash(build(CONTEXTS), "pool")
+    fibers = witnessed(core.output)
+    sizes = {fiber["address"]: fiber["size"] for fiber in coroutines("-c", core)}
+    assert sizes.pop(fibers.pop("block").address) >= 32768
+    assert sizes == {fiber.address: None for fiber in fibers.values()}
+
+
 def test_a_fiber_with_a_smashed_stack_is_still_running():
     core = crash(build(CONTEXTS), "smashed")
     assert [(f["address"], f["state"]) for f in coroutines("-c", core)] == [

@@ -51,7 +51,7 @@ static struct bounds find_bounds(struct fibers *fibers, uint64_t base)
         if (read_description(fibers, base, at, &stack) && stack.end <= memory.end &&
             stack.start + GUARD_SIZE >= memory.start && (stack.end - stack.start) % WORD_SIZE == 0)
             return (struct bounds){stack, BOUNDS_DECLARED};
-    return guess_bounds(fibers, base);
+    return guess_bounds(fibers, base, base + WORD_SIZE);
 }
 
 // Until the first switch, make_fcontext()'s own record is in place, and ends in two base addresses.

@@ -106,18 +106,21 @@ struct range memory_around(struct fibers *fibers, uint64_t address)
     struct heap_block block = heap_block_at(fibers->model.context->heap, address);
     if (block.status != HEAP_UNKNOWN)
         return (struct range){block.start, block.start + block.size};
+    const struct symbol *array = debuginfo_symbol_at(fibers->model.context->debuginfo, address);
+    if (array && address - array->address < array->size)
+        return (struct range){array->address, array->address + array->size};
     const struct region *region = target_region_at(fibers_target(fibers), address);
     return region ? (struct range){region->start, region->end} : (struct range){address, address};
 }
 
-struct bounds guess_bounds(struct fibers *fibers, uint64_t base)
+struct bounds guess_bounds(struct fibers *fibers, uint64_t base, uint64_t least_top)
 {
     struct range whole = memory_around(fibers, base);
     if (whole.end - base <= HEADROOM_LIMIT &&
         heap_block_at(fibers->model.context->heap, base).status == HEAP_ALLOCATED)
         return (struct bounds){whole, BOUNDS_BLOCK};
     if (whole.end - base > HEADROOM_LIMIT)
-        whole.end = base + WORD_SIZE;
+        whole.end = least_top;
     if (base - whole.start > GUESSED_SIZE_LIMIT)
         whole.start = align_down(base - GUESSED_SIZE_LIMIT, PAGE_SIZE);
     return (struct bounds){whole, BOUNDS_MAPPING};

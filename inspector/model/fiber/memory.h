@@ -15,11 +15,12 @@ bool is_stack_alive(struct fibers *fibers, const struct sighting *sighting);
 // Whether its stack or its record may come from an allocator whose books cannot be read.
 bool may_be_freed(struct fibers *fibers, const struct sighting *sighting);
 
-// The malloc block that holds an address, or else its mapping.
+// The malloc block that holds an address, or else its variable or its mapping.
 struct range memory_around(struct fibers *fibers, uint64_t address);
 
-// For a stack that the program did not describe: its malloc block, or else its mapping.
-struct bounds guess_bounds(struct fibers *fibers, uint64_t base);
+// For a stack that the program did not describe: the memory around it. If that goes on far above
+// the base, the stack is taken to end at `least_top`.
+struct bounds guess_bounds(struct fibers *fibers, uint64_t base, uint64_t least_top);
 
 // Whether a fiber has run past the low end of its stack, now or earlier.
 bool has_overflowed(struct fibers *fibers, const struct stackful *fiber);

@@ -149,7 +149,7 @@ static bool is_leftover(const struct sighting *inner, const struct sighting *out
 }
 
 // Leaves one sighting of each live fiber, from the highest base down.
-static void choose_sightings(struct fibers *fibers, struct sighting_vector *sightings)
+static void choose_sightings(struct sighting_vector *sightings)
 {
     vector_sort(sightings, compare_sightings);
     size_t kept = 0;
@@ -205,7 +205,7 @@ static void gather(struct model *model, struct stackful_vector *out)
             vector_push(&sightings, running);
         }
     }
-    choose_sightings(fibers, &sightings);
+    choose_sightings(&sightings);
 
     uint64_t floor = 0;
     for (size_t i = sightings.count; i-- > 0;) {

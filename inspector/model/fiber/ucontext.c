@@ -166,7 +166,7 @@ static struct bounds bounds_among(struct fibers *fibers, const struct ucontexts 
         if (stacks[i].start < base && (!found || found->is_dead))
             found = &stacks[i];
     return found ? (struct bounds){{found->start, found->end}, BOUNDS_DECLARED}
-                 : guess_bounds(fibers, base);
+                 : guess_bounds(fibers, base, base + 2 * WORD_SIZE);
 }
 
 // For fibers that save themselves in another context than the one that they were made with.
