@@ -22,9 +22,10 @@ GDB_FILES := $(GDB_SOURCES:%=$(BUILD)/share/coroscope/%)
 .PHONY: coro install-coro uninstall-coro
 coro: $(CORO) $(GDB_FILES)
 
+# Hidden, so that none of our names takes the place of a library's own.
 $(ENGINE_OBJECTS) $(BUILD)/obj/inspector/cli/main.o: $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)
-	$(CC) $(CORO_CPPFLAGS) $(CPPFLAGS) $(CORO_CFLAGS) -MD -MP -c $< -o $@
+	$(CC) $(CORO_CPPFLAGS) $(CPPFLAGS) $(CORO_CFLAGS) -fvisibility=hidden -MD -MP -c $< -o $@
 
 # The assembler reads these, so the compiler's own list of prerequisites lacks them.
 $(BUILD)/obj/inspector/report/page_assets.o: $(wildcard inspector/report/*.css inspector/report/*.js)
