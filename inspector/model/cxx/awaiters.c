@@ -114,7 +114,7 @@ void awaiter_read_call(struct evidence *evidence, struct part *part, uint32_t st
     const struct type *owner = method ? scope_function_info(method)->owner : NULL;
     if (owner && (!awaiter->type || type_size(owner) > type_size(awaiter->type)))
         awaiter->type = owner;
-    if (awaiter->offset || note->owner == NO_STEP || self.is_indexed || self.is_stale)
+    if (awaiter->offset || self.is_indexed || self.is_stale)
         return;
     uint64_t pointer = flow_loaded_from(flow, (struct term){self.origin});
     if (term_is_frame(self) && self.offset >= CXX_HEADER_SIZE)

@@ -35,7 +35,6 @@ struct note {
     const struct scope *inlined; // the call that the coroutine itself makes, or NULL
     enum call_kind call;
     bool stores_index;
-    uint32_t owner;   // one more than the rank of the one point that it serves, or 0; or NO_STEP
     uint32_t resumes; // one more than the rank of a point whose resumption starts here, or 0
 };
 
@@ -77,7 +76,8 @@ void body_deinit(struct body *body);
     for (const struct site *(site) = (body)->sites.items + (body)->first_site[rank];               \
          (site) < (body)->sites.items + (body)->first_site[(rank) + 1]; (site)++)
 
-// Fills in a part's notes from DWARF and symbols, and the end of GCC's body if that is not known.
+// Fills in a part's notes from DWARF and symbols, and where the type's source starts and ends if
+// that is not known.
 void part_annotate(struct part *part, struct cxx_type *type, struct arena *arena);
 
 enum walk_direction {

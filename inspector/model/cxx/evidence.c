@@ -16,6 +16,7 @@ struct gathering {
     struct source_place function;
     struct evidence *all;
     VECTOR_OF(struct mark);
+    struct map owners; // by call: one more than the rank of the point that leads to it, or SIZE_MAX
 
     const struct site *site;
     size_t rank;
@@ -28,19 +29,27 @@ static bool is_users(const struct gathering *gathering, struct source_place plac
     const struct cxx_type *type = gathering->body->type;
     if (place.line == 0)
         return false;
+    if (place.line < gathering->function.line && same_string(place.file, gathering->function.file))
+        return false;
     if (place.line == gathering->function.line && place.column <= gathering->function.column)
         return false;
     // GCC puts much of its own code at the closing brace.
     return place.line != type->last_line || place.column != type->last_column;
 }
 
+static uint64_t call_key(const struct note *note)
+{
+    return note->inlined ? (uintptr_t)note->inlined : (uintptr_t)note;
+}
+
 static void add_mark(struct gathering *gathering, struct part *part, uint32_t step)
 {
-    struct note *note = &part->notes[step];
+    const struct note *note = &part->notes[step];
     if (!is_users(gathering, note->place))
         return;
-    note->owner =
-        note->owner == 0 || note->owner == gathering->rank + 1 ? gathering->rank + 1 : NO_STEP;
+    struct map_entry *owner = map_insert(&gathering->owners, call_key(note));
+    owner->number =
+        owner->number == 0 || owner->number == gathering->rank + 1 ? gathering->rank + 1 : SIZE_MAX;
     vector_push(gathering, (struct mark){part, step, gathering->rank});
 }
 
@@ -196,12 +205,13 @@ static void use_mark(struct gathering *gathering, const struct mark *mark)
     struct evidence *evidence = &gathering->all[mark->rank];
     const struct note *note = &mark->part->notes[mark->step];
     bool is_gcc = gathering->body->type->compiler == CXX_GCC;
-    evidence->is_yield |= note->call == CALL_YIELD && note->owner != NO_STEP;
-    // Code that several points share has the place of any one of them, but their awaiters' type.
-    if (note->call == CALL_SUSPEND || (note->call == CALL_RESUME && note->owner != NO_STEP))
-        awaiter_read_call(evidence, mark->part, mark->step);
-    if (note->owner == NO_STEP)
+    bool is_shared = map_find(&gathering->owners, call_key(note))->number == SIZE_MAX;
+    evidence->is_yield |= note->call == CALL_YIELD && !is_shared;
+    // Code that several points share has the place of any one of them.
+    if (is_shared)
         return;
+    if (note->call != CALL_YIELD)
+        awaiter_read_call(evidence, mark->part, mark->step);
     struct source_place *place = note->call == CALL_RESUME            ? &evidence->hint
                                  : is_gcc || note->call == CALL_YIELD ? &evidence->operand
                                                                       : &evidence->keyword;
@@ -257,6 +267,7 @@ struct evidence *evidence_gather(struct body *body)
     vector_each (mark, &gathering)
         use_mark(&gathering, mark);
     free(gathering.items);
+    map_deinit(&gathering.owners);
     if (body->type->compiler == CXX_GCC)
         awaiters_match_members(body, gathering.all);
     else if (body->type->function)

@@ -55,7 +55,7 @@ static const struct cxx_point *find_point(const struct cxx_type *type, uint64_t 
     size_t rank = cxx_rank_of_index(type, index);
     if (has_ended) {
         // If an exception leaves the body, GCC sets the index to 0.
-        bool has_escaped = type->compiler == CXX_GCC && index == 0;
+        bool has_escaped = type->compiler == CXX_GCC && index == 0 && type->frame_type;
         bool is_final = type->has_final_index
                             ? rank == type->point_count
                             : type->has_unseen_stores ||
@@ -111,7 +111,8 @@ static bool decode(const struct cxx_type_vector *types, uint64_t address, uint64
     }
     if (!found)
         return false;
-    if (!found->release.marks_index || found->release.is_custom || resume == 0)
+    if (!found->release.marks_index || found->release.is_custom || !found->frame_type ||
+        resume == 0)
         out->flags |= COROUTINE_UNCONFIRMED;
     if (found->is_start_inferred && out->state == COROUTINE_UNSTARTED)
         out->flags |= COROUTINE_STATE_INFERRED;

@@ -103,17 +103,18 @@ static int cost_of_match(const struct alignment *alignment, size_t point, size_t
     const struct evidence *evidence = &alignment->evidence[point];
     const struct keyword *keyword = &alignment->keywords.items[index];
     struct source_place anchor = anchor_place(evidence);
-    if (anchor.line) {
-        bool may_be_several = keyword->macro.line || anchor.column == 0;
-        return index == alignment->anchors[point] ||
-                       (may_be_several && covers(keyword, position_of(anchor)))
-                   ? 0
-                   : NEVER;
-    }
-    if (alignment->is_anchored[index] && !keyword->macro.line)
+    bool may_be_several = keyword->macro.line || anchor.column == 0;
+    bool is_named = anchor.line && (index == alignment->anchors[point] ||
+                                    (may_be_several && covers(keyword, position_of(anchor))));
+    if (is_named)
+        return 0;
+    // GCC keeps to the order of the source, which can outweigh a place that it has moved.
+    int cost = anchor.line ? 6 : alignment->is_anchored[index] && !keyword->macro.line ? 3 : 0;
+    if (cost > 0 &&
+        (!is_gcc(alignment) || (anchor.line && alignment->anchors[point] == NO_KEYWORD)))
         return NEVER;
     struct position statement = position_of(evidence->statement);
-    int cost = keyword->is_macro + (keyword->never_suspends && !is_gcc(alignment) ? 4 : 0);
+    cost += keyword->is_macro + (keyword->never_suspends && !is_gcc(alignment) ? 4 : 0);
     if (statement.line && statement.column &&
         (position_compare(statement, keyword->statement) < 0 ||
          position_compare(statement, keyword->end) > 0))
@@ -139,7 +140,7 @@ static int cost_of_unplaced_point(const struct alignment *alignment, size_t poin
 {
     if (!anchor_place(&alignment->evidence[point]).line)
         return 7;
-    return alignment->anchors[point] == NO_KEYWORD ? 0 : 3;
+    return alignment->anchors[point] == NO_KEYWORD ? 0 : is_gcc(alignment) ? 7 : 3;
 }
 
 static int *cell(const struct alignment *alignment, int *table, size_t points, size_t keywords)
@@ -235,7 +236,9 @@ static void decide_from_source(const struct alignment *alignment, size_t number,
     bool has_rival = rival_cost < best_cost + CLEAR_LEAD;
     int without = cost_without(alignment, number);
     if (anchor_place(&alignment->evidence[number]).line)
-        take_keyword(point, &keywords[best], has_rival, has_rival ? keywords[rival].start.line : 0);
+        take_keyword(point, &keywords[best],
+                     has_rival || cost_of_match(alignment, number, best) > 0,
+                     has_rival ? keywords[rival].start.line : point->base.place.line);
     else if (best_cost <= without || !point->base.place.line)
         take_keyword(point, &keywords[best],
                      has_rival || without < best_cost + CLEAR_LEAD ||

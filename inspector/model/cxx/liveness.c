@@ -147,14 +147,28 @@ static enum verdict judge_in_block(const struct coroutine *coroutine, struct hea
     return ALIVE;
 }
 
+// GCC marks what it destroys, so only stray words that never were a frame are left to fear.
+static enum verdict judge_marked(const struct target *target, const struct coroutine *coroutine,
+                                 struct heap_block block)
+{
+    const struct cxx_type *type = cxx_type_of(coroutine->point->type);
+    if (type->frame_type || block.status == HEAP_ALLOCATED)
+        return ALIVE;
+    const struct region *region = target_region_at(target, coroutine->address);
+    if (region && !region->path && !thread_with_stack_at(target, region))
+        return ALIVE;
+    return coroutine->state == COROUTINE_FINISHED ? DEAD : judge_outside_heap(target, coroutine);
+}
+
 static enum verdict judge_allocated(const struct model_context *context,
                                     const struct coroutine *coroutine, struct heap_block block)
 {
     const struct cxx_type *type = cxx_type_of(coroutine->point->type);
     const struct cxx_release *release = &type->release;
     bool has_ended = coroutine->state == COROUTINE_FINISHED;
+
     if (release->marks_index)
-        return ALIVE;
+        return judge_marked(context->target, coroutine, block);
     enum verdict owning = block.status == HEAP_ALLOCATED ? judge_in_block(coroutine, block) : DEAD;
     if (block.status == HEAP_ALLOCATED && release->frees && !release->keeps)
         return owning == DEAD && release->is_unbound ? UNDECIDED : owning;

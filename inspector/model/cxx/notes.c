@@ -1,5 +1,6 @@
 // Lays what DWARF says over a function's code.
 #include "model/cxx/body.h"
+#include "model/cxx/source.h"
 
 enum call_kind call_kind_of(const char *function_name)
 {
@@ -147,17 +148,23 @@ static const struct scope *own_scope(const struct part *part, const struct cxx_t
     return scope;
 }
 
-// GCC gives its dispatch the place of the closing brace.
-static void find_closing_brace(const struct part *part, struct cxx_type *type)
+// Both compilers put code at the function's name, and GCC at its closing brace too.
+static void find_extent(const struct part *part, struct cxx_type *type)
 {
+    struct source_place first = type->declared, last = {0};
     for (uint32_t i = 0; i < part->flow.steps.count; i++) {
         struct source_place place = part->notes[i].place;
-        bool is_later = place.line != type->last_line ? place.line > type->last_line
-                                                      : place.column > type->last_column;
-        if (is_later && same_string(place.file, type->declared.file)) {
-            type->last_line = place.line;
-            type->last_column = place.column;
-        }
+        if (!place.line || (first.line && !same_string(place.file, first.file)))
+            continue;
+        if (!first.line || (!type->declared.line && place.line < first.line))
+            first = (struct source_place){place.file, place.line};
+        if (position_compare(position_of(place), position_of(last)) > 0)
+            last = place;
+    }
+    type->declared = first;
+    if (type->compiler == CXX_GCC && type->last_line == 0) {
+        type->last_line = last.line;
+        type->last_column = last.column;
     }
 }
 
@@ -178,8 +185,8 @@ void part_annotate(struct part *part, struct cxx_type *type, struct arena *arena
         if (flow_calls(flow, i) && !note->inlined)
             note->call = call_kind_at(flow, i);
     }
-    if (type->compiler == CXX_GCC && type->last_line == 0)
-        find_closing_brace(part, type);
+    if (part->scope == type->function)
+        find_extent(part, type);
     part->marks_statements = part->scope && marks_statements(type);
     for (size_t i = 0; part->marks_statements && i < flow->ranges.count; i++)
         annotate_statements(part, type, flow->ranges.items[i]);

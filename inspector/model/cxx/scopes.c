@@ -136,7 +136,9 @@ static void choose_slot(struct reading *reading, const struct candidate *candida
 {
     const struct cxx_point *point = &reading->body.type->points[rank];
     for (size_t i = 0; i < candidate->slot_count; i++) {
-        if (is_written(reading, candidate, i, rank) && is_latest(reading, candidate, i, rank)) {
+        if (is_written(reading, candidate, i, rank) && is_latest(reading, candidate, i, rank) &&
+            (is_needed(reading, candidate, i, rank) ||
+             (candidate->slot_count == 1 && !candidate->has_other_value))) {
             variable->slot.offset = candidate->slots[i];
             variable->is_spent = !is_needed(reading, candidate, i, rank);
             variable->is_inferred =
