@@ -11,14 +11,15 @@
 #define DELETED_SUFFIX " (deleted)"
 
 enum {
-    MODULE_LIMIT = 32768
+    MODULE_LIMIT = 32768,
+    COPY_LIMIT = 16, // of one file: as many as the dynamic linker has namespaces
 };
 
 struct survey {
     struct target *target;
     const struct auxv *auxv;
     struct module_vector found;
-    struct map refused_paths; // by hash: files that turned out to be no modules
+    struct map copies; // by a hash of the path; at the limit for a file that is no module
     size_t unverified;
 };
 
@@ -26,6 +27,12 @@ static void rename_module(struct module *module, const char *path)
 {
     free((char *)module->path);
     module->path = must_copy_string(path);
+}
+
+static bool has_room_for(struct survey *survey, const char *path)
+{
+    return survey->found.count < MODULE_LIMIT &&
+           (!*path || map_insert(&survey->copies, hash_string(path))->number++ < COPY_LIMIT);
 }
 
 static struct module *add_module(struct survey *survey, uint64_t start, const char *path,
@@ -39,10 +46,9 @@ static struct module *add_module(struct survey *survey, uint64_t start, const ch
     return module;
 }
 
-static bool fits(const struct survey *survey, uint64_t start, const struct elf_image *image)
+static bool fits(uint64_t start, const struct elf_image *image)
 {
-    return survey->found.count < MODULE_LIMIT && start % TARGET_PAGE == 0 &&
-           image->span.end - image->span.start <= UINT64_MAX - start &&
+    return start % TARGET_PAGE == 0 && image->span.end - image->span.start <= UINT64_MAX - start &&
            (image->header.e_type == ET_DYN || start == image->span.start);
 }
 
@@ -78,9 +84,8 @@ static struct error *add_from_file(struct survey *survey, const struct region *f
     uint8_t byte;
     if (target->kind != TARGET_CORE || next == target->regions.items + target->regions.count ||
         !same_string(next->path, first->path) || first->start % TARGET_PAGE != 0 ||
-        survey->found.count >= MODULE_LIMIT ||
-        map_find(&survey->refused_paths, hash_string(first->path)) ||
-        target_read_block(target, first->start, &byte, 1) == 1)
+        target_read_block(target, first->start, &byte, 1) == 1 ||
+        !has_room_for(survey, first->path))
         return NULL;
     struct module *module = add_module(survey, first->start, first->path, NULL);
     if (target->options.program && holds_entry(survey, first))
@@ -93,7 +98,7 @@ static struct error *add_from_file(struct survey *survey, const struct region *f
         warning_add("cannot find a build of %s that fits the core, so its functions and coroutines "
                     "are missing; name the program with -e, or that machine's files with --sysroot",
                     module->path);
-    map_add(&survey->refused_paths, hash_string(first->path));
+    map_insert(&survey->copies, hash_string(first->path))->number = COPY_LIMIT;
     survey->found.count--;
     module_destroy(module);
     return NULL;
@@ -113,7 +118,8 @@ static struct error *survey_mapped_files(struct survey *survey)
         SCOPED(elf_image_deinit) struct elf_image image = {0};
         if (!elf_image_from_memory(survey->target, region->start, &image))
             TRY(add_from_file(survey, region));
-        else if (fits(survey, region->start, &image) && is_loaded(survey->target, region, &image))
+        else if (fits(region->start, &image) && is_loaded(survey->target, region, &image) &&
+                 has_room_for(survey, region->path))
             add_module(survey, region->start, region->path, &image);
     }
     return NULL;
@@ -122,7 +128,8 @@ static struct error *survey_mapped_files(struct survey *survey)
 static struct module *add_from_memory(struct survey *survey, uint64_t start, const char *path)
 {
     SCOPED(elf_image_deinit) struct elf_image image = {0};
-    if (!elf_image_from_memory(survey->target, start, &image) || !fits(survey, start, &image))
+    if (!elf_image_from_memory(survey->target, start, &image) || !fits(start, &image) ||
+        !has_room_for(survey, path))
         return NULL;
     return add_module(survey, start, path, &image);
 }
@@ -289,7 +296,7 @@ struct error *target_find_modules(struct target *target, const struct auxv *auxv
         add_from_memory(&survey, auxv->vdso, VDSO_NAME);
     install(target, &survey.found);
     vector_deinit(&survey.found);
-    map_deinit(&survey.refused_paths);
+    map_deinit(&survey.copies);
     TRY(error);
 
     settle_permissions(target);
