@@ -265,7 +265,8 @@ enum link_verdict link_judge(struct links *links, const struct link *link)
     enum link_verdict verdict = judge(links, link);
     // A coroutine that only has a latch at hand need not be one of those that count it down. One
     // that nobody can await has no other way to be heard from.
-    bool is_doubtful = link->way->is_from_argument && link->way->rank != RANK_RULED &&
-                       !cxx_type_of(link->child->point->type)->frees_itself;
+    bool is_doubtful =
+        link->way->is_from_argument && link->way->rank != RANK_RULED &&
+        (link->way->rank < RANK_KIN || !cxx_type_of(link->child->point->type)->frees_itself);
     return is_doubtful && verdict == LINK_CERTAIN ? LINK_INFERRED : verdict;
 }

@@ -38,7 +38,7 @@ enum way_rank rank_after(enum way_rank rank, const char *member)
     static const char downward[] =
         "=self child callee awaitee inner leaf =top =root current active nested =done =own owned "
         "=sub subtask result value yield waitingon waitingfor waitson blockedon =this sibling "
-        "cancel cleanup =exit";
+        "cancel cleanup =exit reader writer";
     static const char continuation[] =
         "continu =cont waiter caller consumer precursor resum joiner "
         "awaitedby awaitedfrom awaitingco awaitingh =waiting =then ondone oncomplet onfinish";

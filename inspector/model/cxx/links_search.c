@@ -164,6 +164,7 @@ static bool is_latch(struct object object)
         struct object field = object_field(object, &members[i]);
         const struct type *type = standard_wrapped(field).type ?: field.type;
         if (type_unalias(type)->kind == TYPE_INTEGER &&
+            !name_has_any(members[i].name, "byte size time tries item") &&
             (name_has_any(members[i].name, "remain pending outstanding =left unfinished") ||
              is_named_for_joining(object.type)))
             return true;
