@@ -3,6 +3,7 @@
 import shutil
 
 import pytest
+
 from support.build import BASIC_BUILDS, build, check_run, line_of
 from support.cores import crash
 from support.paths import FIXTURES
@@ -166,7 +167,10 @@ def test_a_frame_is_found_though_its_address_is_in_no_register(compiler, level):
     addresses = dict(reported(core))
     doomed, parent = [frame for frame in frames("-c", core) if frame["kind"] == "coroutine"]
     assert (doomed["function"], doomed["line"]) == ("doomed", line_of(CRASHES, "doomed"))
-    assert (parent["address"], parent["line"]) == (addresses["root"], line_of(CRASHES, "awaits-doomed"))
+    assert (parent["address"], parent["line"]) == (
+        addresses["root"],
+        line_of(CRASHES, "awaits-doomed"),
+    )
     assert listed(core)[addresses["bystander"]]["state"] == "unstarted"
 
 
@@ -217,7 +221,9 @@ def test_elided_frames_live_as_long_as_their_place():
     assert child["awaited_by"] == [addresses["waiting"]]
     assert found[addresses["on-stack"]]["line"] == line_of(ELIDED, "counter")
     for name in ("child", "on-stack", "waiting"):
-        assert ("elided" in coro("show", addresses[name], "-c", core).stdout.replace("elided.cpp", "")) == (name != "waiting")
+        assert (
+            "elided" in coro("show", addresses[name], "-c", core).stdout.replace("elided.cpp", "")
+        ) == (name != "waiting")
 
 
 @pytest.mark.parametrize(

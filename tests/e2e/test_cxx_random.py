@@ -1,6 +1,7 @@
 """Generated C++ programs, against the truth that a second build of each one prints."""
 
 import pytest
+
 from support.build import BASIC_BUILDS, COMPILERS
 from support.cxx_score import LEVELS, Score, score_frames, score_variables, subject
 

@@ -235,7 +235,9 @@ class Writer:
         self.put(opening)
         self.body(lambda: self.statements(size, 0))
         self.put(closing + "\n")
-        self.functions.append(Function(shown, call + "({0}, mix({0}, 0))", result in LAZY_TYPES, self.steps))
+        self.functions.append(
+            Function(shown, call + "({0}, mix({0}, 0))", result in LAZY_TYPES, self.steps)
+        )
 
     def long_function(self) -> None:
         def write() -> None:
@@ -246,7 +248,9 @@ class Writer:
         self.put("Task<> long_body(long seed, long budget)\n{")
         self.body(write)
         self.put("}\n")
-        self.functions.append(Function("long_body", "long_body({0}, mix({0}, 0))", False, self.steps))
+        self.functions.append(
+            Function("long_body", "long_body({0}, mix({0}, 0))", False, self.steps)
+        )
 
     def program(self, functions: int, long_body: bool) -> str:
         self.put('#include "runtime.h"\n#define LOCAL_AWAIT(operand) sink = co_await operand\n')

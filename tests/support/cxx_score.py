@@ -178,7 +178,12 @@ def main(first_seed: int, count: int) -> None:
                 present.add(score_variables(case))
                 absent.add(score_frames(case, with_source=False))
         kinds = ("right", "inferred", "misguessed", "unknown")
-        cells = [compiler, present.frames, present.lines.total(), len(present.faults + absent.faults)]
+        cells = [
+            compiler,
+            present.frames,
+            present.lines.total(),
+            len(present.faults + absent.faults),
+        ]
         cells += [_percentages(score.lines, *kinds) for score in (present, absent)]
         cells.append(_percentages(present.variables, *kinds[:3], "lost"))
         print("|", " | ".join(map(str, cells)), "|", flush=True)

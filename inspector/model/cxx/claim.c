@@ -172,6 +172,8 @@ read_place(struct cxx_model *model, const struct native_frame *frame, const stru
             place->calls_suspend = call_kind_at(&flow, step) == CALL_SUSPEND;
             place->resumes = resumes_argument(&flow, step);
             place->transfers = place->resumes && (!is_own || only_returns(&flow, step));
+            place->resumes |= callee && strstr(callee->name, "16coroutine_handle") &&
+                              (strstr(callee->name, "6resumeEv") || strstr(callee->name, "clEv"));
         }
     }
     flow_deinit(&flow);
@@ -301,6 +303,16 @@ static bool has_lasting_way(const struct native_place *place)
     return false;
 }
 
+// From await_suspend on, others may resume a coroutine and even destroy it.
+static bool has_moved_on(const struct cxx_model *model, const struct native_place *place,
+                         const struct coroutine *found)
+{
+    struct frame_finder *finder = model->base.context->finder;
+    struct coroutine resting;
+    return found ? !finder->at(finder, found->address, &resting)
+                 : place->resumes || has_lasting_way(place);
+}
+
 struct claim cxx_claim(struct model *base, const struct native_frame *frame)
 {
     struct cxx_model *model = cxx_model_of(base);
@@ -324,14 +336,9 @@ struct claim cxx_claim(struct model *base, const struct native_frame *frame)
     cxx_prepare(type);
     struct claim claim = {CLAIM_RUNNING, .type = &type->base};
     bool is_found = find_frame(model, &subject, place, frame, &claim.coroutine);
-    // From await_suspend on, others may resume the coroutine and even destroy it.
-    struct coroutine resting;
     bool is_suspending =
         subject.inner ? call_kind_in(subject.inner->scope) == CALL_SUSPEND : place->calls_suspend;
-    if (is_suspending &&
-        (!is_found ||
-         !base->context->finder->at(base->context->finder, claim.coroutine.address, &resting)) &&
-        (is_found || place->resumes || has_lasting_way(place)))
+    if (is_suspending && has_moved_on(model, place, is_found ? &claim.coroutine : NULL))
         return (struct claim){CLAIM_PLUMBING};
     bool has_let_go = !frame->source->is_inlined && !subject.is_ramp && !has_lasting_way(place);
     if (!is_found && has_let_go)
