@@ -27,7 +27,7 @@ class _Engine:
         self._answers = inferior.Answers(subject, True)
 
     def _freshness(self, selected_thread_only: bool) -> str:
-        thread = gdb.selected_thread()
+        thread = threads.selected()
         moment = changes.contents, thread
         # No event tells one hit of a breakpoint that does not stop from the next.
         if thread and thread.is_running():

@@ -95,7 +95,7 @@ class Answers:
         return [subject.kind, subject.pid, core, subject.program, subject.sysroot, *folders]
 
     def _selected(self) -> list[Word]:
-        thread = gdb.selected_thread()
+        thread = threads.selected()
         return [threads.kernel_id(thread)] if thread else []
 
     def _threads(self) -> list[Word]:

@@ -94,7 +94,7 @@ _choice: _Choice | None = None
 
 def _circumstances() -> object:
     """A choice lasts until the inferior runs, or the user selects another thread or frame."""
-    thread = gdb.selected_thread()
+    thread = threads.selected()
     frame = gdb.selected_frame() if thread and thread.is_stopped() else None
     return changes.runs, thread, frame and frame.level()
 

@@ -31,6 +31,9 @@ def _resume(command: str, quietly: bool = False) -> None:
         gdb.execute(f"with suppress-cli-notifications on -- {command}" if quietly else command)
     finally:
         gdb.events.stop.disconnect(note_stop)
+    # In non-stop mode, GDB does not switch to the thread that stopped.
+    if stops and stops[-1].inferior_thread:
+        stops[-1].inferior_thread.switch()
     # An event lists the breakpoints whose conditions failed too, and those that are now deleted.
     listed = getattr(stops[-1], "breakpoints", ()) if stops else ()
     is_users = any(

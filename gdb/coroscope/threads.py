@@ -23,6 +23,13 @@ _DEBUGGER_SIGNALS = {signal.SIGTRAP, signal.SIGSTOP, signal.SIGINT}
 _FAULTS = {signal.SIGSEGV, signal.SIGBUS, signal.SIGILL, signal.SIGFPE}
 
 
+def selected() -> gdb.InferiorThread | None:
+    try:
+        return gdb.selected_thread()
+    except SystemError:  # in non-stop mode, it may have exited
+        return None
+
+
 def kernel_id(thread: gdb.InferiorThread) -> int:
     # Some remote stubs give it as the thread id, and none as the LWP.
     pid, lwp, tid = thread.ptid
@@ -35,7 +42,7 @@ def register(frame: gdb.Frame, name: str) -> int:
 
 @contextlib.contextmanager
 def selection_kept() -> Iterator[None]:
-    thread = gdb.selected_thread()
+    thread = selected()
     frame = gdb.selected_frame() if thread and thread.is_stopped() else None
     try:
         yield
@@ -99,8 +106,8 @@ def remember_others() -> list[list[Word]]:
     if _remembered_at != changes.other_threads:
         _remembered.clear()
         _remembered_at = changes.other_threads
-    selected = gdb.selected_thread()
-    others = [t for t in gdb.selected_inferior().threads() if t != selected and t.is_stopped()]
+    current = selected()
+    others = [t for t in gdb.selected_inferior().threads() if t != current and t.is_stopped()]
     unread = [thread for thread in others if thread.global_num not in _remembered]
     if unread:
         with selection_kept():
@@ -110,11 +117,11 @@ def remember_others() -> list[list[Word]]:
 
 def describe(selected_only: bool) -> list[Word]:
     """How many threads are running, then each stopped one, the selected one first."""
-    selected = gdb.selected_thread()
-    wanted = [selected] if selected_only else gdb.selected_inferior().threads()
+    current = selected()
+    wanted = [current] if selected_only else gdb.selected_inferior().threads()
     described = []
     # While a breakpoint's condition is tested, its thread is said to run but can be read.
     with contextlib.suppress(gdb.error):
-        described += [_describe(selected)] if selected else []
+        described += [_describe(current)] if current else []
     described += [] if selected_only else remember_others()
     return [len(wanted) - len(described), *(word for each in described for word in each)]

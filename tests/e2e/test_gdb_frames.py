@@ -139,6 +139,24 @@ def test_frames_and_handles_print(shop):
         assert f"#0  {shop.serve}" in gdb(f"coro select {awaiter}")
 
 
+@each_model
+def test_another_threads_coroutine_is_seen_running_and_can_be_selected(shop, tmp_path):
+    def check(main_thread):
+        gdb(f"thread {main_thread}")
+        assert gdb.frames()[-1]["function"] == "main"
+        assert re.match(r"#1  price  \[running]", gdb(f"coro select {address}"))
+        assert "in price" in gdb("frame")
+
+    with shop.debug("threads") as gdb:
+        gdb("break discount", "run")
+        address = gdb.coroutine()["address"]
+        # In GDB 13 a printer must not switch threads while a filtered frame is printed.
+        assert "<price, running" in gdb("thread apply all bt full")
+        check(1)
+        gdb(f"gcore {tmp_path}/core", "kill", f"core-file {tmp_path}/core")
+        check(2)
+
+
 @each_debugger
 def test_nothing_stale_is_shown(shop, tmp_path):
     with shop.debug() as gdb:

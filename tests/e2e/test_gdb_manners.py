@@ -14,7 +14,7 @@ import pytest
 from support.build import check_run
 from support.cores import GDB_BATCH, crash
 from support.debugger import EXTENSION, debugger, environment, gdb_command, started
-from support.paths import BUILD, CORO
+from support.paths import BUILD, CORO, ROOT
 from support.shop import Shop, each_debugger, each_model
 
 
@@ -203,3 +203,19 @@ def test_a_program_that_is_linked_with_corolib_loads_it():
     assert "has been declined" in subprocess.getoutput(f"gdb -nx -batch {demo}")
     trusting = ["-iex", f"add-auto-load-safe-path {share}"]
     assert "suspend" in check_run([*GDB_BATCH, *trusting, "-ex", "coro types", demo])
+
+
+def test_the_session_in_the_manual_is_true():
+    def plain(text):
+        text = re.sub(
+            r"(?m)^(\[Thread debugging|Using host|Starting program|warning: Source).*", "", text
+        )
+        text = re.sub(r" *// @.*|/\S*/(?=[\w.]+[:,])", "", text)
+        return re.sub(r"0x[0-9a-f]+|(?<=Thread )\d+", "N", text).split()
+
+    session = re.search(r"```console\n(.*?)```", (ROOT / "docs/gdb.md").read_text(), re.DOTALL)
+    steps = [step.partition("\n") for step in session[1].split("(gdb) ")[1:]]
+    assert len(steps) > 8
+    with debugger(Shop("cxx", "gcc", "-O0").program) as gdb:
+        for command, _, expected in steps:
+            assert plain(gdb(command)) == plain(expected), command

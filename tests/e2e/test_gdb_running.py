@@ -151,6 +151,14 @@ def test_a_breakpoint_on_an_instance_goes_with_it(shop):
 
 
 @each_debugger
+def test_next_changes_threads_in_non_stop_mode_too(shop):
+    with shop.debug("threads") as gdb:
+        gdb("set non-stop on", "tbreak *note if $rdi == 200", "run", "thread 2", "coro up")
+        assert "@price-after" in gdb("coro next 2")
+        assert gdb.value("coro print id") == "2"
+
+
+@each_debugger
 def test_ctrl_c_ends_a_step(shop):
     with shop.debug("stall") as gdb:
         stop_in_second_client(gdb)
