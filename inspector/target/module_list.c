@@ -64,16 +64,11 @@ static bool is_loaded(const struct target *target, const struct region *first,
         const struct region *region = target_region_at(target, last);
         if (segment->p_flags & PF_X && (!region || (!region->executable && !region->guessed)))
             return false;
-        if (segment->p_flags & PF_W && segment->p_offset > 0 && (!region || region == first))
+        if (segment->p_flags & PF_W && segment->p_offset > 0 &&
+            (!region || region == first || !same_string(region->path, first->path)))
             return false;
     }
     return true;
-}
-
-static bool holds_entry(const struct survey *survey, const struct region *first)
-{
-    const struct region *region = target_region_at(survey->target, survey->auxv->program_headers);
-    return region == first;
 }
 
 // A core lacks the headers if it is cut short, or if coredump_filter left them out.
@@ -88,13 +83,14 @@ static struct error *add_from_file(struct survey *survey, const struct region *f
         !has_room_for(survey, first->path))
         return NULL;
     struct module *module = add_module(survey, first->start, first->path, NULL);
-    if (target->options.program && holds_entry(survey, first))
+    bool is_program = first == target_region_at(target, survey->auxv->program_headers);
+    if (target->options.program && is_program)
         TRY(module_use_file(module, target->options.program));
     if (module_find_file(module)) {
         survey->unverified++;
         return NULL;
     }
-    if (first->executable || next->executable || holds_entry(survey, first))
+    if (first->executable || next->executable || is_program)
         warning_add("cannot find a build of %s that fits the core, so its functions and coroutines "
                     "are missing; name the program with -e, or that machine's files with --sysroot",
                     module->path);
@@ -113,7 +109,7 @@ static struct error *survey_mapped_files(struct survey *survey)
 {
     vector_each (region, &survey->target->regions) {
         if (!region->path || region->offset != 0 || region->shared ||
-            is_within_last(survey, region->start) || starts_with(region->path, "["))
+            is_within_last(survey, region->start))
             continue;
         SCOPED(elf_image_deinit) struct elf_image image = {0};
         if (!elf_image_from_memory(survey->target, region->start, &image))

@@ -296,8 +296,7 @@ struct error *process_open(struct target *target)
     if (target->pid == getpid())
         return error_new("process %d is coro itself; give -p the program's id", named);
     // Those are kthreadd and its children.
-    if (!strstr(text.chars, "\nVmSize:") && (named == 2 || strstr(text.chars, "\nPPid:\t2\n")) &&
-        !task_has_ended(&status))
+    if (!status.has_memory && !task_has_ended(&status) && (named == 2 || status.parent == 2))
         return error_new("process %d is a kernel thread; give -p a program's id", named);
 
     struct process *process = target->state = NEW(struct process);

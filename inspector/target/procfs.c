@@ -128,6 +128,10 @@ struct task_status procfs_parse_status(const char *text)
             status.state = *value;
         else if ((value = after(line, "Tgid:")))
             status.process = (pid_t)strtol(value, NULL, 10);
+        else if ((value = after(line, "PPid:")))
+            status.parent = (pid_t)strtol(value, NULL, 10);
+        else if (after(line, "VmSize:"))
+            status.has_memory = true;
         else if ((value = after(line, "TracerPid:")))
             status.tracer = (pid_t)strtol(value, NULL, 10);
         else if ((value = after(line, "Threads:")))

@@ -30,11 +30,11 @@ void procfs_parse_smaps(const char *text, struct usage_vector *out);
 
 struct task_status {
     char state; // as in ps
-    pid_t process, tracer;
+    pid_t process, parent, tracer;
     uint64_t thread_count;
     uint64_t users[3], groups[3];  // real, effective and saved
     uint64_t permitted, effective; // capabilities
-    bool has_seccomp_filter;
+    bool has_memory, has_seccomp_filter;
 };
 
 struct task_status procfs_parse_status(const char *text);
