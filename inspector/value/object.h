@@ -64,7 +64,9 @@ struct variable_vector {
     VECTOR_OF(struct variable);
 };
 
-// Appends the arguments and locals of a native frame that are in scope: from `scope` outwards, up
-// to its function. Bytes are put in the arena.
+// Appends the arguments and locals of a native frame that are in scope, innermost first, but
+// not those whose declaration is yet to be reached. Bytes are put in the arena.
+void variables_of_frame(const struct source_frame *frame, const struct activation *activation,
+                        struct arena *arena, struct variable_vector *out);
 void variables_in_scope(const struct scope *scope, const struct activation *activation,
                         struct arena *arena, struct variable_vector *out);
