@@ -10,7 +10,6 @@
 struct unit_finder {
     struct spans units;
     struct cursor tables; // what is unread of .debug_aranges
-    struct map has_table; // by the unit's offset
     size_t next_unit;
 };
 
@@ -19,7 +18,6 @@ void unit_finder_destroy(struct unit_finder *finder)
     if (!finder)
         return;
     spans_deinit(&finder->units);
-    map_deinit(&finder->has_table);
     free(finder);
 }
 
@@ -41,23 +39,20 @@ static uint64_t read_table(struct image *image, struct cursor *tables, struct ra
     return unit;
 }
 
-// Clang writes no tables, and its units may be linked with GCC's.
+// The tables first, then the units' roots: Clang writes no tables, or incomplete ones.
 static bool read_next_unit(struct image *image, struct range_vector *ranges, uint64_t *offset)
 {
     struct unit_finder *finder = image->unit_finder;
     if (finder->tables.left > 0) {
         *offset = read_table(image, &finder->tables, ranges);
-        if (ranges->count > 0)
-            map_add(&finder->has_table, *offset);
         return true;
     }
-    if (finder->has_table.count == 0)
+    if (finder->next_unit == 0)
         debug_file_prepare(image->debug->info, image->debug->info->section.size);
     if (!unit_offset_numbered(image->debug->info, finder->next_unit, offset))
         return false;
     finder->next_unit++;
-    struct unit *unit =
-        map_find(&finder->has_table, *offset) ? NULL : unit_at(image->debug->info, *offset);
+    struct unit *unit = unit_at(image->debug->info, *offset);
     if (unit && unit->type == 0) {
         struct skimmer skimmer = skimmer_at(unit, unit->root);
         struct skimmed root;

@@ -169,12 +169,25 @@ static struct entry answer(const struct query *query, bool is_c)
     return is_c && query->is_ambiguous ? (struct entry){0} : query->found;
 }
 
+// With -gsimple-template-names, all instances of a template have one name.
+static bool name_lacks_arguments(struct entry declaration, const char *name)
+{
+    children_each (child, declaration)
+        if (child.tag == DW_TAG_template_type_parameter ||
+            child.tag == DW_TAG_template_value_parameter ||
+            child.tag == DW_TAG_GNU_template_parameter_pack)
+            return !strchr(name, '<');
+    return false;
+}
+
 struct entry find_definition(struct entry declaration)
 {
     struct die die;
     die_read_merged(declaration, &die);
-    struct query query = {entry_qualified_name(declaration),
-                          hash_string(die_string(&die, DW_AT_name))};
+    const char *name = die_string(&die, DW_AT_name);
+    if (!name || name_lacks_arguments(declaration, name))
+        return (struct entry){0};
+    struct query query = {entry_qualified_name(declaration), hash_string(name)};
     bool is_c = unit_is_c(declaration.unit);
     search_unit(declaration.unit, &query);
     if (strstr(query.qualified_name, "(anonymous namespace)"))

@@ -58,6 +58,12 @@ def test_least_debug_info(compiler, flag):
     assert [found[0]["function"], found[2]["function"]] == ["fault", "market::weigh"]
 
 
+def test_address_that_the_address_tables_miss():
+    delivery = Delivery("c", "clang", ["-gdwarf-aranges", "-fbasic-block-sections=all"])
+    lines = {frame["function"]: frame["line"] for frame in frames("-c", delivery.core)}
+    assert all(lines[name] == line for name, _, line in delivery.expected_frames()[:5])
+
+
 @pytest.mark.matrix
 def test_fault_in_an_epilogue():
     """Newer Clangs mark its row in a way that libdwarf 20210528 takes for the table's end."""
@@ -65,6 +71,17 @@ def test_fault_in_an_epilogue():
     assert frames("-c", crash(build(source, "clang-19", "-O0")))[0]["line"] == line_of(
         source, "end"
     )
+
+
+@pytest.mark.matrix
+@pytest.mark.parametrize(
+    ("flags", "value"), [([], "{count = 7}"), (["-gsimple-template-names"], "<incomplete type>")]
+)
+def test_declared_template_never_takes_another_instance(flags, value):
+    source = FOLDER / "boxes.cc"
+    other = build(source, "clang-22", flags=[*flags, "-c", "-DDEFINITIONS"], name="boxes.o")
+    frame = frames("--full", "-c", crash(build(source, "clang-22", "-O0", [*flags, other])))[0]
+    assert frame["variables"][0]["value"].endswith(value)
 
 
 def test_libc_has_lines():
