@@ -1,12 +1,18 @@
 #include <inttypes.h>
 
+#include "base/warning.h"
 #include "trace/stack.h"
 #include "unwind/calls.h"
 #include "unwind/fold.h"
 
+enum {
+    MANY_LEFTOVERS = 1000
+};
+
 struct builder {
     struct tracer *tracer;
     struct trace trace;
+    bool is_brief;
     struct stitch_vector natives;
     struct address_vector awaiters;
 };
@@ -103,11 +109,25 @@ static void fold_entries(struct stitch_vector *entries)
     entries->count = kept;
 }
 
+// They are hidden, and yet may be why the program died.
+static void warn_of_leftovers(const struct builder *builder, const struct stitch_vector *entries)
+{
+    size_t hidden = builder->natives.count;
+    vector_each (entry, entries)
+        hidden -= entry->native != NULL;
+    if (builder->trace.thread && !builder->is_brief && hidden >= MANY_LEFTOVERS)
+        warning_add("the stack of thread %d also holds %zu frames, not shown, from coroutines that "
+                    "resumed each other by calls; that can overflow it, as symmetric transfer does "
+                    "when GCC does not optimise",
+                    builder->trace.thread->id, hidden);
+}
+
 static struct trace_frame *finish_frames(struct builder *builder)
 {
     struct await_graph graph = {find_awaiter, note_cycle, builder};
     SCOPED(vector_deinit) struct stitch_vector entries = {0};
     stitch(builder->natives.items, builder->natives.count, &graph, &entries);
+    warn_of_leftovers(builder, &entries);
     fold_entries(&entries);
     struct trace_frame *frames =
         arena_allocate(&builder->tracer->pause.arena, entries.count, sizeof(*frames));
@@ -143,7 +163,8 @@ static void read_switchers(struct builder *builder, const struct trace_start *st
 const struct trace *trace_from(struct tracer *tracer, const struct trace_start *start)
 {
     SCOPED(builder_deinit)
-    struct builder builder = {tracer, .trace = {.thread = start->thread, .host = start->host}};
+    struct builder builder = {tracer, .trace = {.thread = start->thread, .host = start->host},
+                              .is_brief = start->is_brief};
     struct stack_end end = read_stack(tracer, start, TRACE_CALLED_BY, &builder.natives);
     add_reason(&builder, end.reason);
     if (end.model && start->thread)

@@ -198,6 +198,12 @@ def test_a_coroutine_that_drives_another_through_plain_functions(compiler, level
     assert running == ["bottom", "driver"]
 
 
+def test_many_hidden_leftovers_are_warned_of():
+    for rounds, count in [(3, 0), (2000, 1)]:
+        warnings = coro_json("bt", "-c", chain_core("gcc", "-O0", [], "rounds", rounds))["warnings"]
+        assert sum("overflow" in warning for warning in warnings) == count
+
+
 def test_a_cycle_ends_the_chain_and_not_the_backtrace():
     trace = backtrace(chain_core("gcc", "-O2", [], "cycle", 2))
     chain = marked(CHAINS, "fault", "sleeper", "link_to", "link_to")
