@@ -125,7 +125,7 @@ static void append_plain_locals(const struct native_frame *running, struct arena
                                 struct variable_vector *out)
 {
     SCOPED(vector_deinit) struct variable_vector all = {0};
-    variables_in_scope(running->source->scope, running->activation, arena, &all);
+    variables_of_frame(running->source, running->activation, arena, &all);
     vector_each (variable, &all)
         if (!starts_with(variable->name, "coro_") && !starts_with(variable->name, "__") &&
             !same_string(variable->name, "self") &&
