@@ -3,6 +3,10 @@
 #include "unwind/calls.h"
 #include "unwind/fold.h"
 
+enum {
+    THREAD_FRAME_LIMIT = 1 << 25
+};
+
 // What is known of one address in the code.
 struct site {
     bool is_runtime; // in a library that runs no coroutine of its own
@@ -226,9 +230,14 @@ struct stack_end read_stack(struct tracer *tracer, const struct trace_start *sta
     if ((start->registers->known & needed) != needed)
         return (struct stack_end){.reason =
                                       "the thread is running, so its registers are not known"};
+    // Real stacks do not overlap, but a damaged core can give every thread the same deep one.
+    if (start->thread && tracer->pause.thread_frames > THREAD_FRAME_LIMIT)
+        return (struct stack_end){
+            .reason = "the threads have too many frames in all; the core may be damaged"};
     struct walk walk = walk_start(&tracer->walker, start->registers, start->is_in_call);
     SCOPED(vector_deinit) struct address_vector pcs = {0};
     struct stack_end end = survey(tracer, walk, &pcs);
+    tracer->pause.thread_frames += start->thread ? pcs.count : 0;
     size_t sound = start->may_be_stale ? count_sound_frames(walk, pcs.count) : pcs.count;
     if (sound < pcs.count) {
         pcs.count = sound;

@@ -253,6 +253,6 @@ const char *trace_frame_variables(const struct trace_frame *frame, struct arena 
         return "the coroutine's frame was not found";
     if (!frame->native->source->scope)
         return "there is no debug info for this function";
-    variables_in_scope(frame->native->source->scope, frame->native->activation, arena, out);
+    variables_of_frame(frame->native->source, frame->native->activation, arena, out);
     return NULL;
 }

@@ -12,6 +12,7 @@ struct running_vector {
 struct tracer_pause {
     struct arena arena;
     struct map thread_traces; // by the address of the thread
+    size_t thread_frames;     // walked so far
     bool has_read_stacks;
     struct running_vector running;
     struct map running_indexes; // by the coroutine's address
