@@ -14,7 +14,8 @@
 #define VDSO_SIZE_LIMIT MIB
 
 enum {
-    NEIGHBOUR_LIMIT = 2000
+    NEIGHBOUR_LIMIT = 2000,
+    RENAMED_MODULE_LIMIT = 500, // with more, listing folders for each would take too long
 };
 
 // Makes a file the module's and returns NULL, or says why not. Takes the mapping over.
@@ -73,6 +74,7 @@ static void add_under_root(struct path_vector *paths, const char *root, const ch
     // Systems differ in whether /lib and /bin are links into /usr.
     vector_push(paths, starts_with(path, "/usr/") ? must_format("%s%s", root, path + strlen("/usr"))
                                                   : must_format("%s/usr%s", root, path));
+    vector_push(paths, must_format("%s/lib64/%s", root, path_name(path)));
     vector_push(paths, must_format("%s/%s", root, path_name(path)));
 }
 
@@ -103,22 +105,38 @@ static void list_candidates(const struct module *module, struct path_vector *pat
     }
 }
 
-// A program that came with its core may go by any name.
-static void try_neighbours(struct module *module, const char *core)
+// Tries the files in the same folder as `path` whose names start with a stem.
+static void try_neighbours(struct module *module, const char *path, const char *stem)
 {
-    SCOPED_FREE char *folder = must_format("%.*s.", (int)(path_name(core) - core), core);
-    DIR *listing = opendir(folder);
+    int length = (int)(path_name(path) - path);
+    SCOPED_FREE char *folder = must_format("%.*s.", length, path);
+    DIR *listing = module->file->local_path ? NULL : opendir(folder);
     if (!listing)
         return;
-    folder[strlen(folder) - 1] = '\0';
     const struct dirent *entry;
     for (int i = 0; i < NEIGHBOUR_LIMIT && !module->file->local_path && (entry = readdir(listing));
          i++) {
-        SCOPED_FREE char *path = must_format("%s%s", folder, entry->d_name);
+        if (!starts_with(entry->d_name, stem))
+            continue;
+        SCOPED_FREE char *neighbour = must_format("%.*s%s", length, path, entry->d_name);
         SCOPED_FREE char *reason = NULL;
-        try_path(module, path, &reason);
+        try_path(module, neighbour, &reason);
     }
     closedir(listing);
+}
+
+// With a build id to go by, the name may differ. A copy of libz.so.1.2.13 is usually made under the
+// name of its link, libz.so.1, and a program that came with its core may be called anything.
+static void try_other_names(struct module *module, const struct path_vector *paths)
+{
+    const struct target *target = module->file->target;
+    const char *name = path_name(module->path);
+    SCOPED_FREE char *stem = must_format("%.*s", (int)strcspn(name, ".-"), name);
+    if (module == target->program && target->options.core)
+        try_neighbours(module, target->options.core, "");
+    else if (strstr(name, ".so") && target->modules.count <= RENAMED_MODULE_LIMIT)
+        vector_each (path, paths)
+            try_neighbours(module, *path, stem);
 }
 
 // Headers can stay the same through a small change, so with no build id the date is a hint.
@@ -174,16 +192,15 @@ static void search(struct module *module)
     SCOPED(vector_deinit) struct path_vector paths = {0};
     SCOPED_FREE char *reason = NULL;
     list_candidates(module, &paths);
-    vector_each (path, &paths) {
-        if (!file->local_path)
-            try_path(module, *path, &reason);
-        free(*path);
-    }
+    for (size_t i = 0; i < paths.count && !file->local_path; i++)
+        try_path(module, paths.items[i], &reason);
     const char *core = module == file->target->program ? file->target->options.core : NULL;
-    if (core && !file->local_path && module->build_id.size > 0)
-        try_neighbours(module, core);
-    else if (core && module->build_id.size == 0 && same_string(file->local_path, module->path))
+    if (module->build_id.size > 0)
+        try_other_names(module, &paths);
+    else if (core && same_string(file->local_path, module->path))
         doubt_if_newer(module, core);
+    vector_each (path, &paths)
+        free(*path);
     if (!file->local_path && file->target->fetch_file && module->build_id.size > 0) {
         SCOPED_FREE char *fetched = file->target->fetch_file(&module->build_id);
         if (fetched)

@@ -179,9 +179,9 @@ def test_moved_program(moved, tmp_path):
     found, warnings = listed("-c", moved, "-e", station())
     assert found.items() < announced(moved.output).items()
     assert "plugin.so" in warnings and "--sysroot" in warnings
-    # Files that were collected into one folder are found there.
-    for file in (moved.path, station(), plugin()):
-        shutil.copy(file, tmp_path)
+    # Files that were collected into one folder are found there, even under other names.
+    for file, name in ((moved.path, "core"), (station(), "v2"), (plugin(), "plugin.so.1")):
+        shutil.copy(file, tmp_path / name)
     check_crash(moved, "-c", tmp_path / "core")
 
 
