@@ -1,10 +1,14 @@
 """doctor finds each kind of bug, and nothing in the same program once it is mended."""
 
 import re
+import subprocess
+from pathlib import Path
 
 import pytest
-from support.build import build, line_of
-from support.cores import crash, running
+from support.build import build, cached, check_run, line_of
+from support.cores import TIMEOUT, crash, running
+from support.elf import sections, segments, set_segment
+from support.paths import BUILD
 from support.run import coro, coro_json, coroutines
 
 CXX, COROLIB = "diagnosis/bugs.cpp", "diagnosis/bugs.c"
@@ -54,6 +58,10 @@ def scenario_core(source, scenario, mode, compiler="gcc", level="-O2", **options
     return crash(program, scenario, mode, **options)
 
 
+def holder(core):
+    return core.output.removeprefix("holder ").strip()
+
+
 def findings(*target):
     done = coro_json("doctor", *target, status=1)
     return done["findings"]
@@ -73,7 +81,7 @@ def test_bug_is_found_and_its_twin_is_clean(bug, compiler, level):
     core = scenario_core(source, scenario, "buggy", compiler, level)
     (finding,) = findings("-c", core)
     assert finding["kind"] == kind
-    assert re.search(words.format(holder=core.output[len("holder ") : -1]), finding["message"])
+    assert re.search(words.format(holder=holder(core)), finding["message"])
     names = {found["address"]: found["function"] for found in coroutines("-c", core)}
     culprits = sorted(names[address] for address in finding["coroutines"])
     assert len(culprits) == len(functions)
@@ -117,3 +125,84 @@ def test_clean_text_says_what_was_and_was_not_checked():
     text = coro("doctor", "-c", scenario_core(COROLIB, "lock_order", "fixed")).stdout
     assert text.startswith("No findings among 14 coroutines and 1 thread.")
     assert "stale pointer" in text
+
+
+def test_the_example_server_under_load():
+    with running(BUILD / "examples/kv-server", 0) as server:
+        port = server.output.rsplit(":", 1)[1].strip()
+        load = [
+            "redis-benchmark",
+            "-h",
+            "127.0.0.1",
+            "-p",
+            port,
+            "-l",
+            "-q",
+            "-c",
+            "20",
+            "-n",
+            "999",
+        ]
+        with subprocess.Popen([*load, "-t", "set,get"], stdout=subprocess.PIPE) as clients:
+            try:
+                clients.stdout.read(1)
+                for _ in range(10):
+                    assert_clean("-p", server.pid)
+            finally:
+                clients.kill()
+
+
+@pytest.mark.matrix
+def test_asio_under_load():
+    with running(build("diagnosis/asio_load.cpp")) as service:
+        for _ in range(10):
+            assert assert_clean("-p", service.pid)["lost"]["caveats"] == []
+
+
+def test_a_live_process_is_judged_like_its_core_and_left_running():
+    with running(build(CXX), "lock_order", "buggy", "live") as process:
+        (finding,) = findings("-p", process.pid)
+        assert (finding["kind"], len(finding["coroutines"])) == ("deadlock", 2)
+        assert not any(c["checked"] for c in assert_clean("-p", process.pid, "--no-stop").values())
+        process.stdin.close()
+        assert process.wait(TIMEOUT) == 0
+
+
+def test_a_lock_that_stays_held_survives_the_second_look():
+    with running(build(CXX), "held_mutex", "buggy", "live") as process:
+        (finding,) = findings("-p", process.pid)
+    assert f"held by thread {process.pid}" in finding["message"]
+
+
+def test_a_sleep_is_still_seen_after_an_earlier_pause():
+    with running(build(CXX), "sleeping", "buggy", "live") as process:
+        for _ in range(2):
+            assert [finding["kind"] for finding in findings("-p", process.pid)] == ["blocking"]
+
+
+@pytest.mark.parametrize("scenario", ["joined_reader", "ended_holder", "held_mutex", "own_event"])
+def test_libc_needs_no_debug_info(scenario):
+    def make(folder):
+        libc = bytearray(original.read_bytes())
+        libc[sections(libc)[".note.gnu.build-id"].stop - 1] ^= 0xFF
+        (folder / "libc.so.6").write_bytes(libc)
+
+    original = Path(check_run(["gcc", "-print-file-name=libc.so.6"]).strip())
+    folder = cached("unknown-libc", [original], make)
+    core = scenario_core(CXX, scenario, "buggy", env={"LD_LIBRARY_PATH": folder})
+    (finding,) = findings("-c", core)
+    (expected,) = [bug for bug in BUGS if bug[:2] == (CXX, scenario)]
+    assert finding["kind"] == expected[2]
+    assert re.search(expected[4].format(holder=holder(core)), finding["message"])
+
+
+def test_lost_is_not_claimed_where_pointers_may_be_missing(tmp_path):
+    core = scenario_core(CXX, "dropped_list", "buggy", env={"LD_PRELOAD": "libjemalloc.so.2"})
+    lost = assert_clean("-c", core)["lost"]
+    assert not lost["checked"] and "jemalloc" in lost["caveats"][0]
+
+    whole = bytearray(scenario_core(CXX, "dropped_list", "buggy").path.read_bytes())
+    stack = max(segments(whole), key=lambda s: s.address if s.address < 1 << 47 else 0)
+    set_segment(whole, segments(whole).index(stack), stack._replace(offset=len(whole)))
+    (tmp_path / "core").write_bytes(whole)
+    assert not assert_clean("-c", tmp_path / "core")["lost"]["checked"]

@@ -7,8 +7,9 @@ import stat
 import pytest
 from support.build import build, line_of
 from support.cores import crash
+from support.debugger import debugger
 from support.diagnosis import CLIENTS, SESSIONS, SHOP, shapes_core, shop_core
-from support.run import coro
+from support.run import coro, coro_json
 
 
 def page_of(core, folder, *options):
@@ -131,3 +132,13 @@ def test_page_in_chromium(browser, tmp_path):
 
     browser.get(page_of(deadlock_core(), tmp_path).as_uri())
     assert select(browser, ".finding")[0].text.startswith("deadlock")
+
+
+def test_in_gdb_the_inferior_is_the_target(tmp_path):
+    core, page = shop_core(), tmp_path / "incident.html"
+    with debugger(core.program, core.path) as gdb:
+        assert gdb.json("coro tree") == coro_json("tree", "-c", core)
+        assert gdb.json(f"coro diff {core}")["unmoved_count"] == 2 * CLIENTS + 3
+        assert "Wrote" in gdb(f"coro report -o {page}")
+        assert "in a shell" in gdb("coro record")
+    assert "SIGSEGV" in page.read_text()

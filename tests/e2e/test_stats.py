@@ -1,6 +1,7 @@
 """stats counts frames and bytes, explains large frames, and ranks what is waited on."""
 
-from support.build import line_of
+from support.build import build, line_of
+from support.cores import crash
 from support.diagnosis import CLIENTS, DEPTH, SESSIONS, SHAPES, SHOP, shapes_core, shop_core
 from support.run import coro, coro_json, coroutines
 
@@ -56,3 +57,14 @@ def test_top_limits_the_rows():
     text = coro("stats", "-c", shop_core(), "--top", "1").stdout
     assert "and 4 more functions" in text
     assert "--top" in coro("stats", "-c", shop_core(), "--top", "0", status=2).stderr
+
+
+def test_stacks_of_fibers():
+    core = crash(build("fiber/contexts.c"), "zoo")
+    fibers = coroutines("-c", core, "--function", "worker")
+    worker = coro_json("stats", "-c", core)["functions"][0]
+    assert worker["stack_reserved"] == len(fibers) * 32 * 1024
+    assert 0 < worker["most_stack_used"] < worker["stack_used"] < len(fibers) * 1024
+    # Their stacks differ, but all that have started wait on one line.
+    assert [point["count"] for point in worker["points"]] == [len(fibers) - 1, 1]
+    assert coro_json("tree", "-c", core)["nodes"][0]["count"] == len(fibers) - 1
