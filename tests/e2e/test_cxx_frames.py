@@ -9,6 +9,11 @@ from support.cores import crash
 from support.paths import FIXTURES
 from support.run import coro, coro_json, coroutines, frames, variables
 
+
+def matrix(*values):
+    return [pytest.param(value, marks=pytest.mark.matrix) for value in values]
+
+
 NEWER = [
     pytest.param(compiler, level, marks=pytest.mark.matrix)
     for compiler in ("gcc-15", "clang-19", "clang-22")
@@ -35,6 +40,7 @@ EXPECTED = {
     "eager": ("eager", "suspended"),
     "spread": ("spread", "suspended"),
     "bare": ("bare", "suspended"),
+    "borrow": ("borrow", "suspended"),
     "endless": ("endless", "suspended"),
 }
 
@@ -82,6 +88,7 @@ def test_variables_are_those_alive_at_the_point(compiler, level):
         "yield": {**before, "later": '"alice\'s orderfragile"'},
         "finished": arguments,
         "member": {"this": "0x", "bonus": "50", "promise": "", "awaiter": "1"},
+        "borrow": {"shared": "64", "promise": "", "awaiter": "64" if level == "-O0" else ""},
         "lambda": {"limit": "41", "tag": '"rush"', "extra": "8", "promise": "", "awaiter": "4"},
     }
     for name, values in expected.items():
@@ -212,18 +219,21 @@ def test_other_allocators(compiler, memory, library):
     check_memory(core, compiler.startswith("gcc") or is_told)
 
 
-def test_elided_frames_live_as_long_as_their_place():
-    core = crash(build(ELIDED, "clang"))
+@pytest.mark.parametrize("compiler", ["clang", *matrix("clang-19", "clang-22")])
+def test_elided_frames_live_as_long_as_their_place(compiler):
+    core = crash(build(ELIDED, compiler))
     addresses, found = dict(reported(core)), listed(core)
     assert set(found) == {address for name, address in addresses.items() if name != "dead"}
-    child = found[addresses["child"]]
-    assert (child["line"], child["inferred"]) == (line_of(ELIDED, "child"), [])
-    assert child["awaited_by"] == [addresses["waiting"]]
-    assert found[addresses["on-stack"]]["line"] == line_of(ELIDED, "counter")
-    for name in ("child", "on-stack", "waiting"):
-        assert (
-            "elided" in coro("show", addresses[name], "-c", core).stdout.replace("elided.cpp", "")
-        ) == (name != "waiting")
+    marks = {"waiting": "parent", "moved-on": "after", "on-stack": "counter"}
+    marks |= {name: name for name in ("child", "single", "step", "descend")}
+    for name, mark in marks.items():
+        coroutine = found[addresses[name]]
+        assert (coroutine["line"], coroutine["inferred"]) == (line_of(ELIDED, mark), []), name
+    assert found[addresses["child"]]["awaited_by"] == [addresses["waiting"]]
+    assert variables(addresses["step"], "-c", core)["id"] == "3"
+    for name, is_elided in {"child": True, "on-stack": True, "waiting": False}.items():
+        shown = coro("show", addresses[name], "-c", core).stdout
+        assert ("allocation elided" in shown) == is_elided
 
 
 @pytest.mark.parametrize(

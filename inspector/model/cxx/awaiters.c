@@ -84,45 +84,60 @@ static bool stays(struct part *part, struct term pointer, uint64_t offset)
     return !watch.is_written;
 }
 
-void awaiter_read_call(struct evidence *evidence, struct part *part, uint32_t step)
+static void note_address(struct evidence *evidence, struct part *part, enum call_kind call,
+                         struct term self)
 {
-    struct cxx_slot *awaiter = &evidence->awaiter;
+    uint64_t pointer = flow_loaded_from(&part->flow, (struct term){self.origin});
+    if (self.is_indexed || self.is_stale)
+        return;
+    if (term_is_frame(self) && self.offset >= CXX_HEADER_SIZE)
+        evidence->awaiter.offset = self.offset;
+    else if (pointer ? call == CALL_RESUME || stays(part, self, pointer)
+                     : self.origin == ORIGIN_CONSTANT &&
+                           target_region_at(part->flow.context->target, self.offset))
+        evidence->outside_awaiter = (struct cxx_pointer){pointer, self.offset};
+}
+
+static void read_inlined_this(struct evidence *evidence, enum cxx_compiler compiler,
+                              struct part *part, uint32_t step, const struct scope *method)
+{
+    const struct note *note = &part->notes[step];
+    struct whereabouts found = part_locate_this(part, method, step);
+    struct cxx_slot object = {scope_function_info(method)->owner, found.offset};
+    if (!found.offset) {
+        note_address(evidence, part, note->call, found.value);
+    } else if (compiler == CXX_GCC) {
+        evidence->outside_awaiter = (struct cxx_pointer){found.offset};
+    } else if (object.type &&
+               (note->call == CALL_SUSPEND || takes_address(&part->flow, found.offset)) &&
+               part_first_touch(part, object, note->place.line) != NO_STEP) {
+        // Clang says the same of a pointer spilled there, but a temporary is made on this line.
+        evidence->awaiter.offset = found.offset;
+    }
+}
+
+void awaiter_read_call(struct evidence *evidence, enum cxx_compiler compiler, struct part *part,
+                       uint32_t step)
+{
     struct flow *flow = &part->flow;
     const struct note *note = &part->notes[step];
     const struct scope *method = note->inlined ? unwrap(note->inlined, note->call) : NULL;
-    struct term self = {0};
-    if (method) {
-        struct whereabouts found =
-            awaiter->offset ? (struct whereabouts){0} : part_locate_this(part, method, step);
-        struct cxx_slot object = {scope_function_info(method)->owner, found.offset};
-        // After a suspension, it may as well be a pointer that was spilled there.
-        bool is_temporary = found.offset && object.type &&
-                            (note->call == CALL_SUSPEND || takes_address(flow, found.offset)) &&
-                            part_first_touch(part, object, note->place.line) != NO_STEP;
-        self = is_temporary ? (struct term){ORIGIN_FRAME, .offset = found.offset} : found.value;
-
-    } else if (flow_calls(flow, step)) {
+    if (method && !evidence->awaiter.offset) {
+        read_inlined_this(evidence, compiler, part, step, method);
+    } else if (!method && flow_calls(flow, step)) {
         const struct scope *wrapper = called_wrapper(flow, step);
         method = wrapper ? wrapped_method(flow->context, wrapper)
                          : called_method(flow, step, note->call);
         // A large result comes before `this`, and a copy of the function may have lost it.
-        const struct symbol *callee = flow_callee(flow, step);
-        if (method && note->call == CALL_SUSPEND && (wrapper || !strchr(callee->name, '.')))
-            self = flow_machine_at(flow, step).state.registers[architecture.arguments[0]];
+        if (method && note->call == CALL_SUSPEND && !evidence->awaiter.offset &&
+            (wrapper || !strchr(flow_callee(flow, step)->name, '.')))
+            note_address(evidence, part, note->call,
+                         flow_machine_at(flow, step).state.registers[architecture.arguments[0]]);
     }
     // A base class may declare some of the three functions.
     const struct type *owner = method ? scope_function_info(method)->owner : NULL;
-    if (owner && (!awaiter->type || type_size(owner) > type_size(awaiter->type)))
-        awaiter->type = owner;
-    if (awaiter->offset || self.is_indexed || self.is_stale)
-        return;
-    uint64_t pointer = flow_loaded_from(flow, (struct term){self.origin});
-    if (term_is_frame(self) && self.offset >= CXX_HEADER_SIZE)
-        awaiter->offset = self.offset;
-    else if ((pointer && (note->call == CALL_RESUME || stays(part, self, pointer))) ||
-             (self.origin == ORIGIN_CONSTANT &&
-              target_region_at(flow->context->target, self.offset)))
-        evidence->outside_awaiter = (struct cxx_pointer){pointer, self.offset};
+    if (owner && (!evidence->awaiter.type || type_size(owner) > type_size(evidence->awaiter.type)))
+        evidence->awaiter.type = owner;
 }
 
 // GCC gives each awaiter that is not a variable already a member, AwK_depth_scope or

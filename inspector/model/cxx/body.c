@@ -1,6 +1,7 @@
 // Finds a coroutine's index, the stores that set it, and where each of its values resumes.
 #include "model/cxx/body.h"
 
+#include "base/activity.h"
 #include "model/cxx/catalog.h"
 
 enum {
@@ -10,6 +11,7 @@ enum {
     DISPATCH_STEPS = 1 << 12, // at -O0 it tries the indexes one by one; see dispatch()
     GUESS_LIMIT = 4,          // branches before the dispatch that a sanitizer may add
     WALK_BUDGET = 4000,
+    UNSTORED_LIMIT = 256, // points after the last whose index is stored
 };
 
 struct landing {
@@ -81,6 +83,7 @@ static struct landing dispatch(struct body *body, uint64_t index)
                       .machine = flow_machine_at(flow, flow->entry),
                       .landing.step = NO_STEP,
                       .budget = DISPATCH_STEPS + 2 * flow->steps.count};
+    activity_beat();
     run.machine.state = machine_entry(flow->start.frame_register, 0);
     run.machine.probe.offset = body->type->index_offset;
     run.machine.probe.size = body->type->index_size;
@@ -219,7 +222,7 @@ static void add_site(struct search *search, struct effect effect, size_t length,
         truncate_to((uint64_t)effect.stored.offset >> 8 * (skipped % WORD_SIZE), type->index_size);
     uint32_t block = search->path[length - 1];
     size_t rank = cxx_rank_of_index(type, index);
-    if (rank >= RANK_LIMIT)
+    if (rank >= min_u64(RANK_LIMIT, body->resume.flow.steps.count + body->ramp.flow.steps.count))
         return;
     if (type->compiler == CXX_CLANG && rank > 0 &&
         (ends_coroutine(flow, block) || ends_coroutine(flow, search->path[0]))) {
@@ -337,13 +340,13 @@ static bool is_gcc_final(struct body *body, size_t rank)
 // GCC's dispatch has a case for each point, even if no code is left to store it, and then traps.
 static void count_gcc_points(struct body *body)
 {
-    size_t count = body->rank_count;
-    for (; count < RANK_LIMIT; count++) {
+    size_t count = body->rank_count, limit = count + UNSTORED_LIMIT;
+    for (; count < limit; count++) {
         struct landing landing = dispatch(body, cxx_index_of_rank(body->type, count));
         if (landing.traps || landing.step == NO_STEP)
             break;
     }
-    if (count == RANK_LIMIT)
+    if (count == limit)
         count = body->rank_count;
     body->type->has_final_index = count > 1 && is_gcc_final(body, count - 1);
     body->rank_count = count - body->type->has_final_index;

@@ -286,8 +286,8 @@ static bool leads_to_actor(struct cxx_model *model, const struct subject *subjec
         return identify(model, subject->inner, frame).types == subject->types;
     const struct symbol *callee =
         debuginfo_symbol_at(model->base.context->debuginfo, place->callee);
-    bool is_actor =
-        !frame->source->is_inlined && catalog_role(frame->symbol->name) == CXX_ROLE_RESUME;
+    bool is_actor = !frame->source->is_inlined && frame->symbol &&
+                    catalog_role(frame->symbol->name) == CXX_ROLE_RESUME;
     return type->compiler == CXX_GCC && callee && catalog_role(callee->name) == CXX_ROLE_RESUME &&
            catalog_named(model, callee->name, callee->address) == subject->types &&
            (!is_actor || strstr(callee->name, ".part"));

@@ -4,5 +4,5 @@
 #include "model/cxx/cxx.h"
 
 // The model's functions of these names.
-struct claim cxx_claim(struct model *model, const struct native_frame *frame);
+struct claim cxx_claim(struct model *base, const struct native_frame *frame);
 const struct coroutine_type *cxx_created_by(struct model *model, const struct native_frame *frame);

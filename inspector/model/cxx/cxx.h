@@ -42,13 +42,13 @@ struct cxx_pointer {
 struct cxx_variable {
     const char *name;
     enum variable_role role;
-    struct cxx_slot slot; // an offset of 0: it is in scope, but not kept in the frame
-    bool is_inferred;
+    struct cxx_slot slot; // an offset of 0: it is in scope, but not kept whole in the frame
     struct source_place declared;
-    const uint64_t *pieces; // or else: the offset of each of its words
+    const uint64_t *pieces; // if it is split: the offset of each of its words
     const uint64_t *copies; // of a home: SLOT_LIMIT offsets where it is known to be at times, or 0s
-    bool is_address;        // its value is the address of the slot
-    bool is_spent;          // the code does not read it again after resuming here
+    bool is_inferred;
+    bool is_address; // its value is the address of the slot
+    bool is_spent;   // the code does not read it again after resuming here
 };
 
 struct cxx_point {
@@ -56,11 +56,11 @@ struct cxx_point {
     enum cxx_point_kind kind;
     size_t copy_distance; // in ranks, back to the first point of the same co_await
     struct cxx_slot awaiter;
+    struct cxx_pointer outside_awaiter; // if the awaiter is an object elsewhere
     uint64_t resume_address;            // where resuming from it lands; 0 if unknown
     const struct scope *scope;          // a block around it; NULL if unknown
-    struct cxx_pointer outside_awaiter; // if the awaiter is an object elsewhere
-    bool has_statement;                 // the line below is that of its statement, not just a guess
     int statement_line; // variables declared from here on may be waiting for its result
+    bool has_statement; // that line is known, not just a guess
 
     // Filled in by cxx_read_variables().
     const struct cxx_variable *variables;
@@ -69,54 +69,55 @@ struct cxx_point {
 
 // What destroying a frame does with its memory.
 struct cxx_release {
+    uint64_t prefix;  // how far below the frame the block starts that it frees
     bool marks_index; // GCC makes the index odd
     bool marks;       // it overwrites the header
-    bool frees;       // it calls free() ...
-    uint64_t prefix;  // ... on an address this far below the frame
+    bool frees;       // it calls free()
+    bool keeps;       // it stores the frame's address, or hands it to code that is unknown
     bool is_unbound;  // the call that frees had never been made, so it may do more
     bool is_exact;    // the block was asked for with just the size of the frame
     bool is_custom;   // the promise has its own operator delete
-    bool keeps;       // it stores the frame's address, or hands it to code that is unknown
 };
 
-// One coroutine function. All but the first block is filled in by cxx_prepare().
+// One coroutine function. Its callers call the "ramp", which makes the frame. A point's "rank" is
+// its place in the order of the indexes.
 struct cxx_type {
     struct coroutine_type base;
-    enum cxx_compiler compiler;
     struct module *module;
     struct symbol resume;
     struct symbol destroy; // its address is 0 if every frame is elided
     uint64_t cleanup;      // Clang's destroy function for an elided frame, or 0
-    const char *ramp_name; // the symbol of the function that callers call; it may not exist
+    const char *ramp_name; // a symbol, which may not exist
+    enum cxx_compiler compiler;
+    bool is_prepared, has_variables;
 
-    bool is_prepared;
+    // Filled in by cxx_prepare().
     const struct scope *function;  // the resume function; NULL without DWARF
     const struct type *frame_type; // NULL where Clang left none
+    const char *hidden_twin;       // a function that only DWARF shows to have been folded into it
     struct source_place declared;
     int last_line, last_column; // of the closing brace; 0 with Clang
-    const char *hidden_twin;    // a function that only DWARF shows to have been folded into it
-    bool is_size_certain;
-    bool owns_debug_info; // it is not that of a function that this one was folded into
     struct cxx_slot promise;
-    uint64_t index_offset; // 0 if there is no index
-    unsigned index_size;
     uint64_t self_offset, refcount_offset; // of members that some versions of GCC have, or 0
-    struct cxx_point *points;              // by rank, without the final one
-    size_t point_count;
-    struct cxx_point final_point, unknown_point;
+    uint64_t index_offset;                 // 0 if there is no index
+    unsigned index_size;
     bool has_final_index;   // the final point stores an index, which follows those of the others
     bool has_unseen_stores; // so an index beyond the points may be a true one
     bool is_start_inferred; // whether the first point is the initial one
-    bool frees_itself;      // its final suspend is passed, so no frame rests there
+    bool is_size_certain;
+    bool frees_itself;        // its final suspend is passed, so no frame rests there
+    bool owns_debug_info;     // it is not that of a function that this one was folded into
+    struct cxx_point *points; // by rank, without the final one
+    size_t point_count;
+    struct cxx_point final_point, unknown_point;
     struct cxx_release release;
     const struct link_plan *plan;
 
-    // Filled in by cxx_read_variables().
-    bool has_variables;
-    const struct cxx_variable *homes; // all; with an offset, if it is the same at every point
+    // Filled in by cxx_read_variables(): all of them, with an offset where that never changes.
+    const struct cxx_variable *homes;
     size_t home_count;
 
-    struct cxx_elision *elisions; // the frames that were found inside this type's
+    struct cxx_elision *elisions; // see elision.h
 };
 
 struct cxx_type_vector {

@@ -211,7 +211,7 @@ static void use_mark(struct gathering *gathering, const struct mark *mark)
     if (is_shared)
         return;
     if (note->call != CALL_YIELD)
-        awaiter_read_call(evidence, mark->part, mark->step);
+        awaiter_read_call(evidence, gathering->body->type->compiler, mark->part, mark->step);
     struct source_place *place = note->call == CALL_RESUME            ? &evidence->hint
                                  : is_gcc || note->call == CALL_YIELD ? &evidence->operand
                                                                       : &evidence->keyword;

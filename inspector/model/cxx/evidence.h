@@ -28,7 +28,8 @@ struct evidence *evidence_gather(struct body *body);
 struct source_place evidence_function_place(const struct body *body);
 
 // Adds what a step of await_suspend or await_resume tells of the awaiter.
-void awaiter_read_call(struct evidence *evidence, struct part *part, uint32_t step);
+void awaiter_read_call(struct evidence *evidence, enum cxx_compiler compiler, struct part *part,
+                       uint32_t step);
 
 // Gives the awaiters that GCC declares in the frame to their points.
 void awaiters_match_members(const struct body *body, struct evidence *evidence);

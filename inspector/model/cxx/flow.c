@@ -171,6 +171,8 @@ static void follow_table(struct solver *solver, uint32_t from, const struct step
     }
     uint64_t table = load->effect.place.offset;
     unsigned size = load->instruction.source.size;
+    if (!solver->tables.items)
+        return;
     size_t below =
         count_up_to(solver->tables.items, solver->tables.count, sizeof(uint64_t), 0, table);
     if (!load->instruction.reads_memory || (size != 4 && size != 8) || below == 0 ||

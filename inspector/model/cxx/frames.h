@@ -4,7 +4,7 @@
 #include "model/cxx/cxx.h"
 
 // The model's functions of these names.
-void cxx_markers(struct model *model, struct marker_vector *out);
+void cxx_markers(struct model *base, struct marker_vector *out);
 void cxx_prepare_marker(struct model *model, struct marker *marker);
 bool cxx_decode(const struct marker *marker, uint64_t address, uint64_t word, struct reader *reader,
                 struct coroutine *out);

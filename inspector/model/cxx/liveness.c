@@ -7,6 +7,7 @@
 
 enum {
     HOLDER_REACH = 256 * KIB,
+    SIBLING_LIMIT = 256,
     PAGE_SIZE = 4 * KIB,
     BLOCK_SLACK = 32, // the most that malloc adds to a request
 };
@@ -22,12 +23,15 @@ static uint64_t find_holder(struct cxx_model *model, uint64_t address)
 {
     struct target *target = model->base.context->target;
     uint64_t word;
-    for (uint64_t back = CXX_HEADER_SIZE; back <= HOLDER_REACH; back += WORD_SIZE) {
+    size_t siblings = 0;
+    for (uint64_t back = CXX_HEADER_SIZE; back <= HOLDER_REACH && siblings < SIBLING_LIMIT;
+         back += WORD_SIZE) {
         if (!target_read_word(target, address - back + CXX_DESTROY_WORD, &word))
             return 0;
         const struct cxx_type_vector *types = map_get(&model->by_destroy, word);
         if (!types || !target_read_word(target, address - back + CXX_RESUME_WORD, &word))
             continue;
+        siblings++;
         vector_each (type, types) {
             if (word && word != (*type)->resume.address)
                 continue;

@@ -288,7 +288,7 @@ void cxx_layout(struct model *model, const struct coroutine_type *base, struct a
     SCOPED(vector_deinit) struct member_vector members = {0};
     list_members(type, arena, &members);
     const struct suspend_point **points =
-        arena_allocate(arena, type->point_count + 1, sizeof(*points));
+        arena_allocate(arena, type->point_count + 1, sizeof(void *));
     for (size_t i = 0; i < type->point_count; i++)
         points[i] = &type->points[i].base;
     points[type->point_count] = &type->final_point.base;

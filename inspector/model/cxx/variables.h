@@ -7,5 +7,5 @@
 const char *cxx_variables(struct model *model, const struct coroutine *coroutine,
                           const struct native_frame *running, struct arena *arena,
                           struct variable_vector *out);
-void cxx_layout(struct model *model, const struct coroutine_type *type, struct arena *arena,
+void cxx_layout(struct model *model, const struct coroutine_type *base, struct arena *arena,
                 struct coroutine_layout *out);
