@@ -37,7 +37,7 @@ def fault(way, compiler="gcc", level="-O2", flags=(), **options):
         ["inner", "outer", "inlined"],
         ["leaf", "dynamic"],
         ["leaf", "realigned"],
-        ["handler", "illegal", "signalled"],
+        ["handler", "interrupted", "signalled"],
     ],
     ids=lambda marks: marks[-1],
 )
@@ -84,7 +84,7 @@ def test_fault_in_the_vdso(gcore):
 def test_tables_are_found_however_it_was_linked(flags):
     trace = fault("signalled", flags=flags)
     assert places(trace["frames"]) == marked(
-        FAULTS, "handler", "illegal", "signalled", "run", "main"
+        FAULTS, "handler", "interrupted", "signalled", "run", "main"
     )
 
 
