@@ -68,5 +68,3 @@ struct variable_vector {
 // not those whose declaration is yet to be reached. Bytes are put in the arena.
 void variables_of_frame(const struct source_frame *frame, const struct activation *activation,
                         struct arena *arena, struct variable_vector *out);
-void variables_in_scope(const struct scope *scope, const struct activation *activation,
-                        struct arena *arena, struct variable_vector *out);

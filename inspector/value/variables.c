@@ -42,9 +42,3 @@ void variables_of_frame(const struct source_frame *frame, const struct activatio
          scope = scope == function ? NULL : scope->parent)
         append_scope(scope, false, frame->place, activation, arena, out);
 }
-
-void variables_in_scope(const struct scope *scope, const struct activation *activation,
-                        struct arena *arena, struct variable_vector *out)
-{
-    variables_of_frame(&(struct source_frame){.scope = scope}, activation, arena, out);
-}

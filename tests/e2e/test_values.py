@@ -61,6 +61,10 @@ def test_standard_library(compiler, flags):
     check("values/library.cc", compiler, flags)
 
 
+def test_a_local_is_not_shown_before_its_declaration():
+    assert "too_late" not in printed_values("values/plain.c", "gcc")
+
+
 def test_corolib_frames():
     check("values/frames.c", "gcc")
 

@@ -163,6 +163,8 @@ static void read_timers(struct reactors *reactors, struct object reactor)
         vector_each (address, &heap.first) {
             struct object entry = object_at(heap.element, *address);
             struct object timer = next_node(reactors, entry, "timer_");
+            if (!timer.type)
+                break;
             struct pending pending = {WAIT_TIMER, timer.location.address,
                                       .deadline = object_member(entry, "time_")};
             pending.is_endless =
