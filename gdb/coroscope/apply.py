@@ -99,7 +99,7 @@ def _apply(argument: str) -> None:
     if not addresses:
         gdb.write("No coroutine matches.\n", gdb.STDERR)
     for address in addresses:
-        with selection.Saved():
+        with selection.kept():
             _apply_to(address, request)
 
 

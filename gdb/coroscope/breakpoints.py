@@ -144,6 +144,7 @@ def _break_at_instance(name: str, condition: str | None) -> None:
     # With a condition, it may be any later resumption that stops.
     points = [point for point in kind["points"] if point["current"] and not condition]
     _watches.append(Watch(kind, points[0] if points else None, condition, address))
+    _watches[-1].has_started = answer["state"] != "unstarted"
     gdb.write(f"It stops when {style.printable(kind['function'])} at {address:#x} next resumes.\n")
 
 
@@ -162,7 +163,7 @@ def _break(argument: str) -> None:
     parts = _FUNCTION_AND_LABEL.fullmatch(where)
     assert parts
     function = parts["function"].strip("'\" ")
-    could_be_address = selection.is_literal_name(where) or where.startswith("$")
+    could_be_address = expression.is_hex(where) or where.startswith("$")
     if could_be_address and (where[0].isdigit() or not _matching_functions(function)):
         _break_at_instance(expression.coroutine_name(where), condition)
     else:

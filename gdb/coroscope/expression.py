@@ -26,6 +26,7 @@ _TOKENS = re.compile(
     """,
     re.VERBOSE,
 )
+_HOLD_A_FRAME = gdb.TYPE_CODE_PTR, gdb.TYPE_CODE_STRUCT
 _C_FILES = ".c", ".h"
 
 
@@ -147,8 +148,17 @@ def evaluate(text: str, frame: Frame) -> gdb.Value:
         return value
 
 
+def is_hex(text: str) -> bool:
+    return bool(re.fullmatch(r"(0[xX])?[0-9a-fA-F]+", text))
+
+
 def coroutine_name(text: str) -> str:
     """What the engine calls a coroutine that the user names by hex digits or by an expression."""
-    if selection.is_literal_name(text):
-        return text
-    return hex(selection.address_in(evaluate(text, selection.current()[1])))
+    if not is_hex(text):
+        return hex(selection.address_in(evaluate(text, selection.current()[1])))
+    # A task or a handle may be called `a` or `fade`.
+    with contextlib.suppress(gdb.error, gdb.GdbError):
+        value = evaluate(text, selection.current()[1]) if text[0].isalpha() else None
+        if value is not None and value.type.strip_typedefs().code in _HOLD_A_FRAME:
+            return hex(selection.address_in(value))
+    return text

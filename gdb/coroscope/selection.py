@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
-import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -142,19 +142,16 @@ def running_coroutine() -> Frame | None:
     return next((f for f in frames if f.is_stackless and f.cfa == frames[0].cfa), None)
 
 
-class Saved:
-    """Puts both the logical selection and GDB's own back, on leaving a `with` block."""
-
-    def __enter__(self) -> None:
-        self._choice, self._runs = _valid_choice(), changes.runs
-        self._kept = threads.selection_kept()
-        self._kept.__enter__()
-
-    def __exit__(self, *_error: object) -> None:
-        global _choice
-        if changes.runs == self._runs:
-            self._kept.__exit__(None, None, None)
-            _choice = self._choice
+@contextlib.contextmanager
+def kept() -> Iterator[None]:
+    """Puts both the logical selection and GDB's own back afterwards."""
+    global _choice
+    choice = _valid_choice()
+    try:
+        with threads.selection_kept():
+            yield
+    finally:
+        _choice = choice
 
 
 def address_in(value: gdb.Value) -> int:
@@ -173,7 +170,3 @@ def address_in(value: gdb.Value) -> int:
                 raise gdb.GdbError("coro: that is no coroutine's frame, address or handle")
             return int(value.address)
         value = value[members[0]]
-
-
-def is_literal_name(text: str) -> bool:
-    return bool(re.fullmatch(r"(0[xX])?[0-9a-fA-F]+", text))

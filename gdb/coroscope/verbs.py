@@ -31,7 +31,7 @@ def _name_coroutine(verb: str, words: list[str]) -> list[str]:
         return _name_coroutine(verb, ["--full", *words[1:]])
     for at, word in enumerate(words):
         is_argument = at > 0 and words[at - 1].startswith("-") and _takes_value(verb, words[at - 1])
-        if not word.startswith("-") and not is_argument:
+        if not word.startswith("-") and (not is_argument or words[at - 1] == "--context"):
             words[at] = expression.coroutine_name(word)
     return words
 

@@ -13,7 +13,7 @@ from typing import Any
 
 import gdb
 
-from . import expression, selection, traps
+from . import engine, expression, selection, traps
 from .traps import Site, Trap
 
 _PAGE = 4096
@@ -69,7 +69,7 @@ class Watch:
     ) -> None:
         """With no point, it is for whichever the instance will next resume from."""
         self.kind, self.point, self.condition, self.instance = kind, point, condition, instance
-        self.is_spent = self.has_stopped = False
+        self.is_spent = self.has_stopped = self.has_started = False
         self.inferior = gdb.selected_inferior()
         self._site = Site(kind["site"])
         self._resuming: set[gdb.InferiorThread] = set()
@@ -96,6 +96,12 @@ class Watch:
         moved = gdb.newest_frame().pc() - self._site.entry if point["mark_is_address"] else 0
         return bool(int.from_bytes(data, "little") == point["mark"] + moved)
 
+    def _is_replaced(self) -> bool:
+        """A frame may end and be freed unseen, and a new one take its address."""
+        state = engine.query("rest", self._site.frame(), selected_thread_only=True).get("state")
+        had_started, self.has_started = self.has_started, True
+        return had_started and state == "unstarted"
+
     def _on_destroy(self) -> bool:
         if self._site.frame() == self.instance and not self.is_spent:
             self.is_spent = True
@@ -112,6 +118,8 @@ class Watch:
         if self._site.is_destroying():
             return self._on_destroy()
         frame = self._site.frame()
+        if frame == self.instance and self._is_replaced():
+            return self._on_destroy()
         has_mark = self.point and self.point["mark_size"]
         if frame == self.instance if self.instance else not has_mark or self._rests_at_point(frame):
             self._resuming.add(gdb.selected_thread())

@@ -86,7 +86,7 @@ static struct error *print_frame(struct call *call)
     const struct trace *trace;
     const struct trace_frame *frame;
     TRY(query_frame(call, &trace, &frame));
-    print_trace_frame(call->output, call->inspection, trace, frame - trace->frames);
+    print_trace_frame(call->output, call->inspection, trace, query_number(call, 1));
     return NULL;
 }
 

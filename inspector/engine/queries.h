@@ -21,7 +21,7 @@ extern const struct verb points_query, instance_query, functions_query;
 
 // Declares `json`, an answer that is ended with the scope.
 #define QUERY_ANSWER(call)                                                                         \
-    SCOPED(json_end_answer) struct json json = json_begin_answer(call->output)
+    SCOPED(json_end_answer) struct json json = json_begin_answer((call)->output)
 
 static inline uint64_t query_number(const struct call *call, size_t operand)
 {

@@ -5,6 +5,8 @@ import re
 import shutil
 import signal
 
+import pytest
+
 from support.build import build, check_run
 from support.debugger import debugger
 from support.shop import Shop, each_cxx_build, each_debugger, each_model, every_build
@@ -148,6 +150,19 @@ def test_a_breakpoint_on_an_instance_goes_with_it(shop):
         said = gdb("continue")
         assert "was destroyed before it resumed" in said and "exited normally" in said
         assert gdb.breakpoints() == []
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_generators_that_nest_or_reuse_an_address_are_told_apart(compiler):
+    with debugger(build("gdb/generators.c", compiler, "-O2", corolib=True)) as gdb:
+        gdb("tbreak *note if $rdi == 3", "run", "coro up")
+        outer = gdb.coroutine()["address"]
+        # Deeper instances run the same lines meanwhile.
+        for mark in "drain", "yield", "after":
+            assert f"@{mark}" in gdb("coro next")
+            assert gdb.coroutine()["address"] == outer
+        said = gdb(f"coro break {outer}", "continue")
+        assert "was destroyed before it resumed" in said and "exited normally" in said
 
 
 @each_debugger
