@@ -49,8 +49,11 @@ FILES ?= $(shell find $(wildcard inspector unwind corolib gdb tests) -type f | s
 LINT_C = $(filter %.c %.h %.cc %.cpp %.hpp,$(FILES))
 LINT_PYTHON = $(filter %.py,$(FILES))
 RUFF ?= $(TOOLS)/ruff/bin/ruff
-TIDY_STAMPS = $(patsubst %,$(BUILD)/tidy/%.passed,$(filter %.c %.cc %.cpp,$(FILES)))
-TIDY_FLAGS = $(CORO_CPPFLAGS) -Icorolib/uv $(if $(filter %.c,$<),-std=gnu11,-std=c++20)
+# These need headers that are newer than clang-tidy 14 can parse.
+TOO_NEW := tests/fixtures/asio/cobalt.cc tests/fixtures/links/standard.cc
+TIDY_SOURCES = $(filter-out $(TOO_NEW),$(filter %.c %.cc %.cpp,$(FILES)))
+TIDY_STAMPS = $(TIDY_SOURCES:%=$(BUILD)/tidy/%.passed)
+TIDY_FLAGS = $(CORO_CPPFLAGS) -Icorolib/uv -Itests/fixtures $(if $(filter %.c,$<),-std=gnu11,-std=c++20)
 
 $(BUILD)/tidy/%.passed: % .clang-tidy
 	@mkdir -p $(@D)
