@@ -99,9 +99,7 @@ const char *hidden_kernel_pointers(struct inspection *inspection)
     if (descriptors)
         closedir(descriptors);
     vector_each (module, &target->modules) {
-        const char *name = path_name((*module)->path);
-        if (starts_with(name, "libc.so") || starts_with(name, "libc-2.") ||
-            starts_with(name, "librt"))
+        if (module_is_runtime(*module) && *module != target->program)
             continue;
         if (!has_read_epoll && uses_epoll_by_hand(inspection, *module))
             return "epoll";

@@ -103,18 +103,20 @@ static void add_source(struct pass *pass, struct worker_finds *finds, uint64_t s
 
 static void add_edge(struct worker_finds *finds, struct edge edge)
 {
-    const struct edge *last = finds->edges.count > 0 ? vector_last(&finds->edges) : NULL;
-    if (edge.from != edge.to && !(last && last->from == edge.from && last->to == edge.to))
-        vector_push(&finds->edges, edge);
+    struct edge_vector *edges = &finds->edges;
+    if (edge.from == edge.to ||
+        (edges->count > 0 && memcmp(vector_last(edges), &edge, sizeof(edge)) == 0))
+        return;
+    vector_push(edges, edge);
 }
 
 static void visit(void *context, const struct scan_block *block)
 {
     struct pass *pass = context;
     struct worker_finds *finds = &pass->found->workers[block->worker];
-    const struct span *frames_end = pass->frames->items + pass->frames->count;
-    const struct span *frame = vector_floor(pass->frames, start, block->address);
-    frame = frame ? frame : pass->frames->items;
+    const struct span *frame = pass->frames->items, *frames_end = frame + pass->frames->count;
+    size_t below = count_up_to(frame, pass->frames->count, sizeof(*frame), 0, block->address);
+    frame += below > 0 ? below - 1 : 0;
     for (size_t i = 0; i < block->hit_count; i++) {
         uint64_t source = block->address + (uint64_t)block->hits[i] * WORD_SIZE;
         uint64_t value = block->words[block->hits[i]];

@@ -20,12 +20,9 @@ static bool starts_with_any(const char *string, const char *const *prefixes)
 
 bool is_in_runtime(struct inspection *inspection, const struct trace_frame *frame)
 {
-    static const char *const libraries[] = {"libc.so", "libc-2.",  "libpthread", "libstdc++",
-                                            "libc++",  "libgcc_s", NULL};
     const struct module *module =
         frame->native ? target_module_at(inspection->target, frame->native->activation->pc) : NULL;
-    return module && module != inspection->target->program &&
-           starts_with_any(path_name(module->path), libraries);
+    return module && module != inspection->target->program && module_is_runtime(module);
 }
 
 const struct trace_frame *innermost_own_frame(struct inspection *inspection,

@@ -63,7 +63,8 @@ size_t find_awaited_objects(const struct snapshot *snapshot, size_t limit, struc
                             struct awaited_objects *out)
 {
     SCOPED(wait_reader_deinit) struct wait_reader reader = {0};
-    SCOPED(map_deinit) struct map by_object = {0};
+    SCOPED(map_deinit)
+    struct map by_object = {0}; // to the first waiter and the count, as two halves
     SCOPED(vector_deinit) struct {
         VECTOR_OF(struct tally);
     } tallies = {0};
@@ -74,12 +75,12 @@ size_t find_awaited_objects(const struct snapshot *snapshot, size_t limit, struc
             !wait_reader_read(&reader, &snapshot->coroutines[i], &wait) || !wait.object)
             continue;
         struct map_entry *entry = map_insert(&by_object, wait.object);
-        if (!entry->number) {
-            vector_push(&tallies, (struct tally){.waiter = i});
-            entry->number = tallies.count;
-        }
-        tallies.items[entry->number - 1].count++;
+        if (!entry->number)
+            entry->number = (uint64_t)i << 32;
+        entry->number++;
     }
+    map_each (entry, &by_object)
+        vector_push(&tallies, (struct tally){(uint32_t)entry->number, entry->number >> 32});
     vector_sort(&tallies, compare_tallies);
     for (size_t i = 0; i < tallies.count && i < limit; i++) {
         struct tally tally = tallies.items[i];

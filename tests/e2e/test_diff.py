@@ -6,6 +6,7 @@ import random
 import resource
 
 import pytest
+
 from support.cores import running
 from support.diagnosis import CLIENTS, SESSIONS, advance, shapes_core, shop, shop_core
 from support.paths import PLAIN_CORO

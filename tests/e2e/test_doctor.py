@@ -5,6 +5,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+
 from support.build import build, cached, check_run, line_of
 from support.cores import TIMEOUT, crash, running
 from support.elf import sections, segments, set_segment

@@ -7,6 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+
 from support.build import line_of
 from support.cores import TIMEOUT, running
 from support.diagnosis import CLIENTS, SHOP, advance, shop, shop_core

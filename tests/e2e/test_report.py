@@ -5,6 +5,7 @@ import shutil
 import stat
 
 import pytest
+
 from support.build import build, line_of
 from support.cores import crash
 from support.debugger import debugger
