@@ -120,24 +120,37 @@ size_t scope_children(const struct scope *scope, const struct scope *const **out
     return node->child_count;
 }
 
+// A block with no addresses of its own may still have scopes that do, so it covers them all.
+static void map_children(struct scope_node *node)
+{
+    SCOPED(spans_deinit) struct spans spans = {0};
+    SCOPED(vector_deinit) struct range_vector ranges = {0};
+    children_each (child, node->entry) {
+        ranges.count = 0;
+        if (child.tag == DW_TAG_lexical_block && !child.last.has_code)
+            vector_push(&ranges, (struct range){0, UINT64_MAX});
+        else if (is_inner_scope(child.tag))
+            skimmed_ranges(&child.skimmer, &child.last, &ranges);
+        vector_each (range, &ranges)
+            spans_add(&spans, *range, child.entry.offset);
+    }
+    node->child_spans = arena_copy(arena_of(node), spans.items, spans.count, sizeof(*spans.items));
+    node->child_span_count = spans.count;
+}
+
 // Only the children that hold the address are decoded: a function may have thousands.
 static const struct scope *child_holding(const struct scope *scope, uint64_t pc)
 {
-    if (node_of_scope(scope)->depth >= SCOPE_DEPTH_LIMIT)
-        return NULL;
-    SCOPED(vector_deinit) struct range_vector ranges = {0};
-    children_each (child, node_of_scope(scope)->entry) {
-        if (!is_inner_scope(child.tag))
+    struct scope_node *node = node_of_scope(scope);
+    if (!node->child_spans && node->depth < SCOPE_DEPTH_LIMIT)
+        map_children(node);
+    for (size_t i = 0; i < node->child_span_count; i++) {
+        struct span span = node->child_spans[i];
+        if (!range_holds(span.range, pc))
             continue;
-        bool holds = false;
-        ranges.count = 0;
-        skimmed_ranges(&child.skimmer, &child.last, &ranges);
-        vector_each (range, &ranges)
-            holds |= range_holds(*range, pc);
-        // A block with no addresses of its own may still have scopes that do.
-        bool is_bare = !child.last.has_code && child.tag == DW_TAG_lexical_block;
-        const struct scope *inner = holds || is_bare ? scope_at(child.entry, scope) : NULL;
-        if (inner && inner->parent == scope && (holds || (inner = child_holding(inner, pc))))
+        const struct scope *inner = scope_at((struct entry){node->entry.unit, span.value}, scope);
+        if (inner && inner->parent == scope &&
+            (inner->range_count > 0 || (inner = child_holding(inner, pc))))
             return inner;
     }
     return NULL;

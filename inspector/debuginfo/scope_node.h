@@ -15,7 +15,8 @@ struct scope_node {
     const struct scope_variable *const *variables;
     const struct scope_label *labels;
     const struct call_site *call_sites;
-    size_t child_count, variable_count, label_count, call_site_count;
+    const struct span *child_spans; // the offset of the child at each address
+    size_t child_count, child_span_count, variable_count, label_count, call_site_count;
 };
 
 struct variable_node {
