@@ -6,6 +6,7 @@ import re
 import resource
 import shutil
 import struct
+import subprocess
 
 import pytest
 
@@ -83,6 +84,15 @@ def test_damaged_core(seeds, tmp_path):
         for places in (structure, memory, frames):
             path.write_bytes(mutated(data, places, seed))
             check_survives(seed, path, "-c", path)
+
+
+@pytest.mark.parametrize("packer", ["zstd", "lz4", "xz", "gzip"])
+def test_damaged_compressed_core(packer, tmp_path):
+    data = subprocess.check_output([packer, "-1", "-c", crash(station(), "crash").path])
+    path = tmp_path / "damaged-pack"
+    for seed in range(6):
+        path.write_bytes(mutated(data, [range(32), range(len(data))], seed))
+        check_survives(seed, path, "-c", path)
 
 
 @pytest.mark.parametrize("seeds", SEEDS)
