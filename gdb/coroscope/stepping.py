@@ -100,15 +100,20 @@ def _select_innermost(address: int) -> None:
             navigation.select(frame)
 
 
+@functools.cache
+def _warn_of_skipped_lines(function: str) -> None:
+    gdb.write(
+        f"coro: warning: this GDB misreads the debug info of {style.printable(function)}, so steps "
+        "skip some of its lines; use a newer GDB, or build with -O0\n",
+        gdb.STDERR,
+    )
+
+
 def _follow(address: int, plan: Plan, to_the_end: bool) -> bool:
     """Whether all went as asked."""
     follower = Follower(address, plan, to_the_end)
     if not to_the_end and not all(map(traps.is_safe, plan.stops)):
-        gdb.write(
-            "coro: warning: this GDB misreads some of the function's debug info, and cannot stop "
-            "on those lines; a newer one can\n",
-            gdb.STDERR,
-        )
+        _warn_of_skipped_lines(plan.function)
     _Run(follower).until_done()
     if follower.news:
         gdb.write(f"{style.printable(follower.news)}\n")

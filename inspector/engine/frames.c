@@ -6,26 +6,35 @@
 #include "report/coroutine_report.h"
 #include "report/trace_report.h"
 
-static struct error *query_trace(struct call *call, const struct trace **out)
+// A chain's trace, and the address of the coroutine that names it, if one does.
+struct chain {
+    const struct trace *trace;
+    uint64_t address;
+    struct error *error;
+};
+
+static struct chain find_chain(struct call *call)
 {
     struct inspection *inspection = call->inspection;
-    const char *chain = call->operands.items[0];
-    if (strcmp(chain, "thread") != 0) {
-        struct coroutine *coroutine = ARENA_NEW(&call->arena, struct coroutine);
-        TRY(inspection_resolve(inspection, chain, coroutine));
-        *out = trace_coroutine(inspection->tracer, coroutine);
-    } else if (inspection->target->threads.count > 0) {
-        *out = trace_thread(inspection->tracer, inspection->target->threads.items);
-    } else {
-        return error_new("no thread is stopped; stop one with `interrupt`");
-    }
-    return NULL;
+    const struct thread_vector *threads = &inspection->target->threads;
+    if (strcmp(call->operands.items[0], "thread") == 0)
+        return threads->count > 0
+                   ? (struct chain){trace_thread(inspection->tracer, threads->items)}
+                   : (struct chain){.error = error_new("no thread is stopped; use `interrupt`")};
+    struct coroutine *coroutine = ARENA_NEW(&call->arena, struct coroutine);
+    struct error *error = inspection_resolve(inspection, call->operands.items[0], coroutine);
+    return error
+               ? (struct chain){.error = error}
+               : (struct chain){trace_coroutine(inspection->tracer, coroutine), coroutine->address};
 }
 
 struct error *query_frame(struct call *call, const struct trace **trace,
                           const struct trace_frame **frame)
 {
-    TRY(query_trace(call, trace));
+    struct chain chain = find_chain(call);
+    if (!chain.trace)
+        return chain.error;
+    *trace = chain.trace;
     if (query_number(call, 1) >= (*trace)->frame_count)
         return error_new("the selected frame is gone; choose one with `coro frame`");
     *frame = &(*trace)->frames[query_number(call, 1)];
@@ -63,17 +72,13 @@ static void put_frame(struct json *json, const struct trace_frame *frame)
 
 static struct error *answer_frames(struct call *call)
 {
-    const struct trace *trace;
-    TRY(query_trace(call, &trace));
-    uint64_t named = 0;
-    if (strcmp(call->operands.items[0], "thread") != 0) {
-        struct coroutine coroutine;
-        TRY(inspection_resolve(call->inspection, call->operands.items[0], &coroutine));
-        named = coroutine.address;
-    }
+    struct chain chain = find_chain(call);
+    const struct trace *trace = chain.trace;
+    if (!trace)
+        return chain.error;
     QUERY_ANSWER(call);
     json_put_known(&json, "thread", trace->thread ? trace->thread->id : 0);
-    json_put_known(&json, "address", named);
+    json_put_known(&json, "address", chain.address);
     json_begin_array(&json, "frames");
     for (size_t i = 0; i < trace->frame_count; i++)
         put_frame(&json, &trace->frames[i]);
