@@ -99,7 +99,8 @@ const char *hidden_kernel_pointers(struct inspection *inspection)
     if (descriptors)
         closedir(descriptors);
     vector_each (module, &target->modules) {
-        if (module_is_runtime(*module) && *module != target->program)
+        // These define the functions, and do not call them.
+        if (module_is_runtime(*module) || starts_with(path_name((*module)->path), "librt"))
             continue;
         if (!has_read_epoll && uses_epoll_by_hand(inspection, *module))
             return "epoll";
