@@ -75,7 +75,7 @@ static void put_type(struct json *json, struct call *call, const struct coroutin
     struct coroutine_layout layout = coroutine_type_layout(type, &call->arena);
     json_begin_array(json, "points");
     for (size_t i = 0; i < layout.point_count; i++)
-        put_point(json, &body, layout.points[i], layout.points[i] == current);
+        put_point(json, &body, layout.points[i], current && layout.points[i] == current);
     json_end_array(json);
     json_end_object(json);
 }

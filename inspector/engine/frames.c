@@ -6,13 +6,6 @@
 #include "report/coroutine_report.h"
 #include "report/trace_report.h"
 
-// A chain's trace, and the address of the coroutine that names it, if one does.
-struct chain {
-    const struct trace *trace;
-    uint64_t address;
-    struct error *error;
-};
-
 static struct chain find_chain(struct call *call)
 {
     struct inspection *inspection = call->inspection;
@@ -28,17 +21,14 @@ static struct chain find_chain(struct call *call)
                : (struct chain){trace_coroutine(inspection->tracer, coroutine), coroutine->address};
 }
 
-struct error *query_frame(struct call *call, const struct trace **trace,
-                          const struct trace_frame **frame)
+struct chain query_frame(struct call *call)
 {
     struct chain chain = find_chain(call);
-    if (!chain.trace)
-        return chain.error;
-    *trace = chain.trace;
-    if (query_number(call, 1) >= (*trace)->frame_count)
-        return error_new("the selected frame is gone; choose one with `coro frame`");
-    *frame = &(*trace)->frames[query_number(call, 1)];
-    return NULL;
+    if (chain.trace && query_number(call, 1) < chain.trace->frame_count)
+        chain.frame = &chain.trace->frames[query_number(call, 1)];
+    else if (chain.trace)
+        chain.error = error_new("the selected frame is gone; choose one with `coro frame`");
+    return chain;
 }
 
 // Enough for GDB to find the same frame among its own, which it numbers differently.
@@ -88,10 +78,11 @@ static struct error *answer_frames(struct call *call)
 
 static struct error *print_frame(struct call *call)
 {
-    const struct trace *trace;
-    const struct trace_frame *frame;
-    TRY(query_frame(call, &trace, &frame));
-    print_trace_frame(call->output, call->inspection, trace, query_number(call, 1));
+    struct chain chain = query_frame(call);
+    const struct trace_frame *frame = chain.frame;
+    if (!frame)
+        return chain.error;
+    print_trace_frame(call->output, call->inspection, chain.trace, frame - chain.trace->frames);
     return NULL;
 }
 

@@ -28,9 +28,15 @@ static inline uint64_t query_number(const struct call *call, size_t operand)
     return strtoull(call->operands.items[operand], NULL, 0);
 }
 
-// The frame that the operands CHAIN and INDEX name.
-MUST_CHECK struct error *query_frame(struct call *call, const struct trace **trace,
-                                     const struct trace_frame **frame);
+// What the operands CHAIN and INDEX name. On failure there is an error, and no frame.
+struct chain {
+    const struct trace *trace;
+    uint64_t address; // of the coroutine that names it, or 0
+    const struct trace_frame *frame;
+    struct error *error;
+};
+
+MUST_CHECK struct chain query_frame(struct call *call);
 
 // Adds "site" to an open object: where its coroutines are resumed and destroyed.
 void json_put_site(struct json *json, const struct resume_site *site);

@@ -105,9 +105,10 @@ static struct error *rest(struct call *call)
 // A plan, if the frame is in a coroutine's start-up code.
 static struct error *start(struct call *call)
 {
-    const struct trace *trace;
-    const struct trace_frame *frame;
-    TRY(query_frame(call, &trace, &frame));
+    struct chain chain = query_frame(call);
+    const struct trace_frame *frame = chain.frame;
+    if (!frame)
+        return chain.error;
     QUERY_ANSWER(call);
     for (size_t i = 0; frame->native && i < MODEL_COUNT; i++) {
         struct model *model = call->inspection->models.each[i];

@@ -89,9 +89,10 @@ static void put_frame_pointers(struct json *json, struct inspection *inspection,
 
 static struct error *answer_variables(struct call *call)
 {
-    const struct trace *trace;
-    const struct trace_frame *frame;
-    TRY(query_frame(call, &trace, &frame));
+    struct chain chain = query_frame(call);
+    const struct trace_frame *frame = chain.frame;
+    if (!frame)
+        return chain.error;
     SCOPED(vector_deinit) struct variable_vector variables = {0};
     const char *note = trace_frame_variables(frame, &call->arena, &variables);
     struct home home = find_home(call->inspection, frame->coroutine, frame->native);

@@ -152,7 +152,7 @@ def test_mi_lists_the_awaiters_with_their_variables(shop):
         assert '{name="id",value="2"},{name="customer"' in ask("-stack-list-arguments 1")
         listed = ask("-stack-list-variables --thread 1 --frame 1 --all-values")
         awaiter = re.search(r'name="([^"]*)",value="{id = 2, .*? fee = 42', listed)
-        assert re.search('numchild="[1-9]', ask(f"-var-create - * {awaiter[1]}"))
+        assert re.search('type="[^"]*[fF]rame', ask(f"-var-create - * {awaiter[1]}"))
 
 
 @pytest.mark.matrix
