@@ -231,7 +231,7 @@ def test_elided_frames_live_as_long_as_their_place(compiler):
         assert (coroutine["line"], coroutine["inferred"]) == (line_of(ELIDED, mark), []), name
     assert found[addresses["child"]]["awaited_by"] == [addresses["waiting"]]
     assert variables(addresses["step"], "-c", core)["id"] == "3"
-    for name, is_elided in {"child": True, "on-stack": True, "waiting": False}.items():
+    for name, is_elided in {"step": True, "on-stack": True, "waiting": False}.items():
         shown = coro("show", addresses[name], "-c", core).stdout
         assert ("allocation elided" in shown) == is_elided
 

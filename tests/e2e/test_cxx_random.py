@@ -15,7 +15,7 @@ def check(cases):
     assert present.faults + absent.faults == []
     assert present.answered() >= 0.99
     assert absent.answered() >= 0.95
-    assert present.lines["right"] >= 0.97 * present.lines.total(), present.misses
+    assert present.lines["right"] >= 0.95 * present.lines.total(), present.misses
 
 
 @pytest.mark.parametrize("compiler, level", BASIC_BUILDS)

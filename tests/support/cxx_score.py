@@ -130,8 +130,8 @@ def score_frames(case: Subject, with_source: bool = True) -> Score:
 
 def _judge_variable(shown: dict[str, Any] | None, value: int | None) -> str:
     numbers = re.findall(r"-?\d+", shown["value"]) if shown else []
-    if not shown or "optimi" in shown["value"]:
-        return "lost" if value is not None else "wrong" if shown else "right"
+    if not shown or ("optimi" in shown["value"] and value is not None):
+        return "lost"
     if value is not None and numbers[-1:] == [str(value)]:
         return "inferred" if shown.get("inferred") else "right"
     return "misguessed" if shown.get("inferred") else "wrong"
@@ -183,9 +183,11 @@ def main(first_seed: int, count: int) -> None:
             present.frames,
             present.lines.total(),
             len(present.faults + absent.faults),
+            present.undecided,
         ]
         cells += [_percentages(score.lines, *kinds) for score in (present, absent)]
         cells.append(_percentages(present.variables, *kinds[:3], "lost"))
+        print(*present.faults, *absent.faults, sep="\n", file=sys.stderr)
         print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 

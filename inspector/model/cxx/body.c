@@ -5,7 +5,7 @@
 #include "model/cxx/catalog.h"
 
 enum {
-    RANK_LIMIT = 1 << 15,
+
     PATH_LIMIT = 8, // blocks between a constant and the shared store that uses it
     PATH_BUDGET = 1 << 12,
     DISPATCH_STEPS = 1 << 12, // at -O0 it tries the indexes one by one; see dispatch()
@@ -222,7 +222,8 @@ static void add_site(struct search *search, struct effect effect, size_t length,
         truncate_to((uint64_t)effect.stored.offset >> 8 * (skipped % WORD_SIZE), type->index_size);
     uint32_t block = search->path[length - 1];
     size_t rank = cxx_rank_of_index(type, index);
-    if (rank >= min_u64(RANK_LIMIT, body->resume.flow.steps.count + body->ramp.flow.steps.count))
+    if (rank >=
+        min_u64(CXX_RANK_LIMIT, body->resume.flow.steps.count + body->ramp.flow.steps.count))
         return;
     if (type->compiler == CXX_CLANG && rank > 0 &&
         (ends_coroutine(flow, block) || ends_coroutine(flow, search->path[0]))) {

@@ -34,6 +34,7 @@ struct reading {
         VECTOR_OF(struct assignment);
     } assignments;
     struct map store_counts, addresses_taken; // by offset
+    bool has_blind_store; // to a place that depends on the path, and so is not counted
     struct usage usage;
 };
 

@@ -313,6 +313,14 @@ static bool has_moved_on(const struct cxx_model *model, const struct native_plac
                  : place->resumes || has_lasting_way(place);
 }
 
+static bool destroys(const struct subject *subject, const struct native_frame *frame)
+{
+    if (!frame->source->is_inlined)
+        return catalog_role(frame->symbol->name) > CXX_ROLE_RESUME;
+    const struct scope *caller = subject->scope->parent;
+    return caller && same_string(scope_function_info(scope_function(caller))->name, "destroy");
+}
+
 struct claim cxx_claim(struct model *base, const struct native_frame *frame)
 {
     struct cxx_model *model = cxx_model_of(base);
@@ -343,6 +351,8 @@ struct claim cxx_claim(struct model *base, const struct native_frame *frame)
     bool has_let_go = !frame->source->is_inlined && !subject.is_ramp && !has_lasting_way(place);
     if (!is_found && has_let_go)
         is_found = stacks_guess_frame(type, frame->activation, &claim.coroutine);
+    if (destroys(&subject, frame))
+        claim.coroutine.flags |= CXX_BEING_DESTROYED;
     if (!is_found)
         claim.kind = subject.is_ramp && place->way_count == 0 ? CLAIM_NONE : CLAIM_ANONYMOUS;
     else

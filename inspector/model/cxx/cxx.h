@@ -11,7 +11,9 @@ enum {
     CXX_DESTROY_WORD = WORD_SIZE,
     CXX_HEADER_SIZE = 2 * WORD_SIZE,
     CXX_SIZE_LIMIT = 1 << 30,
-    SLOT_LIMIT = 8, // for one variable
+    CXX_RANK_LIMIT = 1 << 15,
+    CXX_BEING_DESTROYED = CXX_RANK_LIMIT * COROUTINE_MODEL_FLAG, // a flag: so nothing awaits it
+    SLOT_LIMIT = 8,                                              // for one variable
 };
 
 enum cxx_compiler {
@@ -156,7 +158,7 @@ static inline struct cxx_type *cxx_type_of(const struct coroutine_type *type)
 static inline struct cxx_point *cxx_point_of(const struct coroutine *coroutine)
 {
     return CONTAINER_OF(coroutine->point, struct cxx_point, base) +
-           (coroutine->flags / COROUTINE_MODEL_FLAG & UINT16_MAX);
+           (coroutine->flags / COROUTINE_MODEL_FLAG & (CXX_RANK_LIMIT - 1));
 }
 
 static inline const struct model_context *cxx_context(const struct cxx_type *type)

@@ -167,6 +167,7 @@ bool cxx_decode_running(const struct cxx_type_vector *types, uint64_t address,
         return false;
     fill(find_point(found, index, false) ?: &found->unknown_point, address, destroy, out);
     out->state = COROUTINE_RUNNING;
+    out->flags |= found->compiler == CXX_GCC && index % 2 ? CXX_BEING_DESTROYED : 0;
     out->flags |= count > 1 ? COROUTINE_FUNCTION_INFERRED : 0;
     links_remember(found->plan, reader, out);
     return true;

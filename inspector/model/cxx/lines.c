@@ -277,6 +277,23 @@ static bool read_keywords(struct alignment *alignment)
            (alignment->count + 1) * (alignment->keywords.count + 1) <= CELL_LIMIT;
 }
 
+// Before version 19, Clang may merge awaits that leave no code into one point, which has no place.
+static void doubt_merged(const struct alignment *alignment, struct cxx_point *points)
+{
+    const char *producer = scope_function_info(alignment->body->type->function)->producer;
+    const char *version = producer ? strstr(producer, "clang version ") : NULL;
+    if (!version || strtol(version + strlen("clang version "), NULL, 10) >= 19)
+        return;
+    vector_each (keyword, &alignment->keywords) {
+        bool is_used = keyword->never_suspends || keyword->is_doubtful;
+        for (size_t i = 0; i < alignment->count; i++)
+            is_used |= covers(keyword, position_of(points[i].base.place));
+        for (size_t i = 0; !is_used && i < alignment->count; i++)
+            if (!anchor_place(&alignment->evidence[i]).line && !points[i].base.other_line)
+                settle(&points[i], points[i].base.place, true, keyword->start.line);
+    }
+}
+
 static void align(struct alignment *alignment, struct cxx_point *points)
 {
     SCOPED(arena_deinit) struct arena scratch = {0};
@@ -296,6 +313,7 @@ static void align(struct alignment *alignment, struct cxx_point *points)
     for (size_t i = 0; i < alignment->count; i++)
         if (points[i].base.is_line_inferred || !points[i].base.place.line)
             decide_from_source(alignment, i, &points[i]);
+    doubt_merged(alignment, points);
 }
 
 void lines_decide(const struct body *body, const struct evidence *evidence)

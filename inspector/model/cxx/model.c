@@ -41,6 +41,8 @@ static void forget(struct model *model)
 static const char *awaiters(struct model *model, struct coroutine *coroutine,
                             struct address_vector *out)
 {
+    if (coroutine->flags & CXX_BEING_DESTROYED)
+        return NULL;
     return links_awaiters(cxx_model_of(model)->links, coroutine, out);
 }
 

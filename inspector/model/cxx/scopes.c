@@ -143,6 +143,7 @@ static void choose_slot(struct reading *reading, const struct candidate *candida
             variable->is_spent = !is_needed(reading, candidate, i, rank);
             variable->is_inferred =
                 variable->is_spent && !never_changes(variable) && point->kind != CXX_POINT_INITIAL;
+            variable->is_inferred |= reading->has_blind_store && !candidate->is_passed_there;
             variable->is_inferred |= candidate->may_be_early && variable->role == VARIABLE_LOCAL &&
                                      variable->declared.line >= point->statement_line;
             return;
@@ -231,8 +232,12 @@ static void read_point(struct reading *reading, size_t rank)
         must_allocate(reading->count + 1, sizeof(*variables));
     vector_each (candidate, reading) {
         struct cxx_variable variable = candidate->variable;
-        if (place_at(reading, candidate, rank, &variable))
-            insert_in_order(variables, point->variable_count++, variable);
+        if (!place_at(reading, candidate, rank, &variable))
+            continue;
+        // What is in scope is no surer than the line.
+        variable.is_inferred |= variable.role == VARIABLE_LOCAL && type->compiler == CXX_CLANG &&
+                                point->base.is_line_inferred;
+        insert_in_order(variables, point->variable_count++, variable);
     }
     point->variables =
         arena_copy(cxx_arena(type), variables, point->variable_count + 1, sizeof(*variables));

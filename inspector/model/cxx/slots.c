@@ -20,8 +20,14 @@ static size_t add_slot(struct candidate *candidate, uint64_t offset)
 }
 
 // Counts how many different values the code stores in each byte.
-static void count_stores(struct reading *reading, const struct flow *flow)
+static void count_stores(struct reading *reading, const struct part *part)
 {
+    const struct flow *flow = &part->flow;
+    // Before a store of several indexes, one instruction stands for a store on each path.
+    SCOPED(map_deinit) struct map merged = {0};
+    vector_each (site, &reading->body.sites)
+        if (site->part == part && !site->owns_store)
+            map_add(&merged, flow->steps.items[site->store].block);
     SCOPED(map_deinit) struct map seen = {0};
     vector_each (step, &flow->steps) {
         struct effect effect = step->effect;
@@ -29,10 +35,12 @@ static void count_stores(struct reading *reading, const struct flow *flow)
             map_add(&reading->addresses_taken, effect.place.offset);
         uint64_t store =
             hash_mix(hash_mix(effect.place.offset, effect.stored.origin), effect.stored.offset);
+        bool is_merged = step_writes_frame(step) && map_find(&merged, step->block);
+        reading->has_blind_store |= is_merged && effect.place.is_indexed;
         if (!step_writes_frame(step) || effect.place.is_indexed || !map_add(&seen, store))
             continue;
         for (size_t i = 0; i < step->instruction.target.size; i++)
-            map_insert(&reading->store_counts, effect.place.offset + i)->number++;
+            map_insert(&reading->store_counts, effect.place.offset + i)->number += 1 + is_merged;
     }
 }
 
@@ -274,8 +282,8 @@ static void find_slots(struct reading *reading, struct candidate *candidate)
 
 void slots_find(struct reading *reading)
 {
-    count_stores(reading, &reading->body.resume.flow);
-    count_stores(reading, &reading->body.ramp.flow);
+    count_stores(reading, &reading->body.resume);
+    count_stores(reading, &reading->body.ramp);
     vector_each (candidate, reading) {
         candidate->number = candidate - reading->items;
         if (!candidate->lives_there)
