@@ -40,6 +40,11 @@ static void report(struct examination *examination, const struct trace *trace,
         vector_push(&finding->coroutines, coroutine->address);
     if (finding->count > 1)
         return;
+    if (map_find(&examination->deadlocked_threads, (uint64_t)trace->thread->id)) {
+        finding->message = arena_format(examination->arena, "%s, as part of a deadlock", message);
+        cite_thread(examination, finding, trace->thread, NULL);
+        return;
+    }
     finding->message = message;
     cite_thread(examination, finding, trace->thread, describe_thread_wait(examination, wait));
     cite_coroutine(examination, finding, coroutine,
@@ -55,8 +60,7 @@ static void check_thread(struct examination *examination, const struct thread *t
     const struct thread_wait *wait = thread_wait_of(examination, thread);
     const struct trace *trace = trace_thread(examination->inspection->tracer, thread);
     const struct coroutine *coroutine = coroutine_being_run(trace);
-    if (wait->kind == THREAD_BUSY || !coroutine ||
-        map_find(&examination->deadlocked_threads, (uint64_t)thread->id))
+    if (wait->kind == THREAD_BUSY || !coroutine)
         return;
     bool is_lock = wait->kind == THREAD_LOCKS;
     bool may_be_brief = is_contention(examination, wait);

@@ -126,7 +126,7 @@ struct error *json_stream_value(struct json_stream *stream, json_t **out)
         // Where the window ends, the fault may be only that it does.
         bool is_at_end = (size_t)fault.position + LOOK_AHEAD > available(stream);
         if (is_at_end && available(stream) > JSON_VALUE_LIMIT)
-            return json_stream_error(stream, "a value here is longer than the limit of 8 MiB");
+            return json_stream_error(stream, "a value here is longer than the limit of 32 MiB");
         if (!is_at_end || stream->has_ended) {
             stream->position += min_u64((size_t)fault.position, available(stream));
             bool is_cut = json_error_code(&fault) == json_error_premature_end_of_input;

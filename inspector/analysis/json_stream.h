@@ -10,8 +10,8 @@
 #include "base/text.h"
 
 enum {
-    // Of one value. jansson needs up to a hundred times as much memory.
-    JSON_VALUE_LIMIT = 8 * MIB
+    // Of one value: room for a coroutine that a million others await.
+    JSON_VALUE_LIMIT = 32 * MIB
 };
 
 struct json_stream {

@@ -95,7 +95,7 @@ ONE = '{"address": "0x10", "state": "suspended"}'
         ('{"coroutines": [{"address": "0x10", "line": -1}]}', '"line" is not'),
         ('{"coroutines": []}\n{"coroutines": []}', "line 2: more text follows"),
         ('{"coroutines": [' + "[" * 100000, "depth"),
-        ('{"x": "' + "x" * 9000000 + '"}', "limit of 8 MiB"),
+        ('{"x": [' + " " * (33 << 20) + "]}", "limit of 32 MiB"),
     ],
     ids=lambda value: value[:20],
 )
