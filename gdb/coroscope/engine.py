@@ -137,6 +137,8 @@ def print_query(*words: Word, selected_thread_only: bool) -> None:
 def _json(words: Sequence[Word], selected_thread_only: bool, warn: bool) -> Any:
     parts: list[str] = []
     _request(words, selected_thread_only, parts.append, warn)
+    if not all(map(str.isascii, parts)):
+        style.allow_utf8()
     return json.loads("".join(parts))
 
 

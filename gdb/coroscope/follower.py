@@ -68,13 +68,14 @@ class Follower:
         self._look()
 
     def _look(self) -> str | None:
-        """Its state as its frame has it; None if that is gone, or now holds another coroutine."""
+        """Its state as its frame has it: None if that is gone, "replaced" if it is another's."""
         rest = ask("rest", self.address)
         state = rest.get("state")
-        if not state or rest["site"]["entry"] != self.plan.site.entry:
+        if not state:
             return None
-        if state == "unstarted" and self._has_started:
-            return None
+        is_same_type = rest["site"]["entry"] == self.plan.site.entry
+        if not is_same_type or (state == "unstarted" and self._has_started):
+            return "replaced"
         self._was_seen = True
         # While start-up code runs, the frame's state may not have been written yet.
         self._has_started |= state != "unstarted" and not self._activation
@@ -83,7 +84,7 @@ class Follower:
         return str(state)
 
     def _has_ended(self) -> bool:
-        return self._look() in ("finished", None)
+        return self._look() in ("finished", "replaced", None)
 
     def addresses(self) -> set[int]:
         """Where breakpoints are needed now."""
@@ -135,7 +136,7 @@ class Follower:
         state = self._look()
         if event is Event.DESTROYED and state == "finished":
             self._on_end()
-        elif event is Event.DESTROYED or (state is None and self._was_seen):
+        elif event is Event.DESTROYED or state == "replaced":
             self._conclude_destroyed("Coroutine")
         else:
             self._activation = Activation(gdb.selected_thread(), entry_cfa())

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import gdb
 
-from . import remote, threads
+from . import remote, style, threads
 from .channel import Word
 
 if TYPE_CHECKING:
@@ -34,6 +34,14 @@ class Identity(NamedTuple):
 
 
 def identity() -> Identity:
+    try:
+        return _identity()
+    except UnicodeError:
+        style.allow_utf8()
+        return _identity()
+
+
+def _identity() -> Identity:
     inferior = gdb.selected_inferior()
     connection = inferior.connection if inferior.pid else None
     kind = connection.type if connection else "program"
@@ -83,10 +91,14 @@ class Answers:
     def to(self, question: str) -> list[Word]:
         """An empty answer means that GDB cannot tell."""
         name, *arguments = question.split()
-        try:
-            return list(getattr(self, f"_{name}")(*arguments))
-        except (gdb.error, OSError):
-            return []
+        for _attempt in range(2):
+            try:
+                return list(getattr(self, f"_{name}")(*arguments))
+            except UnicodeError:
+                style.allow_utf8()
+            except (gdb.error, OSError):
+                break
+        return []
 
     def _target(self) -> list[Word]:
         subject = self._subject

@@ -79,6 +79,12 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
+def allow_utf8() -> None:
+    """In the C locale, GDB's Python fails on any name that is not ASCII. Call this for one."""
+    if gdb.parameter("host-charset") == "auto" and gdb.host_charset() == "ANSI_X3.4-1968":
+        gdb.execute("set host-charset UTF-8")
+
+
 def _note_width() -> None:
     global _width_at_prompt
     _width_at_prompt = gdb.parameter("width")

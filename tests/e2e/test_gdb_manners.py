@@ -11,10 +11,11 @@ from pathlib import Path
 
 import pytest
 
-from support.build import check_run
+from support.build import build, check_run
 from support.cores import GDB_BATCH, crash
 from support.debugger import EXTENSION, debugger, environment, gdb_command, started
-from support.paths import BUILD, CORO, ROOT
+from support.paths import BUILD, CORO, FIXTURES, ROOT
+from support.run import coro
 from support.shop import Shop, each_debugger, each_model
 
 
@@ -65,6 +66,15 @@ def test_with_no_program_or_no_engine_it_says_so(tmp_path):
     copy = shutil.copytree(EXTENSION.parent, tmp_path / "share/coroscope/gdb")
     with started(["gdb", "-nx", "-q", "-ix", copy / EXTENSION.name]) as gdb:
         assert f"cannot run {tmp_path}/bin/coro" in gdb("print 1")
+
+
+def test_names_that_are_not_ascii_work_in_the_c_locale(tmp_path):
+    source = shutil.copytree(FIXTURES / "gdb", tmp_path / "dé jà'vu") / "shop.c"
+    program = build(source, "gcc", "-O0", corolib=True, name="café")
+    commands = ["-ex", "coro frame 2", "-ex", "bt", program, crash(program, "crash")]
+    said = coro("gdb", "-nx", "-batch", *commands, env={"LC_ALL": "C"})
+    assert "@checkout-await" in said.stdout and "Python" not in said.stderr
+    assert re.search(r"\[async] checkout .*dé jà'vu/shop.c", said.stdout)
 
 
 def engine_of(gdb):
