@@ -200,7 +200,9 @@ def check_memory(core, is_exact):
 
 
 @each_build
-@pytest.mark.parametrize("memory", ["malloc", "mapped", "detached", "linked", "silent", "bump"])
+@pytest.mark.parametrize(
+    "memory", ["malloc", "mapped", "detached", "linked", "silent", "bump", "overflowing"]
+)
 def test_destroyed_frames_do_not_appear(compiler, level, memory):
     is_exact = compiler.startswith("gcc") or memory in ("malloc", "mapped", "detached")
     check_memory(crash(build(MEMORY, compiler, level), memory), is_exact)

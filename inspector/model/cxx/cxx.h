@@ -76,7 +76,7 @@ struct cxx_release {
     bool marks;       // it overwrites the header
     bool frees;       // it calls free()
     bool keeps;       // it stores the frame's address, or hands it to code that is unknown
-    bool is_unbound;  // the call that frees had never been made, so it may do more
+    bool is_doubtful; // it frees only at times, or by a call that has never been made
     bool is_exact;    // the block was asked for with just the size of the frame
     bool is_custom;   // the promise has its own operator delete
 };

@@ -71,12 +71,18 @@ static enum verdict judge_in_holder(struct model *model, const struct coroutine 
                : UNDECIDED;
 }
 
+// Not a fiber's stack, which may share its region with anything: the first thread's is the last
+// writable one, and another's holds its control block.
 static const struct thread *thread_with_stack_at(const struct target *target,
                                                  const struct region *region)
 {
+    const struct region *last = vector_last(&target->regions);
+    while (last > region && !last->writable)
+        last--;
+    struct range range = {region->start, region->end};
     vector_each (thread, &target->threads)
-        if (range_holds((struct range){region->start, region->end},
-                        registers_sp(&thread->registers)))
+        if (range_holds(range, registers_sp(&thread->registers)) &&
+            (region == last || range_holds(range, thread->thread_pointer)))
             return thread;
     return NULL;
 }
@@ -102,7 +108,7 @@ static enum verdict judge_outside_heap(const struct target *target,
         return use == STACK_IN_USE ? UNDECIDED : DEAD;
     if (is_elided)
         return use == STACK_IN_USE ? ALIVE : use == STACK_MADE ? UNDECIDED : DEAD;
-    bool is_from_malloc = release->frees && !release->keeps;
+    bool is_from_malloc = release->frees && !release->keeps && !release->is_doubtful;
     return is_from_malloc && (thread || region->path) ? DEAD : UNDECIDED;
 }
 
@@ -170,12 +176,13 @@ static enum verdict judge_allocated(const struct model_context *context,
     const struct cxx_type *type = cxx_type_of(coroutine->point->type);
     const struct cxx_release *release = &type->release;
     bool has_ended = coroutine->state == COROUTINE_FINISHED;
-
     if (release->marks_index)
         return judge_marked(context->target, coroutine, block);
     enum verdict owning = block.status == HEAP_ALLOCATED ? judge_in_block(coroutine, block) : DEAD;
     if (block.status == HEAP_ALLOCATED && release->frees && !release->keeps)
-        return owning == DEAD && release->is_unbound ? UNDECIDED : owning;
+        return release->is_doubtful && (owning == DEAD || !fills_block(coroutine, block))
+                   ? UNDECIDED
+                   : owning;
     enum verdict verdict =
         block.status == HEAP_UNKNOWN ? judge_outside_heap(context->target, coroutine) : UNDECIDED;
     if (verdict == DEAD || has_ended)
@@ -183,7 +190,7 @@ static enum verdict judge_allocated(const struct model_context *context,
     if (release->marks)
         return block.status == HEAP_UNKNOWN || owning == ALIVE || !release->frees ? ALIVE
                                                                                   : UNDECIDED;
-    return release->frees && !release->keeps && release->prefix == 0 &&
+    return release->frees && !release->keeps && !release->is_doubtful && release->prefix == 0 &&
                    overwrites_header(heap_foreign_allocator(context->heap))
                ? ALIVE
                : UNDECIDED;

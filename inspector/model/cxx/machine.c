@@ -223,6 +223,12 @@ static struct term compute(struct machine *machine, const struct instruction *in
                    target->base == source->base;
     if (operation == OP_XOR && is_same)
         left = right = constant(0, false);
+    // A frame is never at address 0.
+    if (term_is_frame(left) &&
+        (operation == OP_TEST ? is_same
+                              : operation == OP_COMPARE && term_equals(right, constant(0, false))))
+        return compute_constants(machine, OP_COMPARE, constant(1, false), constant(0, false),
+                                 WORD_SIZE);
     if (is_constant(left) && is_constant(right))
         return compute_constants(machine, operation, left, right, target->size);
     if (operation == OP_AND && left.origin == ORIGIN_STACK)

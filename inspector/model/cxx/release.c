@@ -40,10 +40,11 @@ static bool is_standard_delete(const struct cxx_type *type, const struct symbol 
            strstr(path_name(module->path), "c++");
 }
 
-static void trace_function(struct tracing *tracing, const struct symbol *function,
+// These two return whether the frame may be freed.
+static bool trace_function(struct tracing *tracing, const struct symbol *function,
                            struct flow_start start);
 
-static void trace_call(struct tracing *tracing, struct flow *flow, uint32_t step)
+static bool trace_call(struct tracing *tracing, struct flow *flow, uint32_t step)
 {
     struct cxx_release *release = &tracing->type->release;
     struct machine machine = flow_machine_at(flow, step);
@@ -65,23 +66,44 @@ static void trace_call(struct tracing *tracing, struct flow *flow, uint32_t step
             release->frees = true;
             release->prefix = -argument.offset;
             release->is_exact = is_standard && !release->is_custom && argument.offset == 0;
-            release->is_unbound = is_unbound;
-        } else if (callee && tracing->budget-- > 0) {
-            trace_function(tracing, callee,
-                           (struct flow_start){architecture.arguments[i], argument.offset});
-        } else if (release->is_custom) {
-            release->keeps = true;
+            release->is_doubtful |= is_unbound;
+            return true;
         }
-        return;
+        if (callee && tracing->budget-- > 0)
+            return trace_function(tracing, callee,
+                                  (struct flow_start){architecture.arguments[i], argument.offset});
+        release->keeps |= release->is_custom;
+        break;
     }
+    return false;
 }
 
-static void trace_function(struct tracing *tracing, const struct symbol *function,
+// Whether a function can return without passing a block that frees, which are marked as visited.
+static bool can_bypass(struct flow *flow)
+{
+    SCOPED(vector_deinit) struct index_vector pending = {0};
+    vector_push(&pending, flow->steps.items[flow->entry].block);
+    while (pending.count > 0) {
+        uint32_t index = pending.items[--pending.count];
+        const struct block *block = &flow->blocks.items[index];
+        if (!flow_visit(flow, index))
+            continue;
+        if (flow->steps.items[block->end - 1].instruction.operation == OP_RETURN)
+            return true;
+        vector_each (next, &block->successors)
+            vector_push(&pending, *next);
+    }
+    return false;
+}
+
+static bool trace_function(struct tracing *tracing, const struct symbol *function,
                            struct flow_start start)
 {
     struct cxx_type *type = tracing->type;
     struct flow flow;
     flow_read(&flow, cxx_context(type), function, start);
+    flow_begin_visit(&flow);
+    bool frees = false;
     for (uint32_t i = 0; i < flow.steps.count; i++) {
         const struct step *step = &flow.steps.items[i];
         const struct instruction *instruction = &step->instruction;
@@ -95,10 +117,18 @@ static void trace_function(struct tracing *tracing, const struct symbol *functio
         if (instruction->writes_memory && is_block_start(effect.stored) &&
             effect.place.origin != ORIGIN_STACK && !term_is_frame(effect.place))
             type->release.keeps = true;
-        if (flow_calls(&flow, i))
-            trace_call(tracing, &flow, i);
+        if (flow_calls(&flow, i) && trace_call(tracing, &flow, i)) {
+            frees = true;
+            if (instruction->operation != OP_BRANCH)
+                flow_visit(&flow, step->block);
+        }
     }
+    // Unoptimised, the destroy function itself has paths that are never taken.
+    bool has_choice = function != &type->destroy || (flow.frame_slots.count == 0 &&
+                                                     type->release.is_custom && !tracing->suspends);
+    type->release.is_doubtful |= frees && has_choice && can_bypass(&flow);
     flow_deinit(&flow);
+    return frees;
 }
 
 // The optimiser may drop the odd index as a store to memory that is about to be freed.
