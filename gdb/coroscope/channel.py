@@ -25,7 +25,7 @@ class EngineDied(Exception):
 
 
 def _encode(word: Word) -> bytes | memoryview:
-    return os.fsencode(str(word)) if isinstance(word, (str, int)) else word
+    return str(word).encode(errors="surrogateescape") if isinstance(word, (str, int)) else word
 
 
 class Channel:
