@@ -4,15 +4,8 @@
 // A runtime guards its queues with a mutex, which busy threads take in turn all the time.
 static bool is_in_scheduler(struct inspection *inspection, const struct trace *trace)
 {
-    static const char *const runtimes[] = {"boost::asio::", "asio::", "boost::fibers::", "uv_"};
     const struct trace_frame *frame = innermost_own_frame(inspection, trace);
-    if (!frame || frame->coroutine || !frame->function)
-        return false;
-    for (size_t i = 0; i < COUNT_OF(runtimes); i++)
-        if (starts_with(frame->function, runtimes[i]))
-            return true;
-    return frame->place.file && starts_with(frame->function, "coro_") &&
-           strstr(frame->place.file, "corolib/");
+    return frame && !frame->coroutine && is_scheduler_function(frame->function, frame->place);
 }
 
 static void cite_owner(struct examination *examination, struct finding *finding,

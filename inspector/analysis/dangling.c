@@ -61,7 +61,15 @@ static bool is_overlaid(struct search *search, const struct live_frame *frame,
            !(frame->callee_pc && exposes_stack(search, frame->callee_pc));
 }
 
-static enum fate fate_of(struct search *search, const struct borrow *borrow, uint64_t address)
+// An event loop's frames hold nothing that outlasts a suspension of the program's coroutines.
+static bool outlasts_scheduler_frames(const struct coroutine *coroutine)
+{
+    return coroutine->state != COROUTINE_RUNNING &&
+           !is_scheduler_function(coroutine->point->type->function, (struct source_place){0});
+}
+
+static enum fate fate_of(struct search *search, const struct coroutine *coroutine,
+                         const struct borrow *borrow, uint64_t address)
 {
     struct examination *examination = search->examination;
     struct target *target = examination->inspection->target;
@@ -71,6 +79,8 @@ static enum fate fate_of(struct search *search, const struct borrow *borrow, uin
     // A plain pointer may mark the end of an array, or not be meant as an address at all.
     bool is_plain = borrow->kind == BORROW_POINTER;
     const struct live_frame *frame = stacks_frame_at(&examination->stacks, address);
+    if (frame && frame->is_schedulers && outlasts_scheduler_frames(coroutine))
+        return FATE_RETURNED;
     if (frame)
         return !is_plain && is_overlaid(search, frame, borrow, address) ? FATE_RETURNED
                                                                         : FATE_ALIVE;
@@ -171,18 +181,18 @@ static void check_borrows(struct search *search, uint32_t index, struct borrows 
                           bool is_sample)
 {
     struct examination *examination = search->examination;
-    uint64_t frame = examination->snapshot->coroutines[index].address;
+    const struct coroutine *coroutine = &examination->snapshot->coroutines[index];
     for (size_t i = 0; i < borrows.count; i++) {
         const struct borrow *borrow = &borrows.items[i];
-        uint64_t address =
-            borrow->is_in_frame
-                ? borrow_address(examination->inspection->target->reader, borrow, frame)
-                : (is_sample ? borrow->value : 0);
+        uint64_t address = borrow->is_in_frame
+                               ? borrow_address(examination->inspection->target->reader, borrow,
+                                                coroutine->address)
+                               : (is_sample ? borrow->value : 0);
         uint64_t *recent = &search->known_alive[hash_mix(0, address) % RECENT_OBJECTS];
         if (address < LOWEST_MAPPING || *recent == address ||
             lies_in_parent(examination->snapshot, index, address))
             continue;
-        enum fate fate = fate_of(search, borrow, address);
+        enum fate fate = fate_of(search, coroutine, borrow, address);
         if (fate == FATE_ALIVE && borrow->kind != BORROW_POINTER)
             *recent = address;
         if (fate != FATE_ALIVE)

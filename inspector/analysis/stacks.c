@@ -10,6 +10,8 @@ enum {
     PAGE = 4 * KIB,
 };
 
+static const char *const standard_names[] = {"std::", "__", "pthread_", NULL};
+
 static bool starts_with_any(const char *string, const char *const *prefixes)
 {
     for (; string && *prefixes; prefixes++)
@@ -25,14 +27,36 @@ bool is_in_runtime(struct inspection *inspection, const struct trace_frame *fram
     return module && module != inspection->target->program && module_is_runtime(module);
 }
 
+bool is_scheduler_function(const char *function, struct source_place place)
+{
+    static const char *const libraries[] = {
+        "boost::asio::", "asio::", "boost::fibers::", "uv_run", "uv__", "uv_mutex_", NULL};
+    return starts_with_any(function, libraries) ||
+           (function && starts_with(function, "coro_") && place.file &&
+            strstr(place.file, "corolib/src/"));
+}
+
+// For the frames that share one native frame, since all but the last are inlined.
+static bool are_schedulers(const struct trace_frame *frame, const struct trace_frame *end)
+{
+    for (; frame < end && frame->native && !frame->coroutine; frame++) {
+        bool is_scheduler = is_scheduler_function(frame->function, frame->place);
+        if (!frame->native->source->is_inlined)
+            return is_scheduler;
+        if (!is_scheduler && !starts_with_any(frame->function, standard_names))
+            break;
+    }
+    return false;
+}
+
 const struct trace_frame *innermost_own_frame(struct inspection *inspection,
                                               const struct trace *trace)
 {
-    static const char *const namespaces[] = {"std::", "__", "pthread_", NULL};
+
     for (size_t i = 0; i < trace->frame_count; i++) {
         const struct trace_frame *frame = &trace->frames[i];
-        if (frame->coroutine ||
-            (!is_in_runtime(inspection, frame) && !starts_with_any(frame->function, namespaces)))
+        if (frame->coroutine || (!is_in_runtime(inspection, frame) &&
+                                 !starts_with_any(frame->function, standard_names)))
             return frame;
     }
     return NULL;
@@ -145,7 +169,10 @@ static void add_frames(struct stacks *stacks, struct inspection *inspection,
         bool has_callee = !inner || inner->cfa == range.start;
         bool is_own = !is_in_runtime(inspection, frame);
         if (is_own && has_callee && range.start >= live_from && range.start < range.end)
-            vector_push(&stacks->frames, (struct live_frame){range, activation->pc, callee_pc});
+            vector_push(
+                &stacks->frames,
+                (struct live_frame){range, activation->pc, callee_pc,
+                                    are_schedulers(frame, trace->frames + trace->frame_count)});
         callee_pc = is_own && range.start >= live_from ? activation->pc : 0;
         inner = activation;
     }

@@ -13,6 +13,7 @@ struct live_frame {
     struct range range; // its return address is the last word
     uint64_t pc;
     uint64_t callee_pc; // 0 if it has called only the runtime, or nothing
+    bool is_schedulers; // none of the program's own code is active in it
 };
 
 struct stacks {
@@ -38,6 +39,9 @@ bool is_thread_record(struct target *target, uint64_t address);
 
 // Whether a frame's code is in the C or C++ runtime's shared libraries.
 bool is_in_runtime(struct inspection *inspection, const struct trace_frame *frame);
+
+// Whether a function belongs to a library that runs coroutines.
+bool is_scheduler_function(const char *function, struct source_place place);
 
 // The innermost frame that is neither the runtime's nor from its headers; NULL if there is none.
 const struct trace_frame *innermost_own_frame(struct inspection *inspection,

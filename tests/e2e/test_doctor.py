@@ -159,6 +159,11 @@ def test_asio_under_load():
     with running(build("diagnosis/asio_load.cpp")) as service:
         for _ in range(10):
             assert assert_clean("-p", service.pid)["lost"]["caveats"] == []
+    with running(build("diagnosis/asio_load.cpp"), "buggy") as service:
+        # At most instants the event loop's frames lie over the dead one, and at some a coroutine's.
+        answers = (coro_json("doctor", "-p", service.pid, status=None) for _ in range(100))
+        (finding,) = next(filter(None, (answer["findings"] for answer in answers)))
+    assert "`name` of greet" in finding["message"]
 
 
 def test_a_live_process_is_judged_like_its_core_and_left_running():
