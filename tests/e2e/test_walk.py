@@ -198,6 +198,14 @@ def test_a_coroutine_that_drives_another_through_plain_functions(compiler, level
     assert running == ["bottom", "driver"]
 
 
+@every_build
+def test_a_parent_that_destroys_its_child_is_running(compiler, level):
+    frames = backtrace(chain_core(compiler, level, [], "cancelled"))["frames"]
+    child, parent = [frame for frame in frames if frame["kind"] == "coroutine"]
+    assert (child["function"], parent["state"]) == ("victim", "running")
+    assert places([parent]) == marked(CHAINS, "canceller")
+
+
 def test_many_hidden_leftovers_are_warned_of():
     for rounds, count in [(3, 0), (2000, 1)]:
         warnings = coro_json("bt", "-c", chain_core("gcc", "-O0", [], "rounds", rounds))["warnings"]
