@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from support.build import check_run
+from support.build import build, check_run
 from support.cores import crash
 from support.paths import BUILD, CORO, FIXTURES, ROOT
 from support.run import coro, coroutines, frames
@@ -25,13 +25,22 @@ def without_numbers(text):
     return re.sub(" +", " ", re.sub(r"0x[0-9a-f]{6,}|(?<=Thread )\d+", "N", text))
 
 
+def readme_block(start):
+    (block,) = re.findall(rf"```\w+\n({start}.*?)```", (ROOT / "README.md").read_text(), re.S)
+    return block
+
+
+def test_the_readmes_cxx_example_is_true():
+    source = FIXTURES / "commands/quote.cc"
+    assert readme_block("Task ") in source.read_text()
+    output = coro("bt", "--full", "-c", crash(build(source))).stdout
+    assert without_numbers(readme_block('Thread \\d+ "quote"')) in without_numbers(output)
+
+
 @pytest.mark.parametrize("with_gdb", ["", "1"])
 def test_the_demo_prints_what_the_readme_shows(with_gdb):
     output = make("demo", f"BUILD={BUILD.relative_to(ROOT)}", WITH_GDB=with_gdb)
-    (shown,) = re.findall(
-        r"```text\n(Thread \d+ \"demo\".*?)```", (ROOT / "README.md").read_text(), re.S
-    )
-    assert without_numbers(shown) in without_numbers(output)
+    assert without_numbers(readme_block('Thread \\d+ "demo"')) in without_numbers(output)
     core = BUILD / "demo/core"
     assert len(coroutines("-c", core, "--state", "suspended")) >= 100
     stack = frames("-c", core)
