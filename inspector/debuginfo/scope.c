@@ -142,7 +142,9 @@ static void map_children(struct scope_node *node)
 static const struct scope *child_holding(const struct scope *scope, uint64_t pc)
 {
     struct scope_node *node = node_of_scope(scope);
-    if (!node->child_spans && node->depth < SCOPE_DEPTH_LIMIT)
+    if (node->depth >= SCOPE_DEPTH_LIMIT)
+        return NULL;
+    if (!node->child_spans)
         map_children(node);
     for (size_t i = 0; i < node->child_span_count; i++) {
         struct span span = node->child_spans[i];
