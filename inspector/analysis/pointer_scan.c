@@ -79,12 +79,20 @@ static const struct span *target_at(const struct pass *pass, uint64_t address)
     return below > 0 && address < span_end(&first[below - 1]) ? &first[below - 1] : NULL;
 }
 
+// A thread's arena lies at the start of its first heap, whose first word points to it.
+static bool is_in_thread_arena(struct reader *reader, uint64_t address)
+{
+    uint64_t heap = align_down(address, ARENA_ALIGNMENT), arena;
+    return address - heap < ARENA_HEADER_SIZE && reader_word(reader, heap, &arena) &&
+           arena - heap < ARENA_HEADER_SIZE;
+}
+
 // An arena points to its free chunks by their headers, which overlap the block before them.
-static bool is_arenas_own(const struct pass *pass, uint64_t source, uint64_t value,
-                          const struct span *target)
+static bool is_arenas_own(const struct pass *pass, struct reader *reader, uint64_t source,
+                          uint64_t value, const struct span *target)
 {
     return value % CHUNK_ALIGNMENT == 0 && value + WORD_SIZE >= span_end(target) &&
-           (range_holds(pass->libc, source) || source % ARENA_ALIGNMENT < ARENA_HEADER_SIZE);
+           (range_holds(pass->libc, source) || is_in_thread_arena(reader, source));
 }
 
 static void add_source(struct pass *pass, struct worker_finds *finds, uint64_t source,
@@ -131,7 +139,7 @@ static void visit(void *context, const struct scan_block *block)
         if (is_in_frame)
             add_edge(finds, (struct edge){frame->node, target->node});
         else if (!stacks_dead_at(pass->stacks, source) &&
-                 !is_arenas_own(pass, source, value, target))
+                 !is_arenas_own(pass, block->reader, source, value, target))
             add_source(pass, finds, source, target->node);
     }
 }

@@ -45,7 +45,7 @@ def test_json_reports_the_pauses():
     assert [frame["function"] for frame in first["frames"]] == ["pay", "serve"]
 
 
-def await_samples(process):
+def await_samples(process, recorder):
     """Returns once an idle process has been woken often enough for a whole sample."""
 
     def switches():
@@ -54,6 +54,7 @@ def await_samples(process):
 
     enough = switches() + 6
     while switches() < enough:
+        assert recorder.poll() is None
         os.sched_yield()
 
 
@@ -65,7 +66,7 @@ def test_an_early_end_keeps_what_was_gathered(ending, tmp_path):
         with subprocess.Popen(
             [*command, "-o", output], stdout=subprocess.PIPE, start_new_session=True
         ) as recorder:
-            await_samples(process)
+            await_samples(process, recorder)
             if ending == "signal":
                 os.killpg(recorder.pid, signal.SIGINT)
             else:
