@@ -119,8 +119,7 @@ static bool seek_statement(void *context, struct part *part, uint32_t step)
     struct source_place found = note->statement;
     if (note->stores_index && step != gathering->site->store)
         return false;
-    if (!found.line && note->resumes && note->resumes - 1 < gathering->rank)
-        found = gathering->all[note->resumes - 1].statement;
+
     if (found.line && !evidence->statement.line)
         evidence->statement = found;
     gathering->statements_differ |= found.line && found.line != evidence->statement.line;
@@ -196,6 +195,9 @@ static void explore_point(struct gathering *gathering, size_t rank)
         part_walk(&body->resume, body->entries[rank], WALK_FORWARDS, seek_after, gathering);
     if (gathering->statements_differ)
         evidence->statement = (struct source_place){0};
+    if (!evidence->hint.line && evidence->before.column &&
+        position_compare(position_of(evidence->before), position_of(evidence->after)) == 0)
+        evidence->hint = evidence->before;
     if (!evidence->scope)
         evidence->scope = common_scope(gathering->before, gathering->after);
 }

@@ -18,6 +18,7 @@ struct alignment {
     size_t count; // the points that are awaits or yields
     struct keyword_vector keywords;
     size_t *anchors;     // for each point, the keyword that the binary names
+    bool has_copies;     // there are more points than keywords, and so their order says little
     bool *is_anchored;   // for each keyword
     int *before, *after; // the cheapest alignments of the first and of the last so many of each
 };
@@ -114,7 +115,10 @@ static int cost_of_match(const struct alignment *alignment, size_t point, size_t
         (!is_gcc(alignment) || (anchor.line && alignment->anchors[point] == NO_KEYWORD)))
         return NEVER;
     struct position statement = position_of(evidence->statement);
-    cost += keyword->is_macro + (keyword->never_suspends && !is_gcc(alignment) ? 4 : 0);
+    const struct type *awaiter = evidence->awaiter.type;
+    bool can_suspend =
+        awaiter ? !same_string(type_unalias(awaiter)->name, "suspend_never") : !is_gcc(alignment);
+    cost += keyword->is_macro + (keyword->never_suspends && can_suspend ? 4 : 0);
     if (statement.line && statement.column &&
         (position_compare(statement, keyword->statement) < 0 ||
          position_compare(statement, keyword->end) > 0))
@@ -148,7 +152,12 @@ static int *cell(const struct alignment *alignment, int *table, size_t points, s
     return &table[points * (alignment->keywords.count + 1) + keywords];
 }
 
-// A macro may be matched again, at a small cost.
+// A macro may hold several awaits, and Clang copies points as it peels loops.
+static int cost_of_repeat(const struct alignment *alignment, size_t index)
+{
+    return alignment->keywords.items[index].is_macro ? 3 : is_gcc(alignment) ? NEVER : 4;
+}
+
 static void fill(const struct alignment *alignment, int *table, bool is_reversed)
 {
     size_t point_count = alignment->count, keyword_count = alignment->keywords.count;
@@ -165,8 +174,8 @@ static void fill(const struct alignment *alignment, int *table, bool is_reversed
             if (p > 0 && k > 0) {
                 int match = cost_of_match(alignment, point, index);
                 best = min_u64(best, *cell(alignment, table, p - 1, k - 1) + match);
-                if (alignment->keywords.items[index].is_macro)
-                    best = min_u64(best, *cell(alignment, table, p - 1, k) + match + 2);
+                best = min_u64(best, *cell(alignment, table, p - 1, k) + match +
+                                         cost_of_repeat(alignment, index));
             }
             *cell(alignment, table, p, k) = min_u64(best, NEVER);
         }
@@ -180,11 +189,10 @@ static int cost_through(const struct alignment *alignment, size_t point, size_t 
     size_t keywords_after = alignment->keywords.count - index - 1;
     uint64_t before = *cell(alignment, alignment->before, point, index);
     uint64_t after = *cell(alignment, alignment->after, points_after, keywords_after);
-    if (alignment->keywords.items[index].is_macro) {
-        before = min_u64(before, *cell(alignment, alignment->before, point, index + 1) + 2);
-        after = min_u64(after,
-                        *cell(alignment, alignment->after, points_after, keywords_after + 1) + 2);
-    }
+    int repeat = cost_of_repeat(alignment, index);
+    before = min_u64(before, *cell(alignment, alignment->before, point, index + 1) + repeat);
+    after = min_u64(after,
+                    *cell(alignment, alignment->after, points_after, keywords_after + 1) + repeat);
     return before + cost_of_match(alignment, point, index) + after;
 }
 
@@ -242,7 +250,8 @@ static void decide_from_source(const struct alignment *alignment, size_t number,
     else if (best_cost <= without || !point->base.place.line)
         take_keyword(point, &keywords[best],
                      has_rival || without < best_cost + CLEAR_LEAD ||
-                         (!is_gcc(alignment) && cost_of_match(alignment, number, best) > 1),
+                         (!is_gcc(alignment) &&
+                          (alignment->has_copies || cost_of_match(alignment, number, best) > 1)),
                      has_rival ? keywords[rival].start.line : point->base.place.line);
 }
 
@@ -308,6 +317,10 @@ static void align(struct alignment *alignment, struct cxx_point *points)
         if (anchor != NO_KEYWORD)
             alignment->is_anchored[anchor] = true;
     }
+    size_t suspending = 0;
+    vector_each (keyword, &alignment->keywords)
+        suspending += !keyword->never_suspends;
+    alignment->has_copies = alignment->count > suspending;
     fill(alignment, alignment->before, false);
     fill(alignment, alignment->after, true);
     for (size_t i = 0; i < alignment->count; i++)

@@ -177,6 +177,15 @@ static void choose_pieces(struct reading *reading, const struct candidate *candi
     variable->pieces = arena_copy(cxx_arena(reading->body.type), offsets, count, sizeof(*offsets));
 }
 
+// If so, GCC declares it in the point's block, which leaves no doubt of the scope.
+static bool has_own_awaiter(const struct reading *reading, const struct cxx_point *point)
+{
+    vector_each (candidate, reading)
+        if (candidate->lives_there && candidate->slots[0] == point->awaiter.offset)
+            return false;
+    return point->awaiter.offset != 0;
+}
+
 // False if the variable is not alive at the point.
 static bool place_at(struct reading *reading, const struct candidate *candidate, size_t rank,
                      struct cxx_variable *variable)
@@ -191,10 +200,10 @@ static bool place_at(struct reading *reading, const struct candidate *candidate,
         variable->slot.offset = candidate->slots[0];
         variable->is_spent = !is_needed(reading, candidate, 0, rank);
         // Calls that never return leave false paths in the flow, which pass by initialisers.
-        bool is_initialised =
-            point->has_statement && variable->declared.line < point->statement_line &&
-            part_first_touch(&reading->body.resume, variable->slot, variable->declared.line) !=
-                NO_STEP;
+        bool is_initialised = point->has_statement && has_own_awaiter(reading, point) &&
+                              variable->declared.line < point->statement_line &&
+                              part_first_touch(&reading->body.resume, variable->slot,
+                                               variable->declared.line) != NO_STEP;
         return is_written(reading, candidate, 0, rank) || is_initialised ||
                (variable->declared.line < point->base.place.line &&
                 has_no_state(variable->slot.type));

@@ -201,10 +201,15 @@ static void follow_ranges(struct reading *reading, struct candidate *candidate, 
     SCOPED(vector_deinit) struct range_vector ranges = {0};
     variable_ranges(variable, &ranges);
     bool is_gcc = reading->body.type->compiler == CXX_GCC;
+    // Optimised code goes by the stack only while the frame's address is spilled.
+    bool is_unoptimised = true;
+    for (size_t i = 0; !is_gcc && is_unoptimised && i < ranges.count && i < RANGE_LIMIT; i++)
+        is_unoptimised = locate_in(part, variable, 0, ranges.items[i]).is_by_stack;
     bool is_split = !candidate->piece && size_of(candidate) > WORD_SIZE;
     for (size_t i = 0; i < ranges.count && i < RANGE_LIMIT && !candidate->lives_there; i++) {
         struct whereabouts found =
             locate_in(part, variable, candidate->piece - !!candidate->piece, ranges.items[i]);
+        found.is_by_stack &= is_unoptimised;
         bool may_point_inside =
             !is_gcc && !found.is_by_stack && !candidate->piece && size_of(candidate) == WORD_SIZE;
         if (may_point_inside && found.is_whole)
