@@ -212,7 +212,11 @@ static void use_mark(struct gathering *gathering, const struct mark *mark)
     // Code that several points share has the place of any one of them.
     if (is_shared)
         return;
-    if (note->call != CALL_YIELD)
+    // GCC leaves each await_resume of an expression until after its last suspension.
+    bool is_others =
+        is_gcc && note->call == CALL_RESUME &&
+        position_compare(position_of(note->place), position_of(evidence->operand)) != 0;
+    if (note->call != CALL_YIELD && !is_others)
         awaiter_read_call(evidence, gathering->body->type->compiler, mark->part, mark->step);
     struct source_place *place = note->call == CALL_RESUME            ? &evidence->hint
                                  : is_gcc || note->call == CALL_YIELD ? &evidence->operand
