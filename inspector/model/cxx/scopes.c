@@ -144,8 +144,10 @@ static void choose_slot(struct reading *reading, const struct candidate *candida
             variable->is_inferred =
                 variable->is_spent && !never_changes(variable) && point->kind != CXX_POINT_INITIAL;
             variable->is_inferred |= reading->has_blind_store && !candidate->is_passed_there;
-            variable->is_inferred |= candidate->may_be_early && variable->role == VARIABLE_LOCAL &&
-                                     variable->declared.line >= point->statement_line;
+            variable->is_inferred |=
+                variable->role == VARIABLE_LOCAL &&
+                variable->declared.line >=
+                    (candidate->may_be_early ? point->statement_line : point->base.place.line);
             return;
         }
     }
