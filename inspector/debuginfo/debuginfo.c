@@ -176,9 +176,14 @@ static void read_frames(struct debuginfo *debuginfo, uint64_t pc, struct frame_l
     debuginfo_line_at(debuginfo, pc, &frame.place);
     const struct scope *outermost = debuginfo_function_at(debuginfo, pc);
     frame.scope = outermost ? scope_innermost(outermost, pc) : NULL;
+    // The C library, which may be linked in with no DWARF, has many aliases and no folding.
+    struct image *image = debuginfo_image_at(debuginfo, pc);
+    bool is_folded =
+        outermost && !module_is_runtime(image->module) && image_has_twins_at(image, pc);
     do {
         const struct scope *function = frame.scope ? scope_function(frame.scope) : NULL;
         frame.is_inlined = function != outermost;
+        frame.is_folded = is_folded;
         frame.function = function ? scope_function_info(function)->qualified_name : NULL;
         if (!frame.function && !frame.is_inlined)
             frame.function = name_from_symbol(debuginfo, pc);

@@ -71,6 +71,7 @@ struct source_frame {
     struct source_place place;
     const struct scope *scope; // the innermost block at this address; NULL without DWARF
     bool is_inlined;
+    bool is_folded; // the code is another function's too, so the name and place may be the twin's
 };
 
 // The functions active at an address, innermost first. There is always at least one.

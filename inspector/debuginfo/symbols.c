@@ -156,12 +156,10 @@ static bool is_better(const struct symbol_table *table, size_t a, size_t b)
     return strspn(table->names + first.st_name, "_") < strspn(table->names + second.st_name, "_");
 }
 
-const struct symbol *debuginfo_symbol_at(struct debuginfo *debuginfo, uint64_t address)
+// The indexes of the symbols that hold an address, the best first. Returns their count.
+static size_t symbols_at(struct symbol_table *table, uint64_t address,
+                         uint64_t indexes[ALIAS_LIMIT])
 {
-    struct image *image = debuginfo_image_at(debuginfo, address);
-    if (!image)
-        return NULL;
-    struct symbol_table *table = table_of(image);
     if (!table->has_addresses) {
         table->has_addresses = true;
         vector_reserve(&table->by_address, table->count);
@@ -172,12 +170,41 @@ const struct symbol *debuginfo_symbol_at(struct debuginfo *debuginfo, uint64_t a
                           (struct range){symbol.address, symbol.address + max_u64(symbol.size, 1)},
                           i);
     }
+    size_t count = spans_find(&table->by_address, address, indexes, ALIAS_LIMIT);
+    for (size_t i = 1; i < count; i++) {
+        uint64_t index = indexes[i];
+        if (is_better(table, index, indexes[0])) {
+            indexes[i] = indexes[0];
+            indexes[0] = index;
+        }
+    }
+    return count;
+}
+
+const struct symbol *debuginfo_symbol_at(struct debuginfo *debuginfo, uint64_t address)
+{
+    struct image *image = debuginfo_image_at(debuginfo, address);
     uint64_t indexes[ALIAS_LIMIT];
-    size_t count = spans_find(&table->by_address, address, indexes, ALIAS_LIMIT), best = 0;
-    for (size_t i = 1; i < count; i++)
-        if (is_better(table, indexes[i], indexes[best]))
-            best = i;
-    return count > 0 ? lasting_symbol(table, indexes[best]) : NULL;
+    return image && symbols_at(table_of(image), address, indexes) > 0
+               ? lasting_symbol(table_of(image), indexes[0])
+               : NULL;
+}
+
+bool image_has_twins_at(struct image *image, uint64_t address)
+{
+    struct symbol_table *table = table_of(image);
+    uint64_t indexes[ALIAS_LIMIT];
+    size_t count = symbols_at(table, address, indexes);
+    for (size_t i = 1; i < count; i++) {
+        const struct symbol *best = lasting_symbol(table, indexes[0]);
+        const struct symbol *other = lasting_symbol(table, indexes[i]);
+        // A constructor or a destructor has several symbols, with one name in the source.
+        if (other->is_function && other->address == best->address && other->size == best->size &&
+            !same_string(debuginfo_source_name(image->debuginfo, best->name),
+                         debuginfo_source_name(image->debuginfo, other->name)))
+            return true;
+    }
+    return false;
 }
 
 // A versioned name, such as "memcpy@@GLIBC_2.14", counts as the plain one.

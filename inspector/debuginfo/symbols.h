@@ -6,3 +6,6 @@
 void symbol_table_destroy(struct symbol_table *table);
 
 bool image_has_cxx_symbols(struct image *image);
+
+// Whether functions with different names share the code at an address.
+bool image_has_twins_at(struct image *image, uint64_t address);

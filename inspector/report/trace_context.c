@@ -67,3 +67,10 @@ const char *trace_repeats_text(const struct trace_frame *frame, struct arena *ar
     return arena_format(arena, "... %" PRIu64 " more frames repeat the last %" PRIu64,
                         frame->repeats, frame->period);
 }
+
+bool trace_frame_is_folded(const struct trace_frame *frame)
+{
+    return frame->native &&
+           (frame->coroutine ? frame->coroutine->flags & COROUTINE_FUNCTION_INFERRED
+                             : frame->native->source->is_folded);
+}

@@ -23,3 +23,6 @@ const char *trace_link_text(const struct trace *trace, size_t index);
 
 // The words that go after a frame with repeats.
 const char *trace_repeats_text(const struct trace_frame *frame, struct arena *arena);
+
+// Whether its function shares its code with another, and may be that one.
+bool trace_frame_is_folded(const struct trace_frame *frame);

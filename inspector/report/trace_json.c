@@ -24,6 +24,12 @@ static void put_frame(struct json *json, struct inspection *inspection,
     if (frame->coroutine) {
         json_put_address(json, "address", frame->coroutine->address);
         json_put_state(json, frame->coroutine);
+    } else {
+        static const char *const keys[] = {"function", "file", "line"};
+        json_begin_array(json, "inferred");
+        for (size_t i = 0; trace_frame_is_folded(frame) && i < COUNT_OF(keys); i++)
+            json_put_string(json, NULL, keys[i]);
+        json_end_array(json);
     }
     if (frame->native) {
         json_put_address(json, "pc", registers_pc(&frame->native->activation->registers));

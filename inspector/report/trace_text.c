@@ -22,13 +22,6 @@ struct widths {
     size_t left; // all that comes between the number and the place
 };
 
-// Reading their arguments would cost more than the rest of a crash's backtrace.
-static bool is_system_library(const char *path)
-{
-    return path && (starts_with(path, "/lib") || starts_with(path, "/usr/lib")) &&
-           (starts_with(path_name(path), "libc.so") || starts_with(path_name(path), "libstdc++"));
-}
-
 static struct row make_row(struct inspection *inspection, const struct trace_frame *frame,
                            struct arena *arena)
 {
@@ -45,11 +38,16 @@ static struct row make_row(struct inspection *inspection, const struct trace_fra
         format_place(frame->place, &cells.place);
     if (cells.place.length == 0 && module)
         text_format(&cells.place, "in %s", path_name(module));
+    if (trace_frame_is_folded(frame))
+        text_append(&cells.place, " (function inferred)");
 
     if (!coroutine && frame->native && !frame->function) {
         text_format(&arguments, " at 0x%" PRIx64,
                     registers_pc(&frame->native->activation->registers));
-    } else if (!coroutine && !is_system_library(module)) {
+    } else if (!coroutine && frame->native &&
+               !module_is_runtime(
+                   target_module_at(inspection->target, frame->native->activation->pc))) {
+        // The runtime's arguments would cost more to read than the rest of a crash's backtrace.
         SCOPED(vector_deinit) struct variable_vector variables = {0};
         trace_frame_variables(frame, arena, &variables);
         format_arguments(inspection, &variables, &arguments);

@@ -167,3 +167,16 @@ def test_reading_without_a_pause_marks_everything(core):
     assert ["state" in entry["inferred"] for entry in torn["coroutines"]] == [True] * (
         2 * GUESTS + 2
     )
+
+
+@pytest.mark.parametrize("linker", ["lld", "gold"])
+def test_a_function_that_was_folded_with_another_is_marked(linker):
+    flags = ["-ffunction-sections", f"-fuse-ld={linker}"]
+    apart = crash(build("commands/twins.c", "clang", flags=flags))
+    assert [(f["function"], f["inferred"]) for f in frames("-c", apart)] == [
+        ("read_stock", []),
+        ("main", []),
+    ]
+    folded = crash(build("commands/twins.c", "clang", flags=[*flags, "-Wl,--icf=all"]))
+    assert [f["inferred"] for f in frames("-c", folded)] == [["function", "file", "line"], []]
+    assert coro("bt", "-c", folded).stdout.count("(function inferred)") == 1
