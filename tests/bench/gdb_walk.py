@@ -9,32 +9,22 @@ import functools
 import gdb
 
 WORDS = gdb.lookup_type("unsigned long").pointer()
-# The resume function's variable, then the index and the promise, for GCC and for Clang.
-CXX_NAMES = [
-    ("frame_ptr", "_Coro_resume_index", "_Coro_promise"),
-    ("__coro_frame", "__coro_index", "__promise"),
-]
 
 
 @functools.cache
-def cxx_layout(resume):
+def frame_pointer_type(resume):
+    """From GCC's resume function; None for the no-op coroutine that ends a chain."""
     block = gdb.block_for_pc(resume)
     while block and not block.superblock.is_static:
         block = block.superblock
-    for symbol in block or ():
-        for variable, index, promise in CXX_NAMES:
-            if symbol.name == variable:
-                is_pointer = symbol.type.strip_typedefs().code == gdb.TYPE_CODE_PTR
-                return symbol.type if is_pointer else symbol.type.pointer(), index, promise
-    return None
+    return next((symbol.type for symbol in block or () if symbol.name == "frame_ptr"), None)
 
 
 def cxx_chain(frame):
-    while layout := cxx_layout(resume := int(frame.cast(WORDS).dereference())):
-        pointer, index, promise = layout
+    while (pointer := frame_pointer_type(resume := int(frame.cast(WORDS)[0]))) is not None:
         fields = frame.cast(pointer).dereference()
-        yield resume, int(fields[index])
-        frame = fields[promise]["continuation"]["_M_fr_ptr"]
+        yield resume, int(fields["_Coro_resume_index"])
+        frame = fields["_Coro_promise"]["continuation"]["_M_fr_ptr"]
 
 
 def corolib_chain(frame):

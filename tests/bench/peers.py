@@ -37,36 +37,43 @@ def memory(command):
     return f"{peak_megabytes(command):.0f} MB"
 
 
-def compare_walks(title, program, other_verbs=False):
-    core = service_core(program)
-    ours = [CORO, "bt", "--all", "-c", core]
+LARGEST_GROUP = CHAINS - (CHAINS + 3) // 4
+
+
+def time_walk(core):
+    """The peer's seconds, with and without GDB's start-up."""
     walk = gdb(core, f"source {HERE / 'gdb_walk.py'}")
-    inside = coro_in_gdb(core, "coro bt --all")
-    largest = CHAINS - (CHAINS + 3) // 4
-    assert f"{largest} chains of 3" in check_run(walk)
-    assert f"{largest} suspended chains" in check_run(inside)
+    assert f"{LARGEST_GROUP} chains of 3" in check_run(walk)
+    whole, start_up = in_turn(walk, gdb(core))
+    return whole, whole - start_up
+
+
+def compare_with_walk(title, core, walk):
+    whole_walk, bare_walk = walk
+    ours, inside = [CORO, "bt", "--all", "-c", core], coro_in_gdb(core, "coro bt --all")
+    assert f"{LARGEST_GROUP} suspended chains" in check_run(inside)
     read = ["dd", f"if={core}", "of=/dev/null", "bs=256K"]
-    times = in_turn(ours, walk, read, inside, gdb(core))
-    ours_time, walk_time, read_time, inside_time, start_up = times
-    note = f"{memory(ours)}; {ours_time / read_time:.1f} plain reads"
-    report(f"{title}: bt --all", ours_time, "GDB walk", walk_time, 30, note)
-    report("  in GDB, less start-up", inside_time - start_up, "GDB walk", walk_time - start_up, 10)
-    if other_verbs:
-        with tempfile.TemporaryDirectory() as folder:
-            page = ["report", "-o", Path(folder) / "report.html"]
-            for verb in (["list", "--json"], ["tree"], ["stats"], ["doctor"], page):
-                command = [CORO, *verb, "-c", core]
-                (time,) = in_turn(command)
-                name = "  list --json" if verb[0] == "list" else f"  {verb[0]}"
-                report(name, time, "GDB walk", walk_time, 5, memory(command))
+    ours_time, read_time, inside_time, start_up = in_turn(ours, read, inside, gdb(core))
+    note = f"{memory(ours)}; {ours_time / read_time:.1f} plain reads of {read_time * 1000:.0f} ms"
+    report(f"{title}: bt --all", ours_time, "GDB walk", whole_walk, 30, note)
+    report("  in GDB, less start-up", inside_time - start_up, "GDB walk", bare_walk, 10)
+    with tempfile.TemporaryDirectory() as folder:
+        for verb in ("list --json", "tree", "stats", "doctor", "report"):
+            page = ["-o", Path(folder) / "report.html"] if verb == "report" else []
+            command = [CORO, *verb.split(), *page, "-c", core]
+            report(f"  {verb}", in_turn(command)[0], "GDB walk", whole_walk, 5, memory(command))
     discard(core)
 
 
 def million():
     """a million coroutines, in chains of three, in a 1 GB core"""
-    compare_walks("C++, GCC", service(), other_verbs=True)
-    compare_walks("C++, Clang", service(compiler="clang"), other_verbs=True)
-    compare_walks("corolib", service("corolib"), other_verbs=True)
+    core = service_core(service())
+    walk = time_walk(core)
+    compare_with_walk("C++, GCC", core, walk)
+    # GDB sees no members in Clang's optimised frames, so the walk of GCC's stands in.
+    compare_with_walk("C++, Clang", service_core(service(compiler="clang")), walk)
+    core = service_core(service("corolib"))
+    compare_with_walk("corolib", core, time_walk(core))
 
 
 def check_crash(core):
