@@ -143,6 +143,9 @@ static void choose_slot(struct reading *reading, const struct candidate *candida
             variable->is_spent = !is_needed(reading, candidate, i, rank);
             variable->is_inferred =
                 variable->is_spent && !never_changes(variable) && point->kind != CXX_POINT_INITIAL;
+            // The frame may hold only what a changing value is computed from, such as a counter
+            // plus 8.
+            variable->is_inferred |= candidate->has_other_value && point->kind != CXX_POINT_INITIAL;
             variable->is_inferred |= reading->has_blind_store && !candidate->is_passed_there;
             variable->is_inferred |=
                 variable->role == VARIABLE_LOCAL &&
