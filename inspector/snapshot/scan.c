@@ -9,6 +9,8 @@
 
 enum {
     BLOCK_SIZE = 256 * KIB, // stays in the processor's cache between the read and the search
+    // Threads that read a live process within one page table fight over its lock.
+    PAGE_TABLE_SPAN = 2 * MIB,
     PAGE = 4 * KIB,
     CACHE_LINE = 64,
 };
@@ -24,6 +26,7 @@ struct pass {
     const struct scan *scan;
     word_matcher *matcher;
     struct range_vector values, blocks;
+    struct range_vector jobs; // of block indexes
     struct worker workers[WORKER_LIMIT];
     _Atomic uint64_t unreadable;
 };
@@ -48,14 +51,27 @@ static void join_values(const struct scan *scan, struct range_vector *out)
     }
 }
 
-static void cut_into_blocks(struct target *target, struct range_vector *blocks)
+static void add_block(struct pass *pass, struct range block)
+{
+    size_t index = pass->blocks.count;
+    if (index > 0 &&
+        vector_last(&pass->blocks)->start / PAGE_TABLE_SPAN == block.start / PAGE_TABLE_SPAN)
+        vector_last(&pass->jobs)->end++;
+    else
+        vector_push(&pass->jobs, (struct range){index, index + 1});
+    vector_push(&pass->blocks, block);
+}
+
+static void cut_into_blocks(struct pass *pass)
 {
     SCOPED(vector_deinit) struct range_vector data = {0};
-    target_data_ranges(target, &data);
-    vector_each (range, &data)
-        for (uint64_t start = range->start; start < range->end; start = vector_last(blocks)->end)
-            vector_push(blocks,
-                        (struct range){start, start + min_u64(BLOCK_SIZE, range->end - start)});
+    target_data_ranges(pass->target, &data);
+    vector_each (range, &data) {
+        for (uint64_t start = range->start, size; start < range->end; start += size) {
+            size = min_u64(BLOCK_SIZE - start % BLOCK_SIZE, range->end - start);
+            add_block(pass, (struct range){start, start + size});
+        }
+    }
 }
 
 // Pages that cannot be read are left as zeros. Returns the size up to the first of them.
@@ -90,9 +106,8 @@ static void worker_deinit(struct worker *worker)
         reader_destroy(worker->reader);
 }
 
-static void scan_block(void *context, size_t index, size_t worker_index)
+static void scan_block(struct pass *pass, size_t index, size_t worker_index)
 {
-    struct pass *pass = context;
     struct worker *worker = &pass->workers[worker_index];
     if (!worker->words)
         worker_init(worker, pass->target);
@@ -113,7 +128,15 @@ static void scan_block(void *context, size_t index, size_t worker_index)
         .reader = worker->reader,
     };
     pass->scan->visit(pass->scan->context, &block);
-    progress_update(pass->scan->purpose, index, pass->blocks.count);
+}
+
+static void run_job(void *context, size_t job, size_t worker)
+{
+    struct pass *pass = context;
+    struct range blocks = pass->jobs.items[job];
+    for (size_t index = blocks.start; index < blocks.end; index++)
+        scan_block(pass, index, worker);
+    progress_update(pass->scan->purpose, blocks.end, pass->blocks.count);
 }
 
 void scan_memory(struct target *target, const struct scan *scan)
@@ -123,11 +146,11 @@ void scan_memory(struct target *target, const struct scan *scan)
     struct pass pass = {.target = target, .scan = scan, .matcher = matchers[0]};
     join_values(scan, &pass.values);
     if (pass.values.count > 0)
-        cut_into_blocks(target, &pass.blocks);
+        cut_into_blocks(&pass);
     if (scan->begin)
         scan->begin(scan->context, pass.blocks.count);
 
-    parallel_for(pass.blocks.count, scan_block, &pass);
+    parallel_for(pass.jobs.count, run_job, &pass);
 
     if (pass.unreadable > 0 && !target->may_be_torn)
         warning_add("%" PRIu64 " KiB of memory could not be read; anything there is missing",
@@ -136,4 +159,5 @@ void scan_memory(struct target *target, const struct scan *scan)
         worker_deinit(&pass.workers[i]);
     vector_deinit(&pass.values);
     vector_deinit(&pass.blocks);
+    vector_deinit(&pass.jobs);
 }

@@ -101,9 +101,10 @@ static __attribute__((noinline)) void end_service(void)
     pthread_t thread;
     pthread_create(&thread, NULL, watch_clock, NULL);
     puts("ready");
-    for (char line[16]; fflush(stdout) == 0 && fgets(line, sizeof(line), stdin); longest_gap = 0) {
+    for (char line[16]; fflush(stdout) == 0 && fgets(line, sizeof(line), stdin);) {
         usleep(20000); // lets the clock's thread see the end of a pause
         printf("%f\n", longest_gap);
+        longest_gap = 0;
     }
     _exit(0);
 }
