@@ -170,9 +170,11 @@ def main(first_seed: int, count: int) -> None:
                 try:
                     case = subject(seed, compiler, level)
                 except AssertionError as failure:
-                    if "PLEASE submit a bug report" not in str(failure):
+                    if not re.search("PLEASE submit a bug report|ran differently", str(failure)):
                         raise
-                    print(f"{compiler} {level} crashes on seed {seed}", file=sys.stderr)
+                    print(
+                        f"{compiler} {level} crashes or misbehaves on seed {seed}", file=sys.stderr
+                    )
                     continue
                 present.add(score_frames(case))
                 present.add(score_variables(case))
