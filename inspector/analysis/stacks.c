@@ -7,7 +7,6 @@ enum {
     THREAD_RECORD_ALIGNMENT = 64,
     THREAD_RECORD_REACH = 8 * KIB, // it lies within this of the end of its stack
     THREAD_SELF_OFFSET = 16,
-    PAGE = 4 * KIB,
 };
 
 static const char *const standard_names[] = {"std::", "__", "pthread_", NULL};
@@ -217,8 +216,8 @@ static void add_ended_threads(struct stacks *stacks, struct target *target)
     vector_each (region, &target->regions) {
         if (region->path || !region->writable || region->end - region->start < THREAD_RECORD_REACH)
             continue;
-        uint64_t page = region->end - PAGE, record = page + offset_in_page;
-        uint64_t step = offset_in_page ? PAGE : THREAD_RECORD_ALIGNMENT;
+        uint64_t page = region->end - PAGE_BYTES, record = page + offset_in_page;
+        uint64_t step = offset_in_page ? PAGE_BYTES : THREAD_RECORD_ALIGNMENT;
         while (record < region->end && !is_thread_record(target, record))
             record += step;
         uint64_t start = record < region->end ? recorded_stack_start(target, record) : 0;

@@ -8,10 +8,6 @@
 
 #include "base/activity.h"
 
-enum {
-    PAGE = 4 * KIB
-};
-
 void out_of_memory(void)
 {
     // Damaged input makes parsers ask for too much: let the supervisor try without that file.
@@ -32,7 +28,7 @@ static void *checked(void *block)
 static void *with_huge_pages(void *block, size_t size)
 {
     if (size >= 3 * MIB)
-        madvise((char *)block - (uintptr_t)block % PAGE, size + (uintptr_t)block % PAGE,
+        madvise((char *)block - (uintptr_t)block % PAGE_BYTES, size + (uintptr_t)block % PAGE_BYTES,
                 MADV_HUGEPAGE);
     return block;
 }

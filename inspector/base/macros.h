@@ -15,6 +15,7 @@
 #define KIB (UINT64_C(1) << 10)
 #define MIB (UINT64_C(1) << 20)
 #define GIB (UINT64_C(1) << 30)
+#define PAGE_BYTES (4 * KIB)
 
 static inline uint64_t min_u64(uint64_t a, uint64_t b)
 {

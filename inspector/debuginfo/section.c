@@ -20,7 +20,6 @@
 #define SMALLEST_STEP (16 * KIB)
 #define LARGEST_STEP (128 * KIB)
 #define WORTH_A_THREAD (256 * KIB)
-#define PAGE (4 * KIB)
 
 struct inflation {
     struct cursor input;
@@ -152,7 +151,7 @@ static bool inflate_zstd(struct inflation *inflation, uint8_t *out, size_t size)
 static void inflate_towards(struct section *section, uint64_t end)
 {
     struct inflation *inflation = section->inflation;
-    uint64_t step = align_up(max_u64(end - section->ready, SMALLEST_STEP), PAGE);
+    uint64_t step = align_up(max_u64(end - section->ready, SMALLEST_STEP), PAGE_BYTES);
     step = min_u64(min_u64(step, LARGEST_STEP), section->size - section->ready);
     uint8_t *out = (uint8_t *)section->bytes + section->ready;
     madvise(out, step, MADV_POPULATE_WRITE); // cheaper than a fault for each page

@@ -101,7 +101,7 @@ static void add_main_extent(struct malloc_records *records, struct target *targe
     uint64_t end = top + chunk_size(header);
     // An overflow of the last block smashes the top's size. The mapping ends at the same place.
     if (end <= top || end - size > top || !target_region_at(target, end - 1) ||
-        !target_region_at(target, end - size) || end % (4 * KIB) != 0)
+        !target_region_at(target, end - size) || end % PAGE_BYTES != 0)
         end = region->end;
     if (size <= end && target_region_at(target, end - size))
         add_extent(records, (struct heap_extent){end - size, top, end});

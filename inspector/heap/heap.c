@@ -7,7 +7,6 @@
 #include "heap/walk.h"
 
 enum {
-    PAGE = 4 * KIB,
     SHORT_WALK = 8 * MIB,
 };
 
@@ -117,7 +116,7 @@ static uint64_t mapped_chunk_size(struct heap *heap, const struct region *region
 {
     struct chunk_header header;
     return target_read(heap->target, page, &header, sizeof(header)) && header.previous_size == 0 &&
-                   header.size_and_flags % PAGE == CHUNK_MMAPPED &&
+                   header.size_and_flags % PAGE_BYTES == CHUNK_MMAPPED &&
                    chunk_size(header) <= region->end - page
                ? chunk_size(header)
                : 0;
@@ -139,7 +138,7 @@ static struct chunk mapped_chunk_at(struct heap *heap, uint64_t address)
     const struct range *known = vector_floor(&heap->mapped, start, address);
     if (known && address < known->end)
         return (struct chunk){HEAP_ALLOCATED, *known};
-    page = align_down(address, PAGE);
+    page = align_down(address, PAGE_BYTES);
     if (address - page == CHUNK_HEADER && (size = mapped_chunk_size(heap, region, page)))
         return (struct chunk){HEAP_ALLOCATED, {page, page + size}};
     return (struct chunk){HEAP_UNKNOWN};

@@ -43,6 +43,7 @@ enum coroutine_flag {
     COROUTINE_EMBEDDED = 1 << 2,    // in another frame or on a stack, with no allocation of its own
     COROUTINE_UNCONFIRMED = 1 << 3, // decode() asks for confirm()
     COROUTINE_FUNCTION_INFERRED = 1 << 4, // a linker folded its code with another's
+    COROUTINE_LINK_PRESUMED = 1 << 5, // the link is only inferred if its parent has another child
     COROUTINE_DOUBTS =
         COROUTINE_STATE_INFERRED | COROUTINE_LINKS_INFERRED | COROUTINE_FUNCTION_INFERRED,
     COROUTINE_MODEL_FLAG = 1 << 8, // this bit and those above it are the model's own

@@ -79,12 +79,27 @@ static void cut_cycles_from(struct snapshot *snapshot, uint32_t start)
         marks[at] |= WALKED;
 }
 
-static void mark_parent(struct snapshot *snapshot, uint32_t index)
+// Returns whether the parent has another child.
+static bool mark_parent(struct snapshot *snapshot, uint32_t index)
 {
     enum coroutine_state state = snapshot->coroutines[index].state;
-    if (snapshot->parents[index] != NO_COROUTINE &&
-        (state == COROUTINE_SUSPENDED || state == COROUTINE_RUNNING))
-        snapshot->marks[snapshot->parents[index]] |= SNAPSHOT_HAS_CHILD;
+    if (snapshot->parents[index] == NO_COROUTINE ||
+        (state != COROUTINE_SUSPENDED && state != COROUTINE_RUNNING))
+        return false;
+    uint8_t *mark = &snapshot->marks[snapshot->parents[index]];
+    bool has_sibling = *mark & SNAPSHOT_HAS_CHILD;
+    *mark |= has_sibling ? SNAPSHOT_MORE_CHILDREN : SNAPSHOT_HAS_CHILD;
+    return has_sibling;
+}
+
+// A parent may have stopped waiting for one child, and gone on to await another.
+static void doubt_rivals(struct snapshot *snapshot)
+{
+    for (uint32_t i = 0; i < snapshot->count; i++)
+        if (snapshot->coroutines[i].flags & COROUTINE_LINK_PRESUMED &&
+            snapshot->parents[i] != NO_COROUTINE &&
+            snapshot->marks[snapshot->parents[i]] & SNAPSHOT_MORE_CHILDREN)
+            snapshot->coroutines[i].flags |= COROUTINE_LINKS_INFERRED;
 }
 
 static void cut_cycles(struct snapshot *snapshot)
@@ -94,7 +109,8 @@ static void cut_cycles(struct snapshot *snapshot)
         cut_cycles_from(snapshot, i);
     bool any_cut = snapshot->rare_links->reasons.count > broken_before;
     uint8_t *marks = snapshot->marks;
-    uint8_t kept = (uint8_t) ~(ON_THIS_WALK | WALKED | (any_cut ? SNAPSHOT_HAS_CHILD : 0));
+    uint8_t kept = (uint8_t) ~(ON_THIS_WALK | WALKED |
+                               (any_cut ? SNAPSHOT_HAS_CHILD | SNAPSHOT_MORE_CHILDREN : 0));
     for (uint32_t i = 0, count = snapshot->count; i < count; i++)
         marks[i] &= kept;
     for (uint32_t i = 0; any_cut && i < snapshot->count; i++)
@@ -113,16 +129,18 @@ void snapshot_init(struct snapshot *snapshot, struct frame_table *table, uint32_
         .rare_links = NEW(struct rare_links),
     };
     SCOPED(vector_deinit) struct address_vector awaiters = {0};
-    bool any_links_up = false, any_links_down = false;
+    bool any_links_up = false, any_links_down = false, any_siblings = false;
     for (uint32_t i = 0; i < count; i++) {
         *near = i;
         link_frame(snapshot, i, &awaiters, near);
-        mark_parent(snapshot, i);
+        any_siblings |= mark_parent(snapshot, i);
         uint32_t parent = snapshot->parents[i];
         any_links_up |= parent >= i && parent != NO_COROUTINE;
         any_links_down |= parent <= i;
         progress_step("linking coroutines", i, count);
     }
+    if (any_siblings)
+        doubt_rivals(snapshot);
     if (any_links_up && any_links_down)
         cut_cycles(snapshot);
 }

@@ -11,7 +11,6 @@ enum {
     BLOCK_SIZE = 256 * KIB, // stays in the processor's cache between the read and the search
     // Threads that read a live process within one page table fight over its lock.
     PAGE_TABLE_SPAN = 2 * MIB,
-    PAGE = 4 * KIB,
     CACHE_LINE = 64,
 };
 
@@ -80,7 +79,7 @@ static size_t read_block(struct pass *pass, struct range block, uint8_t *bytes)
     size_t size = block.end - block.start;
     size_t leading = target_read_block(pass->target, block.start, bytes, size);
     for (size_t done = leading; done < size;) {
-        size_t skipped = min_u64(PAGE - (block.start + done) % PAGE, size - done);
+        size_t skipped = min_u64(PAGE_BYTES - (block.start + done) % PAGE_BYTES, size - done);
         memset(bytes + done, 0, skipped);
         pass->unreadable += skipped;
         done += skipped;

@@ -19,6 +19,7 @@ enum snapshot_mark {
     SNAPSHOT_HAS_CHILD = 1 << 0, // it awaits a coroutine that is suspended or running
     SNAPSHOT_MORE_PARENTS = 1 << 1,
     SNAPSHOT_BROKEN = 1 << 2, // its link leads nowhere, or closes a cycle
+    SNAPSHOT_MORE_CHILDREN = 1 << 3,
 };
 
 uint32_t snapshot_find(const struct snapshot *snapshot, uint64_t address);

@@ -5,8 +5,6 @@
 
 #include "target/target.h"
 
-#define TARGET_PAGE (4 * KIB)
-
 struct path_vector {
     VECTOR_OF(char *);
 };

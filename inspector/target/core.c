@@ -120,9 +120,9 @@ static void add_segment(void *context, const Elf64_Phdr *segment)
         return;
     uint64_t start = segment->p_vaddr, offset = segment->p_offset, size = segment->p_filesz;
     if (offset > INT64_MAX || size > INT64_MAX - offset ||
-        (segment->p_type == PT_LOAD && (size > segment->p_memsz || start % WORD_SIZE != 0 ||
-                                        segment->p_memsz > UINT64_MAX - TARGET_PAGE - start ||
-                                        start > UINT64_MAX - TARGET_PAGE))) {
+        (segment->p_type == PT_LOAD &&
+         (size > segment->p_memsz || start % WORD_SIZE != 0 ||
+          segment->p_memsz > UINT64_MAX - PAGE_BYTES - start || start > UINT64_MAX - PAGE_BYTES))) {
         core->bad_segments++;
         return;
     }

@@ -111,7 +111,7 @@ static struct error *debugger_pause(struct target *target)
     target->regions.count = 0;
     procfs_parse_maps(debugger.paths, &target->regions);
 
-    SCOPED_MESSAGE vector = read_proc_file("auxv", 0, TARGET_PAGE);
+    SCOPED_MESSAGE vector = read_proc_file("auxv", 0, PAGE_BYTES);
     struct auxv auxv =
         vector.count ? auxv_parse(vector.words[0], vector.sizes[0]) : (struct auxv){0};
     TRY(target_find_modules(target, &auxv));

@@ -133,9 +133,9 @@ static bool measure_span(struct elf_image *image)
         if ((segment->p_vaddr | segment->p_memsz | segment->p_offset | segment->p_filesz) >=
             ADDRESS_LIMIT)
             return false;
-        image->span.start = min_u64(image->span.start, align_down(segment->p_vaddr, TARGET_PAGE));
+        image->span.start = min_u64(image->span.start, align_down(segment->p_vaddr, PAGE_BYTES));
         image->span.end =
-            max_u64(image->span.end, align_up(segment->p_vaddr + segment->p_memsz, TARGET_PAGE));
+            max_u64(image->span.end, align_up(segment->p_vaddr + segment->p_memsz, PAGE_BYTES));
     }
     return image->span.start < image->span.end;
 }
@@ -192,8 +192,8 @@ const Elf64_Phdr *elf_image_load_at(const struct elf_image *image, uint64_t addr
 {
     const Elf64_Phdr *last = NULL;
     vector_each (segment, &image->segments)
-        if (segment->p_type == PT_LOAD && address >= align_down(segment->p_vaddr, TARGET_PAGE) &&
-            address < align_up(segment->p_vaddr + segment->p_memsz, TARGET_PAGE))
+        if (segment->p_type == PT_LOAD && address >= align_down(segment->p_vaddr, PAGE_BYTES) &&
+            address < align_up(segment->p_vaddr + segment->p_memsz, PAGE_BYTES))
             last = segment;
     return last;
 }
@@ -202,7 +202,7 @@ uint8_t *elf_image_bytes_at(const Elf64_Phdr *load, const struct mapped_file *fi
                             uint64_t address, size_t *size)
 {
     // The loader maps whole pages, and clears the end of the last only where zeros follow.
-    uint64_t end = align_down(address, TARGET_PAGE) + TARGET_PAGE;
+    uint64_t end = align_down(address, PAGE_BYTES) + PAGE_BYTES;
     if (load->p_filesz < load->p_memsz)
         end = min_u64(end, load->p_vaddr + load->p_filesz);
     uint64_t offset = load->p_offset + (address - load->p_vaddr);

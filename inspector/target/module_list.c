@@ -48,7 +48,7 @@ static struct module *add_module(struct survey *survey, uint64_t start, const ch
 
 static bool fits(uint64_t start, const struct elf_image *image)
 {
-    return start % TARGET_PAGE == 0 && image->span.end - image->span.start <= UINT64_MAX - start &&
+    return start % PAGE_BYTES == 0 && image->span.end - image->span.start <= UINT64_MAX - start &&
            (image->header.e_type == ET_DYN || start == image->span.start);
 }
 
@@ -78,7 +78,7 @@ static struct error *add_from_file(struct survey *survey, const struct region *f
     const struct region *next = first + 1;
     uint8_t byte;
     if (target->kind != TARGET_CORE || next == target->regions.items + target->regions.count ||
-        !same_string(next->path, first->path) || first->start % TARGET_PAGE != 0 ||
+        !same_string(next->path, first->path) || first->start % PAGE_BYTES != 0 ||
         target_read_block(target, first->start, &byte, 1) == 1 ||
         !has_room_for(survey, first->path))
         return NULL;
@@ -192,7 +192,7 @@ static void survey_memory(struct survey *survey)
 {
     struct target *target = survey->target;
     if (survey->auxv->program_headers)
-        add_from_memory(survey, align_down(survey->auxv->program_headers, TARGET_PAGE), "");
+        add_from_memory(survey, align_down(survey->auxv->program_headers, PAGE_BYTES), "");
     if (survey->found.count == 0) {
         vector_each (region, &target->regions)
             if (!region->writable && region->start != survey->auxv->vdso &&

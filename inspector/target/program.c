@@ -28,7 +28,7 @@ static size_t program_read(struct target *target, uint64_t address, void *buffer
             memcpy((char *)buffer + done, bytes, part);
         } else if (load && (load->p_filesz > 0 ? linked >= load->p_vaddr + load->p_filesz
                                                : load->p_flags & PF_W)) {
-            part = min_u64(TARGET_PAGE - linked % TARGET_PAGE, size - done);
+            part = min_u64(PAGE_BYTES - linked % PAGE_BYTES, size - done);
             memset((char *)buffer + done, 0, part);
         } else {
             break;
@@ -130,8 +130,8 @@ static void add_regions(struct target *target)
     const struct module *program = target->program;
     uint64_t covered = 0;
     vector_each (load, &program->file->image.segments) {
-        uint64_t start = max_u64(align_down(program->bias + load->p_vaddr, TARGET_PAGE), covered);
-        uint64_t end = align_up(program->bias + load->p_vaddr + load->p_memsz, TARGET_PAGE);
+        uint64_t start = max_u64(align_down(program->bias + load->p_vaddr, PAGE_BYTES), covered);
+        uint64_t end = align_up(program->bias + load->p_vaddr + load->p_memsz, PAGE_BYTES);
         if (load->p_type != PT_LOAD || start >= end)
             continue;
         vector_push(&target->regions,

@@ -25,7 +25,7 @@ struct reader *reader_create(struct target *target)
     struct reader *reader = NEW(struct reader);
     reader->target = target;
     reader->cache = NEW(struct reader_cache);
-    reader->cache->pages = must_resize(NULL, SLOT_COUNT, TARGET_PAGE);
+    reader->cache->pages = must_resize(NULL, SLOT_COUNT, PAGE_BYTES);
     return reader;
 }
 
@@ -67,20 +67,20 @@ static struct slot *cached_slot(struct reader_cache *cache, uint64_t page)
 
 static uint8_t *page_bytes(struct reader_cache *cache, uint64_t page)
 {
-    return cache->pages + page % SLOT_COUNT * TARGET_PAGE;
+    return cache->pages + page % SLOT_COUNT * PAGE_BYTES;
 }
 
 static void fill(struct reader *reader, struct range pages, uint32_t run)
 {
-    size_t left = target_read_block(reader->target, pages.start * TARGET_PAGE,
+    size_t left = target_read_block(reader->target, pages.start * PAGE_BYTES,
                                     page_bytes(reader->cache, pages.start),
-                                    (pages.end - pages.start) * TARGET_PAGE);
+                                    (pages.end - pages.start) * PAGE_BYTES);
     // Nothing is known of the pages after the first that failed.
     bool known = true;
     for (uint64_t page = pages.start; page < pages.end; page++) {
-        uint32_t size = min_u64(left, TARGET_PAGE);
+        uint32_t size = min_u64(left, PAGE_BYTES);
         reader->cache->slots[page % SLOT_COUNT] = (struct slot){known ? page + 1 : 0, size, run};
-        known = size == TARGET_PAGE;
+        known = size == PAGE_BYTES;
         left -= size;
     }
 }
@@ -93,18 +93,17 @@ static void read_ahead(struct reader *reader, uint64_t page)
     const struct slot *above = cached_slot(reader->cache, page + 1);
     if (!below == !above)
         return;
-    const struct region *region = target_region_at(reader->target, page * TARGET_PAGE);
+    const struct region *region = target_region_at(reader->target, page * PAGE_BYTES);
     if (!region)
         return;
     uint32_t run = min_u64(2 * (below ? below : above)->run, READ_AHEAD_LIMIT);
     uint64_t first_slot = align_down(page, SLOT_COUNT);
     struct range pages = {page, page + 1};
     if (below)
-        pages.end =
-            min_u64(min_u64(page + run, first_slot + SLOT_COUNT), region->end / TARGET_PAGE);
+        pages.end = min_u64(min_u64(page + run, first_slot + SLOT_COUNT), region->end / PAGE_BYTES);
     else
         pages.start = max_u64(max_u64(page + 1 - min_u64(run, page + 1), first_slot),
-                              region->start / TARGET_PAGE);
+                              region->start / PAGE_BYTES);
     if (pages.start < pages.end)
         fill(reader, pages, run);
 }
@@ -116,12 +115,12 @@ static uint64_t move_window(struct reader *reader, uint64_t address)
     if (address - cache->loan_start < cache->loan_size) {
         set_window(reader, cache->loan_start, cache->loan, cache->loan_size);
     } else {
-        uint64_t page = address / TARGET_PAGE;
+        uint64_t page = address / PAGE_BYTES;
         if (!cached_slot(cache, page))
             read_ahead(reader, page);
         if (!cached_slot(cache, page))
             fill(reader, (struct range){page, page + 1}, 1);
-        set_window(reader, page * TARGET_PAGE, page_bytes(cache, page),
+        set_window(reader, page * PAGE_BYTES, page_bytes(cache, page),
                    cache->slots[page % SLOT_COUNT].size);
     }
     uint64_t offset = address - reader->window_start;

@@ -12,11 +12,11 @@ static bool same_first_page(const struct module *module, const struct mapped_fil
         (ours->e_shnum == theirs->e_shnum && ours->e_shoff != theirs->e_shoff))
         return false;
     const Elf64_Phdr *first = elf_image_segment(image, PT_LOAD);
-    uint64_t size = min_u64(min_u64(first->p_filesz, file->size), TARGET_PAGE);
+    uint64_t size = min_u64(min_u64(first->p_filesz, file->size), PAGE_BYTES);
     // A debugger's breakpoints, and relocations, change the target's copy.
     if (first->p_flags & (PF_W | PF_X))
         size = min_u64(size, ours->e_phoff + image->segments.count * sizeof(Elf64_Phdr));
-    uint8_t page[TARGET_PAGE];
+    uint8_t page[PAGE_BYTES];
     size = target_read_block(module->file->target, module->start, page, size);
     return size <= sizeof(*ours) ||
            memcmp(page + sizeof(*ours), file->bytes + sizeof(*ours), size - sizeof(*ours)) == 0;

@@ -101,21 +101,21 @@ static uint64_t read_page_entries(struct survey *survey, const struct region *re
 {
     bool worth_counting = region->end - region->start > 16 * LARGE_MAPPING && !region->path;
     const struct usage *usage = worth_counting ? usage_of(survey, region) : NULL;
-    uint64_t unseen = usage ? (usage->resident + usage->swapped) / TARGET_PAGE : UINT64_MAX;
+    uint64_t unseen = usage ? (usage->resident + usage->swapped) / PAGE_BYTES : UINT64_MAX;
     if (unseen > 0 && survey->target->may_be_torn) // pages may have come since they were counted
         unseen = UINT64_MAX;
     while (at < region->end && unseen > 0) {
         uint64_t entries[16384];
-        size_t wanted = min_u64((region->end - at) / TARGET_PAGE, COUNT_OF(entries));
-        size_t count = survey->read(survey->context, at / TARGET_PAGE * sizeof(*entries), entries,
+        size_t wanted = min_u64((region->end - at) / PAGE_BYTES, COUNT_OF(entries));
+        size_t count = survey->read(survey->context, at / PAGE_BYTES * sizeof(*entries), entries,
                                     wanted * sizeof(*entries)) /
                        sizeof(*entries);
         if (count == 0)
             return at;
-        for (size_t i = 0; i < count; i++, at += TARGET_PAGE) {
+        for (size_t i = 0; i < count; i++, at += PAGE_BYTES) {
             if (!(entries[i] & (ENTRY_PRESENT | ENTRY_SWAPPED)))
                 continue;
-            ranges_append(out, (struct range){at, at + TARGET_PAGE});
+            ranges_append(out, (struct range){at, at + PAGE_BYTES});
             unseen -= unseen > 0 && entries[i] & ENTRY_EXCLUSIVE;
         }
         activity_beat();
@@ -154,8 +154,8 @@ static bool list_file_pages(const struct survey *survey, const struct region *re
                    out);
     uint64_t shift = region->start - region->offset;
     vector_each (data, out)
-        *data = (struct range){align_down(data->start + shift, TARGET_PAGE),
-                               align_up(data->end + shift, TARGET_PAGE)};
+        *data = (struct range){align_down(data->start + shift, PAGE_BYTES),
+                               align_up(data->end + shift, PAGE_BYTES)};
     return true;
 }
 

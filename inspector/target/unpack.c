@@ -184,16 +184,16 @@ static struct error *write_failure(const struct unpacking *unpacking)
 
 static bool is_zero_page(const struct unpacking *unpacking, size_t at)
 {
-    static const uint8_t zeros[TARGET_PAGE];
-    return memcmp(unpacking->block + at, zeros, min_u64(TARGET_PAGE, unpacking->filled - at)) == 0;
+    static const uint8_t zeros[PAGE_BYTES];
+    return memcmp(unpacking->block + at, zeros, min_u64(PAGE_BYTES, unpacking->filled - at)) == 0;
 }
 
 // Pages of zeros become holes, which take no room and are not scanned.
 static bool write_block(struct unpacking *unpacking, uint64_t offset)
 {
-    for (size_t start = 0, end; start < unpacking->filled; start = end + TARGET_PAGE) {
+    for (size_t start = 0, end; start < unpacking->filled; start = end + PAGE_BYTES) {
         for (end = start; end < unpacking->filled && !is_zero_page(unpacking, end);)
-            end += TARGET_PAGE;
+            end += PAGE_BYTES;
         while (start < min_u64(end, unpacking->filled)) {
             ssize_t count =
                 pwrite(unpacking->output, unpacking->block + start,

@@ -8,7 +8,7 @@ from support.awaiting import marked_awaiters, named_links, shown
 from support.build import BASIC_BUILDS, LIBCXX, build
 from support.cores import crash
 from support.paths import FIXTURES
-from support.run import coro_json, coroutines
+from support.run import coro, coro_json, coroutines
 
 SOURCE = "links/styles.cc"
 NEWER_BUILDS = [
@@ -20,6 +20,9 @@ NEWER_BUILDS = [
         ("clang-22", "-O2", []),
     ]
 ]
+every_build = pytest.mark.parametrize(
+    ("compiler", "level", "flags"), [*((*each, []) for each in BASIC_BUILDS), *NEWER_BUILDS]
+)
 
 
 def expected_awaiters():
@@ -32,16 +35,15 @@ def expected_awaiters():
     return expected
 
 
-@pytest.mark.parametrize(
-    ("compiler", "level", "flags"), [*((*each, []) for each in BASIC_BUILDS), *NEWER_BUILDS]
-)
+@every_build
 def test_every_style_of_link(compiler, level, flags):
     core = crash(build(SOURCE, compiler, level, flags))
     expected = expected_awaiters()
-    if (compiler, level) == ("clang", "-O2"):
-        # Clang 14 keeps nothing of this awaiter in the frame, so the continuation is believed.
-        expected["abandoned"] = ["impatient"]
     links = named_links(core)
+    if (compiler, level) == ("clang", "-O2"):
+        # Clang 14 keeps nothing of this awaiter in the frame, so either child may be the one.
+        expected["abandoned"] = ["impatient"]
+        assert all("awaited_by" in each["inferred"] for each, by in links if by == ["impatient"])
     assert {each["function"] for each, _ in links} == set(expected)
     wrong = {
         each["function"]: names for each, names in links if names != expected[each["function"]]
@@ -70,6 +72,21 @@ def test_show_names_what_is_waited_on():
     assert wait["description"] == f"event {wait['object']} <the_event>"
     child = shown("owned_awaited", "-c", core)
     assert shown("owner", "-c", core)["waits_for"]["coroutines"] == [child["address"]]
+
+
+@every_build
+def test_an_object_that_is_its_own_awaiter_is_what_is_waited_on(compiler, level, flags):
+    source = "links/events.cc"
+    core = crash(build(source, compiler, level, flags))
+    numbers = dict(re.findall(r"^task (\S+?)\(.* // (\d)$", (FIXTURES / source).read_text(), re.M))
+    one_of_each = {each["function"]: each["address"] for each in coroutines("-c", core)}
+    assert set(one_of_each) == set(numbers)
+    for function, address in one_of_each.items():
+        answer = coro_json("show", address, "-c", core)
+        assert answer["coroutine"]["waits_for"]["kind"] == "event", function
+        (awaiter,) = [each["value"] for each in answer["variables"] if each["name"] == "awaiter"]
+        assert f"{{number = {numbers[function]}, is_set = false" in awaiter, function
+    assert "41 wait on event" in coro("stats", "-c", core).stdout
 
 
 @pytest.mark.matrix

@@ -243,7 +243,7 @@ static void touch_a_little(void)
 {
     madvise(reservation, RESERVATION, MADV_NOHUGEPAGE);
     for (uint64_t page = 0; page < 1000; page += 2)
-        reservation[page * TARGET_PAGE] = 1;
+        reservation[page * PAGE_BYTES] = 1;
     reservation[RESERVATION - 1] = 1;
     idle();
 }
@@ -275,9 +275,9 @@ static void only_touched_pages_are_offered(__attribute__((unused)) void **state)
         touched_ranges(target, child, &ranges);
         assert_int_equal(ranges.count, 501);
         for (size_t i = 0; i < ranges.count; i++) {
-            uint64_t start = i < 500 ? 2 * i * TARGET_PAGE : RESERVATION - TARGET_PAGE;
+            uint64_t start = i < 500 ? 2 * i * PAGE_BYTES : RESERVATION - PAGE_BYTES;
             assert_int_equal(ranges.items[i].start, base + start);
-            assert_int_equal(ranges.items[i].end, base + start + TARGET_PAGE);
+            assert_int_equal(ranges.items[i].end, base + start + PAGE_BYTES);
         }
     }
     munmap(reservation, RESERVATION);

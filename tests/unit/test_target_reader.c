@@ -10,12 +10,12 @@ static size_t read_count;
 
 static bool is_readable(uint64_t address)
 {
-    return address >= BASE && address < END && align_down(address, TARGET_PAGE) != GAP;
+    return address >= BASE && address < END && align_down(address, PAGE_BYTES) != GAP;
 }
 
 static uint8_t byte_at(uint64_t address)
 {
-    return address % 5000 == 0 ? 0 : 1 + (address * 31 + address / TARGET_PAGE) % 255;
+    return address % 5000 == 0 ? 0 : 1 + (address * 31 + address / PAGE_BYTES) % 255;
 }
 
 static size_t mock_read(__attribute__((unused)) struct target *target, uint64_t address,
@@ -36,7 +36,7 @@ static int open_mock(void **state)
 {
     static const struct target_backend backend = {.read = mock_read, .close = mock_close};
     struct target *target = target_create(TARGET_CORE, &(struct target_options){0}, &backend, NULL);
-    vector_push(&target->regions, (struct region){BASE, align_up(END, TARGET_PAGE)});
+    vector_push(&target->regions, (struct region){BASE, align_up(END, PAGE_BYTES)});
     read_count = 0;
     *state = target;
     return 0;
@@ -59,7 +59,7 @@ static void check_read(struct target *target, uint64_t address, size_t size)
 
 static void walks_and_jumps_read_what_is_there(void **state)
 {
-    static const uint64_t landmarks[] = {BASE, GAP, GAP + TARGET_PAGE, END, BASE + 2 * MIB, 0};
+    static const uint64_t landmarks[] = {BASE, GAP, GAP + PAGE_BYTES, END, BASE + 2 * MIB, 0};
     uint64_t seed = 1, address = BASE, step = 0;
     for (int i = 0; i < 10000; i++) {
         if (next_random(&seed) % 50 == 0) {
@@ -78,7 +78,7 @@ static void walks_up_and_down_at_once_are_read_ahead(void **state)
         assert_true(target_read_word(*state, BASE + done, &word));
         assert_true(target_read_word(*state, BASE + 8 * MIB - 64 - done, &word));
     }
-    assert_in_range(read_count, 2, 2 * MIB / TARGET_PAGE / 10);
+    assert_in_range(read_count, 2, 2 * MIB / PAGE_BYTES / 10);
 }
 
 static void a_loan_outlasts_reads_elsewhere(void **state)

@@ -143,23 +143,6 @@ bool corolib_decode_at(struct model *model, uint64_t address, struct coroutine *
     return decode_header(corolib, reader, corolib_header_at(corolib, reader, address), true, out);
 }
 
-// Only a thread's own stack is judged: a mapping of fibers' stacks has many stack pointers.
-static bool is_on_dead_stack(const struct target *target, uint64_t address)
-{
-    const struct region *region = target_region_at(target, address);
-    if (!region)
-        return false;
-    struct range stack = {region->start, region->end};
-    vector_each (thread, &target->threads) {
-        uint64_t sp = registers_sp(&thread->registers);
-        if (range_holds(stack, sp) &&
-            (thread->id == target->pid ? stack.start > thread->thread_pointer
-                                       : range_holds(stack, thread->thread_pointer)))
-            return address < sp - architecture.red_zone;
-    }
-    return false;
-}
-
 // Whether a live frame or task at `address` has its child at `frame`.
 static bool holds(struct corolib *corolib, uint64_t address, uint64_t frame)
 {
@@ -195,7 +178,7 @@ bool corolib_confirm(struct model *model, struct coroutine *coroutine)
     struct corolib *corolib = corolib_of(model);
     struct heap_block block = heap_block_at(model->context->heap, coroutine->address);
     if (block.status == HEAP_FREE ||
-        (block.status == HEAP_UNKNOWN && is_on_dead_stack(corolib->target, coroutine->address)))
+        (block.status == HEAP_UNKNOWN && target_is_dead_stack(corolib->target, coroutine->address)))
         return false;
     if (coroutine->flags & COROLIB_LINKED ||
         (block.start == coroutine->address && block.size >= coroutine->point->type->size))

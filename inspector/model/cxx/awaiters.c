@@ -98,7 +98,43 @@ static void note_address(struct evidence *evidence, struct part *part, enum call
         evidence->outside_awaiter = (struct cxx_pointer){pointer, self.offset};
 }
 
-static void read_inlined_this(struct evidence *evidence, enum cxx_compiler compiler,
+static bool covers_index(const struct cxx_type *type, struct cxx_slot object)
+{
+    return object.type && type->index_size > 0 &&
+           type->index_offset - object.offset < type_size(object.type);
+}
+
+// A temporary is written on its line, and its first word is not read unless that is written too.
+static bool is_made_on_line(struct part *part, struct cxx_slot object, int line)
+{
+    bool is_read = false, is_written = false;
+    for (uint32_t i = 0; i < part->flow.steps.count; i++) {
+        const struct step *step = &part->flow.steps.items[i];
+        if (part->notes[i].place.line != line ||
+            !term_equals(step->effect.place, (struct term){ORIGIN_FRAME, .offset = object.offset}))
+            continue;
+        is_read |= step->instruction.reads_memory && step->instruction.source.size == WORD_SIZE;
+        is_written |= step->instruction.writes_memory || step->instruction.operation == OP_ADDRESS;
+    }
+    return (is_written || !is_read) && part_first_touch(part, object, line) != NO_STEP;
+}
+
+static uint64_t find_mentioned_global(const struct part *part, const struct scope *inlined,
+                                      uint64_t size)
+{
+    for (uint32_t i = 0; i < part->flow.steps.count; i++) {
+        struct term place = part->flow.steps.items[i].effect.place;
+        const struct symbol *symbol =
+            part->notes[i].inlined == inlined && place.origin == ORIGIN_CONSTANT
+                ? debuginfo_symbol_at(part->flow.context->debuginfo, place.offset)
+                : NULL;
+        if (symbol && symbol->size == size)
+            return symbol->address;
+    }
+    return 0;
+}
+
+static void read_inlined_this(struct evidence *evidence, const struct cxx_type *type,
                               struct part *part, uint32_t step, const struct scope *method)
 {
     const struct note *note = &part->notes[step];
@@ -106,24 +142,27 @@ static void read_inlined_this(struct evidence *evidence, enum cxx_compiler compi
     struct cxx_slot object = {scope_function_info(method)->owner, found.offset};
     if (!found.offset) {
         note_address(evidence, part, note->call, found.value);
-    } else if (compiler == CXX_GCC) {
+        if (object.type && !evidence->mentioned_global && found.value.origin == ORIGIN_UNSET)
+            evidence->mentioned_global =
+                find_mentioned_global(part, note->inlined, type_size(object.type));
+    } else if (type->compiler == CXX_GCC || covers_index(type, object)) {
         evidence->outside_awaiter = (struct cxx_pointer){found.offset};
     } else if (object.type &&
                (note->call == CALL_SUSPEND || takes_address(&part->flow, found.offset)) &&
-               part_first_touch(part, object, note->place.line) != NO_STEP) {
-        // Clang says the same of a pointer spilled there, but a temporary is made on this line.
+               is_made_on_line(part, object, note->place.line)) {
+        // Clang says the same of a pointer spilled there.
         evidence->awaiter.offset = found.offset;
     }
 }
 
-void awaiter_read_call(struct evidence *evidence, enum cxx_compiler compiler, struct part *part,
+void awaiter_read_call(struct evidence *evidence, const struct cxx_type *type, struct part *part,
                        uint32_t step)
 {
     struct flow *flow = &part->flow;
     const struct note *note = &part->notes[step];
     const struct scope *method = note->inlined ? unwrap(note->inlined, note->call) : NULL;
     if (method && !evidence->awaiter.offset) {
-        read_inlined_this(evidence, compiler, part, step, method);
+        read_inlined_this(evidence, type, part, step, method);
     } else if (!method && flow_calls(flow, step)) {
         const struct scope *wrapper = called_wrapper(flow, step);
         method = wrapper ? wrapped_method(flow->context, wrapper)

@@ -59,10 +59,11 @@ struct cxx_point {
     size_t copy_distance; // in ranks, back to the first point of the same co_await
     struct cxx_slot awaiter;
     struct cxx_pointer outside_awaiter; // if the awaiter is an object elsewhere
-    uint64_t resume_address;            // where resuming from it lands; 0 if unknown
-    const struct scope *scope;          // a block around it; NULL if unknown
-    int statement_line; // variables declared from here on may be waiting for its result
-    bool has_statement; // that line is known, not just a guess
+    uint64_t mentioned_global; // one of the awaiter's size that its inlined code uses, or 0
+    uint64_t resume_address;   // where resuming from it lands; 0 if unknown
+    const struct scope *scope; // a block around it; NULL if unknown
+    int statement_line;        // variables declared from here on may be waiting for its result
+    bool has_statement;        // that line is known, not just a guess
 
     // Filled in by cxx_read_variables().
     const struct cxx_variable *variables;
@@ -198,6 +199,3 @@ bool cxx_is_users_variable(const struct scope_variable *variable);
 
 // Reads which variables are alive at each point of a prepared type. Costs about as much again.
 void cxx_read_variables(struct cxx_type *type);
-
-// What a suspended frame awaits, in the frame or elsewhere. Its type is NULL if that is unknown.
-struct object cxx_awaiter(const struct coroutine *coroutine);

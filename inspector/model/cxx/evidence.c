@@ -217,7 +217,7 @@ static void use_mark(struct gathering *gathering, const struct mark *mark)
         is_gcc && note->call == CALL_RESUME &&
         position_compare(position_of(note->place), position_of(evidence->operand)) != 0;
     if (note->call != CALL_YIELD && !is_others)
-        awaiter_read_call(evidence, gathering->body->type->compiler, mark->part, mark->step);
+        awaiter_read_call(evidence, gathering->body->type, mark->part, mark->step);
     struct source_place *place = note->call == CALL_RESUME            ? &evidence->hint
                                  : is_gcc || note->call == CALL_YIELD ? &evidence->operand
                                                                       : &evidence->keyword;

@@ -18,6 +18,7 @@ struct evidence {
     bool is_initial; // it is Clang's own code, at the function's name
     struct cxx_slot awaiter;
     struct cxx_pointer outside_awaiter;
+    uint64_t mentioned_global;
     const struct scope *scope;
 };
 
@@ -28,7 +29,7 @@ struct evidence *evidence_gather(struct body *body);
 struct source_place evidence_function_place(const struct body *body);
 
 // Adds what a step of await_suspend or await_resume tells of the awaiter.
-void awaiter_read_call(struct evidence *evidence, enum cxx_compiler compiler, struct part *part,
+void awaiter_read_call(struct evidence *evidence, const struct cxx_type *type, struct part *part,
                        uint32_t step);
 
 // Gives the awaiters that GCC declares in the frame to their points.

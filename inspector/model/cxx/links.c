@@ -1,6 +1,7 @@
 // Follows a frame's ways, and keeps the coroutines that they lead to and that wait for it.
 
 #include "base/warning.h"
+#include "model/cxx/awaited.h"
 #include "model/cxx/catalog.h"
 #include "model/cxx/links_judge.h"
 #include "model/cxx/waits_asio.h"
@@ -34,6 +35,7 @@ void links_forget(struct links *links)
 {
     links->idle_handle = 0;
     link_judge_forget(links);
+    awaited_forget(links);
     map_deinit(&links->strangers);
     links->shared_leads = 0;
     reactors_destroy(links->reactors);
@@ -176,6 +178,8 @@ static void consider(struct linking *linking, const struct way *way, struct lead
     if (verdict == LINK_REJECTED || verdict < linking->verdict)
         return;
     linking->verdict = verdict;
+    if (link.is_presumed)
+        linking->child->flags |= COROUTINE_LINK_PRESUMED;
     for (size_t i = linking->first; i < min_u64(out->count, linking->first + TWIN_SEARCH_LIMIT);
          i++)
         if (out->items[i] == parent.address)

@@ -190,7 +190,6 @@ static enum link_verdict judge_direct(struct links *links, const struct link *li
         return has_rival(link) || (!is_plain && way->rank < RANK_CONTINUATION) ? LINK_INFERRED
                                                                                : LINK_CERTAIN;
     // Fork and join need nothing in the awaiter, nor does a promise that keeps its callee.
-
     return way->rank >= RANK_CONTINUATION || plan_search_awaiter(links, parent)->is_joining ||
                    frame_find_pointer(links, parent, plan_of(parent)->promise, link->child)
                ? LINK_INFERRED
@@ -233,7 +232,7 @@ static enum link_verdict judge_shared(struct links *links, const struct link *li
                                                                       : LINK_REJECTED;
 }
 
-static enum link_verdict judge(struct links *links, const struct link *link)
+static enum link_verdict judge(struct links *links, struct link *link)
 {
     const struct coroutine *child = link->child, *parent = link->parent;
     const struct way *way = link->way;
@@ -256,11 +255,12 @@ static enum link_verdict judge(struct links *links, const struct link *link)
         return LINK_REJECTED;
     if (has_yielded)
         return judge_yielded(link, testimony);
+    link->is_presumed = way->hops == 0 && testimony != AWAITER_SHARES;
     return way->hops == 0 ? judge_direct(links, link, testimony)
                           : judge_shared(links, link, testimony);
 }
 
-enum link_verdict link_judge(struct links *links, const struct link *link)
+enum link_verdict link_judge(struct links *links, struct link *link)
 {
     enum link_verdict verdict = judge(links, link);
     // A coroutine that only has a latch at hand need not be one of those that count it down. One

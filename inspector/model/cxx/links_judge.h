@@ -14,9 +14,10 @@ struct link {
     const struct coroutine *child, *parent;
     const struct way *way;
     struct lead lead;
+    bool is_presumed; // set by link_judge(): the parent's awaiter was not there to confirm it
 };
 
-enum link_verdict link_judge(struct links *links, const struct link *link);
+enum link_verdict link_judge(struct links *links, struct link *link);
 
 // Its consumer has been resumed, and may have moved on or gone.
 bool rests_at_yield(const struct coroutine *coroutine);

@@ -13,6 +13,7 @@ struct links {
     // These describe one pause of the target.
     uint64_t idle_handle;      // the last that was seen to be no coroutine's, such as the no-op one
     struct map reaches;        // by frame: a large set of what its awaiter leads to
+    struct map waiting_lists;  // by object and type: a large set of the handles that it holds
     struct map strangers;      // objects whose waiters wait for none of those that point to them
     size_t shared_leads;       // that were read from long lists outside the frames
     struct reactors *reactors; // NULL until it is needed
@@ -47,6 +48,10 @@ struct awaiter_plan {
     struct way_list ways;
     uint64_t name; // its type's hash
     bool is_joining;
+    // Filled in by awaited_search().
+    bool has_suspects;
+    const struct suspect *suspects;
+    size_t suspect_count;
 };
 
 struct link_plan {

@@ -8,7 +8,6 @@
 enum {
     HOLDER_REACH = 256 * KIB,
     SIBLING_LIMIT = 256,
-    PAGE_SIZE = 4 * KIB,
     BLOCK_SLACK = 32, // the most that malloc adds to a request
 };
 
@@ -71,32 +70,15 @@ static enum verdict judge_in_holder(struct model *model, const struct coroutine 
                : UNDECIDED;
 }
 
-// Not a fiber's stack, which may share its region with anything: the first thread's is the last
-// writable one, and another's holds its control block.
-static const struct thread *thread_with_stack_at(const struct target *target,
-                                                 const struct region *region)
-{
-    const struct region *last = vector_last(&target->regions);
-    while (last > region && !last->writable)
-        last--;
-    struct range range = {region->start, region->end};
-    vector_each (thread, &target->threads)
-        if (range_holds(range, registers_sp(&thread->registers)) &&
-            (region == last || range_holds(range, thread->thread_pointer)))
-            return thread;
-    return NULL;
-}
-
 // Outside malloc's memory, the two words may be a constant or a spilled copy.
 static enum verdict judge_outside_heap(const struct target *target,
                                        const struct coroutine *coroutine)
 {
     const struct cxx_release *release = &cxx_type_of(coroutine->point->type)->release;
     const struct region *region = target_region_at(target, coroutine->address);
-    const struct thread *thread = region ? thread_with_stack_at(target, region) : NULL;
+    const struct thread *thread = target_stack_owner(target, coroutine->address);
     bool is_elided = coroutine->flags & COROUTINE_EMBEDDED;
-    if (!region || !region->writable ||
-        (thread && coroutine->address + architecture.red_zone < registers_sp(&thread->registers)))
+    if (!region || !region->writable || target_is_dead_stack(target, coroutine->address))
         return DEAD;
     const struct cxx_point *point = cxx_point_of(coroutine);
     if ((thread || region->path) && point->kind == CXX_POINT_UNKNOWN &&
@@ -130,9 +112,9 @@ static bool fills_block(const struct coroutine *coroutine, struct heap_block blo
 {
     const struct cxx_type *type = cxx_type_of(coroutine->point->type);
     bool is_mapped =
-        (block.start + block.size) % PAGE_SIZE == 0 && block.start % PAGE_SIZE == CXX_HEADER_SIZE;
+        (block.start + block.size) % PAGE_BYTES == 0 && block.start % PAGE_BYTES == CXX_HEADER_SIZE;
     return block.size <=
-           type->release.prefix + type->base.size + (is_mapped ? PAGE_SIZE : 0) + BLOCK_SLACK;
+           type->release.prefix + type->base.size + (is_mapped ? PAGE_BYTES : 0) + BLOCK_SLACK;
 }
 
 // The header of a frame that was freed survives in whatever part of a later block is not written.
@@ -165,7 +147,7 @@ static enum verdict judge_marked(const struct target *target, const struct corou
     if (type->frame_type || block.status == HEAP_ALLOCATED)
         return ALIVE;
     const struct region *region = target_region_at(target, coroutine->address);
-    if (region && !region->path && !thread_with_stack_at(target, region))
+    if (region && !region->path && !target_stack_owner(target, coroutine->address))
         return ALIVE;
     return coroutine->state == COROUTINE_FINISHED ? DEAD : judge_outside_heap(target, coroutine);
 }

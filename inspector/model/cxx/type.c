@@ -30,7 +30,7 @@ static void read_gcc_layout(struct cxx_type *type)
         !type_find_member(frame, "_Coro_resume_index", &index))
         return;
     type->frame_type = frame;
-    type->promise = (struct cxx_slot){promise.type, promise.offset};
+    type->promise = (struct cxx_slot){type_unalias(promise.type), promise.offset};
     type->index_offset = index.offset;
     type->index_size = sizeof(uint16_t);
     type->self_offset = offset_of(frame, "_Coro_self_handle");
@@ -55,7 +55,7 @@ static void read_clang_layout(struct cxx_type *type)
     const struct scope_variable *frame = cxx_find_variable(type->function, "__coro_frame");
     const struct scope_variable *promise = cxx_find_variable(type->function, "__promise");
     if (promise)
-        type->promise = (struct cxx_slot){promise->type,
+        type->promise = (struct cxx_slot){type_unalias(promise->type),
                                           align_up(CXX_HEADER_SIZE, type_alignment(promise->type))};
     if (frame && type_size(frame->type) >= CXX_HEADER_SIZE) {
         type->frame_type = type_strip(frame->type);
@@ -200,6 +200,7 @@ static void read_points(struct body *body)
             .base.type = &type->base,
             .awaiter = evidence[rank].awaiter,
             .outside_awaiter = evidence[rank].outside_awaiter,
+            .mentioned_global = evidence[rank].mentioned_global,
             .resume_address =
                 entry == NO_STEP ? 0 : body->resume.flow.steps.items[entry].instruction.address,
             .scope = evidence[rank].scope,

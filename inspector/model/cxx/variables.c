@@ -1,5 +1,7 @@
 #include "model/cxx/variables.h"
 
+#include "model/cxx/awaited.h"
+
 struct listing {
     struct cxx_type *type;
     uint64_t address;
@@ -179,15 +181,10 @@ static const char *make_note(const struct listing *listing, const struct corouti
     return note.length > 0 ? arena_substring(arena, note.chars, note.length - 1) : NULL;
 }
 
-struct object cxx_awaiter(const struct coroutine *coroutine)
+static struct object find_awaiter(struct model *model, const struct coroutine *coroutine)
 {
     const struct cxx_point *point = cxx_point_of(coroutine);
-    struct cxx_pointer outside = point->outside_awaiter;
-    uint64_t address = point->awaiter.offset ? coroutine->address + point->awaiter.offset : 0;
-    if (!address &&
-        (!outside.offset || target_read_word(coroutine_model(coroutine)->context->target,
-                                             coroutine->address + outside.offset, &address)))
-        address += outside.addend;
+    uint64_t address = awaited_search(cxx_model_of(model)->links, coroutine);
     return address ? object_at(point->awaiter.type, address)
                    : (struct object){point->awaiter.type, .location.kind = LOCATION_OPTIMISED_OUT};
 }
@@ -196,7 +193,6 @@ const char *cxx_variables(struct model *model, const struct coroutine *coroutine
                           const struct native_frame *running, struct arena *arena,
                           struct variable_vector *out)
 {
-    (void)model;
     const struct cxx_point *point = cxx_point_of(coroutine);
     struct cxx_type *type = cxx_type_of(point->base.type);
     struct listing listing = {type, coroutine->address, arena, out};
@@ -214,7 +210,8 @@ const char *cxx_variables(struct model *model, const struct coroutine *coroutine
     if (type->promise.type)
         add_slot(&listing, &(struct cxx_variable){"promise", VARIABLE_PROMISE, type->promise});
     if (coroutine->state == COROUTINE_SUSPENDED && point->awaiter.type)
-        vector_push(out, (struct variable){"awaiter", VARIABLE_AWAITER, cxx_awaiter(coroutine)});
+        vector_push(out,
+                    (struct variable){"awaiter", VARIABLE_AWAITER, find_awaiter(model, coroutine)});
     return make_note(&listing, coroutine, arena);
 }
 
@@ -263,12 +260,10 @@ static void list_members(struct cxx_type *type, struct arena *arena, struct memb
                        declared[i].offset == type->index_offset ? type->index_size
                                                                 : type_size(declared[i].type),
                        0);
-    if (count == 0) {
-        add_member(members, "resume", NULL, CXX_RESUME_WORD, WORD_SIZE, 0);
-        add_member(members, "destroy", NULL, CXX_DESTROY_WORD, WORD_SIZE, 0);
-        if (type->index_size > 0)
-            add_member(members, "index", NULL, type->index_offset, type->index_size, 0);
-    }
+    add_member(members, "resume", NULL, CXX_RESUME_WORD, WORD_SIZE, members->count);
+    add_member(members, "destroy", NULL, CXX_DESTROY_WORD, WORD_SIZE, members->count);
+    if (type->index_size > 0)
+        add_member(members, "index", NULL, type->index_offset, type->index_size, members->count);
     add_slot_member(members, "promise", type->promise, members->count);
     for (size_t i = 0; i < type->point_count; i++)
         add_slot_member(members, arena_format(arena, "awaiter of %s", type->points[i].base.label),

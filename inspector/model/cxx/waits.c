@@ -1,5 +1,6 @@
 #include "model/cxx/waits.h"
 
+#include "model/cxx/awaited.h"
 #include "model/cxx/links_names.h"
 #include "model/cxx/links_search.h"
 #include "model/cxx/waits_asio.h"
@@ -125,27 +126,46 @@ static bool find_children(struct links *links, const struct coroutine *coroutine
     return true;
 }
 
+// What an awaiter in the frame points to.
+static struct wait wait_on_pointee(const struct coroutine *coroutine, const struct type **type)
+{
+    const struct awaiter_plan *awaiter = awaiter_plan_in(plan_of(coroutine), coroutine);
+    *type = awaiter->object_type;
+    return (struct wait){.kind = awaiter->kind, .object = coroutine->memo[MEMO_AWAITED]};
+}
+
+// An awaiter that is not a temporary is itself what others signal.
+static struct wait wait_on_awaiter(struct links *links, const struct coroutine *coroutine,
+                                   const struct type **type)
+{
+    struct cxx_slot slot = cxx_point_of(coroutine)->awaiter;
+    *type = slot.type;
+    if (!slot.type || slot.offset)
+        return (struct wait){0};
+    return (struct wait){.kind = kind_by_name(type_unalias(slot.type)),
+                         .object = awaited_search(links, coroutine)};
+}
+
 bool links_find_wait(struct links *links, const struct coroutine *coroutine, bool describe,
                      struct arena *arena, struct wait *out)
 {
     if (reactors_find_wait(links, coroutine, describe, arena, out))
         return true;
-    const struct awaiter_plan *awaiter = awaiter_plan_in(plan_of(coroutine), coroutine);
-    bool is_for_object = coroutine->flags & AWAITS_OBJECT;
+    const struct type *type;
+    struct wait wait = coroutine->flags & AWAITS_OBJECT ? wait_on_pointee(coroutine, &type)
+                                                        : wait_on_awaiter(links, coroutine, &type);
     // The state that a task shares with its result may lie in its promise.
-    if (!is_for_object || awaiter->kind == WAIT_UNKNOWN) {
-        bool has_child = find_children(links, coroutine, describe, arena, out);
-        if (has_child || !is_for_object)
-            return has_child;
-    }
-    uint64_t object = coroutine->memo[MEMO_AWAITED];
+    if ((!wait.object || wait.kind == WAIT_UNKNOWN) &&
+        find_children(links, coroutine, describe, arena, out))
+        return true;
     // A pointer to a temporary in the frame is to nothing that others could wait on or signal.
-    bool is_own =
-        object - coroutine->address < coroutine->point->type->size && awaiter->kind == WAIT_UNKNOWN;
-    if (!object || is_own || (describe && !target_region_at(links->context->target, object)))
+    bool is_own = wait.object - coroutine->address < coroutine->point->type->size &&
+                  wait.kind == WAIT_UNKNOWN;
+    if (!wait.object || is_own ||
+        (describe && !target_region_at(links->context->target, wait.object)))
         return false;
-    *out = (struct wait){.kind = awaiter->kind, .object = object};
+    *out = wait;
     if (describe)
-        out->description = describe_object(links, awaiter->object_type, object, arena);
+        out->description = describe_object(links, type, wait.object, arena);
     return true;
 }

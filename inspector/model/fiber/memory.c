@@ -4,9 +4,8 @@
 #include "model/fiber/shape.h"
 
 enum {
-    PAGE_SIZE = 4096,
     // How far from a base the end of its block or mapping may be, for the stack to be all of it.
-    HEADROOM_LIMIT = 4 * PAGE_SIZE,
+    HEADROOM_LIMIT = 4 * PAGE_BYTES,
     // How far below a stack to look for the frames of an overflow that is over.
     SPILL_LIMIT = 1024,
 };
@@ -98,7 +97,7 @@ bool may_be_freed(struct fibers *fibers, const struct sighting *sighting)
         !target_module_at(target, sighting->record))
         return true;
     return !target_module_at(target, stack.start) && !has_guard_below(target, stack.start) &&
-           !has_guard_below(target, stack.start + PAGE_SIZE);
+           !has_guard_below(target, stack.start + PAGE_BYTES);
 }
 
 struct range memory_around(struct fibers *fibers, uint64_t address)
@@ -122,7 +121,7 @@ struct bounds guess_bounds(struct fibers *fibers, uint64_t base, uint64_t least_
     if (whole.end - base > HEADROOM_LIMIT)
         whole.end = least_top;
     if (base - whole.start > GUESSED_SIZE_LIMIT)
-        whole.start = align_down(base - GUESSED_SIZE_LIMIT, PAGE_SIZE);
+        whole.start = align_down(base - GUESSED_SIZE_LIMIT, PAGE_BYTES);
     return (struct bounds){whole, BOUNDS_MAPPING};
 }
 
