@@ -132,7 +132,6 @@ struct object standard_selector(struct object object)
         return object_any_member(object, "_M_payload._M_engaged|__engaged_");
     if (is_standard(object.type, "variant"))
         return object_any_member(object, "_M_index|__impl_.__index|__impl.__index");
-
     return no_object;
 }
 

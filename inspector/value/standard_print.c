@@ -140,6 +140,27 @@ static bool print_choice(struct printer *printer, struct object object)
     return true;
 }
 
+static bool print_expected(struct printer *printer, struct object object)
+{
+    struct object flag = object_any_member(object, "_M_has_value|__repr_.__v.__has_val_");
+    struct object value = object_any_member(object, "_M_val|__repr_.__v.__union_.__v.__val_");
+    struct object error = object_any_member(object, "_M_unex|__repr_.__v.__union_.__v.__unex_");
+    uint64_t has_value;
+    if (!flag.type || !error.type)
+        return false;
+    if (!read_integer(printer, flag, &has_value))
+        return true;
+    if (has_value > 1) {
+        print_invalid(printer, "expected");
+    } else if (has_value && !value.type) {
+        text_append(printer->out, "{}");
+    } else {
+        text_append(printer->out, has_value ? "" : "(unexpected) ");
+        print_object(printer, has_value ? value : error);
+    }
+    return true;
+}
+
 static void print_owned(struct printer *printer, struct object pointer, struct object owner)
 {
     struct object pointee = object_dereference(printer->target, pointer);
@@ -286,6 +307,7 @@ static const struct {
     {"basic_string_view", print_string_view},
     {"optional", print_choice},
     {"variant", print_choice},
+    {"expected", print_expected},
     {"unique_ptr", print_unique_pointer},
     {"shared_ptr", print_shared_pointer},
     {"weak_ptr", print_shared_pointer},

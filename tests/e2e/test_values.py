@@ -61,6 +61,12 @@ def test_standard_library(compiler, flags):
     check("values/library.cc", compiler, flags)
 
 
+@matrix
+@pytest.mark.parametrize(("compiler", "flags"), [("gcc-15", []), ("clang-19", LIBCXX)])
+def test_newer_standard_library(compiler, flags):
+    check("values/newer.cc", compiler, [*flags, "-std=c++23"])
+
+
 def test_a_local_is_not_shown_before_its_declaration():
     assert "too_late" not in printed_values("values/plain.c", "gcc")
 
