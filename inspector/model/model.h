@@ -51,8 +51,9 @@ struct marker_vector {
 struct native_frame {
     const struct source_frame *source;
     const struct activation *activation;
-    const struct symbol *symbol; // of the function that is not inlined; may be NULL
-    const struct thread *thread; // NULL in a suspended stack
+    const struct symbol *symbol;        // of the function that is not inlined; may be NULL
+    const struct thread *thread;        // NULL in a suspended stack
+    const struct native_frame *opening; // the part of this call that GCC split off, or NULL
 };
 
 enum claim_kind {

@@ -75,7 +75,8 @@ void format_arguments(struct inspection *inspection, const struct variable_vecto
         if (variable->role != VARIABLE_ARGUMENT)
             continue;
         text_truncate(&value, 0);
-        if (variable->name && is_known_scalar(variable->object) && list.length < SHORT_ARGUMENTS)
+        if (variable->name && !variable->is_inferred && is_known_scalar(variable->object) &&
+            list.length < SHORT_ARGUMENTS)
             value_format_brief(&inspection->values, variable->object, &value);
         if (value.length > 0 && value.length <= SHORT_VALUE)
             text_format(&list, "%s%s=%s", list.length ? ", " : "", variable->name, value.chars);

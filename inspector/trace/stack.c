@@ -187,6 +187,22 @@ static struct stitch_coroutine claimed_coroutine(struct arena *arena, const stru
     return (struct stitch_coroutine){coroutine->address, coroutine};
 }
 
+// GCC may split a function in two, and make the first part call the rest from the function's name.
+static bool calls_own_rest(const struct native_frame *caller, const struct native_frame *callee)
+{
+    if (!caller->source->scope || !callee->source->scope ||
+        !(callee->source->is_inlined || (callee->symbol && strstr(callee->symbol->name, ".part."))))
+        return false;
+    const struct function_info *outer = scope_function_info(caller->source->scope);
+    const struct function_info *inner = scope_function_info(callee->source->scope);
+    struct source_place call = caller->source->place;
+    return call.column > 0 && call.line == outer->declared.line &&
+           call.column == outer->declared.column && call.line == inner->declared.line &&
+           call.column == inner->declared.column &&
+           same_string(outer->qualified_name, inner->qualified_name) &&
+           starts_with(outer->producer ?: "", "GNU");
+}
+
 // Appends one entry for each function that is active at the activation's pc.
 static void add_functions(struct tracer *tracer, const struct trace_start *start,
                           const struct activation *activation, struct stitch_vector *out)
@@ -200,9 +216,14 @@ static void add_functions(struct tracer *tracer, const struct trace_start *start
         const struct source_frame *source = is_named ? &site->sources[i] : &site->unnamed;
         frame->native = (struct native_frame){source, activation, site->symbol, start->thread};
         struct stitch_frame entry = {.native = frame};
+        struct stack_frame *callee = out->count > 0 ? vector_last(out)->native : NULL;
         struct claim claim = {0};
         if (!site->is_runtime)
             claim = models_claim(tracer->models, &frame->native);
+        if (claim.kind == CLAIM_NONE && callee && calls_own_rest(&frame->native, &callee->native)) {
+            callee->native.opening = &frame->native;
+            continue;
+        }
         if (claim.kind == CLAIM_RUNNING || claim.kind == CLAIM_ANONYMOUS)
             entry.coroutine = claimed_coroutine(&tracer->pause.arena, &claim);
         // Whatever it is, the place where a thread stopped is worth showing.
@@ -259,11 +280,11 @@ struct stack_end read_stack(struct tracer *tracer, const struct trace_start *sta
     for (size_t i = 0; i < count; i++) {
         frames[i].first_entry = out->count;
         bool is_trampoline = i > 0 && i + 1 < count && frames[i + 1].is_interrupted;
-        if (!is_trampoline || frames[i].fold) {
+        if (!is_trampoline || frames[i].fold)
             add_functions(tracer, start, &frames[i].activation, out);
+        if (out->count > frames[i].first_entry)
             out->items[frames[i].first_entry].link =
                 frames[i].is_interrupted ? TRACE_INTERRUPTED : link;
-        }
         link = TRACE_CALLED_BY;
         if (frames[i].fold)
             note_fold(frames, i, out);

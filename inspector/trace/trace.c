@@ -244,6 +244,24 @@ const struct trace *trace_coroutine(struct tracer *tracer, const struct coroutin
     return keep(&builder);
 }
 
+// The rest of the function may have changed an argument since its opening passed it on.
+static void recover_arguments(const struct native_frame *opening, struct arena *arena,
+                              struct variable_vector *variables)
+{
+    SCOPED(vector_deinit) struct variable_vector passed = {0};
+    variables_of_frame(opening->source, opening->activation, arena, &passed);
+    vector_each (earlier, &passed) {
+        if (earlier->role != VARIABLE_ARGUMENT ||
+            earlier->object.location.kind == LOCATION_OPTIMISED_OUT)
+            continue;
+        earlier->is_inferred = true;
+        vector_each (variable, variables)
+            if (variable->role == VARIABLE_ARGUMENT && same_string(variable->name, earlier->name) &&
+                variable->object.location.kind == LOCATION_OPTIMISED_OUT)
+                *variable = *earlier;
+    }
+}
+
 const char *trace_frame_variables(const struct trace_frame *frame, struct arena *arena,
                                   struct variable_vector *out)
 {
@@ -254,5 +272,7 @@ const char *trace_frame_variables(const struct trace_frame *frame, struct arena 
     if (!frame->native->source->scope)
         return "there is no debug info for this function";
     variables_of_frame(frame->native->source, frame->native->activation, arena, out);
+    if (frame->native->opening)
+        recover_arguments(frame->native->opening, arena, out);
     return NULL;
 }

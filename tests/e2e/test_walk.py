@@ -37,6 +37,7 @@ def fault(way, compiler="gcc", level="-O2", flags=(), **options):
         ["inner", "outer", "inlined"],
         ["leaf", "dynamic"],
         ["leaf", "realigned"],
+        ["leaf", "halved", "split"],
         ["handler", "interrupted", "signalled"],
     ],
     ids=lambda marks: marks[-1],

@@ -39,7 +39,8 @@ static void find_object(struct object object, const struct type *awaiter, int de
         enum wait_kind kind = kind_by_name(pointee);
         if (pointee->kind != TYPE_STRUCT || pointee == type_unalias(awaiter) ||
             is_named_like_scheduler(pointee) || is_named_like_promise(pointee) ||
-            is_in_standard_library(pointee) || name_has_any(pointee->name, "awaitable awaiter") ||
+            is_in_standard_library(pointee) ||
+            name_has_any(pointee->name, "awaitable awaiter refcount") ||
             (plan->object_type && (plan->kind != WAIT_UNKNOWN || kind == WAIT_UNKNOWN)))
             return;
         plan->object_type = pointee;
