@@ -29,6 +29,8 @@ $(ENGINE_OBJECTS) $(BUILD)/obj/inspector/cli/main.o: $(BUILD)/obj/%.o: %.c
 
 # The assembler reads these, so the compiler's own list of prerequisites lacks them.
 $(BUILD)/obj/inspector/report/page_assets.o: $(wildcard inspector/report/*.css inspector/report/*.js)
+# Link-time optimisation does not see what top-level assembly defines.
+$(BUILD)/obj/inspector/report/page_assets.o: CORO_CFLAGS += -fno-lto
 
 # The folders are prerequisites so that a removed source leaves the archive.
 $(ENGINE): $(ENGINE_OBJECTS) $(sort $(dir $(ENGINE_SOURCES)))

@@ -1,5 +1,8 @@
 #include "analysis/groups.h"
 
+#include <assert.h>
+#include <string.h>
+
 #include "base/map.h"
 
 enum {
@@ -25,7 +28,7 @@ struct grouping {
 static uint32_t find_or_add_path(struct grouping *grouping, const struct step *step, uint32_t index)
 {
     // The top byte of a pointer is free.
-    const struct suspend_point *point = grouping->snapshot->coroutines[index].point;
+    const struct suspend_point *point = step->point;
     uint64_t place = point->likeness ? point->likeness : (uintptr_t)point;
     struct map_entry *kind = map_insert(&grouping->kinds, place ^ (uint64_t)step->variant << 56);
     if (!kind->number)
@@ -42,15 +45,16 @@ static uint32_t find_or_add_path(struct grouping *grouping, const struct step *s
     return (uint32_t)entry->number - 1;
 }
 
-static void place_coroutine(struct grouping *grouping, uint32_t index, uint32_t outer)
+// Returns its path.
+static uint32_t place_coroutine(struct grouping *grouping, uint32_t index, uint32_t outer)
 {
     const struct snapshot *snapshot = grouping->snapshot;
     const struct coroutine *coroutine = &snapshot->coroutines[index];
     uint32_t variant = coroutine->state << 1 | !!(snapshot->marks[index] & SNAPSHOT_BROKEN);
-    struct step *step =
-        &grouping->recent[hash_mix(outer, (uintptr_t)coroutine->point) % RECENT_STEPS];
-    if (step->point != coroutine->point || step->outer != outer || step->variant != variant) {
-        *step = (struct step){coroutine->point, outer, variant};
+    const struct suspend_point *point = coroutine->point;
+    struct step *step = &grouping->recent[hash_mix(outer, (uintptr_t)point) % RECENT_STEPS];
+    if (step->outer != outer || step->variant != variant || step->point != point) {
+        *step = (struct step){point, outer, variant};
         step->path = find_or_add_path(grouping, step, index);
     }
     grouping->groups->path_of[index] = step->path;
@@ -58,13 +62,14 @@ static void place_coroutine(struct grouping *grouping, uint32_t index, uint32_t 
     struct chain_path *path = &grouping->groups->paths.items[step->path];
     path->frame_count++;
     if (!snapshot_is_leaf(snapshot, index))
-        return;
+        return step->path;
     // The member is one that is certainly alive, if there is any.
     bool is_inferred = coroutine->flags & COROUTINE_STATE_INFERRED;
     if (path->chain_count == 0 || (!is_inferred && path->inferred_count == path->chain_count))
         path->member = index;
     path->chain_count++;
     path->inferred_count += is_inferred;
+    return step->path;
 }
 
 static int compare_rank(const void *left, const void *right, void *context)
@@ -79,22 +84,24 @@ static int compare_rank(const void *left, const void *right, void *context)
 void chain_groups_init(struct chain_groups *groups, const struct snapshot *snapshot)
 {
     *groups = (struct chain_groups){.path_of = must_allocate(snapshot->count, sizeof(uint32_t))};
-    for (uint32_t i = 0; i < snapshot->count; i++)
-        groups->path_of[i] = NO_PATH;
+    static_assert(NO_PATH == UINT32_MAX, "all of its bytes are the same");
+    memset(groups->path_of, 0xff, snapshot->count * sizeof(uint32_t));
 
     struct grouping grouping = {.groups = groups, .snapshot = snapshot};
     SCOPED(vector_deinit) struct {
         VECTOR_OF(uint32_t);
     } unplaced = {0};
     for (uint32_t i = 0; i < snapshot->count; i++) {
-        uint32_t at = i;
+        if (groups->path_of[i] != NO_PATH)
+            continue;
+        uint32_t at = snapshot->parents[i];
         for (; at != NO_COROUTINE && groups->path_of[at] == NO_PATH; at = snapshot->parents[at])
             vector_push(&unplaced, at);
-        while (unplaced.count > 0) {
-            uint32_t outer = at == NO_COROUTINE ? NO_PATH : groups->path_of[at];
-            at = unplaced.items[--unplaced.count];
-            place_coroutine(&grouping, at, outer);
-        }
+        uint32_t outer = at == NO_COROUTINE ? NO_PATH : groups->path_of[at];
+        do {
+            at = unplaced.count > 0 ? unplaced.items[--unplaced.count] : i;
+            outer = place_coroutine(&grouping, at, outer);
+        } while (at != i);
     }
     map_deinit(&grouping.kinds);
     map_deinit(&grouping.paths);

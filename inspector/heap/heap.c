@@ -18,7 +18,8 @@ struct heap {
     struct heap_walk *walks; // one for each extent
     struct map cached;
     struct range_vector binned; // read only after damage
-    struct chunk last;
+    struct chunk last;          // that a walk gave
+    struct chunk passing;       // found in some other way
     struct preview_vector previews;
     const struct region *mapped_region; // the one that `mapped` describes
     struct range_vector mapped;
@@ -163,38 +164,44 @@ static void check_against_bins(struct heap *heap, const struct heap_walk *walk, 
         chunk->range = (struct range){0};
 }
 
-static struct chunk chunk_at(struct heap *heap, const struct heap_extent *extent, uint64_t address)
+// The chunk lasts until the next call.
+static const struct chunk *chunk_at(struct heap *heap, const struct heap_extent *extent,
+                                    uint64_t address)
 {
     // A block's last word lies in the header of the chunk after it.
     uint64_t inside = max_u64(address - WORD_SIZE, extent->start);
-    if (inside >= extent->top)
-        return (struct chunk){HEAP_FREE, {extent->top, extent->end}};
+    if (inside >= extent->top) {
+        heap->passing = (struct chunk){HEAP_FREE, {extent->top, extent->end}};
+        return &heap->passing;
+    }
     if (range_holds(heap->last.range, inside))
-        return heap->last;
+        return &heap->last;
 
     struct heap_walk *walk = &heap->walks[extent - heap->records.extents.items];
-    struct chunk chunk = {HEAP_UNKNOWN};
-    if (heap->allows_shortcuts && inside - extent->start > walk->walked + SHORT_WALK)
-        chunk = heap_glance(extent, heap->target->reader, address - CHUNK_HEADER);
-    if (chunk.status != HEAP_UNKNOWN)
-        return chunk;
-    chunk = heap_walk_to(walk, heap->target->reader, inside);
+    if (heap->allows_shortcuts && inside - extent->start > walk->walked + SHORT_WALK) {
+        heap->passing = heap_glance(extent, heap->target->reader, address - CHUNK_HEADER);
+        if (heap->passing.status != HEAP_UNKNOWN)
+            return &heap->passing;
+    }
+    heap_walk_to(walk, heap->target->reader, inside, &heap->last);
     if (walk->damage.count > 0 && inside >= walk->damage.items[0].start)
-        check_against_bins(heap, walk, inside, &chunk);
-    return heap->last = chunk;
+        check_against_bins(heap, walk, inside, &heap->last);
+    return &heap->last;
 }
 
 struct heap_block heap_block_at(struct heap *heap, uint64_t address)
 {
     read_once(heap);
     const struct heap_extent *extent = malloc_extent_at(&heap->records, address);
-    struct chunk chunk = extent ? chunk_at(heap, extent, address) : mapped_chunk_at(heap, address);
-    if (chunk.status == HEAP_UNKNOWN)
+    if (!extent)
+        heap->passing = mapped_chunk_at(heap, address);
+    const struct chunk *chunk = extent ? chunk_at(heap, extent, address) : &heap->passing;
+    if (chunk->status == HEAP_UNKNOWN)
         return (struct heap_block){HEAP_UNKNOWN};
     return (struct heap_block){
-        .status = extent && is_cached(heap, chunk.range.start) ? HEAP_FREE : chunk.status,
-        .start = chunk.range.start + CHUNK_HEADER,
-        .size = chunk.range.end - chunk.range.start - (extent ? WORD_SIZE : CHUNK_HEADER),
+        .status = extent && is_cached(heap, chunk->range.start) ? HEAP_FREE : chunk->status,
+        .start = chunk->range.start + CHUNK_HEADER,
+        .size = chunk->range.end - chunk->range.start - (extent ? WORD_SIZE : CHUNK_HEADER),
     };
 }
 

@@ -69,20 +69,28 @@ static const struct preview *preview_from(struct heap_walk *walk, uint64_t chunk
     return walk->preview_count > 0 ? walk->previews : NULL;
 }
 
-// If the chunk is one of the preview's, all that follow it there are right.
+static uint64_t previewed_chunk(const struct preview *preview, size_t index)
+{
+    return preview->first + (preview->chunks[index] & ~PREVIEW_FREE) * (uint64_t)CHUNK_ALIGNMENT;
+}
+
+// If the chunk is one of the preview's, all that follow it there are right. A preview that starts
+// from a false header soon falls in with the true ones.
 static bool adopt(struct heap_walk *walk, const struct preview *preview, uint64_t chunk)
 {
-    bool has_arrived = false;
-    for (size_t i = 0; i < preview->chunk_count; i++) {
-        uint16_t entry = preview->chunks[i];
-        uint64_t guess = preview->first + (entry & ~PREVIEW_FREE) * (uint64_t)CHUNK_ALIGNMENT;
-        has_arrived |= guess == chunk;
-        if (has_arrived)
-            note_chunk(walk, guess, entry & PREVIEW_FREE);
-        else if (guess > chunk)
-            break;
+    size_t low = 0;
+    for (size_t high = preview->chunk_count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (previewed_chunk(preview, middle) < chunk)
+            low = middle + 1;
+        else
+            high = middle;
     }
-    return has_arrived;
+    if (low == preview->chunk_count || previewed_chunk(preview, low) != chunk)
+        return false;
+    for (size_t i = low; i < preview->chunk_count; i++)
+        note_chunk(walk, previewed_chunk(preview, i), preview->chunks[i] & PREVIEW_FREE);
+    return true;
 }
 
 // Takes one step, and then as many more as a preview allows.
@@ -100,12 +108,9 @@ static bool advance(struct heap_walk *walk, struct reader *reader, uint64_t *chu
         return false;
     note_chunk(walk, *chunk, was_free);
     *chunk = next;
-    if (preview && preview->first <= next) {
-        if (adopt(walk, preview, next)) {
-            *chunk = preview->last;
-            *header = preview->last_header;
-        }
-        preview_from(walk, preview->last);
+    if (preview && preview->first <= next && adopt(walk, preview, next)) {
+        *chunk = preview->last;
+        *header = preview->last_header;
     }
     return true;
 }
@@ -124,7 +129,8 @@ static void walk_past(struct heap_walk *walk, struct reader *reader, uint64_t ad
     }
 }
 
-struct chunk heap_walk_to(struct heap_walk *walk, struct reader *reader, uint64_t address)
+void heap_walk_to(struct heap_walk *walk, struct reader *reader, uint64_t address,
+                  struct chunk *out)
 {
     const struct heap_extent *extent = walk->extent;
     if (!walk->starts) {
@@ -134,8 +140,10 @@ struct chunk heap_walk_to(struct heap_walk *walk, struct reader *reader, uint64_
     }
     walk_past(walk, reader, address);
     const struct range *damage = vector_floor(&walk->damage, start, address);
-    if (damage && address < damage->end)
-        return (struct chunk){HEAP_UNKNOWN, *damage};
+    if (damage && address < damage->end) {
+        *out = (struct chunk){HEAP_UNKNOWN, *damage};
+        return;
+    }
 
     uint64_t slot = (address - extent->start) / CHUNK_ALIGNMENT, index = slot / 64;
     uint64_t up_to_slot = UINT64_MAX >> (63 - slot % 64), bits = walk->starts[index] & up_to_slot;
@@ -148,7 +156,7 @@ struct chunk heap_walk_to(struct heap_walk *walk, struct reader *reader, uint64_
         bits = walk->starts[++index];
     uint64_t end =
         bits ? (index * 64 + (uint64_t)__builtin_ctzll(bits)) * CHUNK_ALIGNMENT : walk->walked;
-    return (struct chunk){has_bit(walk->free, start) ? HEAP_FREE : HEAP_ALLOCATED,
+    *out = (struct chunk){has_bit(walk->free, start) ? HEAP_FREE : HEAP_ALLOCATED,
                           {extent->start + start, extent->start + end}};
 }
 

@@ -24,7 +24,8 @@ struct chunk {
 void heap_walk_deinit(struct heap_walk *walk);
 
 // The address must lie in the extent, below its top.
-struct chunk heap_walk_to(struct heap_walk *walk, struct reader *reader, uint64_t address);
+void heap_walk_to(struct heap_walk *walk, struct reader *reader, uint64_t address,
+                  struct chunk *out);
 
 // Judges the chunk that seems to start at an address by those that follow it. HEAP_UNKNOWN
 // unless they all look right and none says that it is free.

@@ -124,6 +124,10 @@ struct model_ops {
     // text that says why a link is broken. Called for every frame, so it works from the memo.
     const char *(*awaiters)(struct model *model, struct coroutine *coroutine,
                             struct address_vector *out);
+    // A shortcut: whether awaiters() would give just `parent`, the frame at the child's memo[0].
+    // Both are this model's, and suspended. It sets the flags that awaiters() would.
+    bool (*is_plain_link)(struct model *model, struct coroutine *child,
+                          const struct coroutine *parent);
     // These two put strings and arrays in the arena. A task is asked of a chain's outermost frame.
     // A wait needs no description unless `describe` is set: it may be asked of a million frames.
     bool (*wait)(struct model *model, const struct coroutine *coroutine, bool describe,

@@ -76,9 +76,14 @@ uint32_t frame_table_floor(const struct frame_table *table, uint64_t address)
 uint32_t frame_table_find(const struct frame_table *table, uint64_t address, uint32_t near)
 {
     const struct coroutine *frames = table->frames.items;
-    for (unsigned step = 0; step < NEIGHBOURS && near < table->frames.count; step++) {
+    size_t count = table->frames.count;
+    if (count == 0 || address < frames[0].address || address > frames[count - 1].address)
+        return NO_COROUTINE;
+    for (unsigned step = 0; step < NEIGHBOURS && near < count; step++) {
         if (frames[near].address == address)
             return near;
+        if (frames[near].address < address && frames[near + 1].address > address)
+            return NO_COROUTINE;
         near = frames[near].address < address ? near + 1 : near - 1;
     }
     uint32_t index = frame_table_floor(table, address);

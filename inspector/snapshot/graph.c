@@ -35,12 +35,31 @@ static void mark_broken(struct snapshot *snapshot, uint32_t index, const char *r
     map_insert(&snapshot->rare_links->reasons, index)->pointer = (void *)reason;
 }
 
+// Nearly every link is of this kind, so it decides how long a million frames take.
+static uint32_t find_plain_parent(const struct snapshot *snapshot, uint32_t index)
+{
+    struct coroutine *child = &snapshot->coroutines[index];
+    struct model *model = coroutine_model(child);
+    if (!model->ops->is_plain_link || child->state != COROUTINE_SUSPENDED)
+        return NO_COROUTINE;
+    uint32_t found = frame_table_find(snapshot->table, child->memo[0], index - (index > 0));
+    if (found == NO_COROUTINE || found == index)
+        return NO_COROUTINE;
+    const struct coroutine *parent = &snapshot->coroutines[found];
+    return parent->state == COROUTINE_SUSPENDED && coroutine_model(parent) == model &&
+                   model->ops->is_plain_link(model, child, parent)
+               ? found
+               : NO_COROUTINE;
+}
+
 static void link_frame(struct snapshot *snapshot, uint32_t index, struct address_vector *awaiters,
                        const uint32_t *near)
 {
+    snapshot->parents[index] = find_plain_parent(snapshot, index);
+    if (snapshot->parents[index] != NO_COROUTINE)
+        return;
     awaiters->count = 0;
     const char *reason = coroutine_awaiters(&snapshot->coroutines[index], awaiters);
-    snapshot->parents[index] = NO_COROUTINE;
     vector_each (address, awaiters) {
         uint32_t parent = frame_table_find(snapshot->table, *address, *near);
         if (parent == NO_COROUTINE) {

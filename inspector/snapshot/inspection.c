@@ -160,7 +160,8 @@ static void forget_frames(struct inspection *inspection)
 {
     struct inspection_state *state = inspection->state;
     snapshot_deinit(&state->snapshot);
-    frame_table_deinit(&state->table);
+    // Its memory is kept, so that the next pause takes no page faults for it.
+    state->table.frames.count = state->table.samples.count = 0;
     state->has_table = state->has_snapshot = false;
     heap_forget(inspection->heap);
     heap_allow_shortcuts(inspection->heap, true);
@@ -183,6 +184,7 @@ static void drop_models(struct inspection *inspection)
 void inspection_destroy(struct inspection *inspection)
 {
     forget_frames(inspection);
+    frame_table_deinit(&inspection->state->table);
     drop_models(inspection);
     heap_destroy(inspection->heap);
     debuginfo_destroy(inspection->debuginfo);
@@ -257,10 +259,10 @@ static void rehearse_scan(struct inspection *inspection)
         size += range->end - range->start;
     if (size > REHEARSED_SCAN_LIMIT)
         return;
-    SCOPED(vector_deinit) struct coroutine_vector frames = {0};
+    struct coroutine_vector *frames = &inspection->state->table.frames;
     SCOPED(map_deinit) struct map points = {0};
-    find_candidates(&inspection->context, &inspection->models, &frames);
-    vector_each (frame, &frames)
+    find_candidates(&inspection->context, &inspection->models, frames);
+    vector_each (frame, frames)
         if (!coroutine_is_stackful(frame) && map_add(&points, (uintptr_t)frame->point))
             point_located(frame->point);
 }

@@ -198,6 +198,13 @@ static const char *why_broken(struct model *model, const struct coroutine *corou
     return "its continuation is not a live coroutine";
 }
 
+bool corolib_is_plain_link(struct model *model, struct coroutine *child,
+                           const struct coroutine *parent)
+{
+    (void)model;
+    return parent->memo[MEMO_CHILD] == child->address;
+}
+
 const char *corolib_awaiters(struct model *model, struct coroutine *coroutine,
                              struct address_vector *out)
 {

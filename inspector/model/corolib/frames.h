@@ -31,5 +31,7 @@ bool corolib_decode(const struct marker *marker, uint64_t address, uint64_t word
                     struct reader *reader, struct coroutine *out);
 bool corolib_decode_at(struct model *model, uint64_t address, struct coroutine *out);
 bool corolib_confirm(struct model *model, struct coroutine *coroutine);
+bool corolib_is_plain_link(struct model *model, struct coroutine *child,
+                           const struct coroutine *parent);
 const char *corolib_awaiters(struct model *model, struct coroutine *coroutine,
                              struct address_vector *out);

@@ -102,6 +102,7 @@ const struct model_ops corolib_model = {
     .decode_at = corolib_decode_at,
     .confirm = corolib_confirm,
     .awaiters = corolib_awaiters,
+    .is_plain_link = corolib_is_plain_link,
     .wait = corolib_wait,
     .task = corolib_task,
     .claim = corolib_claim,

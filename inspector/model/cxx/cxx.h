@@ -133,10 +133,10 @@ struct cxx_model {
     struct map modules; // those whose symbols were read, with their number of types
     struct cxx_type_vector types;
     // To a cxx_type_vector, since a linker may fold identical functions into one.
-    struct map by_destroy; // the address of a destroy or cleanup function
-    struct map by_ramp;    // the hash of the ramp's name
-    struct map prefixes;   // the release.prefix of each prepared type that frees
-    struct map sources;    // by the hash of a file's name
+    struct map by_destroy;          // the address of a destroy or cleanup function
+    struct map by_ramp;             // the hash of the ramp's name
+    struct address_vector prefixes; // each release.prefix of the prepared types that free
+    struct map sources;             // by the hash of a file's name
     struct links *links;
     struct map maybe_running; // at this pause; see stacks.h
     bool has_read_stacks;

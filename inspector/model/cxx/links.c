@@ -45,6 +45,7 @@ void links_forget(struct links *links)
 void links_destroy(struct links *links)
 {
     links_forget(links);
+    map_deinit(&links->presumed_pairs);
     rules_deinit(&links->rules);
     arena_deinit(&links->arena);
     free(links);
@@ -158,19 +159,19 @@ static bool find_parent(struct linking *linking, const struct way *way, struct l
     return true;
 }
 
-static void consider(struct linking *linking, const struct way *way, struct lead lead)
+static void consider(struct linking *linking, const struct way *way, struct lead *lead)
 {
     struct coroutine parent;
-    if (lead.pointer == linking->links->idle_handle)
+    if (lead->pointer == linking->links->idle_handle)
         return;
-    bool is_found = find_parent(linking, way, &lead, &parent);
+    bool is_found = find_parent(linking, way, lead, &parent);
     if (!is_found || parent.state == COROUTINE_FINISHED) {
         if (is_relied_on(linking, way))
             linking->fault = is_found ? "its continuation has finished"
-                                      : explain_miss(linking, way, lead.pointer);
+                                      : explain_miss(linking, way, lead->pointer);
         return;
     }
-    struct link link = {linking->child, &parent, way, lead};
+    struct link link = {linking->child, &parent, way, *lead};
     enum link_verdict verdict = link_judge(linking->links, &link);
     struct address_vector *out = linking->out;
     if (verdict > linking->verdict)
@@ -206,16 +207,14 @@ static void follow(struct linking *linking, const struct way *way)
         }
     }
     vector_each (lead, &leads)
-        consider(linking, way, *lead);
+        consider(linking, way, lead);
 }
 
 static void follow_all(struct linking *linking, struct way_list ways, size_t first)
 {
     for (size_t i = first; i < ways.count; i++) {
-        // A shared task may keep its first waiter apart from the others.
         const struct way *way = &ways.items[i];
-        if (linking->verdict != LINK_CERTAIN ||
-            (way->rank >= RANK_CONTINUATION && (way->is_many || way->rank == RANK_RULED)))
+        if (linking->verdict != LINK_CERTAIN || way_may_add_awaiters(way))
             follow(linking, way);
     }
 }
@@ -251,7 +250,7 @@ const char *links_awaiters(struct links *links, struct coroutine *coroutine,
     const struct link_plan *plan = plan_of(coroutine);
     struct linking linking = {links, coroutine, out, out->count};
     if (coroutine->memo[MEMO_CONTINUATION])
-        consider(&linking, plan->ways.items, (struct lead){coroutine->memo[MEMO_CONTINUATION]});
+        consider(&linking, plan->ways.items, &(struct lead){coroutine->memo[MEMO_CONTINUATION]});
     follow_all(&linking, plan->ways, plan->is_first_remembered);
 
     if (linking.verdict == LINK_REJECTED && !linking.fault &&

@@ -260,9 +260,31 @@ static enum link_verdict judge(struct links *links, struct link *link)
                           : judge_shared(links, link, testimony);
 }
 
+static uint64_t pair_key(const struct coroutine *child, const struct coroutine *parent)
+{
+    return hash_mix(hash_mix(0, (uintptr_t)cxx_point_of(child)), (uintptr_t)cxx_point_of(parent));
+}
+
+bool link_is_plain(struct links *links, struct coroutine *child, const struct coroutine *parent)
+{
+    if (!plan_of(child)->has_one_handle)
+        return false;
+    if (parent->memo[MEMO_AWAITED] == child->address)
+        return true;
+    if (!map_find(&links->presumed_pairs, pair_key(child, parent)) ||
+        designates(child->memo[MEMO_AWAITED], parent))
+        return false;
+    child->flags |= COROUTINE_LINK_PRESUMED;
+    return true;
+}
+
 enum link_verdict link_judge(struct links *links, struct link *link)
 {
     enum link_verdict verdict = judge(links, link);
+    if (verdict == LINK_CERTAIN && link->is_presumed &&
+        link->way == plan_of(link->child)->ways.items &&
+        link->child->state == COROUTINE_SUSPENDED && !cxx_point_of(link->parent)->awaiter.offset)
+        map_add(&links->presumed_pairs, pair_key(link->child, link->parent));
     // A coroutine that only has a latch at hand need not be one of those that count it down. One
     // that nobody can await has no other way to be heard from.
     bool is_doubtful =

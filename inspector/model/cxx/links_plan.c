@@ -133,6 +133,9 @@ const struct link_plan *links_prepare(struct links *links, const struct cxx_type
         search_promise(links, object_at(promise, offset), &ways);
     plan->ways = way_list_keep(links, &ways);
     plan->is_first_remembered = ways.count > 0 && ways.items[0].hops == 0 && !ways.items[0].is_many;
+    plan->has_one_handle = plan->is_first_remembered && ways.items[0].end == END_HANDLE;
+    for (size_t i = 1; i < ways.count; i++)
+        plan->has_one_handle &= !way_may_add_awaiters(&ways.items[i]);
     return plan;
 }
 

@@ -9,6 +9,7 @@ struct links {
     const struct model_context *context;
     struct rules rules;
     struct arena arena;
+    struct map presumed_pairs; // of points, whose link was certain on the strength of types alone
 
     // These describe one pause of the target.
     uint64_t idle_handle;      // the last that was seen to be no coroutine's, such as the no-op one
@@ -57,6 +58,8 @@ struct awaiter_plan {
 struct link_plan {
     struct way_list ways; // from the frame, best first
     bool is_first_remembered;
+    bool
+        has_one_handle; // that is a handle, and no other way can add to the coroutine that it gives
     bool is_generator;
     struct range promise; // in the frame
     uint64_t promise_name;
@@ -68,6 +71,12 @@ struct link_plan {
 static inline const struct link_plan *plan_of(const struct coroutine *coroutine)
 {
     return cxx_type_of(coroutine->point->type)->plan;
+}
+
+// A shared task may keep its first waiter apart from the others.
+static inline bool way_may_add_awaiters(const struct way *way)
+{
+    return way->rank >= RANK_CONTINUATION && (way->is_many || way->rank == RANK_RULED);
 }
 
 // NULL at a final or unknown point.

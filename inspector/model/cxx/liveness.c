@@ -125,10 +125,12 @@ static enum verdict judge_in_block(const struct coroutine *coroutine, struct hea
     if (!starts_block(coroutine, block) ||
         (type->release.is_exact && type->is_size_certain && !fills_block(coroutine, block)))
         return DEAD;
-    map_each (prefix, &model->prefixes) {
+    // Decoding a rival may add a prefix.
+    for (size_t i = 0; i < model->prefixes.count; i++) {
+        uint64_t prefix = model->prefixes.items[i];
         struct coroutine rival;
-        if (prefix->key == type->release.prefix ||
-            !cxx_decode_at(&model->base, block.start + prefix->key, &rival) ||
+        if (prefix == type->release.prefix ||
+            !cxx_decode_at(&model->base, block.start + prefix, &rival) ||
             !starts_block(&rival, block))
             continue;
         bool fills = fills_block(coroutine, block);

@@ -26,7 +26,7 @@ static void destroy(struct model *base)
     catalog_deinit(model);
     stacks_forget(model);
     map_deinit(&model->sources);
-    map_deinit(&model->prefixes);
+    vector_deinit(&model->prefixes);
     map_deinit(&model->native_places);
     arena_deinit(&model->arena);
     free(model);
@@ -36,6 +36,12 @@ static void forget(struct model *model)
 {
     links_forget(cxx_model_of(model)->links);
     stacks_forget(cxx_model_of(model));
+}
+
+static bool is_plain_link(struct model *model, struct coroutine *child,
+                          const struct coroutine *parent)
+{
+    return link_is_plain(cxx_model_of(model)->links, child, parent);
 }
 
 static const char *awaiters(struct model *model, struct coroutine *coroutine,
@@ -104,6 +110,7 @@ const struct model_ops cxx_model = {
     .decode_at = cxx_decode_at,
     .confirm = cxx_confirm,
     .awaiters = awaiters,
+    .is_plain_link = is_plain_link,
     .wait = find_wait,
     .claim = cxx_claim,
     .exception = exception,

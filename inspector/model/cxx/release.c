@@ -145,6 +145,14 @@ static bool marks_index(const struct cxx_type *type)
     return marks;
 }
 
+static void add_prefix(struct address_vector *prefixes, uint64_t prefix)
+{
+    vector_each (known, prefixes)
+        if (*known == prefix)
+            return;
+    vector_push(prefixes, prefix);
+}
+
 uint64_t release_read(struct cxx_type *type)
 {
     struct tracing tracing = {type, .budget = CALL_BUDGET};
@@ -162,6 +170,6 @@ uint64_t release_read(struct cxx_type *type)
     if (tracing.suspends && type->release.frees)
         type->release.keeps = false;
     if (type->release.frees)
-        map_add(&cxx_model_of(type->base.model)->prefixes, type->release.prefix);
+        add_prefix(&cxx_model_of(type->base.model)->prefixes, type->release.prefix);
     return tracing.size;
 }
