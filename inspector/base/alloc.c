@@ -44,6 +44,11 @@ void *must_resize(void *block, size_t count, size_t size)
                            count * size);
 }
 
+void *must_allocate_pages(size_t count)
+{
+    return checked(aligned_alloc(PAGE_BYTES, count * PAGE_BYTES));
+}
+
 char *must_copy_string(const char *string)
 {
     return checked(strdup(string));

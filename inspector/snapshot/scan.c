@@ -11,7 +11,6 @@ enum {
     BLOCK_SIZE = 256 * KIB, // stays in the processor's cache between the read and the search
     // Threads that read a live process within one page table fight over its lock.
     PAGE_TABLE_SPAN = 2 * MIB,
-    CACHE_LINE = 64,
 };
 
 struct worker {
@@ -90,9 +89,7 @@ static size_t read_block(struct pass *pass, struct range block, uint8_t *bytes)
 
 static void worker_init(struct worker *worker, struct target *target)
 {
-    worker->words = aligned_alloc(CACHE_LINE, BLOCK_SIZE);
-    if (!worker->words)
-        out_of_memory();
+    worker->words = must_allocate_pages(BLOCK_SIZE / PAGE_BYTES);
     worker->hits = must_allocate(BLOCK_SIZE / WORD_SIZE, sizeof(*worker->hits));
     worker->reader = reader_create(target);
 }

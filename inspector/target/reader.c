@@ -25,7 +25,7 @@ struct reader *reader_create(struct target *target)
     struct reader *reader = NEW(struct reader);
     reader->target = target;
     reader->cache = NEW(struct reader_cache);
-    reader->cache->pages = must_resize(NULL, SLOT_COUNT, PAGE_BYTES);
+    reader->cache->pages = must_allocate_pages(SLOT_COUNT);
     return reader;
 }
 
