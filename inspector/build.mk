@@ -18,6 +18,8 @@ CORO := $(BUILD)/bin/coro
 # The build tree has the shape of an installed one: coro finds ../share/coroscope from its own path.
 GDB_SOURCES := $(wildcard gdb/*.py gdb/*/*.py)
 GDB_FILES := $(GDB_SOURCES:%=$(BUILD)/share/coroscope/%)
+# GDB may be unable to write a cache, and compiling at each start doubles the load time.
+COMPILE_PYTHON = $(PYTHON) -m compileall -q --invalidation-mode checked-hash
 
 .PHONY: coro install-coro uninstall-coro
 coro: $(CORO) $(GDB_FILES)
@@ -41,7 +43,7 @@ $(CORO): $(BUILD)/obj/inspector/cli/main.o $(ENGINE)
 	$(CC) $(CORO_CFLAGS) $(LDFLAGS) $^ $(CORO_LIBS) -o $@
 
 $(BUILD)/share/coroscope/%.py: %.py
-	@install -D -m 644 $< $@
+	@install -D -m 644 $< $@ && $(COMPILE_PYTHON) $@
 
 install-coro: coro
 	install -D -m 755 $(CORO) "$(DESTDIR)$(PREFIX)/bin/coro"
@@ -52,9 +54,7 @@ install-coro: coro
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/coroscope/docs" docs/*.md
 	for file in $(GDB_SOURCES); do \
 		install -D -m 644 $$file "$(DESTDIR)$(PREFIX)/share/coroscope/$$file" || exit; done
-	@# Users cannot write a cache there, and compiling at each start of GDB doubles the load time.
-	$(PYTHON) -m compileall -q --invalidation-mode checked-hash \
-		-d "$(PREFIX)/share/coroscope/gdb" "$(DESTDIR)$(PREFIX)/share/coroscope/gdb"
+	$(COMPILE_PYTHON) -d "$(PREFIX)/share/coroscope/gdb" "$(DESTDIR)$(PREFIX)/share/coroscope/gdb"
 
 uninstall-coro:
 	rm -rf $(foreach path,bin/coro share/coroscope share/doc/coroscope share/man/man1/coro.1 \
