@@ -57,9 +57,12 @@ class _Binder:
     def _bind(self, value: gdb.Value) -> str:
         name = f"_coro_{len(self.bound)}"
         self.bound.append(name)
+        # GDB would give an array that is not in memory an address by calling malloc().
+        is_copy = value.type.strip_typedefs().code == gdb.TYPE_CODE_ARRAY and not value.is_lazy
         # Through its address it stays an lvalue, for `&`, assignments and member functions.
-        gdb.set_convenience_variable(name, value if value.address is None else value.address)
-        return f"${name}" if value.address is None else f"(*${name})"
+        address = None if is_copy else value.address
+        gdb.set_convenience_variable(name, value if address is None else address)
+        return f"${name}" if address is None else f"(*${name})"
 
     def _member_of_this(self, name: str) -> str | None:
         this = self._scope.by_name.get("this")

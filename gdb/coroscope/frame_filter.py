@@ -7,6 +7,7 @@ import functools
 import sys
 from collections.abc import Iterable, Iterator
 from types import FrameType
+from typing import Any
 
 import gdb
 import gdb.frames
@@ -39,6 +40,23 @@ class _Variable:
         return variable.value
 
 
+def _unless_lost(frame: gdb.Frame, variable: Any) -> object:
+    """Once a filter is enabled, GDB gives even an optimised-out object to its pretty-printer, which
+    then fails."""
+    symbol = variable.symbol()
+    try:
+        value = frame.read_var(symbol)
+        if value.type.strip_typedefs().code != gdb.TYPE_CODE_STRUCT or not value.is_optimized_out:
+            return variable
+    except (gdb.error, ValueError):
+        return variable
+    # A printer may fail as it is made, too.
+    with contextlib.suppress(gdb.error):
+        if gdb.default_visualizer(value) is None:
+            return variable
+    return _Variable(values.Variable(symbol.name, "locals", None, "<optimized out>", False))
+
+
 class _Native(FrameDecorator):
     def __init__(self, frame: gdb.Frame, awaiters: list[_Awaiter]) -> None:
         super().__init__(frame)
@@ -51,11 +69,15 @@ class _Native(FrameDecorator):
         frame = self.inferior_frame()
         return frame.name() if frame.function() else super().function()
 
+    def frame_args(self) -> list[object]:
+        return [_unless_lost(self.inferior_frame(), each) for each in super().frame_args() or ()]
+
     def frame_locals(self) -> list[object]:
         """MI lists the variables of a frame given by its number, which an awaiter lacks. So in
         such a listing, the one that names no function, each awaiter is one more of this frame's."""
         awaiters = [] if self._was_named else self._awaiters
-        return [*(super().frame_locals() or ()), *(each.as_variable() for each in awaiters)]
+        own = [_unless_lost(self.inferior_frame(), each) for each in super().frame_locals() or ()]
+        return [*own, *(each.as_variable() for each in awaiters)]
 
 
 class _Awaiter(FrameDecorator):

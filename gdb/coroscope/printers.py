@@ -33,7 +33,8 @@ def text_value(text: str) -> gdb.Value:
 
 
 def _marked_text(value: gdb.Value, kind: gdb.Type) -> str | None:
-    if value.address is not None or kind.target().sizeof != 1 or kind.sizeof < len(_TEXT_MARK):
+    # Asking for its address would make GDB copy it to the inferior, with a call of malloc().
+    if kind.objfile is not None or kind.target().sizeof != 1 or kind.sizeof < len(_TEXT_MARK):
         return None
     if any(int(value[i]) != byte for i, byte in enumerate(_TEXT_MARK)):
         return None

@@ -298,14 +298,31 @@ void body_exits(const struct body *body, struct address_vector *returns,
     }
 }
 
+// If so, the line that opens the function holds some of its author's code too.
+static bool suspends_on_edge(const struct body *body)
+{
+    SCOPED(arena_deinit) struct arena arena = {0};
+    struct coroutine_layout layout = coroutine_type_layout(body->type, &arena);
+    for (size_t i = 0; i < layout.point_count; i++) {
+        const struct suspend_point *point = point_located(layout.points[i]);
+        struct point_mark mark;
+        if (!same_string(point->label, "start") && point_resume_mark(point, &mark) &&
+            point->place.line == body->opening_line)
+            return true;
+    }
+    return false;
+}
+
 uint64_t body_landing(const struct body *body, const struct suspend_point *point)
 {
+    bool is_on_edge = point->place.line <= body->opening_line;
     // One that is given an error before its first line never starts.
     SCOPED(dispatch_deinit)
-    struct dispatch dispatch = dispatch_follow(body->inspection->target, body->function, point,
-                                               point->place.line <= body->opening_line);
+    struct dispatch dispatch =
+        dispatch_follow(body->inspection->target, body->function, point, is_on_edge);
+    bool may_pass_calls = !is_on_edge || !suspends_on_edge(body);
     // Its own code is better than what it inlines, unless a call lies between.
-    uint64_t first = 0;
+    uint64_t first = 0, first_call = 0;
     for (size_t i = dispatch.chosen_at; i < dispatch.path.count; i++) {
         uint64_t address = dispatch.path.items[i];
         bool is_in_callee;
@@ -316,8 +333,11 @@ uint64_t body_landing(const struct body *body, const struct suspend_point *point
             first = first ? first : address;
         }
         struct instruction instruction;
-        if (first && decode(body, address, &instruction) && instruction.operation == OP_CALL)
+        if (!decode(body, address, &instruction) || instruction.operation != OP_CALL)
+            continue;
+        first_call = first_call ? first_call : address;
+        if (first || !may_pass_calls)
             break;
     }
-    return first || dispatch.path.count == 0 ? first : *vector_last(&dispatch.path);
+    return first ?: first_call ?: dispatch.path.count > 0 ? *vector_last(&dispatch.path) : 0;
 }

@@ -37,5 +37,6 @@ void body_exits(const struct body *body, struct address_vector *returns,
                 struct address_vector *jumps);
 
 // Where resuming from a point first reaches the body. Every such resumption passes there. If the
-// dispatch cannot be followed that far, it is the last place on the way that is certain.
+// dispatch cannot be followed that far, it is the first call on the way, or else the last place
+// that is certain.
 uint64_t body_landing(const struct body *body, const struct suspend_point *point);

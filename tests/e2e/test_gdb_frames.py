@@ -167,7 +167,7 @@ def test_nothing_stale_is_shown(shop, tmp_path):
         gdb(f"coro select {address}", f"dump binary value {tmp_path}/frame $coro_frame({address})")
         gdb("coro print amount = 5")
         assert "amount = 5" in gdb("coro show")
-        gdb("call note(1)")
+        gdb("set $may_call = 1", "call note(1)", "set $may_call = 0")
         assert "#0  price" in gdb("coro frame")
         gdb("continue")
         assert "#0  between_turns" in gdb("coro frame")

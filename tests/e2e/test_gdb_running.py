@@ -223,3 +223,20 @@ def test_break_follows_a_program_that_is_built_anew(shop, tmp_path):
         os.utime(program, (0, 1))
         assert "Breakpoint 2, " in gdb("run")
         assert gdb.value("coro print amount") == "200"
+
+
+@each_cxx_build
+def test_break_comes_before_the_calls_of_a_coroutine_on_one_line(shop):
+    with debugger(build("gdb/terse.cpp", shop.compiler, shop.level), version=shop.version) as gdb:
+        gdb("coro break child", "run")
+        assert gdb.value("print last_noted") == "0"
+        gdb("continue")
+        assert gdb.value("print last_noted") == "1"
+
+
+@each_cxx_build
+def test_lost_values_print_with_no_error_and_no_call_into_the_inferior(shop):
+    with debugger(build("gdb/terse.cpp", shop.compiler, shop.level), version=shop.version) as gdb:
+        said = gdb("break stop_here", "run", "bt full")
+        assert "[async] parent" in said and "lost=" in said
+        assert gdb.value("print {1, 2, 3}") == "{1, 2, 3}"

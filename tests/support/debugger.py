@@ -18,6 +18,12 @@ EXTENSION = CORO.parent.parent / "share/coroscope/gdb/coroscope-gdb.py"
 _SETTINGS = ["confirm off", "width 0", "height 0", "print thread-events off", "prompt"]
 # libc's debug info, where it is installed, takes longer to load than most tests take to run.
 _SETTINGS += ["debug-file-directory", "python print-stack full"]
+# The extension must never run the inferior's code. A test that does so itself sets $may_call.
+_REPORT_CALLS = (
+    "python gdb.events.inferior_call.connect("
+    "lambda _: gdb.convenience_variable('may_call') or print('Inferior call'))"
+)
+_NEVER_SAID = "Traceback|Python Exception|internal.error|Sanitizer|Inferior call"
 _END = "<end of the answer>\n"
 
 
@@ -39,7 +45,7 @@ class Debugger:
             self._unread += more
         said, self._unread = self._unread[: match.end()], self._unread[match.end() :]
         text = said.decode(errors="replace")
-        assert not re.search("Traceback|Python Exception|internal.error|Sanitizer", text), text
+        assert not re.search(_NEVER_SAID, text), text
         return text
 
     def send(self, command):
@@ -100,7 +106,7 @@ def started(command, **options):
 
 def gdb_command(*arguments):
     settings = [word for setting in _SETTINGS for word in ("-iex", f"set {setting}")]
-    return [CORO, "gdb", "-nx", "-q", *settings, *arguments]
+    return [CORO, "gdb", "-nx", "-q", *settings, "-iex", _REPORT_CALLS, *arguments]
 
 
 def environment(version):
