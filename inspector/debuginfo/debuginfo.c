@@ -38,6 +38,7 @@ static void image_destroy(struct image *image)
         debug_file_close(*file);
     vector_deinit(&image->files);
     map_deinit(&image->frames);
+    map_deinit(&image->imports);
     free(image);
 }
 

@@ -29,6 +29,9 @@ void debuginfo_visit_symbols(struct debuginfo *debuginfo, struct module *module,
 
 const struct symbol *debuginfo_symbol_at(struct debuginfo *debuginfo, uint64_t address);
 
+// The name of the function whose address the dynamic linker puts in a word, or NULL.
+const char *debuginfo_import_at(struct debuginfo *debuginfo, uint64_t slot);
+
 // A NULL module means any.
 const struct symbol *debuginfo_find_symbol(struct debuginfo *debuginfo, struct module *module,
                                            const char *name);

@@ -25,7 +25,9 @@ struct image {
     struct debug_file *own, *debug, *shared, *package;
     bool sought_own, sought_debug, sought_shared, lacks_package, lacks_split_unit;
 
-    struct map frames; // by address
+    struct map frames;  // by address
+    struct map imports; // names, by the address of their slots
+    bool has_imports;
     struct symbol_table *symbols;
     struct unit_finder *unit_finder;
     struct type_index *type_index;

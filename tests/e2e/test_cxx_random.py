@@ -28,3 +28,13 @@ def test_a_random_program(compiler, level):
 @pytest.mark.parametrize("compiler", COMPILERS)
 def test_a_random_program_with_a_long_function(compiler, level):
     check([subject(104, compiler, level)])
+
+
+HARDENING = "-fcf-protection=full -fstack-protector-all -fstack-clash-protection"
+
+
+@pytest.mark.matrix
+@pytest.mark.parametrize("flags", [HARDENING, "-fno-plt", "-mcmodel=large -fno-pie -no-pie"])
+@pytest.mark.parametrize("compiler", ["gcc", "clang", "clang-19"])
+def test_flags_that_change_how_functions_are_called(compiler, flags):
+    check([subject(901, compiler, "-O2", *flags.split())])

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <limits.h>
 
+#include "model/cxx/callee.h"
 #include "model/cxx/evidence.h"
 
 struct awaiter {

@@ -1,6 +1,7 @@
 #include "model/cxx/claim.h"
 
 #include "model/cxx/body.h"
+#include "model/cxx/callee.h"
 #include "model/cxx/catalog.h"
 #include "model/cxx/frames.h"
 #include "model/cxx/stacks.h"

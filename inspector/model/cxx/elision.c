@@ -1,5 +1,6 @@
 #include "model/cxx/elision.h"
 
+#include "model/cxx/callee.h"
 #include "model/cxx/usage.h"
 
 enum {
@@ -31,8 +32,9 @@ static bool ends(const struct cxx_elision *elision, struct part *part, uint32_t 
 {
     const struct step *step = &part->flow.steps.items[number];
     const struct note *note = &part->notes[number];
-    if (step->instruction.operation == OP_CALL &&
-        (uint64_t)step->instruction.source.number == elision->child->cleanup)
+    const struct symbol *callee =
+        step->instruction.operation == OP_CALL ? flow_callee(&part->flow, number) : NULL;
+    if (callee && callee->address == elision->child->cleanup)
         return term_equals(
             flow_machine_at(&part->flow, number).state.registers[architecture.arguments[0]],
             (struct term){ORIGIN_FRAME, .offset = elision->offset});

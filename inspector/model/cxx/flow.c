@@ -1,6 +1,7 @@
 #include "model/cxx/flow.h"
 
 #include "base/activity.h"
+#include "model/cxx/callee.h"
 
 enum {
     CODE_LIMIT = 4 * MIB,
@@ -27,9 +28,10 @@ static bool is_direct(const struct instruction *instruction)
            (instruction->operation == OP_JUMP || instruction->operation == OP_BRANCH);
 }
 
-static bool falls_through(const struct instruction *instruction)
+static bool falls_through(const struct step *step)
 {
-    return instruction->operation != OP_JUMP && instruction->operation < OP_RETURN;
+    enum operation operation = step->instruction.operation;
+    return operation != OP_JUMP && operation < OP_RETURN && !step->never_returns;
 }
 
 static bool holds(const struct flow *flow, uint64_t address)
@@ -60,7 +62,10 @@ static void decode_range(struct flow *flow, struct range range)
             step.instruction =
                 (struct instruction){range.start + at, .length = 1, .operation = OP_TRAP};
         vector_push(&flow->steps, step);
-        step.starts_block = step.instruction.operation >= OP_JUMP;
+        struct step *last = vector_last(&flow->steps);
+        last->never_returns = step.instruction.operation == OP_CALL &&
+                              flow_call_never_returns(flow, flow->steps.count - 1);
+        step.starts_block = step.instruction.operation >= OP_JUMP || last->never_returns;
         if (is_direct(&step.instruction))
             add_part(flow, step.instruction.source.number);
     }
@@ -231,7 +236,7 @@ static void run_block(struct solver *solver, uint32_t index)
     enum decision decision = instruction->operation == OP_BRANCH
                                  ? machine_decide(&solver->machine, instruction)
                                  : BRANCH_UNKNOWN;
-    if (falls_through(instruction) && decision != BRANCH_TAKEN)
+    if (falls_through(last) && decision != BRANCH_TAKEN)
         follow(solver, index, instruction->address + instruction->length);
     if (is_direct(instruction) && decision != BRANCH_NOT_TAKEN)
         follow(solver, index, instruction->source.number);
@@ -287,6 +292,15 @@ static struct machine machine_for(struct flow *flow)
                             .header_word = flow->start.header_word};
 }
 
+// The large code model loads each address as a number.
+static bool names_address(const struct instruction *instruction)
+{
+    const struct operand *source = &instruction->source;
+    if (source->kind == OPERAND_NUMBER)
+        return instruction->operation == OP_MOVE && instruction->target.size == WORD_SIZE;
+    return source->kind == OPERAND_MEMORY && source->base == NO_REGISTER && source->number;
+}
+
 bool flow_read(struct flow *flow, const struct model_context *context,
                const struct symbol *function, struct flow_start start)
 {
@@ -312,7 +326,7 @@ bool flow_read(struct flow *flow, const struct model_context *context,
             is_direct(&step->instruction) ? step_starting_at(flow, source->number) : NO_STEP;
         if (to != NO_STEP)
             flow->steps.items[to].starts_block = true;
-        else if (source->kind == OPERAND_MEMORY && source->base == NO_REGISTER && source->number)
+        else if (names_address(&step->instruction))
             vector_push(&solver.tables, source->number);
     }
     vector_sort(&solver.tables, compare_leading_u64);
@@ -342,42 +356,6 @@ struct machine flow_machine_at(struct flow *flow, uint32_t step)
     for (uint32_t i = block->first; i < step; i++)
         machine_step(&machine, &flow->steps.items[i].instruction, i);
     return machine;
-}
-
-// Where a jump or a call goes, if its operand is a number or a fixed word of memory; else 0.
-static uint64_t destination(struct target *target, const struct instruction *instruction)
-{
-    const struct operand *source = &instruction->source;
-    uint64_t address = source->kind == OPERAND_NUMBER ? source->number : 0;
-    if (source->kind == OPERAND_MEMORY && source->base == NO_REGISTER &&
-        source->index == NO_REGISTER && !target_read_word(target, source->number, &address))
-        return 0;
-    return address;
-}
-
-const struct symbol *flow_callee(const struct flow *flow, uint32_t step)
-{
-    struct target *target = flow->context->target;
-    struct instruction instruction = flow->steps.items[step].instruction;
-    uint64_t address = destination(target, &instruction);
-    const struct symbol *symbol = debuginfo_symbol_at(flow->context->debuginfo, address);
-    if (symbol && symbol->address == address && !ends_with(symbol->name, "@plt"))
-        return symbol;
-
-    uint8_t stub[LONGEST_INSTRUCTION + 1];
-    if (!target_read(target, address, stub, sizeof(stub)))
-        return NULL;
-    size_t at = 0;
-    do {
-        if (!instruction_decode(stub + at, sizeof(stub) - at, address + at, &instruction))
-            return NULL;
-        at += instruction.length;
-    } while (instruction.operation == OP_NOTHING);
-    if (instruction.operation != OP_JUMP || instruction.source.kind != OPERAND_MEMORY)
-        return NULL;
-    address = destination(target, &instruction);
-    symbol = debuginfo_symbol_at(flow->context->debuginfo, address);
-    return symbol && symbol->address == address ? symbol : NULL;
 }
 
 bool flow_calls(const struct flow *flow, uint32_t step)

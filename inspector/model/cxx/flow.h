@@ -15,7 +15,7 @@ struct step {
     struct instruction instruction;
     struct effect effect;
     uint32_t block;
-    bool starts_block;
+    bool starts_block, never_returns;
 };
 
 struct block {
@@ -65,9 +65,6 @@ uint32_t flow_step_at(const struct flow *flow, uint64_t address);
 
 // The machine just before a step.
 struct machine flow_machine_at(struct flow *flow, uint32_t step);
-
-// The function that a call or a jump leads to, through the PLT if need be; or NULL.
-const struct symbol *flow_callee(const struct flow *flow, uint32_t step);
 
 // Whether a step is a call or a tail call.
 bool flow_calls(const struct flow *flow, uint32_t step);

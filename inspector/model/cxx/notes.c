@@ -1,5 +1,6 @@
 // Lays what DWARF says over a function's code.
 #include "model/cxx/body.h"
+#include "model/cxx/callee.h"
 #include "model/cxx/source.h"
 
 enum call_kind call_kind_of(const char *function_name)

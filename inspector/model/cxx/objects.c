@@ -1,3 +1,4 @@
+#include "model/cxx/callee.h"
 #include "model/cxx/candidates.h"
 
 struct slot_vector {

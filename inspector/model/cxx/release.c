@@ -1,5 +1,6 @@
 #include "model/cxx/release.h"
 
+#include "model/cxx/callee.h"
 #include "model/cxx/flow.h"
 
 enum {
@@ -20,13 +21,20 @@ static bool is_block_start(struct term term)
            term.offset > -PREFIX_LIMIT;
 }
 
+static bool is_named_free(const char *name)
+{
+    static const char *const names[] = {
+        "free", "cfree", "__free", "__libc_free", "__GI___libc_free", "__interceptor_free"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (same_string(name, names[i]))
+            return true;
+    return false;
+}
+
 static bool is_free(const struct cxx_type *type, const struct symbol *callee)
 {
-    static const char *const names[] = {"free", "cfree", "__free", "__libc_free",
-                                        "__GI___libc_free"};
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        if (same_string(callee->name, names[i]))
-            return true;
+    if (is_named_free(callee->name))
+        return true;
     const char *allocator = heap_foreign_allocator(cxx_context(type)->heap);
     const struct module *module = target_module_at(cxx_context(type)->target, callee->address);
     return allocator && module && module != type->module && module->path &&
@@ -58,10 +66,10 @@ static bool trace_call(struct tracing *tracing, struct flow *flow, uint32_t step
             !size.is_stale)
             tracing->size = size.offset;
         const struct symbol *callee = flow_callee(flow, step);
-        const struct operand *destination = &flow->steps.items[step].instruction.source;
         bool is_standard = callee && is_standard_delete(tracing->type, callee);
         // A function of another module has no address until it is first called.
-        bool is_unbound = !callee && destination->kind == OPERAND_NUMBER && i == 0;
+        const char *name = callee ? NULL : flow_callee_name(flow, step);
+        bool is_unbound = i == 0 && name && (is_named_free(name) || starts_with(name, "_ZdlPv"));
         if (is_standard || is_unbound || (i == 0 && callee && is_free(tracing->type, callee))) {
             release->frees = true;
             release->prefix = -argument.offset;
@@ -117,7 +125,7 @@ static bool trace_function(struct tracing *tracing, const struct symbol *functio
         if (instruction->writes_memory && is_block_start(effect.stored) &&
             effect.place.origin != ORIGIN_STACK && !term_is_frame(effect.place))
             type->release.keeps = true;
-        if (flow_calls(&flow, i) && trace_call(tracing, &flow, i)) {
+        if (flow_calls(&flow, i) && !step->never_returns && trace_call(tracing, &flow, i)) {
             frees = true;
             if (instruction->operation != OP_BRANCH)
                 flow_visit(&flow, step->block);

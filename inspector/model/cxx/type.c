@@ -1,4 +1,5 @@
 // Prepares a type: its name, its layout and its suspend points.
+#include "model/cxx/callee.h"
 #include "model/cxx/evidence.h"
 #include "model/cxx/links.h"
 #include "model/cxx/release.h"
