@@ -38,3 +38,16 @@ HARDENING = "-fcf-protection=full -fstack-protector-all -fstack-clash-protection
 @pytest.mark.parametrize("compiler", ["gcc", "clang", "clang-19"])
 def test_flags_that_change_how_functions_are_called(compiler, flags):
     check([subject(901, compiler, "-O2", *flags.split())])
+
+
+@pytest.mark.matrix
+@pytest.mark.parametrize(
+    ("seed", "compiler"),
+    [
+        pytest.param(902, "gcc", id="initialiser-on-the-next-line"),
+        pytest.param(905, "clang", id="sum-put-off-past-a-suspension"),
+        pytest.param(906, "clang-22", id="result-known-before-its-await"),
+    ],
+)
+def test_values_that_the_code_alone_would_get_wrong(seed, compiler):
+    check([subject(seed, compiler, "-O2")])

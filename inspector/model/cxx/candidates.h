@@ -1,6 +1,7 @@
 // A coroutine's variables, while it is worked out where each lies and when it is alive.
 #pragma once
 
+#include "model/cxx/source.h"
 #include "model/cxx/usage.h"
 
 enum {
@@ -16,7 +17,6 @@ struct candidate {
     size_t first_piece;   // the candidate that stands for its first word, or 0
     bool lives_there;     // its one slot is the variable itself, not a copy of one of its values
     bool is_passed_there; // it is an argument, and its one slot is filled before the body runs
-    bool may_be_early;    // Clang may describe the result of an await from the start of its awaiter
     bool has_other_value; // one that is in no slot
 };
 
@@ -33,6 +33,7 @@ struct reading {
     struct {
         VECTOR_OF(struct assignment);
     } assignments;
+    struct source_assignment_vector written;  // as the source has them, for Clang
     struct map store_counts, addresses_taken; // by offset
     bool has_blind_store; // to a place that depends on the path, and so is not counted
     struct usage usage;

@@ -1,7 +1,6 @@
 // Which variables a coroutine has, and which of them are alive at each suspend point.
 #include "model/cxx/candidates.h"
 #include "model/cxx/evidence.h"
-#include "model/cxx/source.h"
 
 bool cxx_is_users_variable(const struct scope_variable *variable)
 {
@@ -130,6 +129,24 @@ static bool is_needed(const struct reading *reading, const struct candidate *can
                      candidate->first_part + 2 * slot);
 }
 
+// The optimiser may put arithmetic off until after a suspension, or have an await's result before
+// it, and DWARF says nothing of either.
+static bool source_disagrees(const struct reading *reading, const struct candidate *candidate,
+                             int line)
+{
+    const struct cxx_variable *variable = &candidate->variable;
+    size_t length = strlen(variable->name), changes = 0;
+    vector_each (each, &reading->written) {
+        if (each->line < variable->declared.line || each->line > line || each->length != length ||
+            memcmp(each->name, variable->name, length) != 0)
+            continue;
+        if (each->last_line >= line && each->line == variable->declared.line)
+            return true;
+        changes += each->line > variable->declared.line && each->last_line < line;
+    }
+    return changes >= candidate->slot_count;
+}
+
 // DWARF may leave out an assignment, so a value that is never read again may be an old one.
 static void choose_slot(struct reading *reading, const struct candidate *candidate, size_t rank,
                         struct cxx_variable *variable)
@@ -147,10 +164,10 @@ static void choose_slot(struct reading *reading, const struct candidate *candida
             // plus 8.
             variable->is_inferred |= candidate->has_other_value && point->kind != CXX_POINT_INITIAL;
             variable->is_inferred |= reading->has_blind_store && !candidate->is_passed_there;
-            variable->is_inferred |=
-                variable->role == VARIABLE_LOCAL &&
-                variable->declared.line >=
-                    (candidate->may_be_early ? point->statement_line : point->base.place.line);
+            variable->is_inferred |= variable->role == VARIABLE_LOCAL &&
+                                     variable->declared.line >= point->base.place.line;
+            variable->is_inferred |= point->kind != CXX_POINT_INITIAL &&
+                                     source_disagrees(reading, candidate, point->base.place.line);
             return;
         }
     }
@@ -204,14 +221,19 @@ static bool place_at(struct reading *reading, const struct candidate *candidate,
     if (candidate->lives_there) {
         variable->slot.offset = candidate->slots[0];
         variable->is_spent = !is_needed(reading, candidate, 0, rank);
-        // Calls that never return leave false paths in the flow, which pass by initialisers.
+        // The program's own functions that never return leave false paths in the flow, which pass
+        // by initialisers.
         bool is_initialised = point->has_statement && has_own_awaiter(reading, point) &&
                               variable->declared.line < point->statement_line &&
                               part_first_touch(&reading->body.resume, variable->slot,
                                                variable->declared.line) != NO_STEP;
-        return is_written(reading, candidate, 0, rank) || is_initialised ||
-               (variable->declared.line < point->base.place.line &&
-                has_no_state(variable->slot.type));
+        bool is_made = is_written(reading, candidate, 0, rank);
+        if ((is_made && (is_argument || !usage_is_blind(&reading->usage, rank))) ||
+            (variable->declared.line < point->base.place.line && has_no_state(variable->slot.type)))
+            return true;
+        // A statement that spans lines may be marked on a later one than its variable's.
+        variable->is_inferred |= variable->is_spent;
+        return is_made || is_initialised;
     }
     if (candidate->first_piece)
         choose_pieces(reading, candidate, rank, variable);
@@ -291,6 +313,11 @@ void cxx_read_variables(struct cxx_type *type)
         collect(&reading, reading.body.ramp.scope, 1, 0);
     slots_find(&reading);
     if (type->compiler == CXX_CLANG) {
+        const struct source *source =
+            source_open(cxx_model_of(type->base.model), type->declared.file);
+        if (source)
+            source_assignments(source, position_of(evidence_function_place(&reading.body)),
+                               &reading.written);
         objects_find(&reading);
         slots_find_pieces(&reading);
         arguments_find_by_elimination(&reading);
@@ -302,6 +329,7 @@ void cxx_read_variables(struct cxx_type *type)
     keep_homes(&reading);
     free(reading.items);
     vector_deinit(&reading.assignments);
+    vector_deinit(&reading.written);
     map_deinit(&reading.store_counts);
     map_deinit(&reading.addresses_taken);
     body_deinit(&reading.body);

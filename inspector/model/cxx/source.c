@@ -383,16 +383,22 @@ static void parse(struct parser *parser, size_t i, size_t end)
     parser->depth--;
 }
 
-int source_keywords(const struct source *source, struct position start, struct keyword_vector *out)
+static size_t read_body_at(const struct source *source, struct position start,
+                           struct parser *parser)
 {
     if (!source_has_text(source, start))
-        return 0;
+        return SIZE_MAX;
     const char *line = source->text + source->lines[start.line - 1];
     struct lexer lexer = {line, source->text + source->size, line, start.line};
     if (start.line > 1 && start.column > 0)
         lexer.at += start.column - 1;
+    return read_body(&lexer, parser);
+}
+
+int source_keywords(const struct source *source, struct position start, struct keyword_vector *out)
+{
     struct parser parser = {.out = out, .context.statement = start};
-    size_t open = read_body(&lexer, &parser);
+    size_t open = read_body_at(source, start, &parser);
     int last_line = 0;
     if (open != SIZE_MAX) {
         parse(&parser, open + 1, parser.count - 1);
@@ -400,4 +406,37 @@ int source_keywords(const struct source *source, struct position start, struct k
     }
     free(parser.items);
     return last_line;
+}
+
+static bool is_step(const struct parser *parser, size_t i)
+{
+    return is_one_of(kind_at(parser, i), "+-") && kind_at(parser, i + 1) == kind_at(parser, i);
+}
+
+static bool is_assigned(const struct parser *parser, size_t i)
+{
+    if (kind_at(parser, i) != WORD || kind_at(parser, i - 1) == '.')
+        return false;
+    char next = kind_at(parser, i + 1), second = kind_at(parser, i + 2);
+    if (is_one_of(next, "<>"))
+        return second == next && kind_at(parser, i + 3) == '=';
+    return is_step(parser, i + 1) || is_step(parser, i - 2) ||
+           (next == '=' ? second != '=' : is_one_of(next, "+-*/%&|^") && second == '=');
+}
+
+void source_assignments(const struct source *source, struct position start,
+                        struct source_assignment_vector *out)
+{
+    struct parser parser = {0};
+    size_t open = read_body_at(source, start, &parser);
+    int last_line = 0;
+    for (size_t i = parser.count; open != SIZE_MAX && i-- > open + 1;) {
+        const struct token *token = &parser.items[i];
+        if (token->kind == ';')
+            last_line = token->position.line;
+        if (is_assigned(&parser, i))
+            vector_push(out, (struct source_assignment){token->text, token->length,
+                                                        token->position.line, last_line});
+    }
+    free(parser.items);
 }

@@ -1,4 +1,4 @@
-// The co_await and co_yield keywords in a coroutine's source text.
+// The co_await and co_yield keywords in a coroutine's source text, and its assignments.
 #pragma once
 
 #include "model/cxx/cxx.h"
@@ -42,3 +42,18 @@ bool source_has_text(const struct source *source, struct position position);
 // them: an operand before its keyword, and a loop's body before its increment. Leaves out those of
 // lambdas inside. Returns the line on which the body ends, or 0 if there is no such body.
 int source_keywords(const struct source *source, struct position start, struct keyword_vector *out);
+
+// Of `=`, `+=`, `++` and the like to a plain name. An initialiser with `=` is one too.
+struct source_assignment {
+    const char *name; // in the source's text
+    size_t length;
+    int line, last_line; // to the end of its statement
+};
+
+struct source_assignment_vector {
+    VECTOR_OF(struct source_assignment);
+};
+
+// Appends those in the first body after a position.
+void source_assignments(const struct source *source, struct position start,
+                        struct source_assignment_vector *out);

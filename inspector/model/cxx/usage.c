@@ -195,7 +195,7 @@ struct usage usage_read(struct body *body, const struct usage_part *parts, size_
     vector_deinit(&graph.edges);
 
     size_t words = graph.words;
-    struct usage usage = {words,
+    struct usage usage = {count, words,
                           arena_allocate(&body->arena, body->rank_count * words, sizeof(uint64_t)),
                           arena_allocate(&body->arena, body->rank_count * words, sizeof(uint64_t))};
     memset(usage.written, 0xff, body->rank_count * words * sizeof(uint64_t));

@@ -5,9 +5,9 @@
 
 // Bits by rank and then by part. They are in the body's arena.
 struct usage {
-    size_t words;      // for each rank
-    uint64_t *written; // on every way there, it was written or its address was handed out
-    uint64_t *needed;  // on some way from there, it is used before it is overwritten
+    size_t part_count, words; // for each rank
+    uint64_t *written;        // on every way there, it was written or its address was handed out
+    uint64_t *needed;         // on some way from there, it is used before it is overwritten
 };
 
 // Makes a part count as written, or as not written, from a step on.
@@ -34,4 +34,11 @@ static inline bool usage_bit(const struct usage *usage, const uint64_t *bits, si
                              size_t part)
 {
     return bits[rank * usage->words + part / 64] >> part % 64 & 1;
+}
+
+// No path from the start was found to the point, as to one after a `catch`. Every part then counts
+// as written, even the spare one past the last.
+static inline bool usage_is_blind(const struct usage *usage, size_t rank)
+{
+    return usage_bit(usage, usage->written, rank, usage->part_count);
 }
