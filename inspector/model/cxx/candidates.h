@@ -18,6 +18,7 @@ struct candidate {
     bool lives_there;     // its one slot is the variable itself, not a copy of one of its values
     bool is_passed_there; // it is an argument, and its one slot is filled before the body runs
     bool has_other_value; // one that is in no slot
+    int stale_from;       // the line from which the place that it lives in may lack a change
 };
 
 // From this step on, DWARF gives a variable the value of one of its slots, or of none.

@@ -6,7 +6,7 @@
 enum {
     PART_BYTES,
     PART_MADE,
-
+    PART_UNDISTURBED,
     PART_COUNT,
 };
 
@@ -27,20 +27,27 @@ static bool makes(const struct cxx_elision *elision, const struct step *step)
             (inside == 0 && step->instruction.target.size == CXX_HEADER_SIZE));
 }
 
+static bool is_touched_by_destructor(const struct cxx_elision *elision, const struct part *part,
+                                     uint32_t number)
+{
+    const struct step *step = &part->flow.steps.items[number];
+    const struct scope *inlined = part->notes[number].inlined;
+    return term_is_frame(step->effect.place) &&
+           step->effect.place.offset - elision->offset < elision->child->base.size && inlined &&
+           makes_or_ends(inlined) && scope_function_info(inlined)->name[0] == '~';
+}
+
 // By a call of the cleanup function, or by a destructor that has that inlined.
 static bool ends(const struct cxx_elision *elision, struct part *part, uint32_t number)
 {
     const struct step *step = &part->flow.steps.items[number];
-    const struct note *note = &part->notes[number];
     const struct symbol *callee =
         step->instruction.operation == OP_CALL ? flow_callee(&part->flow, number) : NULL;
     if (callee && callee->address == elision->child->cleanup)
         return term_equals(
             flow_machine_at(&part->flow, number).state.registers[architecture.arguments[0]],
             (struct term){ORIGIN_FRAME, .offset = elision->offset});
-    uint64_t inside = step->effect.place.offset - elision->offset;
-    return step_writes_frame(step) && inside < elision->child->base.size && note->inlined &&
-           makes_or_ends(note->inlined) && scope_function_info(note->inlined)->name[0] == '~';
+    return step_writes_frame(step) && is_touched_by_destructor(elision, part, number);
 }
 
 static void add_events(const struct cxx_elision *elision, struct part *part,
@@ -50,6 +57,8 @@ static void add_events(const struct cxx_elision *elision, struct part *part,
         bool is_maker = makes(elision, &part->flow.steps.items[i]);
         if (is_maker || ends(elision, part, i))
             vector_push(events, (struct usage_event){part, i, PART_MADE, is_maker});
+        if (is_maker || is_touched_by_destructor(elision, part, i))
+            vector_push(events, (struct usage_event){part, i, PART_UNDISTURBED, is_maker});
     }
 }
 
@@ -71,6 +80,7 @@ static void read_uses(struct cxx_type *holder, struct cxx_elision *elision)
         elision->uses[rank] = (struct elided_use){
             .is_ever_made = is_ever_made,
             .is_made = usage_bit(&usage, usage.written, rank, PART_MADE),
+            .may_be_ended = !usage_bit(&usage, usage.written, rank, PART_UNDISTURBED),
             .is_needed = usage_bit(&usage, usage.needed, rank, PART_BYTES),
         };
     body_deinit(&body);

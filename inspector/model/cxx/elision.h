@@ -7,6 +7,7 @@ struct elided_use {
     bool is_made;      // on every way to the point, and not destroyed or overwritten since
     bool is_ever_made; // anywhere in the body
     bool is_needed;    // used after resuming
+    bool may_be_ended; // a destructor has read it since
 };
 
 // At one of the holder's points. The first call for a place in the frame reads the code.

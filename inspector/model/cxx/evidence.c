@@ -1,7 +1,5 @@
 #include "model/cxx/evidence.h"
 
-#include <stdio.h>
-
 #include "model/cxx/source.h"
 
 // A step of an awaiter's or promise's member function that a point's code leads to.
@@ -119,7 +117,6 @@ static bool seek_statement(void *context, struct part *part, uint32_t step)
     struct source_place found = note->statement;
     if (note->stores_index && step != gathering->site->store)
         return false;
-
     if (found.line && !evidence->statement.line)
         evidence->statement = found;
     gathering->statements_differ |= found.line && found.line != evidence->statement.line;

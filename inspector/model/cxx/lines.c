@@ -4,7 +4,6 @@
 #include "model/cxx/source.h"
 
 enum {
-
     NEVER = 1 << 20,
     // An alignment is certain if every other one that changes the line costs this much more.
     CLEAR_LEAD = 2,
@@ -18,7 +17,8 @@ struct alignment {
     size_t count; // the points that are awaits or yields
     struct keyword_vector keywords;
     size_t *anchors;     // for each point, the keyword that the binary names
-    bool has_copies;     // there are more points than keywords, and so their order says little
+    bool has_copies;     // a keyword has several points, and so their order says little
+    bool lacks_doubtful; // the keywords that are surely compiled account for all of GCC's points
     bool *is_anchored;   // for each keyword
     int *before, *after; // the cheapest alignments of the first and of the last so many of each
 };
@@ -27,7 +27,6 @@ static void settle(struct cxx_point *point, struct source_place place, bool is_i
                    int other_line)
 {
     point->base.place = place;
-
     point->base.is_line_inferred = is_inferred && place.line != 0;
     point->base.other_line = is_inferred && other_line != place.line ? other_line : 0;
 }
@@ -119,6 +118,7 @@ static int cost_of_match(const struct alignment *alignment, size_t point, size_t
     bool can_suspend =
         awaiter ? !same_string(type_unalias(awaiter)->name, "suspend_never") : !is_gcc(alignment);
     cost += keyword->is_macro + (keyword->never_suspends && can_suspend ? 4 : 0);
+    cost += keyword->is_doubtful && alignment->lacks_doubtful ? 6 : 0;
     if (statement.line && statement.column &&
         (position_compare(statement, keyword->statement) < 0 ||
          position_compare(statement, keyword->end) > 0))
@@ -134,9 +134,10 @@ static int cost_of_match(const struct alignment *alignment, size_t point, size_t
 static int cost_of_unused_keyword(const struct alignment *alignment, size_t index)
 {
     const struct keyword *keyword = &alignment->keywords.items[index];
-    if (keyword->is_macro || (keyword->never_suspends && !is_gcc(alignment)))
+    if (keyword->is_macro || keyword->is_doubtful ||
+        (keyword->never_suspends && !is_gcc(alignment)))
         return 0;
-    return keyword->is_doubtful || alignment->is_anchored[index] ? 1 : is_gcc(alignment) ? 6 : 4;
+    return alignment->is_anchored[index] ? 1 : is_gcc(alignment) ? 6 : 4;
 }
 
 // Clang may number points out of order, and a macro may not look like one.
@@ -314,13 +315,21 @@ static void align(struct alignment *alignment, struct cxx_point *points)
     for (size_t i = 0; i < alignment->count; i++) {
         size_t anchor = keyword_at(alignment, anchor_place(&alignment->evidence[i]));
         alignment->anchors[i] = anchor;
-        if (anchor != NO_KEYWORD)
-            alignment->is_anchored[anchor] = true;
+        if (anchor == NO_KEYWORD)
+            continue;
+        alignment->has_copies |= alignment->is_anchored[anchor] &&
+                                 anchor_place(&alignment->evidence[i]).column > 0 &&
+                                 !alignment->keywords.items[anchor].macro.line &&
+                                 !alignment->keywords.items[anchor].is_macro;
+        alignment->is_anchored[anchor] = true;
     }
-    size_t suspending = 0;
-    vector_each (keyword, &alignment->keywords)
+    size_t suspending = 0, compiled = 0;
+    vector_each (keyword, &alignment->keywords) {
         suspending += !keyword->never_suspends;
-    alignment->has_copies = alignment->count > suspending;
+        compiled += !keyword->is_doubtful && !keyword->is_macro;
+    }
+    alignment->has_copies |= alignment->count > suspending;
+    alignment->lacks_doubtful = is_gcc(alignment) && compiled >= alignment->count;
     fill(alignment, alignment->before, false);
     fill(alignment, alignment->after, true);
     for (size_t i = 0; i < alignment->count; i++)

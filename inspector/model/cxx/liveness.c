@@ -60,6 +60,9 @@ static enum verdict judge_in_holder(struct model *model, const struct coroutine 
         return has_ended ? DEAD : UNDECIDED;
     if (!use.is_made || (has_ended && !use.is_needed))
         return DEAD;
+    // The use may be of another object that has taken its place.
+    if (has_ended && use.may_be_ended)
+        return UNDECIDED;
     // A parent need not touch a child again that has no result, but the child names its parent.
     SCOPED(vector_deinit) struct address_vector awaiters = {0};
     struct coroutine copy = *child;

@@ -1,4 +1,6 @@
 // Which variables a coroutine has, and which of them are alive at each suspend point.
+#include <limits.h>
+
 #include "model/cxx/candidates.h"
 #include "model/cxx/evidence.h"
 
@@ -129,16 +131,41 @@ static bool is_needed(const struct reading *reading, const struct candidate *can
                      candidate->first_part + 2 * slot);
 }
 
+static bool assigns_to(const struct source_assignment *assignment,
+                       const struct cxx_variable *variable)
+{
+    return assignment->line >= variable->declared.line &&
+           assignment->length == strlen(variable->name) &&
+           memcmp(assignment->name, variable->name, assignment->length) == 0;
+}
+
+// The optimiser may keep a member apart from its object during a loop, or drop a store. Returns the
+// first line from which the object's own place may be out of date, or INT_MAX.
+static int find_first_unstored(struct reading *reading, const struct candidate *candidate)
+{
+    struct cxx_slot home = {candidate->variable.slot.type, candidate->slots[0]};
+    vector_each (each, &reading->written) {
+        if (!assigns_to(each, &candidate->variable) ||
+            each->line == candidate->variable.declared.line)
+            continue;
+        bool is_stored = false;
+        for (int line = each->line; line <= each->last_line && !is_stored; line++)
+            is_stored = part_first_touch(&reading->body.resume, home, line) != NO_STEP;
+        if (!is_stored)
+            return each->loop_line;
+    }
+    return INT_MAX;
+}
+
 // The optimiser may put arithmetic off until after a suspension, or have an await's result before
 // it, and DWARF says nothing of either.
 static bool source_disagrees(const struct reading *reading, const struct candidate *candidate,
                              int line)
 {
     const struct cxx_variable *variable = &candidate->variable;
-    size_t length = strlen(variable->name), changes = 0;
+    size_t changes = 0;
     vector_each (each, &reading->written) {
-        if (each->line < variable->declared.line || each->line > line || each->length != length ||
-            memcmp(each->name, variable->name, length) != 0)
+        if (each->line > line || !assigns_to(each, variable))
             continue;
         if (each->last_line >= line && each->line == variable->declared.line)
             return true;
@@ -221,6 +248,8 @@ static bool place_at(struct reading *reading, const struct candidate *candidate,
     if (candidate->lives_there) {
         variable->slot.offset = candidate->slots[0];
         variable->is_spent = !is_needed(reading, candidate, 0, rank);
+        variable->is_inferred |=
+            point->kind != CXX_POINT_INITIAL && point->base.place.line >= candidate->stale_from;
         // The program's own functions that never return leave false paths in the flow, which pass
         // by initialisers.
         bool is_initialised = point->has_statement && has_own_awaiter(reading, point) &&
@@ -323,6 +352,11 @@ void cxx_read_variables(struct cxx_type *type)
         arguments_find_by_elimination(&reading);
     }
     read_usage(&reading);
+    vector_each (candidate, &reading)
+        candidate->stale_from =
+            candidate->lives_there && type_is_object(candidate->variable.slot.type)
+                ? find_first_unstored(&reading, candidate)
+                : INT_MAX;
 
     for (size_t rank = 0; rank < type->point_count && rank < reading.body.rank_count; rank++)
         read_point(&reading, rank);

@@ -413,14 +413,17 @@ static bool is_step(const struct parser *parser, size_t i)
     return is_one_of(kind_at(parser, i), "+-") && kind_at(parser, i + 1) == kind_at(parser, i);
 }
 
-static bool is_assigned(const struct parser *parser, size_t i)
+static bool is_assigned(const struct parser *parser, size_t name)
 {
-    if (kind_at(parser, i) != WORD || kind_at(parser, i - 1) == '.')
+    if (kind_at(parser, name) != WORD || kind_at(parser, name - 1) == '.')
         return false;
-    char next = kind_at(parser, i + 1), second = kind_at(parser, i + 2);
+    size_t i = name + 1;
+    while (kind_at(parser, i) == '.' && parser->items[i].length == 1)
+        i += 2;
+    char next = kind_at(parser, i), second = kind_at(parser, i + 1);
     if (is_one_of(next, "<>"))
-        return second == next && kind_at(parser, i + 3) == '=';
-    return is_step(parser, i + 1) || is_step(parser, i - 2) ||
+        return second == next && kind_at(parser, i + 2) == '=';
+    return is_step(parser, i) || is_step(parser, name - 2) ||
            (next == '=' ? second != '=' : is_one_of(next, "+-*/%&|^") && second == '=');
 }
 
@@ -428,15 +431,24 @@ void source_assignments(const struct source *source, struct position start,
                         struct source_assignment_vector *out)
 {
     struct parser parser = {0};
-    size_t open = read_body_at(source, start, &parser);
-    int last_line = 0;
-    for (size_t i = parser.count; open != SIZE_MAX && i-- > open + 1;) {
+    size_t open = read_body_at(source, start, &parser), loop_end = 0, semicolon = 0;
+    int loop_line = 0;
+    for (size_t i = open; i < parser.count; i++) {
         const struct token *token = &parser.items[i];
-        if (token->kind == ';')
-            last_line = token->position.line;
+        if (i >= loop_end) {
+            loop_line = token->position.line;
+            if (is_word(&parser, i, "for") || is_word(&parser, i, "while"))
+                loop_end = statement_end(&parser, after(&parser, i + 1), parser.count);
+            else if (is_word(&parser, i, "do"))
+                loop_end = statement_end(&parser, i + 1, parser.count);
+        }
+        while (semicolon + 1 < parser.count &&
+               (semicolon < i || kind_at(&parser, semicolon) != ';'))
+            semicolon++;
         if (is_assigned(&parser, i))
-            vector_push(out, (struct source_assignment){token->text, token->length,
-                                                        token->position.line, last_line});
+            vector_push(
+                out, (struct source_assignment){token->text, token->length, token->position.line,
+                                                parser.items[semicolon].position.line, loop_line});
     }
     free(parser.items);
 }

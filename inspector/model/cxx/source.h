@@ -43,11 +43,13 @@ bool source_has_text(const struct source *source, struct position position);
 // lambdas inside. Returns the line on which the body ends, or 0 if there is no such body.
 int source_keywords(const struct source *source, struct position start, struct keyword_vector *out);
 
-// Of `=`, `+=`, `++` and the like to a plain name. An initialiser with `=` is one too.
+// Of `=`, `+=`, `++` and the like to a name or to a member of it. An initialiser with `=` is one
+// too.
 struct source_assignment {
     const char *name; // in the source's text
     size_t length;
     int line, last_line; // to the end of its statement
+    int loop_line;       // where the outermost loop around it starts; else its own line
 };
 
 struct source_assignment_vector {
