@@ -1,5 +1,7 @@
 #include "analysis/borrows.h"
 
+#include "value/standard.h"
+
 enum {
     BASE_DEPTH_LIMIT = 8,
     CLOSURE_SEARCH_LIMIT = 4 * KIB,
@@ -56,13 +58,31 @@ static bool read_pointer(struct target *target, const struct variable *variable,
            variable->object.location.kind == LOCATION_MEMORY;
 }
 
+// An empty view is of nothing, wherever it points.
+static void note_length(struct target *target, const struct coroutine *coroutine,
+                        struct object length, struct borrow *view)
+{
+    uint64_t count;
+    view->kind = BORROW_VIEW;
+    if (length.type && length.location.kind == LOCATION_MEMORY)
+        view->length_offset = length.location.address - coroutine->address;
+    if (length.type && (!object_integer(target, length, &count) || count == 0))
+        view->value = 0;
+}
+
 static void add_argument(struct target *target, const struct coroutine *coroutine,
                          const struct variable *variable, struct borrow_vector *out)
 {
+    struct variable pointer = *variable;
+    struct object start = standard_view_start(variable->object);
+    if (start.type)
+        pointer.object = start;
     struct borrow borrow;
-    if (!read_pointer(target, variable, &borrow))
+    if (!read_pointer(target, &pointer, &borrow))
         return;
-    borrow.offset = variable->object.location.address - coroutine->address;
+    if (start.type)
+        note_length(target, coroutine, standard_view_length(variable->object), &borrow);
+    borrow.offset = pointer.object.location.address - coroutine->address;
     borrow.is_in_frame =
         variable->object.location.kind == LOCATION_MEMORY &&
         borrow.offset < max_u64(coroutine->point->type->size, CLOSURE_SEARCH_LIMIT);
@@ -140,8 +160,10 @@ struct borrows find_borrows(struct inspection *inspection, const struct coroutin
 
 uint64_t borrow_address(struct reader *reader, const struct borrow *borrow, uint64_t frame)
 {
-    uint64_t address;
-    if (!reader_word(reader, frame + borrow->offset, &address))
+    uint64_t address, length;
+    if (!reader_word(reader, frame + borrow->offset, &address) ||
+        (borrow->length_offset &&
+         (!reader_word(reader, frame + borrow->length_offset, &length) || length == 0)))
         return 0;
     if (borrow->kind == BORROW_CAPTURE &&
         !reader_word(reader, address + borrow->capture_offset, &address))

@@ -76,8 +76,7 @@ static enum fate fate_of(struct search *search, const struct coroutine *coroutin
     const struct dead_stack *dead = stacks_dead_at(&examination->stacks, address);
     if (dead)
         return dead->thread ? FATE_RETURNED : FATE_THREAD_ENDED;
-    // A plain pointer may mark the end of an array, or not be meant as an address at all.
-    bool is_plain = borrow->kind == BORROW_POINTER;
+    bool is_plain = borrow_is_plain(borrow);
     const struct live_frame *frame = stacks_frame_at(&examination->stacks, address);
     if (frame && frame->is_schedulers && outlasts_scheduler_frames(coroutine))
         return FATE_RETURNED;
@@ -98,6 +97,7 @@ static const char *name_borrow(struct examination *examination, const struct bor
     static const char *const kinds[] = {
         [BORROW_REFERENCE] = "reference argument",
         [BORROW_POINTER] = "pointer argument",
+        [BORROW_VIEW] = "view argument",
         [BORROW_CAPTURE] = "captured reference",
     };
     if (borrow->kind == BORROW_CLOSURE)
@@ -112,6 +112,8 @@ static const char *advice_for(const struct borrow *borrow)
 {
     if (borrow->kind == BORROW_CLOSURE)
         return "captures live in the lambda object, not in the frame: pass them as arguments";
+    if (borrow->kind == BORROW_VIEW)
+        return "the frame holds only the view: pass a string or a container that owns the data";
     return borrow->kind == BORROW_REFERENCE ? "the frame holds only the reference: pass it by value"
                                             : "the object must outlive the coroutine";
 }
@@ -126,8 +128,7 @@ static enum use judge_use(struct examination *examination, const struct coroutin
         return USE_UNSEEN;
     // A frame keeps a pointer, or a running function anything, whether or not it is needed.
     bool is_running = coroutine->state == COROUTINE_RUNNING;
-    bool needs_source =
-        borrow->kind == BORROW_POINTER || (is_running && borrow->kind == BORROW_REFERENCE);
+    bool needs_source = borrow_is_plain(borrow) || (is_running && borrow->kind == BORROW_REFERENCE);
     if (!needs_source || coroutine->state == COROUTINE_UNSTARTED)
         return USE_LATER;
     struct source_place place = inspection_place(examination->inspection, coroutine);
@@ -193,7 +194,7 @@ static void check_borrows(struct search *search, uint32_t index, struct borrows 
             lies_in_parent(examination->snapshot, index, address))
             continue;
         enum fate fate = fate_of(search, coroutine, borrow, address);
-        if (fate == FATE_ALIVE && borrow->kind != BORROW_POINTER)
+        if (fate == FATE_ALIVE && !borrow_is_plain(borrow))
             *recent = address;
         if (fate != FATE_ALIVE)
             report_borrow(search, index, borrow, address, fate);

@@ -77,8 +77,7 @@ static void read_vector(struct reading *reading)
 static void read_view(struct reading *reading)
 {
     const struct template_argument *arguments;
-    struct object count =
-        object_any_member(reading->object, "_M_extent._M_extent_value|_M_len|__size_");
+    struct object count = standard_view_length(reading->object);
     uint64_t start = member_word(reading, "_M_ptr|_M_array|__data_|__begin_");
     if (!count.type && type_template_arguments(reading->object.type, &arguments) == 2)
         read_run(reading, start, arguments[1].value);

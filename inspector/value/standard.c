@@ -115,6 +115,17 @@ struct object standard_pointer(struct object object)
     return pointer.type && type_unalias(pointer.type)->kind == TYPE_POINTER ? pointer : no_object;
 }
 
+struct object standard_view_start(struct object view)
+{
+    bool is_view = is_standard(view.type, "basic_string_view") || is_standard(view.type, "span");
+    return is_view ? object_any_member(view, "_M_str|_M_ptr|__data_|__data") : no_object;
+}
+
+struct object standard_view_length(struct object view)
+{
+    return object_any_member(view, "_M_len|_M_extent._M_extent_value|__size_|__size");
+}
+
 struct object standard_wrapped(struct object object)
 {
     const struct type *type = object.type;

@@ -24,6 +24,10 @@ const struct type *type_argument(const struct type *type, size_t index);
 // The plain pointer in a unique_ptr, shared_ptr or reference_wrapper.
 struct object standard_pointer(struct object object);
 
+// The start of a string_view or a span, and its length, which a span of fixed extent lacks.
+struct object standard_view_start(struct object view);
+struct object standard_view_length(struct object view);
+
 // What an atomic, a container adaptor or an array wraps.
 struct object standard_wrapped(struct object object);
 

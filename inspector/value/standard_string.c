@@ -106,8 +106,8 @@ bool print_string(struct printer *printer, struct object object)
 
 bool print_string_view(struct printer *printer, struct object object)
 {
-    struct object pointer = object_any_member(object, "_M_str|__data_|__data");
-    struct object count = object_any_member(object, "_M_len|__size_|__size");
+    struct object pointer = standard_view_start(object);
+    struct object count = standard_view_length(object);
     unsigned width = pointer.type ? character_width(type_target(type_unalias(pointer.type))) : 0;
     uint64_t address, length;
     if (width == 0 || !count.type)

@@ -29,6 +29,7 @@ BUGS = [
     (CXX, "freed_heap", "dangling", ["bill"], "`order` .* freed"),
     (CXX, "freed_this", "dangling", ["Order::ship"], "`this` .* freed"),
     (CXX, "freed_pointer", "dangling", ["refund"], "`order` .* freed"),
+    (CXX, "freed_view", "dangling", ["greet"], "view argument `name` .* freed"),
     (CXX, "unstarted", "dangling", ["audit"], "`order` .* returned"),
     (CXX, "dead_closure", "dangling", ["dead_closure"], "closure .* returned"),
     (CXX, "dead_capture", "dangling", ["start_capturing"], "`order` .* freed"),
