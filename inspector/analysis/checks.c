@@ -33,8 +33,7 @@ const char *name_and_place(struct examination *examination, const struct corouti
 {
     const char *name = short_name(examination, coroutine->point->type->function);
     struct source_place place = inspection_place(examination->inspection, coroutine);
-    bool is_doubtful = coroutine->state != COROUTINE_RUNNING &&
-                       (coroutine->point->is_line_inferred || coroutine->point->other_line);
+    bool is_doubtful = coroutine_line_is_doubtful(coroutine);
     if (!place.file || !place.line)
         return name;
     return arena_format(examination->arena, "%s (%s%s:%d)", name, is_doubtful ? "probably " : "",

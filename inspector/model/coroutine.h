@@ -44,6 +44,7 @@ enum coroutine_flag {
     COROUTINE_UNCONFIRMED = 1 << 3, // decode() asks for confirm()
     COROUTINE_FUNCTION_INFERRED = 1 << 4, // a linker folded its code with another's
     COROUTINE_LINK_PRESUMED = 1 << 5, // the link is only inferred if its parent has another child
+    COROUTINE_LINE_INFERRED = 1 << 6, // of one that runs
     COROUTINE_DOUBTS =
         COROUTINE_STATE_INFERRED | COROUTINE_LINKS_INFERRED | COROUTINE_FUNCTION_INFERRED,
     COROUTINE_MODEL_FLAG = 1 << 8, // this bit and those above it are the model's own
@@ -57,6 +58,12 @@ struct coroutine {
     uint32_t flags;
     enum coroutine_state state;
 };
+
+static inline bool coroutine_line_is_doubtful(const struct coroutine *coroutine)
+{
+    return coroutine->state == COROUTINE_RUNNING ? coroutine->flags & COROUTINE_LINE_INFERRED
+                                                 : point_line_is_doubtful(coroutine->point);
+}
 
 struct coroutine_vector {
     VECTOR_OF(struct coroutine);

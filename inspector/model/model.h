@@ -67,6 +67,7 @@ struct claim {
     enum claim_kind kind;
     struct coroutine coroutine;
     const struct coroutine_type *type;
+    int line; // where it runs, if the debug info has that wrong; else 0
 };
 
 // What a debugger needs to stop when a coroutine resumes or is destroyed.

@@ -40,6 +40,8 @@ void format_coroutine_place(struct inspection *inspection, const struct coroutin
         format_place(inspection_place(inspection, coroutine), out);
     else
         format_point_place(coroutine->point, out);
+    if (coroutine->flags & COROUTINE_LINE_INFERRED)
+        text_append(out, " (line inferred)");
     if (coroutine->flags & COROUTINE_FUNCTION_INFERRED)
         text_append(out, " (function inferred)");
     if (coroutine->flags & COROUTINE_STATE_INFERRED)
@@ -128,7 +130,7 @@ void json_put_state(struct json *json, const struct coroutine *coroutine)
         json_put_string(json, NULL, "function");
         json_put_string(json, NULL, "file");
     }
-    if (is_folded || (!is_running && point_line_is_doubtful(point)))
+    if (is_folded || coroutine_line_is_doubtful(coroutine))
         json_put_string(json, NULL, "line");
     if (coroutine->flags & COROUTINE_LINKS_INFERRED)
         json_put_string(json, NULL, "awaited_by");

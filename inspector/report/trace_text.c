@@ -36,6 +36,8 @@ static struct row make_row(struct inspection *inspection, const struct trace_fra
         format_coroutine_place(inspection, coroutine, &cells.place);
     else
         format_place(frame->place, &cells.place);
+    if (coroutine && frame->native && coroutine_line_is_doubtful(coroutine))
+        text_append(&cells.place, " (line inferred)");
     if (cells.place.length == 0 && module)
         text_format(&cells.place, "in %s", path_name(module));
     if (trace_frame_is_folded(frame))

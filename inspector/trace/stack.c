@@ -181,7 +181,8 @@ static struct stitch_coroutine claimed_coroutine(struct arena *arena, const stru
     if (claim->kind == CLAIM_ANONYMOUS) {
         struct suspend_point *nowhere = ARENA_NEW(arena, struct suspend_point);
         nowhere->type = claim->type;
-        *coroutine = (struct coroutine){.point = nowhere};
+        *coroutine = (struct coroutine){.point = nowhere,
+                                        .flags = claim->coroutine.flags & COROUTINE_LINE_INFERRED};
     }
     coroutine->state = COROUTINE_RUNNING;
     return (struct stitch_coroutine){coroutine->address, coroutine};
@@ -226,6 +227,12 @@ static void add_functions(struct tracer *tracer, const struct trace_start *start
         }
         if (claim.kind == CLAIM_RUNNING || claim.kind == CLAIM_ANONYMOUS)
             entry.coroutine = claimed_coroutine(&tracer->pause.arena, &claim);
+        if (claim.line) {
+            struct source_frame *corrected =
+                arena_copy(&tracer->pause.arena, source, 1, sizeof(*source));
+            corrected->place = (struct source_place){source->place.file, claim.line};
+            frame->native.source = corrected;
+        }
         // Whatever it is, the place where a thread stopped is worth showing.
         entry.is_hidden = claim.kind == CLAIM_PLUMBING && out->count > 0;
         vector_push(out, entry);

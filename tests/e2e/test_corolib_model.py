@@ -147,7 +147,7 @@ def test_each_wait_is_described(waits):
         assert re.fullmatch(pattern, wait_of(waits, name)["description"]), name
     assert wait_of(waits, "mutex")["coroutines"] == [at["holder"]]
     for name in ("sleep", "timeout"):
-        due = re.search(r"(?:due at|until) (.*) UTC", wait_of(waits, name)["description"])[1]
+        due = re.search(r"(?:due|times out) at (.*) UTC", wait_of(waits, name)["description"])[1]
         seconds = datetime.fromisoformat(due + "+00:00").timestamp() - 3600
         assert int(at["before"]) <= seconds <= int(at["after"]) + 2
 

@@ -262,3 +262,14 @@ def test_types_need_only_the_program(compiler, level):
     (scopes,) = [each for each in types if each["function"] == "scopes"]
     lines = [point["line"] for point in scopes["suspend_points"]][:-1]
     assert lines == [line_of(CONTENTS, mark) for mark in ("scopes", "inner", "loop", "yield")]
+
+
+@each_build
+def test_a_call_in_a_statement_that_awaits_has_that_line(compiler, level):
+    program = build("cxx_frames/calls.cpp", compiler, level)
+    count = int(check_run([program, 0]))
+    assert count > 10
+    for call in range(1, count + 1):
+        core = crash(program, call)
+        (subject,) = [each for each in frames("-c", core) if each["function"] == "subject"]
+        assert subject["line"] == int(core.output.split()[0]), call

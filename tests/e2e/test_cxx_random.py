@@ -57,6 +57,8 @@ def test_flags_that_change_how_functions_are_called(compiler, flags):
         pytest.param(1025, "gcc", "-O2", id="discarded-branch-before-a-macro"),
         pytest.param(1037, "clang-22", "-O1", id="elided-frame-in-shared-storage"),
         pytest.param(1038, "clang", "-O2", id="merged-awaits-in-a-peeled-loop"),
+        pytest.param(1154, "clang-19", "-O2", id="macro-beside-a-dropped-await"),
+        pytest.param(1130, "clang-22", "-O2", id="stale-header-inside-a-holder"),
     ],
 )
 def test_programs_that_mislead(seed, compiler, level):

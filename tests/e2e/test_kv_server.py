@@ -172,7 +172,7 @@ def test_blocked_clients_are_one_group(count):
             shown = coro("show", frame["address"], "-p", server.pid).stdout
             number = int(shown.split('task "client-')[1].split('"')[0]) - 1
             assert f'"key-{number}"' in variables(frame["address"], "-p", server.pid)["key"]
-            assert (", until " in shown) == (number % 2 == 1)
+            assert ("; it times out at " in shown) == (number % 2 == 1)
         assert coro_json("doctor", "-p", server.pid)["findings"] == []
 
         assert read_to_end(connect(server, b"RPUSH key-7 tea\r\n")) == b":1\r\n"

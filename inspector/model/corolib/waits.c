@@ -213,7 +213,7 @@ static void inquire_task(struct inquiry *inquiry, const struct corolib_task *tas
                            : corolib_task_deadline(inquiry->corolib, task);
     wait->has_timeout = deadline || wait->kind == WAIT_TIMER;
     if (deadline && inquiry->text) {
-        text_append(inquiry->text, ", until ");
+        text_append(inquiry->text, "; it times out at ");
         describe_time(inquiry->text, deadline);
     }
     if (TARGET_FLAG(task->fields.cancelled))

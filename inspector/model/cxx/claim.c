@@ -1,6 +1,7 @@
 #include "model/cxx/claim.h"
 
 #include "model/cxx/body.h"
+#include "model/cxx/brace.h"
 #include "model/cxx/callee.h"
 #include "model/cxx/catalog.h"
 #include "model/cxx/frames.h"
@@ -358,6 +359,8 @@ struct claim cxx_claim(struct model *base, const struct native_frame *frame)
         claim.kind = subject.is_ramp && place->way_count == 0 ? CLAIM_NONE : CLAIM_ANONYMOUS;
     else
         claim.type = claim.coroutine.point->type;
+    if (!(claim.coroutine.flags & CXX_BEING_DESTROYED))
+        brace_correct(type, frame, &claim);
     return claim;
 }
 

@@ -141,6 +141,7 @@ struct cxx_model {
     struct map maybe_running; // at this pause; see stacks.h
     bool has_read_stacks;
     struct map native_places; // by pc: how to find the frame of a coroutine that runs there
+    struct map corrections;   // by pc: see brace.h
     struct map ramp_hosts;    // by resume function: a place in the code that stores it
 };
 

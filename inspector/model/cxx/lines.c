@@ -242,7 +242,9 @@ static void decide_from_source(const struct alignment *alignment, size_t number,
     if (best == NO_KEYWORD)
         return;
 
-    bool has_rival = rival_cost < best_cost + CLEAR_LEAD;
+    // A keyword that Clang has dropped costs much, and a macro that hides one would explain it.
+    bool may_hide = rival != NO_KEYWORD && keywords[rival].is_macro && !is_gcc(alignment);
+    bool has_rival = rival_cost < best_cost + CLEAR_LEAD * (may_hide ? 3 : 1);
     int without = cost_without(alignment, number);
     if (anchor_place(&alignment->evidence[number]).line)
         take_keyword(point, &keywords[best],

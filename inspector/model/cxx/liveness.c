@@ -17,16 +17,25 @@ enum verdict {
     ALIVE,
 };
 
-// The address of the frame, alive or not, that has an elided one inside it; or 0.
-static uint64_t find_holder(struct cxx_model *model, uint64_t address)
+enum holder {
+    HOLDER_NONE,
+    HOLDER_DEAD,
+    HOLDER_ALIVE,
+};
+
+// The frame that has an elided one inside it. A stale header may lie between the two.
+static enum holder find_holder(struct cxx_model *model, uint64_t address, uint64_t reach,
+                               struct coroutine *out)
 {
     struct target *target = model->base.context->target;
+    struct frame_finder *finder = model->base.context->finder;
+    enum holder found = HOLDER_NONE;
     uint64_t word;
     size_t siblings = 0;
-    for (uint64_t back = CXX_HEADER_SIZE; back <= HOLDER_REACH && siblings < SIBLING_LIMIT;
+    for (uint64_t back = CXX_HEADER_SIZE; back <= reach && siblings < SIBLING_LIMIT;
          back += WORD_SIZE) {
         if (!target_read_word(target, address - back + CXX_DESTROY_WORD, &word))
-            return 0;
+            break;
         const struct cxx_type_vector *types = map_get(&model->by_destroy, word);
         if (!types || !target_read_word(target, address - back + CXX_RESUME_WORD, &word))
             continue;
@@ -35,11 +44,14 @@ static uint64_t find_holder(struct cxx_model *model, uint64_t address)
             if (word && word != (*type)->resume.address)
                 continue;
             cxx_prepare(*type);
-            if (back < (*type)->base.size)
-                return address - back;
+            if (back >= (*type)->base.size)
+                continue;
+            if (finder->at(finder, address - back, out))
+                return HOLDER_ALIVE;
+            found = HOLDER_DEAD;
         }
     }
-    return 0;
+    return found;
 }
 
 static enum verdict judge_in_holder(struct model *model, const struct coroutine *child,
@@ -187,21 +199,26 @@ static enum verdict judge(struct model *model, const struct coroutine *coroutine
 {
     const struct model_context *context = model->context;
     bool is_elided = coroutine->flags & COROUTINE_EMBEDDED;
-    uint64_t holder = is_elided ? find_holder(cxx_model_of(model), coroutine->address) : 0;
-    struct coroutine living;
-    if (holder && context->finder->at(context->finder, holder, &living))
-        return judge_in_holder(model, coroutine, &living);
     struct heap_block block = heap_block_at(context->heap, coroutine->address);
     if (block.status == HEAP_FREE)
         return DEAD;
     if (!is_elided)
         return judge_allocated(context, coroutine, block);
+    // A holder lies in the same block.
+    uint64_t reach =
+        block.status == HEAP_ALLOCATED ? coroutine->address - block.start : HOLDER_REACH;
+    struct coroutine living;
+    enum holder holder =
+        find_holder(cxx_model_of(model), coroutine->address, min_u64(reach, HOLDER_REACH), &living);
+    if (holder == HOLDER_ALIVE)
+        return judge_in_holder(model, coroutine, &living);
     // Its holder's header is gone, unless the block is a fiber's stack.
-    bool may_be_stack = !holder && block.size >= 16 * KIB && coroutine->state != COROUTINE_FINISHED;
+    bool may_be_stack =
+        holder == HOLDER_NONE && block.size >= 16 * KIB && coroutine->state != COROUTINE_FINISHED;
     if (block.status == HEAP_ALLOCATED)
         return may_be_stack ? UNDECIDED : DEAD;
     enum verdict verdict = judge_outside_heap(context->target, coroutine);
-    return holder && verdict == UNDECIDED ? DEAD : verdict;
+    return holder == HOLDER_DEAD && verdict == UNDECIDED ? DEAD : verdict;
 }
 
 bool cxx_confirm(struct model *model, struct coroutine *coroutine)

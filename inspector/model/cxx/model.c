@@ -28,6 +28,7 @@ static void destroy(struct model *base)
     map_deinit(&model->sources);
     vector_deinit(&model->prefixes);
     map_deinit(&model->native_places);
+    map_deinit(&model->corrections);
     arena_deinit(&model->arena);
     free(model);
 }
