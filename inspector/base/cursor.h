@@ -30,6 +30,13 @@ static inline const uint8_t *cursor_take(struct cursor *cursor, uint64_t size)
     return bytes;
 }
 
+// Steps over `size` bytes, and returns a cursor over them.
+static inline struct cursor cursor_part(struct cursor *cursor, uint64_t size)
+{
+    const uint8_t *bytes = cursor_take(cursor, size);
+    return cursor->failed ? *cursor : cursor_over(bytes, size);
+}
+
 static inline bool cursor_copy(struct cursor *cursor, void *out, size_t size)
 {
     const uint8_t *bytes = cursor_take(cursor, size);

@@ -6,8 +6,13 @@
 #include "debuginfo/library.h"
 #include "debuginfo/lists.h"
 #include "debuginfo/outline.h"
+#include "debuginfo/sequences.h"
 #include "debuginfo/skim.h"
 #include "debuginfo/split.h"
+
+enum {
+    NESTED_START_LIMIT = 8
+};
 
 struct source_file {
     const char *directory, *name;
@@ -18,9 +23,16 @@ struct source_file {
 struct table_parts {
     unsigned version;
     uint8_t offset_size;
-    struct cursor sizes;    // of an address and a segment, from DWARF 5
-    struct cursor encoding; // how to read the program
+    struct cursor sizes;          // of an address and a segment, from DWARF 5
+    struct cursor encoding;       // how to read the program
+    struct cursor operand_counts; // the end of that
     struct cursor paths, program;
+};
+
+// Of one sequence. They are in the image's arena.
+struct rows {
+    const struct line_row *items;
+    size_t count;
 };
 
 struct line_table {
@@ -30,11 +42,11 @@ struct line_table {
     struct {
         VECTOR_OF(struct source_file);
     } files;
-    bool has_rows;
+    struct sequence_vector sequences; // one that has been read has no program left
     struct {
-        VECTOR_OF(struct line_row);
-    } rows;
-    struct spans sequences; // the index of the first row in the high half, their count in the low
+        VECTOR_OF(struct rows);
+    } read;
+    struct spans spans; // to an index in `read`
 };
 
 void line_table_destroy(struct line_table *table)
@@ -42,8 +54,9 @@ void line_table_destroy(struct line_table *table)
     if (!table)
         return;
     vector_deinit(&table->files);
-    vector_deinit(&table->rows);
-    spans_deinit(&table->sequences);
+    vector_deinit(&table->sequences);
+    vector_deinit(&table->read);
+    spans_deinit(&table->spans);
     free(table);
 }
 
@@ -55,7 +68,7 @@ static bool find_parts(struct section *section, uint64_t offset, struct table_pa
     struct cursor header = cursor_part(&table, cursor_unsigned(&table, parts->offset_size));
     parts->encoding = header;
     cursor_take(&header, parts->version >= 4 ? 5 : 4);
-    cursor_take(&header, cursor_unsigned(&header, 1) - 1); // each opcode's count of operands
+    parts->operand_counts = cursor_part(&header, cursor_unsigned(&header, 1) - 1);
     parts->encoding.left -= header.left;
     parts->paths = header;
     parts->program = table;
@@ -236,39 +249,55 @@ static void read_rows(struct line_table *table, Dwarf_Line_Context context)
 {
     Dwarf_Line *lines = NULL;
     Dwarf_Signed count = 0;
-    if (dwarf_srclines_from_linecontext(context, &lines, &count, NULL) != DW_DLV_OK)
+    if (dwarf_srclines_from_linecontext(context, &lines, &count, NULL) != DW_DLV_OK || count == 0)
         return;
-    vector_reserve(&table->rows, (size_t)count);
     struct image *image = unit_image(table->unit);
+    struct line_row *rows = arena_allocate(image->arena, count, sizeof(*rows));
+    for (Dwarf_Signed i = 0; i < count; i++)
+        rows[i] = read_row(table, lines[i]);
     uint64_t bias = image->module->bias;
-    for (size_t i = 0, first = 0; i < (size_t)count; i++) {
-        struct line_row row = read_row(table, lines[i]);
-        vector_push(&table->rows, row);
-        if (!row.ends_sequence)
-            continue;
-        struct range range = {table->rows.items[first].address - bias, row.address - bias};
-        if (image_place_code(image, &range))
-            spans_add(&table->sequences, range, first << 32 | (table->rows.count - first));
-        else
-            table->rows.count = first;
-        first = table->rows.count;
-    }
+    struct range range = {rows[0].address - bias, rows[count - 1].address - bias};
+    if (!rows[count - 1].ends_sequence || !image_place_code(image, &range))
+        return;
+    spans_add(&table->spans, range, table->read.count);
+    vector_push(&table->read, (struct rows){rows, count});
 }
 
 // In a DWARF 5 table, libdwarf 20210528 starts each sequence in file 0 instead of 1, and so names
 // the wrong file. The program means the same in DWARF 4, so it is shown behind such a header.
-static void load_rows(struct line_table *table)
+static void load_sequence(struct line_table *table, struct sequence *sequence)
 {
     static const uint8_t no_paths[] = {0, 0};
     struct table_parts parts = table->parts;
-    if (parts.version == 5) {
-        parts.version = 4;
-        parts.sizes.left = 0;
-        parts.paths = cursor_over(no_paths, sizeof(no_paths));
-    }
-    if (!table->has_rows && parts.program.left > 0)
+    parts.version = min_u64(parts.version, 4);
+    parts.sizes.left = 0;
+    parts.paths = cursor_over(no_paths, sizeof(no_paths));
+    parts.program = sequence->program;
+    struct range start = {sequence->start, sequence->start};
+    if (parts.program.left > 0 && image_place_code(unit_image(table->unit), &start))
         read_with_libdwarf(table, &parts, read_rows);
-    table->has_rows = true;
+    sequence->program.left = 0;
+}
+
+// The sequences that hold an address, as indexes in `read`. Returns how many there are.
+static size_t find_sequences(struct line_table *table, uint64_t pc, uint64_t out[FOLDED_LIMIT])
+{
+    struct sequence_vector *all = &table->sequences;
+    if (all->count == 0)
+        sequences_cut(table->parts.program, table->parts.operand_counts, all);
+    uint64_t address = pc - unit_image(table->unit)->module->bias;
+    size_t end = count_up_to(all->items, all->count, sizeof(*all->items), 0, address), count = 0;
+    // An empty sequence may start inside the one that is wanted.
+    for (int tries = 0; tries < NESTED_START_LIMIT && end > 0 && count == 0; tries++) {
+        uint64_t start = all->items[end - 1].start;
+        size_t first =
+            start > 0 ? count_up_to(all->items, end, sizeof(*all->items), 0, start - 1) : 0;
+        for (size_t i = first; i < end && i - first < FOLDED_LIMIT; i++)
+            load_sequence(table, &all->items[i]);
+        count = spans_find(&table->spans, pc, out, FOLDED_LIMIT);
+        end = first;
+    }
+    return count;
 }
 
 // Where a linker has folded identical functions, each keeps its rows at the one address. Those of
@@ -283,7 +312,7 @@ static uint64_t choose_sequence(struct line_table *table, uint64_t pc, const uin
     struct source_place declared = die_declared_place(&function);
     uint64_t best = sequences[0], best_distance = UINT64_MAX;
     for (size_t i = 0; i < count; i++) {
-        struct source_place start = table->rows.items[sequences[i] >> 32].place;
+        struct source_place start = table->read.items[sequences[i]].items[0].place;
         uint64_t distance = (uint32_t)(start.line - declared.line);
         if (same_string(start.file, declared.file) && distance < best_distance) {
             best = sequences[i];
@@ -296,14 +325,13 @@ static uint64_t choose_sequence(struct line_table *table, uint64_t pc, const uin
 size_t unit_lines_in(struct unit *unit, struct range range, const struct line_row **out)
 {
     struct line_table *table = table_of(unit);
-    load_rows(table);
     uint64_t sequences[FOLDED_LIMIT];
-    size_t sequence_count = spans_find(&table->sequences, range.start, sequences, FOLDED_LIMIT);
+    size_t sequence_count = find_sequences(table, range.start, sequences);
     if (sequence_count == 0 || range.end <= range.start)
         return 0;
     uint64_t sequence = choose_sequence(table, range.start, sequences, sequence_count);
-    const struct line_row *rows = table->rows.items + (sequence >> 32);
-    size_t count = (uint32_t)sequence;
+    const struct line_row *rows = table->read.items[sequence].items;
+    size_t count = table->read.items[sequence].count;
     size_t first = max_u64(count_up_to(rows, count, sizeof(*rows), 0, range.start), 1) - 1;
     size_t end = count_up_to(rows, count, sizeof(*rows), 0, range.end - 1);
     while (first > 0 && rows[first - 1].address == range.start)

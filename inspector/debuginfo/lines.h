@@ -1,4 +1,4 @@
-// A unit's line table, read by libdwarf on first use. A split unit uses its skeleton's.
+// A unit's line table. libdwarf reads each sequence on first use. A split unit uses its skeleton's.
 #pragma once
 
 #include "debuginfo/die.h"

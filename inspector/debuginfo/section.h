@@ -39,13 +39,6 @@ static inline struct cursor section_read(struct section *section, uint64_t offse
     return cursor_over(section->bytes + offset, end - offset);
 }
 
-// Steps over `size` bytes, and returns a cursor over them.
-static inline struct cursor cursor_part(struct cursor *cursor, uint64_t size)
-{
-    const uint8_t *bytes = cursor_take(cursor, size);
-    return cursor->failed ? *cursor : cursor_over(bytes, size);
-}
-
 // Reads the length that starts a unit or table, and returns what it covers.
 struct cursor cursor_table(struct cursor *cursor, uint8_t *offset_size);
 
