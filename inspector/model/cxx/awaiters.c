@@ -108,14 +108,19 @@ static bool covers_index(const struct cxx_type *type, struct cxx_slot object)
 // A temporary is written on its line, and its first word is not read unless that is written too.
 static bool is_made_on_line(struct part *part, struct cxx_slot object, int line)
 {
+    struct term start = {ORIGIN_FRAME, .offset = object.offset};
     bool is_read = false, is_written = false;
     for (uint32_t i = 0; i < part->flow.steps.count; i++) {
         const struct step *step = &part->flow.steps.items[i];
-        if (part->notes[i].place.line != line ||
-            !term_equals(step->effect.place, (struct term){ORIGIN_FRAME, .offset = object.offset}))
+        if (part->notes[i].place.line != line)
+            continue;
+        if (step->instruction.operation == OP_CALL)
+            is_written |= term_equals(
+                flow_machine_at(&part->flow, i).state.registers[architecture.arguments[0]], start);
+        if (!term_equals(step->effect.place, start))
             continue;
         is_read |= step->instruction.reads_memory && step->instruction.source.size == WORD_SIZE;
-        is_written |= step->instruction.writes_memory || step->instruction.operation == OP_ADDRESS;
+        is_written |= step->instruction.writes_memory;
     }
     return (is_written || !is_read) && part_first_touch(part, object, line) != NO_STEP;
 }
