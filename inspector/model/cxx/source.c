@@ -421,6 +421,8 @@ static bool is_assigned(const struct parser *parser, size_t name)
     while (kind_at(parser, i) == '.' && parser->items[i].length == 1)
         i += 2;
     char next = kind_at(parser, i), second = kind_at(parser, i + 1);
+    if (is_one_of(next, ".[(") || (next == '=' && kind_at(parser, name - 1) == '*'))
+        return false;
     if (is_one_of(next, "<>"))
         return second == next && kind_at(parser, i + 2) == '=';
     return is_step(parser, i) || is_step(parser, name - 2) ||
