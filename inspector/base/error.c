@@ -4,7 +4,6 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "base/warning.h"
 
 struct error *error_new(const char *format, ...)
 {
@@ -23,11 +22,4 @@ void error_free(struct error *error)
     if (error)
         free(error->message);
     free(error);
-}
-
-void error_warn(struct error *error)
-{
-    if (error)
-        warning_add("%s", error->message);
-    error_free(error);
 }

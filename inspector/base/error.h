@@ -12,9 +12,6 @@ MUST_CHECK __attribute__((returns_nonnull)) struct error *error_new(const char *
     PRINTF_LIKE(1, 2);
 void error_free(struct error *error);
 
-// Turns an error into a warning and frees it. NULL is ignored.
-void error_warn(struct error *error);
-
 #define TRY(call)                                                                                  \
     do {                                                                                           \
         struct error *try_error = (call);                                                          \

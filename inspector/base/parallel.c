@@ -11,7 +11,8 @@ struct team {
     atomic_size_t next_index, next_worker;
 };
 
-size_t parallel_worker_count(void)
+// How many threads parallel_for() may use: one for each processor allowed, up to the limit.
+static size_t parallel_worker_count(void)
 {
     cpu_set_t allowed;
     if (sched_getaffinity(0, sizeof(allowed), &allowed) != 0)

@@ -6,9 +6,6 @@ enum {
     WORKER_LIMIT = 8
 };
 
-// How many threads parallel_for() may use: one for each processor allowed, up to the limit.
-size_t parallel_worker_count(void);
-
 // Calls job() for each index below `count`, in rising order but from several threads, and returns
 // when all are done. `worker` is below WORKER_LIMIT, and no two threads share one.
 void parallel_for(size_t count, void (*job)(void *context, size_t index, size_t worker),

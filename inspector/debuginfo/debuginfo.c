@@ -157,7 +157,7 @@ size_t debuginfo_lines_in(struct debuginfo *debuginfo, struct range range,
 }
 
 // Of several rows at one address, the last describes the instruction there.
-bool debuginfo_line_at(struct debuginfo *debuginfo, uint64_t pc, struct source_place *out)
+static bool debuginfo_line_at(struct debuginfo *debuginfo, uint64_t pc, struct source_place *out)
 {
     const struct line_row *rows;
     size_t count = debuginfo_lines_in(debuginfo, (struct range){pc, pc + 1}, &rows);

@@ -62,8 +62,6 @@ struct line_row {
     bool ends_sequence;
 };
 
-bool debuginfo_line_at(struct debuginfo *debuginfo, uint64_t pc, struct source_place *out);
-
 // The rows of the line table that cover a range of one function, by address.
 size_t debuginfo_lines_in(struct debuginfo *debuginfo, struct range range,
                           const struct line_row **out);

@@ -70,7 +70,8 @@ static void read_sections(struct debug_file *file)
     size_t names = 0;
     elf_getshdrstrndx(file->elf, &names);
     for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
-        const Elf64_Shdr *header = elf64_getshdr(section);
+        GElf_Shdr copy;
+        const GElf_Shdr *header = gelf_getshdr(section, &copy);
         const char *name = header ? elf_strptr(file->elf, names, header->sh_name) : NULL;
         if (!name)
             continue;

@@ -1,13 +1,12 @@
 // The functions that a module takes from others, by the words that the dynamic linker fills in.
-#include <gelf.h>
-
 #include "base/activity.h"
 #include "debuginfo/search.h"
 
 static void read_relocations(struct image *image, struct debug_file *file, Elf_Scn *section)
 {
     Elf_Data *entries = elf_getdata(section, NULL), *symbols = elf_getdata(file->dynsym, NULL);
-    size_t names = elf64_getshdr(file->dynsym)->sh_link;
+    GElf_Shdr table = {0};
+    gelf_getshdr(file->dynsym, &table);
     GElf_Rela entry;
     GElf_Sym symbol;
     // Those with no symbol come first, and may be millions.
@@ -18,7 +17,7 @@ static void read_relocations(struct image *image, struct debug_file *file, Elf_S
         if ((type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT) &&
             gelf_getsym(symbols, GELF_R_SYM(entry.r_info), &symbol))
             map_insert(&image->imports, entry.r_offset + image->module->bias)->pointer =
-                elf_strptr(file->elf, names, symbol.st_name);
+                elf_strptr(file->elf, table.sh_link, symbol.st_name);
     }
 }
 
@@ -29,8 +28,9 @@ static void read_imports(struct image *image)
         return;
     ACTIVITY(ACTIVITY_DEBUG_INFO, file->path);
     for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
-        const Elf64_Shdr *header = elf64_getshdr(section);
-        if (header && header->sh_type == SHT_RELA && header->sh_flags & SHF_ALLOC)
+        GElf_Shdr header;
+        if (gelf_getshdr(section, &header) && header.sh_type == SHT_RELA &&
+            header.sh_flags & SHF_ALLOC)
             read_relocations(image, file, section);
     }
 }

@@ -169,15 +169,16 @@ static void push_thread_local(struct machine *machine, uint64_t offset)
     Elf *elf =
         image->module == image->debuginfo->target->program ? module_elf(image->module) : NULL;
     size_t count = 0;
-    const Elf64_Phdr *segments =
-        elf && elf_getphdrnum(elf, &count) == 0 ? elf64_getphdr(elf) : NULL;
-    for (size_t i = 0; segments && thread_pointer != 0 && i < count; i++) {
-        if (segments[i].p_type == PT_TLS) {
-            uint64_t size = align_up(segments[i].p_memsz, max_u64(segments[i].p_align, 1));
+    if (elf && thread_pointer != 0)
+        elf_getphdrnum(elf, &count);
+    GElf_Phdr segment;
+    for (size_t i = 0; i < count && gelf_getphdr(elf, (int)i, &segment); i++) {
+        if (segment.p_type == PT_TLS) {
+            uint64_t size = align_up(segment.p_memsz, max_u64(segment.p_align, 1));
             // In split DWARF, GCC 12 gives the address in the file instead.
-            if (offset >= segments[i].p_memsz)
-                offset -= segments[i].p_vaddr;
-            require(machine, offset < segments[i].p_memsz);
+            if (offset >= segment.p_memsz)
+                offset -= segment.p_vaddr;
+            require(machine, offset < segment.p_memsz);
             push_number(machine, thread_pointer - size + offset);
             return;
         }

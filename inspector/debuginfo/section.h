@@ -1,7 +1,7 @@
 // The bytes of one ELF section. A compressed one is inflated only as far as it is read.
 #pragma once
 
-#include <libelf.h>
+#include <gelf.h>
 #include <stdatomic.h>
 
 #include "base/cursor.h"

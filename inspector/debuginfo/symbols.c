@@ -45,8 +45,9 @@ static bool load(struct symbol_table *table, struct debug_file *file, bool dynam
         return false;
     ACTIVITY(ACTIVITY_DEBUG_INFO, file->path);
     const Elf_Data *entries = elf_rawdata(section, NULL);
-    const Elf_Data *names =
-        elf_rawdata(elf_getscn(file->elf, elf64_getshdr(section)->sh_link), NULL);
+    GElf_Shdr header = {0};
+    gelf_getshdr(section, &header);
+    const Elf_Data *names = elf_rawdata(elf_getscn(file->elf, header.sh_link), NULL);
     if (!entries || !entries->d_buf || !names || !names->d_buf || names->d_size == 0 ||
         ((const char *)names->d_buf)[names->d_size - 1] != '\0')
         return false;

@@ -131,7 +131,7 @@ static void list_type_units(struct debug_file *file)
             map_insert(&file->type_units, (*unit)->signature)->pointer = *unit;
 }
 
-struct entry entry_with_signature(struct debug_file *file, uint64_t signature)
+static struct entry entry_with_signature(struct debug_file *file, uint64_t signature)
 {
     struct unit *unit;
     if (file->sections[SECTION_TU_INDEX].bytes) {

@@ -59,7 +59,6 @@ void unit_warn_damaged(const struct unit *unit);
 // Each is NULL if there is none.
 struct unit *unit_at(struct unit_section *section, uint64_t offset);
 struct entry entry_in_section(struct unit_section *section, uint64_t offset);
-struct entry entry_with_signature(struct debug_file *file, uint64_t signature);
 
 bool unit_offset_numbered(struct unit_section *section, size_t number, uint64_t *out);
 

@@ -13,7 +13,8 @@ static void escape_markup(struct output *output, const char *text)
     }
 }
 
-void html_text(struct output *output, const char *untrusted)
+// One line, for an element's content or a quoted attribute.
+static void html_text(struct output *output, const char *untrusted)
 {
     SCOPED(text_deinit) struct text printable = {0};
     text_append_escaped(&printable, untrusted, strlen(untrusted), 0);

@@ -3,8 +3,6 @@
 
 #include "report/output.h"
 
-// One line, for an element's content or a quoted attribute.
-void html_text(struct output *output, const char *untrusted);
 // The same between tags, such as `<b class="x">` and `</b>`.
 void html_element(struct output *output, const char *opening, const char *untrusted,
                   const char *closing);

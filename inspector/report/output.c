@@ -112,13 +112,13 @@ void output_spaces(struct output *output, size_t count)
         output_bytes(output, spaces, step);
 }
 
-void output_begin_style(struct output *output, enum style style)
+static void output_begin_style(struct output *output, enum style style)
 {
     if (output->palette && output->palette[style])
         output_string(output, output->palette[style]);
 }
 
-void output_end_style(struct output *output, enum style style)
+static void output_end_style(struct output *output, enum style style)
 {
     if (output->palette && output->palette[style])
         output_string(output, "\033[m");

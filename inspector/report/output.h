@@ -50,6 +50,3 @@ size_t output_styled(struct output *output, enum style style, const char *untrus
 // Likewise, then pads it to a width and adds the gap before the next column.
 void output_column(struct output *output, enum style style, const char *untrusted, size_t width);
 void output_address(struct output *output, uint64_t address);
-
-void output_begin_style(struct output *output, enum style style);
-void output_end_style(struct output *output, enum style style);

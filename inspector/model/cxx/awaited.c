@@ -25,7 +25,8 @@ struct inquiry {
     size_t count;
 };
 
-uint64_t awaited_address(struct links *links, const struct coroutine *coroutine)
+// The address that the code's own use of the awaiter gives, or 0.
+static uint64_t awaited_address(struct links *links, const struct coroutine *coroutine)
 {
     const struct cxx_point *point = cxx_point_of(coroutine);
     if (point->awaiter.offset)

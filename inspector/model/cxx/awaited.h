@@ -4,11 +4,9 @@
 
 #include "model/cxx/links_plan.h"
 
-// The address that the code's own use of the awaiter gives, or 0.
-uint64_t awaited_address(struct links *links, const struct coroutine *coroutine);
-
-// The same or, where the optimiser left no such trace, that of the one object of the awaiter's type
-// that the frame's variables or its code lead to, and that holds the frame's handle.
+// The address that the code's own use of it gives or, where the optimiser left no such trace, that
+// of the one object of the awaiter's type that the frame's variables or its code lead to, and that
+// holds the frame's handle.
 uint64_t awaited_search(struct links *links, const struct coroutine *coroutine);
 
 void awaited_forget(struct links *links);
