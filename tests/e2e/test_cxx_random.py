@@ -59,6 +59,8 @@ def test_flags_that_change_how_functions_are_called(compiler, flags):
         pytest.param(1038, "clang", "-O2", id="merged-awaits-in-a-peeled-loop"),
         pytest.param(1154, "clang-19", "-O2", id="macro-beside-a-dropped-await"),
         pytest.param(1130, "clang-22", "-O2", id="stale-header-inside-a-holder"),
+        pytest.param(3002, "clang", "-O2", id="sum-put-off-in-a-loop"),
+        pytest.param(3018, "clang-22", "-Os", id="location-by-the-stack-in-optimised-code"),
     ],
 )
 def test_programs_that_mislead(seed, compiler, level):

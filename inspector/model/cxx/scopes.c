@@ -159,19 +159,16 @@ static int find_first_unstored(struct reading *reading, const struct candidate *
 
 // The optimiser may put arithmetic off until after a suspension, or have an await's result before
 // it, and DWARF says nothing of either.
-static bool source_disagrees(const struct reading *reading, const struct candidate *candidate,
+static bool source_disagrees(const struct reading *reading, const struct cxx_variable *variable,
                              int line)
 {
-    const struct cxx_variable *variable = &candidate->variable;
-    size_t changes = 0;
     vector_each (each, &reading->written) {
-        if (each->line > line || !assigns_to(each, variable))
-            continue;
-        if (each->last_line >= line && each->line == variable->declared.line)
+        bool is_initialiser = each->line == variable->declared.line;
+        if (assigns_to(each, variable) &&
+            (is_initialiser ? each->last_line >= line : each->loop_line <= line))
             return true;
-        changes += each->line > variable->declared.line && each->last_line < line;
     }
-    return changes >= candidate->slot_count;
+    return false;
 }
 
 // DWARF may leave out an assignment, so a value that is never read again may be an old one.
@@ -194,7 +191,7 @@ static void choose_slot(struct reading *reading, const struct candidate *candida
             variable->is_inferred |= variable->role == VARIABLE_LOCAL &&
                                      variable->declared.line >= point->base.place.line;
             variable->is_inferred |= point->kind != CXX_POINT_INITIAL &&
-                                     source_disagrees(reading, candidate, point->base.place.line);
+                                     source_disagrees(reading, variable, point->base.place.line);
             return;
         }
     }

@@ -5,7 +5,8 @@
 #include "model/cxx/catalog.h"
 
 enum {
-    RANGE_LIMIT = 1024
+    RANGE_LIMIT = 1024,
+    PROLOGUE_STEPS = 4,
 };
 
 // Returns the slot's number, or SLOT_LIMIT if there are too many.
@@ -194,6 +195,27 @@ static uint64_t slot_for(const struct reading *reading, const struct candidate *
     return offset < reading->body.type->base.size ? offset : 0;
 }
 
+// Unoptimised code always starts by setting up a frame pointer.
+static bool sets_frame_pointer(const struct flow *flow)
+{
+    for (uint32_t i = flow->entry; i < flow->steps.count && i < flow->entry + PROLOGUE_STEPS; i++) {
+        const struct instruction *instruction = &flow->steps.items[i].instruction;
+        if (instruction->operation == OP_MOVE && instruction->target.kind == OPERAND_REGISTER &&
+            instruction->target.base == architecture.frame_pointer)
+            return instruction->source.kind == OPERAND_REGISTER &&
+                   instruction->source.base == architecture.sp;
+    }
+    return false;
+}
+
+static uint64_t total_size(const struct range *ranges, size_t count)
+{
+    uint64_t size = 0;
+    for (size_t i = 0; i < count; i++)
+        size += ranges[i].end - ranges[i].start;
+    return size;
+}
+
 static void follow_ranges(struct reading *reading, struct candidate *candidate, size_t copy)
 {
     struct part *part = part_of(reading, copy);
@@ -202,7 +224,9 @@ static void follow_ranges(struct reading *reading, struct candidate *candidate, 
     variable_ranges(variable, &ranges);
     bool is_gcc = reading->body.type->compiler == CXX_GCC;
     // Optimised code goes by the stack only while the frame's address is spilled.
-    bool is_unoptimised = true;
+    bool is_unoptimised = sets_frame_pointer(&part->flow) &&
+                          2 * total_size(ranges.items, ranges.count) >=
+                              total_size(variable->scope->ranges, variable->scope->range_count);
     for (size_t i = 0; !is_gcc && is_unoptimised && i < ranges.count && i < RANGE_LIMIT; i++)
         is_unoptimised = locate_in(part, variable, 0, ranges.items[i]).is_by_stack;
     bool is_split = !candidate->piece && size_of(candidate) > WORD_SIZE;
