@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/findings.h"
+#include "analysis/kernel_pointers.h"
 #include "analysis/leaf_waits.h"
 #include "analysis/stacks.h"
 #include "analysis/thread_waits.h"
@@ -16,6 +17,7 @@ struct examination {
     const char *const *rule_files;
     bool with_values;
     struct thread_wait *thread_waits; // one for each of the target's threads
+    struct kernel_pointers kernel_pointers;
     struct leaf_waits leaves;
     struct stacks stacks;
     struct map findings_by_shape;

@@ -22,6 +22,7 @@ static struct error *examine(struct examination *examination)
     examination->thread_waits = thread_waits_read(inspection);
     if (!inspection->target->may_be_torn)
         TRY(watch_contention(examination));
+    kernel_pointers_read(inspection->target, &examination->kernel_pointers);
     examination->snapshot = inspection_snapshot(inspection);
     diagnosis->coroutine_count = examination->snapshot->count;
     diagnosis->thread_count = inspection->target->threads.count;
@@ -54,6 +55,7 @@ struct error *diagnose(struct inspection *inspection, const char *const *rule_fi
     };
     struct error *error = examine(&examination);
     free(examination.thread_waits);
+    vector_deinit(&examination.kernel_pointers.values);
     leaf_waits_deinit(&examination.leaves);
     stacks_deinit(&examination.stacks);
     map_deinit(&examination.findings_by_shape);

@@ -23,24 +23,18 @@ static void read_epoll_data(pid_t pid, const char *descriptor, struct address_ve
     fclose(file);
 }
 
-static DIR *open_descriptors(const struct target *target)
+void kernel_pointers_read(struct target *target, struct kernel_pointers *out)
 {
-    if (target->kind != TARGET_PROCESS)
-        return NULL;
     SCOPED_FREE char *path = must_format("/proc/%d/fd", (int)target->pid);
-    return opendir(path);
-}
-
-void read_kernel_pointers(struct target *target, struct address_vector *out)
-{
-    DIR *descriptors = open_descriptors(target);
+    DIR *descriptors = target->kind == TARGET_PROCESS ? opendir(path) : NULL;
+    *out = (struct kernel_pointers){.has_epoll_data = descriptors != NULL};
     if (!descriptors)
         return;
     for (struct dirent *entry; (entry = readdir(descriptors));) {
         char link[32] = "";
         if (readlinkat(dirfd(descriptors), entry->d_name, link, sizeof(link) - 1) > 0 &&
             strcmp(link, "anon_inode:[eventpoll]") == 0)
-            read_epoll_data(target->pid, entry->d_name, out);
+            read_epoll_data(target->pid, entry->d_name, &out->values);
     }
     closedir(descriptors);
 }
@@ -85,7 +79,8 @@ static bool uses_epoll_by_hand(struct inspection *inspection, struct module *mod
     return !has_known_loop;
 }
 
-const char *hidden_kernel_pointers(struct inspection *inspection)
+const char *kernel_pointers_hidden(struct inspection *inspection,
+                                   const struct kernel_pointers *known)
 {
     struct target *target = inspection->target;
     vector_each (region, &target->regions) {
@@ -94,15 +89,11 @@ const char *hidden_kernel_pointers(struct inspection *inspection)
         if (region->path && starts_with(region->path, "/[aio]"))
             return "asynchronous I/O";
     }
-    DIR *descriptors = open_descriptors(target);
-    bool has_read_epoll = descriptors != NULL;
-    if (descriptors)
-        closedir(descriptors);
     vector_each (module, &target->modules) {
         // These define the functions, and do not call them.
         if (module_is_runtime(*module) || starts_with(path_name((*module)->path), "librt"))
             continue;
-        if (!has_read_epoll && uses_epoll_by_hand(inspection, *module))
+        if (!known->has_epoll_data && uses_epoll_by_hand(inspection, *module))
             return "epoll";
         if (calls(inspection, *module, "timer_create"))
             return "POSIX timers";

@@ -2,7 +2,6 @@
 #include <inttypes.h>
 
 #include "analysis/checks.h"
-#include "analysis/kernel_pointers.h"
 #include "analysis/reachability.h"
 
 static bool is_lost(const struct reachability *reachability, uint32_t index)
@@ -45,7 +44,8 @@ static void mention(struct examination *examination, const struct passed_over *p
 static void excuse_the_doubtful(struct examination *examination, struct reachability *reachability)
 {
     const struct snapshot *snapshot = examination->snapshot;
-    const char *interface = hidden_kernel_pointers(examination->inspection);
+    const char *interface =
+        kernel_pointers_hidden(examination->inspection, &examination->kernel_pointers);
 
     struct passed_over in_kernel = {0}, maybe_dead = {0};
     for (uint32_t i = 0; i < snapshot->count; i++) {
@@ -170,7 +170,8 @@ void check_lost(struct examination *examination)
     SCOPED(vector_deinit) struct address_vector roots = {0};
     vector_each (value, &examination->stacks.register_values)
         vector_push(&roots, *value);
-    read_kernel_pointers(examination->inspection->target, &roots);
+    vector_each (value, &examination->kernel_pointers.values)
+        vector_push(&roots, *value);
 
     SCOPED(reachability_deinit) struct reachability reachability;
     reachability_init(&reachability, examination->inspection, &examination->stacks, &roots,

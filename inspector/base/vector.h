@@ -82,5 +82,13 @@ static inline bool range_holds(struct range range, uint64_t address)
     return address >= range.start && address < range.end;
 }
 
+static inline uint64_t ranges_total_size(const struct range *ranges, size_t count)
+{
+    uint64_t size = 0;
+    for (size_t i = 0; i < count; i++)
+        size += ranges[i].end - ranges[i].start;
+    return size;
+}
+
 // For qsort, on any item whose first member is the uint64_t to sort by.
 int compare_leading_u64(const void *a, const void *b);

@@ -11,6 +11,7 @@ static const struct option_spec target_specs[] = {
     {"sysroot", 0, "DIR", "where another machine's files are"},
     {"debug-dir", 0, "DIR", "where separate debug files are; may be repeated"},
     {"no-stop", 0, NULL, "read a live process without pausing it"},
+    {"no-copy", 0, NULL, "pause a live process for longer, and spare the memory for a copy"},
     {0},
 };
 
@@ -137,6 +138,7 @@ static struct error *read_target_options(struct call *call)
         .sysroot = call_option(call, "sysroot"),
         .debug_directories = all_values(call, "debug-dir"),
         .no_stop = call_option(call, "no-stop") != NULL,
+        .no_copy = call_option(call, "no-copy") != NULL,
     };
     const char *pid = call_option(call, "pid");
     if (pid && options->core)

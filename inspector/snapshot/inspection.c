@@ -254,10 +254,7 @@ static void rehearse_scan(struct inspection *inspection)
 {
     SCOPED(vector_deinit) struct range_vector data = {0};
     target_data_ranges(inspection->target, &data);
-    uint64_t size = 0;
-    vector_each (range, &data)
-        size += range->end - range->start;
-    if (size > REHEARSED_SCAN_LIMIT)
+    if (ranges_total_size(data.items, data.count) > REHEARSED_SCAN_LIMIT)
         return;
     struct coroutine_vector *frames = &inspection->state->table.frames;
     SCOPED(map_deinit) struct map points = {0};
@@ -282,7 +279,7 @@ void inspection_rehearse(struct inspection *inspection, const char *const *rule_
     }
     for (size_t i = 0; i < min_u64(target->threads.count, REHEARSED_THREAD_LIMIT); i++)
         trace_thread(inspection->tracer, &target->threads.items[i]);
-    if (with_scan)
+    if (with_scan && !target_reserve_copy(target))
         rehearse_scan(inspection);
 }
 
@@ -319,6 +316,7 @@ const struct snapshot *inspection_snapshot(struct inspection *inspection)
 {
     struct inspection_state *state = inspection->state;
     if (!state->has_snapshot) {
+        target_resume_with_copy(inspection->target);
         scan_once(inspection);
         settle_frames(inspection);
         snapshot_init(&state->snapshot, &state->table, &state->near);

@@ -27,7 +27,8 @@ MUST_CHECK struct error *inspection_pause(struct inspection *inspection,
                                           const char *const *rule_files);
 
 // Looks at a live process while it runs, so that the debug info that it needs is read before the
-// pause and not during it. Does nothing for other targets.
+// pause and not during it. For a scan, it makes room for a copy if it can. Does nothing for other
+// targets.
 void inspection_rehearse(struct inspection *inspection, const char *const *rule_files,
                          bool with_scan);
 
@@ -37,7 +38,8 @@ bool inspection_uses_rules(const struct inspection *inspection, const char *cons
 // pause, but variables, waits and tasks can no longer be read.
 void inspection_resume(struct inspection *inspection);
 
-// Scans on the first call after a pause.
+// Scans on the first call after a pause. A live process may run on from then, with a copy in its
+// place, so read its files in /proc before.
 const struct snapshot *inspection_snapshot(struct inspection *inspection);
 
 // The coroutine at an address, in its true state, with no scan.

@@ -9,8 +9,6 @@
 
 enum {
     BLOCK_SIZE = 256 * KIB, // stays in the processor's cache between the read and the search
-    // Threads that read a live process within one page table fight over its lock.
-    PAGE_TABLE_SPAN = 2 * MIB,
 };
 
 struct worker {

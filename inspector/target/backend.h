@@ -19,6 +19,10 @@ struct target_backend {
     struct error *(*pause)(struct target *target);
     void (*resume)(struct target *target);
 
+    // As target_reserve_copy() and target_resume_with_copy().
+    bool (*reserve_copy)(struct target *target);
+    void (*resume_with_copy)(struct target *target);
+
     // As target_data_ranges(). Without it, every region that region_may_hold_data() is whole.
     void (*data_ranges)(struct target *target, struct range_vector *out);
 
@@ -53,6 +57,9 @@ MUST_CHECK struct error *target_find_modules(struct target *target, const struct
 
 // Writable, and no device.
 bool region_may_hold_data(const struct region *region);
+
+// Its pages hold zeros until the process touches them.
+bool region_is_private_anonymous(const struct region *region);
 
 // Appends a range, or extends the last one if they touch. An empty one is dropped.
 void ranges_append(struct range_vector *ranges, struct range range);

@@ -11,6 +11,7 @@
 #include "target/backend.h"
 #include "target/file.h"
 #include "target/hold.h"
+#include "target/memory_copy.h"
 #include "target/module_file.h"
 #include "target/refusal.h"
 #include "target/touched.h"
@@ -26,6 +27,7 @@ struct process {
     int memory;       // /proc/PID/mem
     struct text maps; // holds the regions' paths
     struct hold hold;
+    struct memory_copy copy;
     char *root;
     bool never_stops;
     bool is_inspected; // in a pause that an answer rests on, not in a rehearsal for one
@@ -48,6 +50,8 @@ ssize_t process_read_memory(pid_t id, uint64_t address, void *buffer, size_t siz
 static size_t process_read(struct target *target, uint64_t address, void *buffer, size_t size)
 {
     struct process *process = target->state;
+    if (memory_copy_is_taken(&process->copy))
+        return memory_copy_read(&process->copy, target, process->memory, address, buffer, size);
     if (!process->vanished) {
         ssize_t count = process_read_memory(process->live_id, address, buffer, size);
         if (count >= 0)
@@ -206,6 +210,23 @@ static void process_resume(struct target *target)
     struct process *process = target->state;
     hold_end(&process->hold);
     process->is_inspected = false;
+    if (memory_copy_is_taken(&process->copy))
+        memory_copy_release(&process->copy);
+}
+
+static bool process_reserve_copy(struct target *target)
+{
+    struct process *process = target->state;
+    return !target->options.no_copy &&
+           memory_copy_reserve(&process->copy, target, process->live_id);
+}
+
+static void process_resume_with_copy(struct target *target)
+{
+    struct process *process = target->state;
+    if (process->copy.room && !memory_copy_is_taken(&process->copy) &&
+        memory_copy_take(&process->copy, target, process->live_id))
+        hold_end(&process->hold);
 }
 
 static struct error *try_pause(struct target *target)
@@ -267,6 +288,7 @@ static void process_close(struct target *target)
 {
     struct process *process = target->state;
     process_resume(target);
+    memory_copy_release(&process->copy);
     vector_deinit(&process->hold.threads);
     text_deinit(&process->maps);
     file_close(&process->memory);
@@ -279,6 +301,8 @@ static const struct target_backend process_backend = {
     .read = process_read,
     .pause = process_pause,
     .resume = process_resume,
+    .reserve_copy = process_reserve_copy,
+    .resume_with_copy = process_resume_with_copy,
     .data_ranges = process_data_ranges,
     .suggest_files = process_suggest_files,
     .close = process_close,

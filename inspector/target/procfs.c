@@ -96,6 +96,20 @@ static const char *after(const char *line, const char *key)
     return starts_with(line, key) ? line + strlen(key) : NULL;
 }
 
+uint64_t procfs_number(int folder, const char *path, const char *key, uint64_t otherwise)
+{
+    SCOPED(text_deinit) struct text text = {0};
+    procfs_read(folder, &text, "%s", path);
+    for (const char *line = text.chars, *value; line; line = next_line(line)) {
+        if ((value = after(line, key))) {
+            char *end;
+            uint64_t number = strtoull(value, &end, 10);
+            return end > value ? number : otherwise;
+        }
+    }
+    return otherwise;
+}
+
 void procfs_parse_smaps(const char *text, struct usage_vector *out)
 {
     for (const char *line = text, *value; line; line = next_line(line)) {

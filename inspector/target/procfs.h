@@ -10,6 +10,9 @@ struct id_vector {
 // Replaces the text with a whole file, whose path is relative to an open folder. Sets errno.
 bool procfs_read(int folder, struct text *out, const char *format, ...) PRINTF_LIKE(3, 4);
 
+// The number after `key` at the start of a line of a file; `otherwise` if there is none.
+uint64_t procfs_number(int folder, const char *path, const char *key, uint64_t otherwise);
+
 // Replaces the ids with those of the threads in a process's folder.
 bool procfs_list_threads(int folder, struct id_vector *out);
 

@@ -83,6 +83,17 @@ void target_resume(struct target *target)
         target->backend->resume(target);
 }
 
+bool target_reserve_copy(struct target *target)
+{
+    return target->backend->reserve_copy && target->backend->reserve_copy(target);
+}
+
+void target_resume_with_copy(struct target *target)
+{
+    if (target->backend->resume_with_copy)
+        target->backend->resume_with_copy(target);
+}
+
 const struct region *target_region_at(const struct target *target, uint64_t address)
 {
     const struct region *region = vector_floor(&target->regions, start, address);
@@ -142,6 +153,12 @@ static bool names_device(const char *path)
 bool region_may_hold_data(const struct region *region)
 {
     return region->writable && !(region->path && names_device(region->path));
+}
+
+bool region_is_private_anonymous(const struct region *region)
+{
+    return !region->shared && (!region->path || starts_with(region->path, "/dev/zero") ||
+                               starts_with(region->path, "/anon_hugepage"));
 }
 
 void ranges_append(struct range_vector *ranges, struct range range)

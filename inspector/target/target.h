@@ -10,6 +10,11 @@
 #include "target/module.h"
 #include "target/reader.h"
 
+enum {
+    // Threads that read a live process within one page table fight over its lock.
+    PAGE_TABLE_SPAN = 2 * MIB,
+};
+
 struct thread {
     int id;                     // the kernel's thread id
     char name[16];              // untrusted; empty if unknown
@@ -54,7 +59,7 @@ struct target_options {
     const char *program;
     const char *sysroot;
     const char *const *debug_directories; // ends with NULL; may be NULL
-    bool no_stop;
+    bool no_stop, no_copy;
 };
 
 // Others read the public fields, and only this folder writes them.
@@ -91,6 +96,13 @@ void target_close(struct target *target);
 // Modules last until the target is closed, even once unloaded.
 MUST_CHECK struct error *target_pause(struct target *target);
 void target_resume(struct target *target);
+
+// Before a pause: sets memory aside for a copy of a live process, if it can easily be spared.
+bool target_reserve_copy(struct target *target);
+
+// In a pause, if room was reserved: copies the process and lets it run on. Reads go on giving what
+// it held in the pause, until target_resume(), but its files in /proc move on. Else does nothing.
+void target_resume_with_copy(struct target *target);
 
 // The prefix under which the target's files are on this machine; "" if there is none.
 static inline const char *target_root(const struct target *target)

@@ -201,19 +201,13 @@ static void add_backed_region(struct survey *survey, const struct region *region
     }
 }
 
-static bool is_private_anonymous(const struct region *region)
-{
-    return !region->shared && (!region->path || starts_with(region->path, "/dev/zero") ||
-                               starts_with(region->path, "/anon_hugepage"));
-}
-
 static void survey_regions(struct survey *survey, struct range_vector *out)
 {
     vector_each (region, &survey->target->regions) {
         if (!region_may_hold_data(region))
             continue;
         // Asking another machine about a small mapping takes longer than reading it.
-        if (is_private_anonymous(region) &&
+        if (region_is_private_anonymous(region) &&
             (survey->id || region->end - region->start > SMALL_MAPPING))
             add_mapped_pages(survey, region, out);
         else
@@ -227,11 +221,29 @@ static size_t read_local_pagemap(void *context, uint64_t offset, void *buffer, s
     return file_read_at(*(const int *)context, offset, buffer, size);
 }
 
-void touched_ranges(struct target *target, pid_t id, struct range_vector *out)
+static int open_pagemap(pid_t id)
 {
     SCOPED_FREE char *path = must_format("/proc/%d/pagemap", id);
-    SCOPED(file_close) int pagemap = open(path, O_RDONLY | O_CLOEXEC);
+    return open(path, O_RDONLY | O_CLOEXEC);
+}
+
+void touched_ranges(struct target *target, pid_t id, struct range_vector *out)
+{
+    SCOPED(file_close) int pagemap = open_pagemap(id);
     survey_regions(&(struct survey){target, read_local_pagemap, &pagemap, id, pagemap}, out);
+}
+
+void touched_read_only_ranges(struct target *target, pid_t id, struct range_vector *out)
+{
+    SCOPED(file_close) int pagemap = open_pagemap(id);
+    struct survey survey = {target, read_local_pagemap, &pagemap, id, pagemap};
+    vector_each (region, &target->regions) {
+        bool is_kernels = region->start > INT64_MAX; // [vsyscall]
+        if (region->readable && !region->writable && !is_kernels &&
+            region_is_private_anonymous(region))
+            add_mapped_pages(&survey, region, out);
+    }
+    vector_deinit(&survey.usages);
 }
 
 void touched_ranges_remotely(struct target *target, pagemap_reader *read, void *context,

@@ -28,6 +28,7 @@ def check_runs_on(process):
 
 def check_answer(process):
     assert listed("-p", process.pid) == (announced(process.output), "")
+    assert listed("-p", process.pid, "--no-copy") == (announced(process.output), "")
     assert "main" in [frame["function"] for frame in frames("-p", process.pid)]
 
 

@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -248,6 +249,87 @@ static void touch_a_little(void)
     idle();
 }
 
+static volatile uint64_t private_steps;
+
+static void count_steps(void)
+{
+    for (;;) {
+        private_steps++;
+        shared->steps++;
+    }
+}
+
+static uint64_t word_at(const volatile void *address)
+{
+    uint64_t word;
+    assert_int_equal(target_read_block(target, (uintptr_t)address, &word, sizeof(word)),
+                     sizeof(word));
+    return word;
+}
+
+static void *map_page(int protection, int flags, int fd)
+{
+    return mmap(NULL, PAGE_BYTES, protection, MAP_PRIVATE | flags, fd, 0);
+}
+
+static void a_copy_outlasts_the_process(__attribute__((unused)) void **state)
+{
+    static void (*const relocated[])(void) = {count_steps};
+    static const uint64_t constant = 41;
+    uint64_t *untouched = map_page(PROT_READ | PROT_WRITE, MAP_ANONYMOUS, -1);
+    uint64_t *sealed = map_page(PROT_READ | PROT_WRITE, MAP_ANONYMOUS, -1);
+    *sealed = 42;
+    mprotect(sealed, PAGE_BYTES, PROT_READ);
+    FILE *file = tmpfile();
+    assert_int_equal(ftruncate(fileno(file), PAGE_BYTES), 0);
+    void *mapped = map_page(PROT_READ, 0, fileno(file));
+    fclose(file);
+
+    start(count_steps);
+    assert_true(target_reserve_copy(target));
+    assert_null(target_pause(target));
+    uint64_t steps = shared->steps;
+    target_resume_with_copy(target);
+    await_steps(1000);
+    assert_int_equal(status_of(child).tracer, 0);
+    assert_int_equal(word_at(&shared->steps), steps);
+    assert_in_range(word_at(&private_steps), steps, steps + 1);
+    // Another file may be mapped there by now.
+    assert_int_equal(target_read_block(target, (uintptr_t)mapped, &steps, sizeof(steps)), 0);
+
+    kill(child, SIGKILL);
+    await_state(child, 'Z');
+    assert_int_equal(word_at(relocated), (uintptr_t)count_steps);
+    assert_int_equal(word_at(&constant), 41);
+    assert_int_equal(word_at(sealed), 42);
+    assert_int_equal(word_at(untouched), 0);
+    assert_int_equal(warning_count(), 0);
+}
+
+static void grow_when_told(void)
+{
+    shared->steps++;
+    while (!shared->handled)
+        sched_yield();
+    void *more = mmap(NULL, 64 * MIB, PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+    shared->handled = (uintptr_t)memset(more, 1, 64 * MIB);
+    idle();
+}
+
+static void a_process_that_outgrows_the_room_stays_paused(__attribute__((unused)) void **state)
+{
+    start(grow_when_told);
+    assert_true(target_reserve_copy(target));
+    shared->handled = 1;
+    while (shared->steps < 2)
+        sched_yield();
+    assert_null(target_pause(target));
+    target_resume_with_copy(target);
+    assert_int_equal(status_of(child).state, 't');
+    assert_int_equal(word_at((char *)shared->handled + 63 * MIB), 0x0101010101010101);
+}
+
 static bool is_old_kernel;
 
 // Stands in for libc's, to refuse PAGEMAP_SCAN as kernels before 6.7 do.
@@ -318,6 +400,8 @@ int main(void)
         cmocka_unit_test_teardown(a_thread_that_cannot_stop_is_not_awaited, finish),
         cmocka_unit_test_teardown(an_exit_during_the_pause_is_told, finish),
         cmocka_unit_test_teardown(only_touched_pages_are_offered, finish),
+        cmocka_unit_test_teardown(a_copy_outlasts_the_process, finish),
+        cmocka_unit_test_teardown(a_process_that_outgrows_the_room_stays_paused, finish),
         cmocka_unit_test(a_refusal_names_its_cause),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -208,14 +208,6 @@ static bool sets_frame_pointer(const struct flow *flow)
     return false;
 }
 
-static uint64_t total_size(const struct range *ranges, size_t count)
-{
-    uint64_t size = 0;
-    for (size_t i = 0; i < count; i++)
-        size += ranges[i].end - ranges[i].start;
-    return size;
-}
-
 static void follow_ranges(struct reading *reading, struct candidate *candidate, size_t copy)
 {
     struct part *part = part_of(reading, copy);
@@ -224,9 +216,10 @@ static void follow_ranges(struct reading *reading, struct candidate *candidate, 
     variable_ranges(variable, &ranges);
     bool is_gcc = reading->body.type->compiler == CXX_GCC;
     // Optimised code goes by the stack only while the frame's address is spilled.
-    bool is_unoptimised = sets_frame_pointer(&part->flow) &&
-                          2 * total_size(ranges.items, ranges.count) >=
-                              total_size(variable->scope->ranges, variable->scope->range_count);
+    bool is_unoptimised =
+        sets_frame_pointer(&part->flow) &&
+        2 * ranges_total_size(ranges.items, ranges.count) >=
+            ranges_total_size(variable->scope->ranges, variable->scope->range_count);
     for (size_t i = 0; !is_gcc && is_unoptimised && i < ranges.count && i < RANGE_LIMIT; i++)
         is_unoptimised = locate_in(part, variable, 0, ranges.items[i]).is_by_stack;
     bool is_split = !candidate->piece && size_of(candidate) > WORD_SIZE;
