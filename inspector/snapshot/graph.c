@@ -98,17 +98,33 @@ static void cut_cycles_from(struct snapshot *snapshot, uint32_t start)
         marks[at] |= WALKED;
 }
 
+static bool is_under_way(const struct coroutine *coroutine)
+{
+    return coroutine->state == COROUTINE_SUSPENDED || coroutine->state == COROUTINE_RUNNING;
+}
+
 // Returns whether the parent has another child.
 static bool mark_parent(struct snapshot *snapshot, uint32_t index)
 {
-    enum coroutine_state state = snapshot->coroutines[index].state;
-    if (snapshot->parents[index] == NO_COROUTINE ||
-        (state != COROUTINE_SUSPENDED && state != COROUTINE_RUNNING))
+    if (snapshot->parents[index] == NO_COROUTINE || !is_under_way(&snapshot->coroutines[index]))
         return false;
     uint8_t *mark = &snapshot->marks[snapshot->parents[index]];
     bool has_sibling = *mark & SNAPSHOT_HAS_CHILD;
     *mark |= has_sibling ? SNAPSHOT_MORE_CHILDREN : SNAPSHOT_HAS_CHILD;
     return has_sibling;
+}
+
+// One that is yet to start may stand between a child and its parent, to change threads.
+static void mark_past_go_betweens(struct snapshot *snapshot)
+{
+    uint8_t *marks = snapshot->marks;
+    for (uint32_t i = 0; i < snapshot->count; i++) {
+        uint32_t at = i;
+        while (snapshot->coroutines[at].state == COROUTINE_UNSTARTED &&
+               marks[at] & SNAPSHOT_HAS_CHILD && (at = snapshot->parents[at]) != NO_COROUTINE &&
+               !(marks[at] & SNAPSHOT_HAS_CHILD))
+            marks[at] |= SNAPSHOT_HAS_CHILD;
+    }
 }
 
 // A parent may have stopped waiting for one child, and gone on to await another.
@@ -148,7 +164,7 @@ void snapshot_init(struct snapshot *snapshot, struct frame_table *table, uint32_
         .rare_links = NEW(struct rare_links),
     };
     SCOPED(vector_deinit) struct address_vector awaiters = {0};
-    bool any_links_up = false, any_links_down = false, any_siblings = false;
+    bool any_links_up = false, any_links_down = false, any_siblings = false, any_go_between = false;
     for (uint32_t i = 0; i < count; i++) {
         *near = i;
         link_frame(snapshot, i, &awaiters, near);
@@ -156,12 +172,16 @@ void snapshot_init(struct snapshot *snapshot, struct frame_table *table, uint32_
         uint32_t parent = snapshot->parents[i];
         any_links_up |= parent >= i && parent != NO_COROUTINE;
         any_links_down |= parent <= i;
+        any_go_between |=
+            parent != NO_COROUTINE && snapshot->coroutines[parent].state == COROUTINE_UNSTARTED;
         progress_step("linking coroutines", i, count);
     }
     if (any_siblings)
         doubt_rivals(snapshot);
     if (any_links_up && any_links_down)
         cut_cycles(snapshot);
+    if (any_go_between)
+        mark_past_go_betweens(snapshot);
 }
 
 void snapshot_deinit(struct snapshot *snapshot)

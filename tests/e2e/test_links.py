@@ -89,6 +89,19 @@ def test_an_object_that_is_its_own_awaiter_is_what_is_waited_on(compiler, level,
     assert "41 wait on event" in coro("stats", "-c", core).stdout
 
 
+@every_build
+def test_a_go_between_does_not_split_a_chain(compiler, level, flags):
+    core = crash(build("links/wrappers.cc", compiler, level, flags))
+    _, chain = coro_json("bt", "--all", "-c", core)["backtraces"]
+    assert [frame["function"] for frame in chain["frames"]] == ["transfer", "go_between", "serve"]
+
+
+@pytest.mark.parametrize(("compiler", "level"), [("gcc", "-O2"), ("clang", "-O0")])
+def test_a_wrapped_awaiter_names_what_is_waited_on(compiler, level):
+    wait = shown("transfer", "-c", crash(build("links/wrappers.cc", compiler, level)))["waits_for"]
+    assert wait["description"] == f"mutex {wait['object']} <accounts>"
+
+
 @pytest.mark.matrix
 def test_nested_standard_generators():
     source = "links/standard.cc"

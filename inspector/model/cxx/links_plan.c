@@ -151,8 +151,10 @@ void links_remember(const struct link_plan *plan, struct reader *reader,
     if (awaiter && awaiter->child)
         awaited = way_word(awaiter->child, reader, address + offset);
     bool is_own = awaited == address || range_holds(plan->promise, awaited - address);
+    uint64_t holder = address + offset;
     if (awaiter && awaiter->object_type && (!awaited || is_own) &&
-        reader_word(reader, address + offset + awaiter->object_offset, &awaited))
+        (!awaiter->is_wrapper || reader_word(reader, holder + awaiter->wrapped_offset, &holder)) &&
+        reader_word(reader, holder + awaiter->object_offset, &awaited))
         coroutine->flags |= AWAITS_OBJECT;
     coroutine->memo[MEMO_AWAITED] = awaited;
 }

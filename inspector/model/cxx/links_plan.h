@@ -43,6 +43,8 @@ struct awaiter_plan {
     const struct way *child;        // to the coroutine that it is for, or NULL
     const struct type *object_type; // of what it points to otherwise, or NULL
     uint64_t object_offset;         // of that pointer
+    bool is_wrapper;                // the pointer is in another awaiter, that this one refers to
+    uint64_t wrapped_offset;        // of that reference
     enum wait_kind kind;            // as the names suggest
     // Filled in by plan_search_awaiter().
     bool is_searched;
