@@ -102,6 +102,16 @@ def test_a_wrapped_awaiter_names_what_is_waited_on(compiler, level):
     assert wait["description"] == f"mutex {wait['object']} <accounts>"
 
 
+@every_build
+def test_a_task_that_continues_into_an_awaiter_is_awaited(compiler, level, flags):
+    source = "links/senders.cc"
+    expected = marked_awaiters(source)
+    links = named_links(crash(build(source, compiler, level, flags)))
+    assert {each["function"] for each, _ in links} == set(expected)
+    for each, names in links:
+        assert names == expected[each["function"]], each
+
+
 @pytest.mark.matrix
 def test_nested_standard_generators():
     source = "links/standard.cc"

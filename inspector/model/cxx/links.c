@@ -10,7 +10,7 @@ extern const struct model_ops cxx_model;
 
 enum {
     PROMISE_REACH = 256, // how far into a frame a pointer to a promise or its base may point
-    AWAITER_REACH = 2 * KIB,
+    AWAITER_REACH = 8 * KIB,
     SHARED_LEAD_LIMIT = 1 << 22,
     TWIN_SEARCH_LIMIT = 64, // of awaiters already found, in case two ways lead to one
     UNTYPED_PROMISE_BYTES = 64,
@@ -93,15 +93,34 @@ struct linking {
     const char *fault;
 };
 
+// What lies where a frame was expected, and none is alive.
+enum header {
+    HEADER_UNREADABLE,
+    HEADER_JUNK,
+    HEADER_OF_DESTROYED,
+    HEADER_HAND_MADE, // by a library, so that a handle calls a plain function
+};
+
+static enum header read_header(const struct linking *linking, uint64_t frame)
+{
+    struct target *target = linking->links->context->target;
+    uint64_t resume, destroy;
+    if (!target_read_word(target, frame + CXX_RESUME_WORD, &resume) ||
+        !target_read_word(target, frame + CXX_DESTROY_WORD, &destroy))
+        return HEADER_UNREADABLE;
+    if (catalog_destroyed_by(cxx_model_of(coroutine_model(linking->child)), destroy))
+        return HEADER_OF_DESTROYED;
+    return target_module_at(target, resume) ? HEADER_HAND_MADE : HEADER_JUNK;
+}
+
 // Why a continuation is no live frame; NULL if it is something else that can be resumed, such as
 // the no-op coroutine.
 static const char *explain_miss(struct linking *linking, const struct way *way, uint64_t pointer)
 {
     const struct model_context *context = linking->links->context;
-    uint64_t frame = pointer - (way->end == END_PROMISE ? CXX_HEADER_SIZE : 0), resume, destroy;
-    bool is_read = target_read_word(context->target, frame + CXX_RESUME_WORD, &resume) &&
-                   target_read_word(context->target, frame + CXX_DESTROY_WORD, &destroy);
-    if (is_read && catalog_destroyed_by(cxx_model_of(coroutine_model(linking->child)), destroy))
+    enum header header =
+        read_header(linking, pointer - (way->end == END_PROMISE ? CXX_HEADER_SIZE : 0));
+    if (header == HEADER_OF_DESTROYED)
         return LINK_DESTROYED;
     if (target_module_at(context->target, pointer)) {
         linking->links->idle_handle = pointer;
@@ -109,7 +128,7 @@ static const char *explain_miss(struct linking *linking, const struct way *way, 
     }
     if (heap_block_at(context->heap, pointer).status == HEAP_FREE)
         return LINK_DESTROYED;
-    return is_read && (way->end != END_HANDLE || target_module_at(context->target, resume))
+    return header == HEADER_HAND_MADE || (header == HEADER_JUNK && way->end != END_HANDLE)
                ? NULL
                : "its continuation is not a live coroutine";
 }
@@ -133,11 +152,26 @@ static bool frame_around(struct linking *linking, uint64_t address, struct corou
     for (uint64_t back = CXX_HEADER_SIZE;
          back <= AWAITER_REACH &&
          target_read_word(target, address - back + CXX_DESTROY_WORD, &word);
-         back += WORD_SIZE)
-        if (catalog_destroyed_by(model, word) && frame_at(linking->links, address - back, out) &&
-            back < out->point->type->size)
+         back += WORD_SIZE) {
+        if (!catalog_destroyed_by(model, word) || !frame_at(linking->links, address - back, out))
+            continue;
+        if (back < out->point->type->size)
             return true;
+        if (!(out->flags & COROUTINE_EMBEDDED))
+            break;
+    }
     return false;
+}
+
+// Whether a word that is not a frame's address may yet point into the awaiting coroutine.
+static bool may_point_inside(struct linking *linking, const struct way *way, uint64_t pointer)
+{
+    if (way->end == END_HANDLE)
+        return way->rank >= RANK_CONTINUATION && way->hops == 0 &&
+               !target_module_at(linking->links->context->target, pointer) &&
+               read_header(linking, pointer) == HEADER_HAND_MADE;
+    return way->end == END_UNTYPED && way->rank != RANK_DOWNWARD && !way->is_from_argument &&
+           way->rank == plan_of(linking->child)->ways.items[0].rank;
 }
 
 static bool find_parent(struct linking *linking, const struct way *way, struct lead *lead,
@@ -150,10 +184,8 @@ static bool find_parent(struct linking *linking, const struct way *way, struct l
         return false;
     if (links_resolve(links, lead->pointer, way->end, out))
         return true;
-    bool is_hopeful = way->end == END_UNTYPED && way->rank != RANK_DOWNWARD &&
-                      !way->is_from_argument &&
-                      way->rank == plan_of(linking->child)->ways.items[0].rank;
-    if (!is_hopeful || !frame_around(linking, lead->pointer, out))
+    if (!may_point_inside(linking, way, lead->pointer) ||
+        !frame_around(linking, lead->pointer, out))
         return false;
     lead->place = lead->pointer;
     return true;

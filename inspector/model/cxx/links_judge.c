@@ -34,6 +34,13 @@ static bool lies_in(uint64_t address, const struct coroutine *coroutine)
     return address - coroutine->address < coroutine->point->type->size;
 }
 
+// The awaiter's place must be known.
+static bool lies_in_awaiter(uint64_t address, const struct coroutine *coroutine)
+{
+    struct cxx_slot slot = cxx_point_of(coroutine)->awaiter;
+    return address - (coroutine->address + slot.offset) < type_size(slot.type);
+}
+
 // All that an awaiter leads to: the words that it reaches, and their places.
 struct reach {
     struct map pointers, places;
@@ -128,7 +135,7 @@ static enum testimony hear_awaiter(struct links *links, const struct link *link)
         return AWAITER_UNKNOWN;
     if (!slot.offset)
         return hear_type(links, link);
-    if (link->lead.place - (parent->address + slot.offset) < type_size(slot.type))
+    if (lies_in_awaiter(link->lead.place, parent))
         return AWAITER_SHARES;
     enum testimony testimony = hear_bytes(links, link);
     if (testimony != AWAITER_UNRELATED)
@@ -232,6 +239,19 @@ static enum link_verdict judge_shared(struct links *links, const struct link *li
                                                                       : LINK_REJECTED;
 }
 
+// A task that is awaited as a sender continues into a hand-made frame in the state of that
+// operation, which is a part of the awaiter.
+static enum link_verdict judge_hand_made(const struct link *link)
+{
+    struct cxx_slot slot = cxx_point_of(link->parent)->awaiter;
+    if (link->parent->state != COROUTINE_SUSPENDED ||
+        (slot.type && type_size(slot.type) < CXX_HEADER_SIZE))
+        return LINK_REJECTED;
+    if (!slot.type || !slot.offset)
+        return LINK_INFERRED;
+    return lies_in_awaiter(link->lead.pointer, link->parent) ? LINK_CERTAIN : LINK_REJECTED;
+}
+
 static enum link_verdict judge(struct links *links, struct link *link)
 {
     const struct coroutine *child = link->child, *parent = link->parent;
@@ -242,6 +262,8 @@ static enum link_verdict judge(struct links *links, struct link *link)
         return is_mutual && way->rank == RANK_CONTINUATION ? LINK_CERTAIN : LINK_REJECTED;
     if (has_yielded && parent->state != COROUTINE_SUSPENDED)
         return LINK_REJECTED;
+    if (way->end == END_HANDLE && link->lead.pointer != parent->address)
+        return judge_hand_made(link);
     if (is_mutual || (way->rank == RANK_RULED && !has_yielded))
         return LINK_CERTAIN;
     // Some libraries put a coroutine that is yet to start between the two, to change threads.

@@ -38,6 +38,7 @@ static void consider_pointer(struct object pointer, const struct type *awaiter,
         is_named_like_scheduler(pointee) || is_named_like_promise(pointee) ||
         is_in_standard_library(pointee) ||
         name_has_any(pointee->name, "awaitable awaiter refcount") ||
+        (kind == WAIT_UNKNOWN && name_has_any(pointee->name, "cancel =stop")) ||
         (plan->object_type && (plan->kind != WAIT_UNKNOWN || kind == WAIT_UNKNOWN)))
         return;
     plan->object_type = pointee;
