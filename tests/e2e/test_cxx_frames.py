@@ -208,6 +208,13 @@ def test_destroyed_frames_do_not_appear(compiler, level, memory):
     check_memory(crash(build(MEMORY, compiler, level), memory), is_exact)
 
 
+@each_build
+@pytest.mark.parametrize("memory", ["named-free", "named-pool"])
+def test_frames_that_name_their_deleter(compiler, level, memory):
+    is_exact = compiler.startswith("gcc") or (memory, level) == ("named-free", "-O2")
+    check_memory(crash(build(MEMORY, compiler, level), memory), is_exact)
+
+
 @pytest.mark.matrix
 @pytest.mark.parametrize("compiler", ["gcc", "gcc-15", "clang", "clang-22"])
 @pytest.mark.parametrize("memory", ["malloc", "detached"])

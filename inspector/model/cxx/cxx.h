@@ -70,6 +70,13 @@ struct cxx_point {
     size_t variable_count;
 };
 
+// A function that each frame names to free it, as frames with allocators do.
+struct cxx_deleter {
+    int64_t loads[3]; // last first: the offsets of the words that lead from the frame to it
+    unsigned load_count;
+    unsigned frame_register;
+};
+
 // What destroying a frame does with its memory.
 struct cxx_release {
     uint64_t prefix;  // how far below the frame the block starts that it frees
@@ -80,6 +87,7 @@ struct cxx_release {
     bool is_doubtful; // it frees only at times, or by a call that has never been made
     bool is_exact;    // the block was asked for with just the size of the frame
     bool is_custom;   // the promise has its own operator delete
+    struct cxx_deleter deleter; // has no loads unless it is the one thing that may keep the frame
 };
 
 // One coroutine function. Its callers call the "ramp", which makes the frame. A point's "rank" is
@@ -142,6 +150,7 @@ struct cxx_model {
     bool has_read_stacks;
     struct map native_places; // by pc: how to find the frame of a coroutine that runs there
     struct map corrections;   // by pc: see brace.h
+    struct map deleters;      // by address and register: see release.h
     struct map ramp_hosts;    // by resume function: a place in the code that stores it
 };
 

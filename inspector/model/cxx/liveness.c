@@ -3,6 +3,7 @@
 #include "model/cxx/catalog.h"
 #include "model/cxx/elision.h"
 #include "model/cxx/frames.h"
+#include "model/cxx/release.h"
 #include "model/cxx/stacks.h"
 
 enum {
@@ -182,6 +183,8 @@ static enum verdict judge_allocated(const struct model_context *context,
         return release->is_doubtful && (owning == DEAD || !fills_block(coroutine, block))
                    ? UNDECIDED
                    : owning;
+    if (owning == ALIVE && release_deleter_frees(coroutine))
+        return ALIVE;
     enum verdict verdict =
         block.status == HEAP_UNKNOWN ? judge_outside_heap(context->target, coroutine) : UNDECIDED;
     if (verdict == DEAD || has_ended)

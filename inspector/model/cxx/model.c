@@ -29,6 +29,7 @@ static void destroy(struct model *base)
     vector_deinit(&model->prefixes);
     map_deinit(&model->native_places);
     map_deinit(&model->corrections);
+    map_deinit(&model->deleters);
     arena_deinit(&model->arena);
     free(model);
 }

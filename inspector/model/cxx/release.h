@@ -5,3 +5,6 @@
 
 // Fills in the type's `release`. Returns the size that it gives to operator delete, or 0.
 uint64_t release_read(struct cxx_type *type);
+
+// Whether the frame names a deleter that always gives it to free(), just as it is.
+bool release_deleter_frees(const struct coroutine *coroutine);

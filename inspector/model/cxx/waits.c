@@ -59,7 +59,7 @@ static void find_object(struct object object, const struct type *awaiter,
         find_object(object_at(type_target(type), 0), awaiter, &object, 0, plan);
     } else if (is_pointer(type)) {
         consider_pointer(object, awaiter, reference, plan);
-    } else if (type->kind == TYPE_STRUCT && !type->is_declaration && depth < NESTING_LIMIT &&
+    } else if (type->kind == TYPE_STRUCT && depth < NESTING_LIMIT &&
                !is_in_standard_library(type)) {
         const struct member *members;
         for (size_t i = 0, count = type_members(type, &members); i < count; i++)
