@@ -129,6 +129,8 @@ struct model_ops {
     // Both are this model's, and suspended. It sets the flags that awaiters() would.
     bool (*is_plain_link)(struct model *model, struct coroutine *child,
                           const struct coroutine *parent);
+    // After all frames are linked: warns of whatever the user has set up in vain.
+    void (*review)(struct model *model);
     // These two put strings and arrays in the arena. A task is asked of a chain's outermost frame.
     // A wait needs no description unless `describe` is set: it may be asked of a million frames.
     bool (*wait)(struct model *model, const struct coroutine *coroutine, bool describe,

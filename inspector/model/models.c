@@ -37,6 +37,13 @@ void models_markers(struct models *models, struct marker_vector *out)
             all_ops[i]->markers(models->each[i], out);
 }
 
+void models_review(struct models *models)
+{
+    for (size_t i = 0; i < MODEL_COUNT; i++)
+        if (all_ops[i]->review)
+            all_ops[i]->review(models->each[i]);
+}
+
 bool models_decode_at(struct models *models, uint64_t address, struct coroutine *out)
 {
     for (size_t i = 0; i < MODEL_COUNT; i++) {

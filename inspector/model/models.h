@@ -15,6 +15,7 @@ struct models {
 MUST_CHECK struct error *models_init(struct models *models, const struct model_context *context);
 void models_deinit(struct models *models);
 void models_forget(struct models *models);
+void models_review(struct models *models);
 
 void models_markers(struct models *models, struct marker_vector *out);
 

@@ -320,6 +320,7 @@ const struct snapshot *inspection_snapshot(struct inspection *inspection)
         scan_once(inspection);
         settle_frames(inspection);
         snapshot_init(&state->snapshot, &state->table, &state->near);
+        models_review(&inspection->models);
         state->has_snapshot = true;
     }
     return &state->snapshot;

@@ -11,6 +11,7 @@ from support.paths import FIXTURES
 from support.run import coro, coro_json, coroutines
 
 SOURCE = "links/styles.cc"
+WRAPPERS = ["links/wrappers.cc", "links/lock.cc"]
 NEWER_BUILDS = [
     pytest.param(compiler, level, flags, marks=pytest.mark.matrix)
     for compiler, level, flags in [
@@ -91,14 +92,14 @@ def test_an_object_that_is_its_own_awaiter_is_what_is_waited_on(compiler, level,
 
 @every_build
 def test_a_go_between_does_not_split_a_chain(compiler, level, flags):
-    core = crash(build("links/wrappers.cc", compiler, level, flags))
+    core = crash(build(WRAPPERS, compiler, level, flags))
     _, chain = coro_json("bt", "--all", "-c", core)["backtraces"]
     assert [frame["function"] for frame in chain["frames"]] == ["transfer", "go_between", "serve"]
 
 
 @pytest.mark.parametrize(("compiler", "level"), [("gcc", "-O2"), ("clang", "-O0")])
 def test_a_wrapped_awaiter_names_what_is_waited_on(compiler, level):
-    wait = shown("transfer", "-c", crash(build("links/wrappers.cc", compiler, level)))["waits_for"]
+    wait = shown("transfer", "-c", crash(build(WRAPPERS, compiler, level)))["waits_for"]
     assert wait["description"] == f"mutex {wait['object']} <accounts>"
 
 

@@ -87,6 +87,12 @@ def test_a_rule_that_does_not_fit_its_type_is_warned_of(tmp_path):
     assert "typo.rules:1: " in warning and "there is no member `c`" in warning
 
 
+def test_a_rule_that_fits_no_type_is_warned_of(tmp_path):
+    (tmp_path / "typo.rules").write_text("\npromise paked_link awaited-by nothing\n")
+    warning = listing(tmp_path / "typo.rules", 0).stderr
+    assert "typo.rules:2: " in warning and "`paked_link`" in warning
+
+
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
 def test_built_in_rules(compiler):
     source = "links/libraries.cc"

@@ -42,6 +42,11 @@ void links_forget(struct links *links)
     links->reactors = NULL;
 }
 
+void links_review(const struct links *links)
+{
+    rules_warn_of_unmatched(&links->rules);
+}
+
 void links_destroy(struct links *links)
 {
     links_forget(links);

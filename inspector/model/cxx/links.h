@@ -20,9 +20,10 @@ const struct link_plan *links_prepare(struct links *links, const struct cxx_type
 void links_remember(const struct link_plan *plan, struct reader *reader,
                     struct coroutine *coroutine);
 
-// The model's functions `awaiters`, `is_plain_link` and `wait`.
+// The model's functions `awaiters`, `is_plain_link`, `review` and `wait`.
 const char *links_awaiters(struct links *links, struct coroutine *coroutine,
                            struct address_vector *out);
 bool link_is_plain(struct links *links, struct coroutine *child, const struct coroutine *parent);
+void links_review(const struct links *links);
 bool links_find_wait(struct links *links, const struct coroutine *coroutine, bool describe,
                      struct arena *arena, struct wait *out);

@@ -54,6 +54,11 @@ static const char *awaiters(struct model *model, struct coroutine *coroutine,
     return links_awaiters(cxx_model_of(model)->links, coroutine, out);
 }
 
+static void review(struct model *model)
+{
+    links_review(cxx_model_of(model)->links);
+}
+
 static bool find_wait(struct model *model, const struct coroutine *coroutine, bool describe,
                       struct arena *arena, struct wait *out)
 {
@@ -113,6 +118,7 @@ const struct model_ops cxx_model = {
     .confirm = cxx_confirm,
     .awaiters = awaiters,
     .is_plain_link = is_plain_link,
+    .review = review,
     .wait = find_wait,
     .claim = cxx_claim,
     .exception = exception,

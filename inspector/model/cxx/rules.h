@@ -36,6 +36,7 @@ struct rule {
     bool is_negated;
     const char *file; // NULL if it is built in
     int line;
+    bool has_matched; // a type
 };
 
 // Start from {0}. It owns all that the rules point to.

@@ -154,9 +154,12 @@ static bool apply_matching(const struct rule_site *site, enum rule_kind kind, bo
     SCOPED(text_deinit) struct text name = {0};
     name_drop_arguments(type_spelling(type_unalias(object.type)), &name);
     bool is_applied = false;
-    vector_each (rule, site->rules)
-        if (rule->kind == kind && (rule->file != NULL) == is_users && matches(rule, name.chars))
-            is_applied |= apply(site, rule, *draft, object);
+    vector_each (rule, site->rules) {
+        if (rule->kind != kind || (rule->file != NULL) != is_users || !matches(rule, name.chars))
+            continue;
+        rule->has_matched = true;
+        is_applied |= apply(site, rule, *draft, object);
+    }
     return is_applied;
 }
 
@@ -178,6 +181,15 @@ bool rules_apply_to_promise(const struct rule_site *site, struct object promise)
     bool has_users = site->rules->count > 0 && site->rules->items[0].file;
     return (has_users && apply_to_bases(site, true, promise, &(unsigned){0})) ||
            apply_to_bases(site, false, promise, &(unsigned){0});
+}
+
+void rules_warn_of_unmatched(const struct rules *rules)
+{
+    vector_each (rule, rules)
+        if (rule->file && rule->kind == RULE_PROMISE && !rule->has_matched)
+            warning_add("%s:%d: this rule is not used: no coroutine here has the promise `%s`; "
+                        "`coro types` shows theirs",
+                        rule->file, rule->line, rule->type);
 }
 
 struct handler_search {
