@@ -1,5 +1,7 @@
 #include "unwind/untabled.h"
 
+#include <sys/syscall.h>
+
 #include "base/x86_64.h"
 #include "unwind/calls.h"
 #include "unwind/instruction.h"
@@ -40,6 +42,17 @@ static bool is_return(const struct unwind_host *host, uint64_t pc)
     return instruction_within(host, pc, 1, &next) && instruction_is(&next, ZYDIS_MNEMONIC_RET);
 }
 
+// The kernel makes a signal's handler return to such code.
+static bool ends_signal(const struct unwind_host *host, uint64_t address)
+{
+    struct instruction load, call;
+    return instruction_at(host, address, &load) && instruction_is(&load, ZYDIS_MNEMONIC_MOV) &&
+           load.operands[1].type == ZYDIS_OPERAND_TYPE_IMMEDIATE &&
+           load.operands[1].imm.value.u == SYS_rt_sigreturn &&
+           instruction_at(host, address + load.code.length, &call) &&
+           instruction_is(&call, ZYDIS_MNEMONIC_SYSCALL);
+}
+
 static void return_through(struct registers *registers, uint64_t slot, uint64_t address,
                            uint64_t kept)
 {
@@ -55,9 +68,12 @@ static bool step_from_bare_frame(const struct unwind_host *host, uint64_t pc, ui
 {
     uint64_t sp = registers_sp(registers), address;
     struct instruction call;
-    if (!host_word(host, sp, &address) || !call_before(host, address, &call))
+    if (!host_word(host, sp, &address))
         return false;
-    uint64_t target = direct_target(&call);
+    bool is_handler = ends_signal(host, address);
+    if (!is_handler && !call_before(host, address, &call))
+        return false;
+    uint64_t target = is_handler ? 0 : direct_target(&call);
     bool was_called_here = target != 0 && (target == start || pc - target < STUB_SIZE);
     if (host->is_code(host->context, pc) && pc != start && !was_called_here && !is_return(host, pc))
         return false;
@@ -76,7 +92,8 @@ bool step_without_tables(const struct unwind_host *host, uint64_t pc, bool is_in
     uint64_t frame, record[2];
     if (!is_framed || !registers_get(registers, X86_RBP, &frame) ||
         frame < registers_sp(registers) ||
-        !host->read(host->context, frame, record, sizeof(record)) || !follows_call(host, record[1]))
+        !host->read(host->context, frame, record, sizeof(record)) ||
+        !(follows_call(host, record[1]) || ends_signal(host, record[1])))
         return false;
     // Where it has put the other saved registers is not known.
     return_through(registers, frame + WORD_SIZE, record[1], 0);

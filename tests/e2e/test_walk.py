@@ -64,6 +64,13 @@ def test_call_through_a_bad_pointer(compiler, level, marks):
     assert places(rest) == marked(FAULTS, *marks, "run", "main")
 
 
+@every_build
+def test_a_signal_handler_that_jumps_through_a_null_pointer(compiler, level):
+    first, *rest = fault("chained", compiler, level)["frames"]
+    assert first["function"] is None
+    assert places(rest) == marked(FAULTS, "interrupted", "chained", "run", "main")
+
+
 @pytest.mark.parametrize("gcore", [False, True])
 def test_fault_in_the_vdso(gcore):
     frames = fault("vdso", gcore=gcore)["frames"]
