@@ -20,6 +20,7 @@
 #define SMALLEST_STEP (16 * KIB)
 #define LARGEST_STEP (128 * KIB)
 #define WORTH_A_THREAD (256 * KIB)
+#define LEFT_AT_ONCE (8 * MIB)
 
 struct inflation {
     struct cursor input;
@@ -216,6 +217,16 @@ void section_prepare(struct section *section, uint64_t end)
     if (section->ready < end)
         warning_add("%s: the compressed %s is damaged; copy the file again", section->path,
                     section->name);
+}
+
+void section_leave_behind(const struct section *section, uint64_t start, uint64_t end)
+{
+    uintptr_t base = (uintptr_t)section->bytes;
+    uintptr_t first = max_u64(align_down(base + start, LEFT_AT_ONCE), align_up(base, PAGE_BYTES));
+    uintptr_t last = align_down(base + end, LEFT_AT_ONCE);
+    // Only a file can give the bytes back. The vdso is a copy, but a small one.
+    if (!section->inflation && section->size > LEFT_AT_ONCE && first < last)
+        madvise((void *)first, last - first, MADV_DONTNEED);
 }
 
 static uint64_t read_length(struct cursor *cursor, uint8_t *offset_size)

@@ -25,6 +25,10 @@ void section_prepare(struct section *section, uint64_t end);
 // Has another thread do so, if it is worth one. Reads wait only for the bytes that they need.
 void section_prepare_ahead(struct section *section, uint64_t end);
 
+// For a pass that touches a little of everything: unmaps the part that it has left behind, which
+// stays readable. The kernel may map megabytes of the page cache for each touch.
+void section_leave_behind(const struct section *section, uint64_t start, uint64_t end);
+
 // At most `size` bytes from `offset`.
 static inline struct cursor section_read(struct section *section, uint64_t offset, uint64_t size)
 {

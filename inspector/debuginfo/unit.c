@@ -81,6 +81,9 @@ static bool list_another(struct unit_section *section)
     struct cursor body = section_table(&section->section, section->listed_end, &offset_size);
     if (body.failed || body.left == 0)
         return false;
+    if (section->starts.count > 0)
+        section_leave_behind(&section->section, *vector_last(&section->starts),
+                             section->listed_end);
     vector_push(&section->starts, section->listed_end);
     section->listed_end = body.next + body.left - section->section.bytes;
     activity_beat();

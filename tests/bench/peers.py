@@ -124,11 +124,14 @@ def compare_pauses(title, program):
         tempfile.TemporaryDirectory() as folder,
     ):
         check_chains(coro_json("bt", "--all", "-p", process.pid)["backtraces"], CHAINS)
-        ours, theirs = in_turn(
-            lambda: pause_during(process, [CORO, "bt", "--all", "-p", process.pid]),
+        backtraces = [CORO, "bt", "--all", "-p", process.pid]
+        ours, uncopied, theirs = in_turn(
+            lambda: pause_during(process, backtraces),
+            lambda: pause_during(process, [*backtraces, "--no-copy"]),
             lambda: pause_during(process, ["gcore", "-o", Path(folder) / "core", process.pid]),
         )
     report(title, ours, "gcore", theirs, 10)
+    report(f"{title}, --no-copy", uncopied, "gcore", theirs)
 
 
 def pause():
