@@ -65,3 +65,8 @@ def test_flags_that_change_how_functions_are_called(compiler, flags):
 )
 def test_programs_that_mislead(seed, compiler, level):
     assert score_everything([subject(seed, compiler, level)])[0].faults == []
+
+
+@pytest.mark.matrix
+def test_a_finished_temporary_that_is_never_read_again():
+    assert score_frames(subject(3019, "clang-22", "-O2")).faults == []

@@ -1,6 +1,8 @@
 #include "model/cxx/elision.h"
 
 #include "model/cxx/callee.h"
+#include "model/cxx/evidence.h"
+#include "model/cxx/source.h"
 #include "model/cxx/usage.h"
 
 enum {
@@ -62,6 +64,35 @@ static void add_events(const struct cxx_elision *elision, struct part *part,
     }
 }
 
+static bool is_made_in_statement(const struct usage_event_vector *events,
+                                 const struct keyword *keyword)
+{
+    vector_each (event, events) {
+        struct position made = position_of(event->where->notes[event->step].place);
+        if (event->is_written && position_compare(keyword->statement, made) <= 0 &&
+            position_compare(made, keyword->end) <= 0)
+            return true;
+    }
+    return false;
+}
+
+static void mark_temporaries(const struct body *body, const struct usage_event_vector *events,
+                             struct elided_use *uses)
+{
+    const struct cxx_type *holder = body->type;
+    const struct source *source =
+        source_open(cxx_model_of(holder->base.model), holder->declared.file);
+    SCOPED(vector_deinit) struct keyword_vector keywords = {0};
+    if (source)
+        source_keywords(source, position_of(evidence_function_place(body)), &keywords);
+    vector_each (keyword, &keywords) {
+        if (!is_made_in_statement(events, keyword))
+            continue;
+        for (size_t rank = 0; rank < holder->point_count; rank++)
+            uses[rank].is_temporary |= holder->points[rank].base.place.line == keyword->start.line;
+    }
+}
+
 static void read_uses(struct cxx_type *holder, struct cxx_elision *elision)
 {
     struct body body;
@@ -83,6 +114,7 @@ static void read_uses(struct cxx_type *holder, struct cxx_elision *elision)
             .may_be_ended = !usage_bit(&usage, usage.written, rank, PART_UNDISTURBED),
             .is_needed = usage_bit(&usage, usage.needed, rank, PART_BYTES),
         };
+    mark_temporaries(&body, &events, elision->uses);
     body_deinit(&body);
 }
 

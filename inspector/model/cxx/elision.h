@@ -7,6 +7,7 @@ struct elided_use {
     bool is_made;      // on every way to the point, and not destroyed or overwritten since
     bool is_ever_made; // anywhere in the body
     bool is_needed;    // used after resuming
+    bool is_temporary; // made in the point's own statement, so it lasts until that ends
     bool may_be_ended; // a destructor has read it since
 };
 

@@ -71,7 +71,7 @@ static enum verdict judge_in_holder(struct model *model, const struct coroutine 
     // The index of a coroutine that runs is out of date.
     if (point->kind == CXX_POINT_UNKNOWN || stacks_may_run(cxx_model_of(model), holder))
         return has_ended ? DEAD : UNDECIDED;
-    if (!use.is_made || (has_ended && !use.is_needed))
+    if (!use.is_made || (has_ended && !use.is_needed && !use.is_temporary))
         return DEAD;
     // The use may be of another object that has taken its place.
     if (has_ended && use.may_be_ended)
