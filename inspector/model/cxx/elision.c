@@ -64,33 +64,53 @@ static void add_events(const struct cxx_elision *elision, struct part *part,
     }
 }
 
-static bool is_made_in_statement(const struct usage_event_vector *events,
-                                 const struct keyword *keyword)
+// Whether an event makes the frame earlier in a keyword's statement, or in its operand.
+static bool makes_for(const struct usage_event *event, const struct keyword *keyword)
 {
-    vector_each (event, events) {
-        struct position made = position_of(event->where->notes[event->step].place);
-        if (event->is_written && position_compare(keyword->statement, made) <= 0 &&
-            position_compare(made, keyword->end) <= 0)
-            return true;
-    }
-    return false;
+    struct position made = position_of(event->where->notes[event->step].place);
+    return event->is_written && position_compare(keyword->clause, made) <= 0 &&
+           position_compare(made, keyword->end) <= 0;
 }
 
-static void mark_temporaries(const struct body *body, const struct usage_event_vector *events,
-                             struct elided_use *uses)
+// Keeps the keywords that the frame is ever made for, and gives each a part after the fixed ones:
+// whether the frame was last made for it.
+static void add_keyword_events(const struct body *body, struct keyword_vector *keywords,
+                               struct usage_event_vector *events)
 {
     const struct cxx_type *holder = body->type;
     const struct source *source =
         source_open(cxx_model_of(holder->base.model), holder->declared.file);
-    SCOPED(vector_deinit) struct keyword_vector keywords = {0};
     if (source)
-        source_keywords(source, position_of(evidence_function_place(body)), &keywords);
-    vector_each (keyword, &keywords) {
-        if (!is_made_in_statement(events, keyword))
-            continue;
-        for (size_t rank = 0; rank < holder->point_count; rank++)
-            uses[rank].is_temporary |= holder->points[rank].base.place.line == keyword->start.line;
+        source_keywords(source, position_of(evidence_function_place(body)), keywords);
+    size_t kept = 0, fixed = events->count;
+    vector_each (keyword, keywords) {
+        size_t before = events->count;
+        bool is_made = false;
+        for (size_t i = 0; i < fixed; i++) {
+            struct usage_event event = events->items[i];
+            if (event.part != PART_MADE)
+                continue;
+            event.is_written = makes_for(&event, keyword);
+            event.part = PART_COUNT + kept;
+            is_made |= event.is_written;
+            vector_push(events, event);
+        }
+        if (is_made)
+            keywords->items[kept++] = *keyword;
+        else
+            events->count = before;
     }
+    keywords->count = kept;
+}
+
+static bool is_temporary_at(const struct cxx_point *point, size_t rank, const struct usage *usage,
+                            const struct keyword_vector *keywords)
+{
+    for (size_t i = 0; i < keywords->count && !usage_is_blind(usage, rank); i++)
+        if (keywords->items[i].start.line == point->base.place.line &&
+            usage_bit(usage, usage->written, rank, PART_COUNT + i))
+            return true;
+    return false;
 }
 
 static void read_uses(struct cxx_type *holder, struct cxx_elision *elision)
@@ -103,9 +123,13 @@ static void read_uses(struct cxx_type *holder, struct cxx_elision *elision)
     bool is_ever_made = false;
     vector_each (event, &events)
         is_ever_made |= event->is_written;
-    struct usage_part parts[PART_COUNT] = {
-        {{elision->offset, elision->offset + elision->child->base.size}}};
-    struct usage usage = usage_read(&body, parts, PART_COUNT, &events);
+    SCOPED(vector_deinit) struct keyword_vector keywords = {0};
+    add_keyword_events(&body, &keywords, &events);
+    size_t part_count = PART_COUNT + keywords.count;
+    struct usage_part *parts = arena_allocate(&body.arena, part_count, sizeof(*parts));
+    parts[PART_BYTES].offsets =
+        (struct range){elision->offset, elision->offset + elision->child->base.size};
+    struct usage usage = usage_read(&body, parts, part_count, &events);
     elision->uses = arena_allocate(cxx_arena(holder), holder->point_count, sizeof(*elision->uses));
     for (size_t rank = 0; rank < holder->point_count && rank < body.rank_count; rank++)
         elision->uses[rank] = (struct elided_use){
@@ -113,8 +137,8 @@ static void read_uses(struct cxx_type *holder, struct cxx_elision *elision)
             .is_made = usage_bit(&usage, usage.written, rank, PART_MADE),
             .may_be_ended = !usage_bit(&usage, usage.written, rank, PART_UNDISTURBED),
             .is_needed = usage_bit(&usage, usage.needed, rank, PART_BYTES),
+            .is_temporary = is_temporary_at(&holder->points[rank], rank, &usage, &keywords),
         };
-    mark_temporaries(&body, &events, elision->uses);
     body_deinit(&body);
 }
 

@@ -3,6 +3,7 @@
 #include <ctype.h>
 
 enum {
+    CLAUSE_LIMIT = 256, // tokens
     NESTING_LIMIT = 256,
     TOKEN_LIMIT = 1 << 20,
     WORD = 'w',
@@ -292,6 +293,11 @@ static void add_keyword(struct parser *parser, size_t first, size_t end, bool is
     struct keyword keyword = parser->context;
     keyword.start = parser->items[first].position;
     keyword.end = (struct position){last->position.line, last->position.column + last->length};
+    size_t clause = first;
+    while (clause > 0 && first - clause < CLAUSE_LIMIT &&
+           !is_one_of(kind_at(parser, clause - 1), ";{}"))
+        clause--;
+    keyword.clause = parser->items[clause].position;
     keyword.is_macro = is_macro;
     keyword.is_yield = is_word(parser, first, "co_yield");
     keyword.is_doubtful |= parser->items[first].is_conditional;

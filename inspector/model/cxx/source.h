@@ -21,7 +21,8 @@ static inline struct position position_of(struct source_place place)
 // A keyword or else a macro, which may hide any number of them.
 struct keyword {
     struct position start, end; // up to the end of its operand
-    struct position statement;  // where the statement around it starts
+    struct position statement;  // where the statement around it starts, at the earliest
+    struct position clause;     // and at the latest: just past the last semicolon or brace
     struct position macro;      // the macro in whose arguments it stands, if any
     bool is_macro, is_yield;
     bool is_doubtful; // under #if or if constexpr, so perhaps not compiled
