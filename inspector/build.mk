@@ -10,7 +10,7 @@ CORO_LIBS = -Wl,--as-needed $(DWARF_LIBS) -lunwind-x86_64 -lelf -lisal -lzstd -l
 	-liberty -ljansson -lm
 
 ENGINE_SOURCES := $(sort $(filter-out inspector/cli/main.c, \
-	$(wildcard unwind/*.c inspector/*/*.c inspector/*/*/*.c)))
+	$(wildcard unwind/*.c inspector/*/*.c inspector/*/*/*.c inspector/*/*/*/*.c)))
 ENGINE_OBJECTS := $(ENGINE_SOURCES:%.c=$(BUILD)/obj/%.o)
 ENGINE := $(BUILD)/obj/engine.a
 CORO := $(BUILD)/bin/coro
@@ -52,6 +52,7 @@ install-coro: coro
 		"$(DESTDIR)$(PREFIX)/share/bash-completion/completions/coro"
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/coroscope" README.md CHANGELOG.md
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/coroscope/docs" docs/*.md
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/coroscope/docs/internals" docs/internals/*.md
 	for file in $(GDB_SOURCES); do \
 		install -D -m 644 $$file "$(DESTDIR)$(PREFIX)/share/coroscope/$$file" || exit; done
 	$(COMPILE_PYTHON) -d "$(PREFIX)/share/coroscope/gdb" "$(DESTDIR)$(PREFIX)/share/coroscope/gdb"

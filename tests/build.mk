@@ -11,7 +11,7 @@ UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/te
 UNIT_SUPPORT := $(filter-out tests/unit/test_%.c,$(wildcard tests/unit/*.c))
 UNIT_OBJECTS := $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard tests/unit/*.c))
 
-.PHONY: test test-all test-unit test-programs lint
+.PHONY: test test-all test-unit unit-programs test-programs lint
 
 $(UNIT_OBJECTS): $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)
@@ -26,6 +26,8 @@ $(BUILD)/unit/test_heap: | $(BUILD)/unit/test_heap-churn
 $(BUILD)/unit/test_heap-churn: tests/fixtures/heap/churn.c
 	@mkdir -p $(@D)
 	$(CC) -O1 -pthread $< -o $@
+
+unit-programs: $(UNIT_TESTS)
 
 test-unit: $(UNIT_TESTS)
 	@for test in $^; do $$test || exit; done

@@ -4,33 +4,52 @@ import re
 import sys
 from pathlib import Path
 
-LAYERS = [
-    "base",
-    "unwind",
-    "target",
-    "heap",
-    "debuginfo",
-    "value",
-    "model",
-    "trace",
-    "snapshot",
-    "analysis",
-    "report",
-    "command",
-    "engine",
-    "cli",
-]
+# A folder's parts, in order. A part may include the parts before it, and the headers that lie
+# directly in its folder. Files that lie directly in a folder may include all its parts.
+ORDER = {
+    "": """
+        base unwind target heap debuginfo code value model trace snapshot analysis report command
+        engine cli
+    """,
+    "target": "modules core process debugger",
+    "debuginfo": "files symbols dwarf types scopes locations",
+    "model": "corolib cxx fiber",
+    "model/cxx": "body points links variables liveness running",
+    "analysis": "threads waits memory summary doctor",
+}
+# No file outside a part of these folders may include its headers.
+PRIVATE_PARTS = {"model"}
 SOLE_USERS = {"libdwarf": "debuginfo", "dwarf.h": "debuginfo", "libunwind": "unwind"}
 
 
+def folders(path):
+    return Path(str(path).removeprefix("inspector/")).parts[:-1]
+
+
+def order_fault(source, header):
+    """Why a file in the folders `source` may not include one in `header`, or None."""
+    for depth, used in enumerate(header):
+        parent = "/".join(header[:depth])
+        own = source[depth] if source[:depth] == header[:depth] and depth < len(source) else None
+        parts = ORDER.get(parent, "").split()
+        if parent in PRIVATE_PARTS and own != used:
+            return f"it is private to {parent}/{used}"
+        if own in parts and used in parts and parts.index(used) > parts.index(own):
+            return f"{used} comes after {own}"
+    return None
+
+
 def faults(path):
-    layer = path.parts[1] if path.parts[0] == "inspector" else path.parts[0]
+    source = folders(path)
+    for depth, part in enumerate(source):
+        parent = "/".join(source[:depth])
+        if parent in ORDER and part not in ORDER[parent].split():
+            yield f"{path}: {part} has no place in the order of {Path(__file__).name}"
     for header in re.findall(r'^#\s*include [<"](.*)[">]', path.read_text(), re.MULTILINE):
-        used = header.split("/")[0]
-        if used in LAYERS and LAYERS.index(used) > LAYERS.index(layer):
-            yield f"{path}: {layer} may not include {header}"
+        if fault := order_fault(source, folders(header)):
+            yield f"{path}: may not include {header}: {fault}"
         for library, user in SOLE_USERS.items():
-            if header.startswith(library) and layer != user:
+            if header.startswith(library) and source[0] != user:
                 yield f"{path}: only {user} may include {header}"
 
 

@@ -1,4 +1,4 @@
-"""The engine's process, and the pipes to it. inspector/target/debugger_channel.h has the format."""
+"""The engine's process, and the pipes to it. inspector/target/debugger/channel.h has the format."""
 
 from __future__ import annotations
 

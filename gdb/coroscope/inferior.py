@@ -1,6 +1,6 @@
 """What GDB is debugging, and the answers to the engine's questions about it.
 
-inspector/target/debugger.c asks them.
+inspector/target/debugger/debugger.c asks them.
 """
 
 from __future__ import annotations

@@ -1,7 +1,7 @@
 #include <errno.h>
 
-#include "analysis/groups.h"
-#include "analysis/groups_of_threads.h"
+#include "analysis/summary/groups.h"
+#include "analysis/summary/groups_of_threads.h"
 #include "command/options.h"
 #include "report/trace_report.h"
 

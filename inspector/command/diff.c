@@ -1,4 +1,4 @@
-#include "analysis/saved_list.h"
+#include "analysis/summary/saved_list.h"
 #include "base/warning.h"
 #include "command/top_option.h"
 #include "report/diff_report.h"

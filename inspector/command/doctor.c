@@ -1,4 +1,4 @@
-#include "analysis/doctor.h"
+#include "analysis/doctor/doctor.h"
 #include "command/command.h"
 #include "report/doctor_report.h"
 

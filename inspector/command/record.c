@@ -5,7 +5,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "analysis/census.h"
+#include "analysis/summary/census.h"
 #include "base/progress.h"
 #include "base/warning.h"
 #include "command/command.h"

@@ -1,4 +1,4 @@
-#include "analysis/doctor.h"
+#include "analysis/doctor/doctor.h"
 #include "command/verb.h"
 #include "report/json.h"
 #include "report/page.h"

@@ -1,16 +1,16 @@
 #include "debuginfo/debuginfo.h"
 
 #include "base/warning.h"
-#include "debuginfo/download.h"
-#include "debuginfo/finder.h"
-#include "debuginfo/lines.h"
-#include "debuginfo/outline.h"
-#include "debuginfo/scope_node.h"
-#include "debuginfo/search.h"
-#include "debuginfo/split.h"
-#include "debuginfo/symbols.h"
-#include "debuginfo/type_index.h"
-#include "debuginfo/type_node.h"
+#include "debuginfo/dwarf/lines.h"
+#include "debuginfo/dwarf/outline.h"
+#include "debuginfo/dwarf/split.h"
+#include "debuginfo/dwarf/unit_finder.h"
+#include "debuginfo/files/download.h"
+#include "debuginfo/files/search.h"
+#include "debuginfo/scopes/scope_node.h"
+#include "debuginfo/symbols/symbols.h"
+#include "debuginfo/types/index.h"
+#include "debuginfo/types/type_node.h"
 
 struct frame_list {
     VECTOR_OF(struct source_frame);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "debuginfo/debuginfo.h"
-#include "debuginfo/file.h"
+#include "debuginfo/files/file.h"
 #include "debuginfo/spans.h"
 
 struct debuginfo {

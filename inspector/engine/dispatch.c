@@ -1,6 +1,6 @@
 #include "engine/dispatch.h"
 
-#include "model/cxx/machine.h"
+#include "code/machine.h"
 
 enum {
     PATH_LIMIT = 8192

@@ -1,7 +1,7 @@
 // The way that a resume function takes for one suspend point, found without running it.
 #pragma once
 
-#include "model/cxx/instruction.h"
+#include "code/instruction.h"
 #include "model/model.h"
 
 // False where the model cannot tell.

@@ -10,7 +10,7 @@
 #include "command/command.h"
 #include "engine/engine.h"
 #include "engine/queries.h"
-#include "target/debugger.h"
+#include "target/debugger/debugger.h"
 
 struct server {
     struct channel channel;

@@ -5,6 +5,7 @@
 
 #include "heap/heap.h"
 #include "model/coroutine.h"
+#include "model/explanation.h"
 #include "value/value.h"
 
 // The way for a model to ask after other frames, of any model, with or without a scan.
@@ -162,6 +163,16 @@ struct model_ops {
     // Arrays are put in the arena.
     void (*layout)(struct model *model, const struct coroutine_type *type, struct arena *arena,
                    struct coroutine_layout *out);
+
+    // Reasons, for `coro explain`.
+
+    // Why the frame counts as alive, where its line came from, why each link stands or was
+    // dropped, and why a variable is missing or in doubt. `running` is as for variables().
+    void (*explain)(struct model *model, const struct coroutine *coroutine,
+                    const struct native_frame *running, struct explanation *out);
+    // Why decode_at() or confirm() refuses an address. Adds nothing if the bytes there are not
+    // like its frames at all.
+    void (*explain_absence)(struct model *model, uint64_t address, struct explanation *out);
 
     // Running under a debugger.
 

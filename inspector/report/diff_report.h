@@ -1,7 +1,7 @@
 // A comparison as text and as JSON.
 #pragma once
 
-#include "analysis/diff.h"
+#include "analysis/summary/diff.h"
 #include "report/json.h"
 
 // Each table has `limit` rows at most.

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "analysis/source_lines.h"
+#include "analysis/doctor/source_lines.h"
 #include "report/site_report.h"
 
 enum {

@@ -1,7 +1,7 @@
 // A diagnosis as text and as JSON. Neither needs the target to be paused.
 #pragma once
 
-#include "analysis/findings.h"
+#include "analysis/doctor/findings.h"
 #include "report/json.h"
 
 enum {

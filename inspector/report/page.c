@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "analysis/source_lines.h"
+#include "analysis/doctor/source_lines.h"
 #include "base/warning.h"
 #include "report/coroutine_report.h"
 #include "report/doctor_report.h"

@@ -1,8 +1,8 @@
 // The incident page: one HTML file that needs nothing else.
 #pragma once
 
-#include "analysis/findings.h"
-#include "analysis/profile.h"
+#include "analysis/doctor/findings.h"
+#include "analysis/summary/profile.h"
 #include "report/output.h"
 
 struct page {

@@ -1,7 +1,7 @@
 // A profile as folded stacks, which flame graph tools and speedscope read, and as JSON.
 #pragma once
 
-#include "analysis/profile.h"
+#include "analysis/summary/profile.h"
 #include "report/json.h"
 
 // "checkout [await_price]", or what stands for frames that were left out. Not yet escaped.

@@ -1,7 +1,7 @@
 // Statistics as text and as JSON. Neither needs the target to be paused.
 #pragma once
 
-#include "analysis/stats.h"
+#include "analysis/summary/stats.h"
 #include "report/json.h"
 
 // Shows `limit` functions at most.

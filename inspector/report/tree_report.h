@@ -1,7 +1,7 @@
 // The tree as text, JSON and Graphviz's DOT. None needs the target to be paused.
 #pragma once
 
-#include "analysis/tree.h"
+#include "analysis/summary/tree.h"
 #include "report/json.h"
 
 void print_tree(struct output *output, struct inspection *inspection, const struct tree *tree);

@@ -3,7 +3,7 @@
 #include "base/map.h"
 #include "base/progress.h"
 #include "base/warning.h"
-#include "model/cxx/exception.h"
+#include "model/cxx/running/exception.h"
 #include "snapshot/candidates.h"
 #include "snapshot/graph.h"
 #include "snapshot/holders.h"

@@ -3,7 +3,7 @@
 
 #include "base/activity.h"
 #include "target/backend.h"
-#include "target/module_file.h"
+#include "target/modules/module_file.h"
 
 // Away from 0, so that a null pointer leads nowhere.
 #define LOAD_ADDRESS UINT64_C(0x555555554000)

@@ -3,7 +3,7 @@
 
 #include "base/cursor.h"
 #include "target/backend.h"
-#include "target/module_file.h"
+#include "target/modules/module_file.h"
 
 struct target *target_create(enum target_kind kind, const struct target_options *options,
                              const struct target_backend *backend, void *state)

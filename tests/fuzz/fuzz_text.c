@@ -1,10 +1,10 @@
 // Every text that coro parses: rules, saved JSON and the files of /proc.
-#include "analysis/saved_list.h"
+#include "analysis/summary/saved_list.h"
 #include "base/warning.h"
 #include "fuzz.h"
-#include "model/cxx/rules.h"
+#include "model/cxx/links/rules.h"
 #include "report/diff_report.h"
-#include "target/procfs.h"
+#include "target/process/procfs.h"
 
 static void parse_as_rules(const uint8_t *data, size_t size)
 {

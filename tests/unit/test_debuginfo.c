@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "debuginfo/machine.h"
+#include "debuginfo/locations/expression.h"
 #include "unit.h"
 
 static struct target *target;

@@ -6,7 +6,7 @@
 
 #include <cmocka.h>
 
-#include "model/cxx/links_names.h"
+#include "model/cxx/links/name_hints.h"
 
 static void check(const char *name, const char *expected)
 {

@@ -1,5 +1,5 @@
 // The scan's search, the await graph and the groups, on frames of a made-up model.
-#include "analysis/groups.h"
+#include "analysis/summary/groups.h"
 #include "model/model.h"
 #include "snapshot/graph.h"
 #include "snapshot/word_search.h"

@@ -2,7 +2,7 @@
 #include <stdio.h>
 
 #include "base/alloc.h"
-#include "target/spare_memory.h"
+#include "target/process/spare_memory.h"
 #include "unit.h"
 
 // The script runs in a folder whose machine has 8 MiB available. `put FILE TEXT` writes a file.

@@ -15,8 +15,8 @@
 #include "base/warning.h"
 #include "target/backend.h"
 #include "target/file.h"
-#include "target/refusal.h"
-#include "target/touched.h"
+#include "target/process/refusal.h"
+#include "target/process/touched.h"
 #include "unit.h"
 
 // Shared with the child.

@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "base/activity.h"
-#include "model/cxx/instruction.h"
+#include "code/instruction.h"
 
 enum {
     CODE_BLOCK = 256 * KIB,

@@ -1,10 +1,10 @@
 #include "model/cxx/catalog.h"
-#include "model/cxx/claim.h"
-#include "model/cxx/exception.h"
-#include "model/cxx/frames.h"
-#include "model/cxx/links.h"
-#include "model/cxx/stacks.h"
-#include "model/cxx/variables.h"
+#include "model/cxx/links/links.h"
+#include "model/cxx/liveness/frames.h"
+#include "model/cxx/liveness/stack_words.h"
+#include "model/cxx/running/claim.h"
+#include "model/cxx/running/exception.h"
+#include "model/cxx/variables/variables.h"
 
 extern const struct model_ops cxx_model;
 

@@ -1,8 +1,8 @@
 // Prepares a type: its name, its layout and its suspend points.
-#include "model/cxx/callee.h"
-#include "model/cxx/evidence.h"
-#include "model/cxx/links.h"
-#include "model/cxx/release.h"
+#include "code/callee.h"
+#include "model/cxx/links/links.h"
+#include "model/cxx/liveness/release.h"
+#include "model/cxx/points/evidence.h"
 
 enum {
     FOLDED_LIMIT = 8

@@ -1,9 +1,0 @@
-// Runs every check on a paused target.
-#pragma once
-
-#include "analysis/findings.h"
-
-// Without `with_values`, no text from the target's memory, such as a task's name, is quoted.
-// A live process may be resumed and paused again. Deinitialise the diagnosis even if this fails.
-MUST_CHECK struct error *diagnose(struct inspection *inspection, const char *const *rule_files,
-                                  bool with_values, struct diagnosis *out);

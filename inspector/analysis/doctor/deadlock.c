@@ -1,0 +1,362 @@
+// Cycles of coroutines and threads that wait for each other. In the graph a coroutine's node is its
+// index, and the threads' nodes follow.
+#include <inttypes.h>
+
+#include "analysis/doctor/checks.h"
+#include "analysis/doctor/wait_graph.h"
+
+enum {
+    SEPARATE_CYCLES = 10, // of one shape; the rest are counted with the last
+    CITED_STEP_LIMIT = 24,
+    NAMED_PARTY_LIMIT = 4,
+};
+
+struct search {
+    struct examination *examination;
+    const struct snapshot *snapshot;
+    struct wait_graph graph;
+    struct wait_cycles cycles;
+    struct wait_reader reader;
+    struct map shapes_seen;
+};
+
+static const struct thread *thread_at(const struct search *search, uint32_t node)
+{
+    uint32_t count = search->snapshot->count;
+    return node < count ? NULL
+                        : &search->examination->inspection->target->threads.items[node - count];
+}
+
+static uint32_t node_of_thread(const struct search *search, const struct thread *thread)
+{
+    return search->snapshot->count +
+           (uint32_t)(thread - search->examination->inspection->target->threads.items);
+}
+
+static const struct thread_wait *thread_wait_at(const struct search *search, uint32_t node)
+{
+    return &search->examination->thread_waits[node - search->snapshot->count];
+}
+
+static void add_edge(struct search *search, uint32_t from, uint32_t to)
+{
+    vector_push(&search->graph.edges, (struct edge){from, to});
+}
+
+static void add_threads(struct search *search)
+{
+    struct inspection *inspection = search->examination->inspection;
+    for (uint32_t node = search->snapshot->count; node < search->graph.node_count; node++) {
+        const struct thread_wait *wait = thread_wait_at(search, node);
+        if (wait->has_timeout)
+            continue;
+        if (wait->owner)
+            add_edge(search, node, node_of_thread(search, wait->owner));
+        else if (wait->ended_owner) // as for a coroutine: see leaf_waits.h
+            add_edge(search, node, node);
+    }
+    const struct running_coroutine *running;
+    for (size_t i = tracer_running(inspection->tracer, &running); i-- > 0;) {
+        uint32_t index = snapshot_find(search->snapshot, running[i].coroutine->address);
+        if (index != NO_COROUTINE && running[i].trace->thread)
+            add_edge(search, index, node_of_thread(search, running[i].trace->thread));
+    }
+}
+
+static void add_await(struct search *search, uint32_t parent, uint32_t child, bool *has_child)
+{
+    const struct coroutine *awaiting = &search->snapshot->coroutines[parent];
+    if (awaiting->state != COROUTINE_SUSPENDED)
+        return;
+    add_edge(search, parent, child);
+    search->graph.needs_only_one[parent] |= has_child[parent];
+    has_child[parent] = true;
+}
+
+static void add_awaits(struct search *search)
+{
+    const struct snapshot *snapshot = search->snapshot;
+    SCOPED_FREE bool *has_child = must_allocate(snapshot->count, sizeof(bool));
+    SCOPED(vector_deinit) struct address_vector awaiters = {0};
+    for (uint32_t i = 0; i < snapshot->count; i++) {
+        enum coroutine_state state = snapshot->coroutines[i].state;
+        if (state == COROUTINE_FINISHED)
+            continue;
+        if (!(snapshot->marks[i] & SNAPSHOT_MORE_PARENTS)) {
+            if (snapshot->parents[i] != NO_COROUTINE)
+                add_await(search, snapshot->parents[i], i, has_child);
+            continue;
+        }
+        awaiters.count = 0;
+        snapshot_awaiters(snapshot, i, &awaiters);
+        vector_each (address, &awaiters)
+            add_await(search, snapshot_find(snapshot, *address), i, has_child);
+    }
+    // Of several children any one may be enough, unless the model knows that all are needed.
+    for (uint32_t i = 0; i < snapshot->count; i++) {
+        struct wait wait;
+        if (has_child[i] && search->graph.needs_only_one[i] &&
+            wait_reader_read(&search->reader, &snapshot->coroutines[i], &wait))
+            search->graph.needs_only_one[i] = wait.kind != WAIT_JOIN;
+    }
+}
+
+// False if no cycle is possible, since the snapshot's chains alone have none.
+static bool build_graph(struct search *search)
+{
+    const struct snapshot *snapshot = search->snapshot;
+    const struct leaf_waits *leaves = &search->examination->leaves;
+    bool has_other_awaiters = false;
+    for (uint32_t i = 0; i < snapshot->count; i++) {
+
+        has_other_awaiters |= snapshot->marks[i] & SNAPSHOT_MORE_PARENTS;
+        if (leaves->traits[i] & LEAF_NEEDS_ONLY_ONE)
+            search->graph.needs_only_one[i] = true;
+    }
+    vector_each (edge, &leaves->dependencies)
+        add_edge(search, edge->from, edge->to);
+    add_threads(search);
+    if (search->graph.edges.count == 0 && !has_other_awaiters)
+        return false;
+    add_awaits(search);
+    return true;
+}
+
+// Why a cycle may be none after all, or NULL.
+static const char *doubt_about(struct search *search, const struct node_vector *cycle)
+{
+    vector_each (node, cycle) {
+        if (thread_at(search, *node))
+            continue;
+        const struct coroutine *coroutine = &search->snapshot->coroutines[*node];
+        struct wait wait;
+        if (coroutine->flags & (COROUTINE_STATE_INFERRED | COROUTINE_LINKS_INFERRED) &&
+            coroutine->state != COROUTINE_RUNNING)
+            return "rests on an inferred link";
+        if (coroutine->state == COROUTINE_SUSPENDED &&
+            !(search->examination->leaves.traits[*node] & LEAF_DEPENDS) &&
+            wait_reader_read(&search->reader, coroutine, &wait) && wait.has_timeout)
+            return "will end when a timeout passes";
+    }
+    return NULL;
+}
+
+static uint64_t shape_of(const struct search *search, const struct node_vector *cycle)
+{
+    // A sum does not depend on where the cycle starts.
+    uint64_t shape = 0;
+    vector_each (node, cycle)
+        shape += hash_mix(
+            1, thread_at(search, *node) ? 0 : (uintptr_t)search->snapshot->coroutines[*node].point);
+    return shape;
+}
+
+// Whether a node waits on something other than the frame that it has called.
+static bool ends_chain(const struct search *search, uint32_t node)
+{
+    uint32_t next = search->cycles.next[node];
+    if (thread_at(search, node) || thread_at(search, next))
+        return thread_at(search, node) != NULL;
+    return search->snapshot->parents[next] != node;
+}
+
+static const char *coroutine_remark(struct search *search, uint32_t node)
+{
+    struct examination *examination = search->examination;
+    uint32_t next = search->cycles.next[node];
+    if (thread_at(search, next))
+        return arena_format(examination->arena, "runs on thread %d", thread_at(search, next)->id);
+    const struct coroutine *blocker = &search->snapshot->coroutines[next];
+    const char *name = short_name(examination, blocker->point->type->function);
+    struct wait wait = {0};
+    coroutine_wait(&search->snapshot->coroutines[node], true, examination->arena, &wait);
+    if (wait.kind != WAIT_MUTEX && wait.kind != WAIT_JOIN && wait.kind != WAIT_FIRST)
+        return arena_format(examination->arena, "awaits %s", name);
+    if (examination->with_values && wait.description)
+        return arena_format(examination->arena, "waits for %s", wait.description);
+    if (wait.kind == WAIT_MUTEX)
+        return arena_format(examination->arena, "waits for %s, held by %s",
+                            name_object(examination, "mutex", wait.object),
+                            wait.is_abandoned ? "a task that has ended" : name);
+    return arena_format(examination->arena, "waits for %s to end", name);
+}
+
+static void cite_step(struct search *search, struct finding *finding, uint32_t node)
+{
+    struct examination *examination = search->examination;
+    const struct thread *thread = thread_at(search, node);
+    if (thread) {
+        const struct thread_wait *wait = thread_wait_at(search, node);
+        cite_thread(examination, finding, thread, describe_thread_wait(examination, wait));
+        if (wait->kind == THREAD_LOCKS)
+            cite_suspended_holder(examination, finding, wait->object);
+        return;
+    }
+    const struct coroutine *coroutine = &search->snapshot->coroutines[node];
+    const char *task = name_task(examination, coroutine), *remark = coroutine_remark(search, node);
+    cite_coroutine(examination, finding, coroutine,
+                   task ? arena_format(examination->arena, "%s %s", task, remark) : remark);
+}
+
+// A thread, with the coroutine that it runs; or a chain, by its task and where it waits.
+static const char *name_party(struct search *search, uint32_t node)
+{
+    struct examination *examination = search->examination;
+    const struct thread *thread = thread_at(search, node);
+    if (thread) {
+        const struct coroutine *running =
+            coroutine_being_run(trace_thread(examination->inspection->tracer, thread));
+        return running ? arena_format(examination->arena, "thread %d in %s", thread->id,
+                                      name_and_place(examination, running))
+                       : arena_format(examination->arena, "thread %d", thread->id);
+    }
+    const struct snapshot *snapshot = search->snapshot;
+    const char *place = name_and_place(examination, &snapshot->coroutines[node]);
+    while (snapshot->parents[node] != NO_COROUTINE)
+        node = snapshot->parents[node];
+    const char *task = name_task(examination, &snapshot->coroutines[node]);
+    return task ? arena_format(examination->arena, "%s in %s", task, place) : place;
+}
+
+// The mutex that a node waits for in vain, since its holder has ended; or 0.
+static uint64_t abandoned_mutex(struct search *search, uint32_t node)
+{
+    if (thread_at(search, node))
+        return thread_wait_at(search, node)->ended_owner ? thread_wait_at(search, node)->object : 0;
+    struct wait wait;
+    return search->cycles.next[node] == node &&
+                   wait_reader_read(&search->reader, &search->snapshot->coroutines[node], &wait) &&
+                   wait.is_abandoned
+               ? wait.object
+               : 0;
+}
+
+static const char *summarise(struct search *search, const struct node_vector *cycle,
+                             uint64_t stuck_behind)
+{
+    SCOPED(vector_deinit) struct node_vector parties = {0};
+    vector_each (node, cycle)
+        if (ends_chain(search, *node))
+            vector_push(&parties, *node);
+    // One chain that awaits itself has no natural parties but its frames.
+    bool is_one_chain = parties.count == 1 && !thread_at(search, parties.items[0]) &&
+                        search->snapshot->marks[cycle->items[0]] & SNAPSHOT_BROKEN;
+    const struct node_vector *named = is_one_chain || parties.count == 0 ? cycle : &parties;
+
+    SCOPED(text_deinit) struct text message = {0};
+    size_t shown = min_u64(named->count, NAMED_PARTY_LIMIT);
+    for (size_t i = 0; i < shown; i++)
+        text_format(&message, "%s%s", i == 0 ? "" : (i + 1 == named->count ? " and " : ", "),
+                    name_party(search, named->items[i]));
+    if (shown < named->count)
+        text_format(&message, " and %zu more", named->count - shown);
+    if (named->count > 1)
+        text_append(&message, named->count == 2 ? " wait for each other" : " wait in a cycle");
+    else if (abandoned_mutex(search, named->items[0]))
+        text_append(&message, " waits for a mutex whose holder has ended");
+    else if (!thread_at(search, named->items[0]))
+        text_append(&message, " waits for itself");
+    else
+        text_append(&message, " waits for a lock that the same thread holds");
+    if (stuck_behind > 0)
+        text_format(&message, "; %" PRIu64 " more %s stuck behind", stuck_behind,
+                    stuck_behind == 1 ? "chain or thread is" : "chains or threads are");
+    return arena_string(search->examination->arena, text_string(&message));
+}
+
+// A thread in a cycle takes the coroutines that it runs with it.
+static void add_running(struct search *search, struct finding *finding, const struct thread *thread,
+                        bool is_cited)
+{
+    struct examination *examination = search->examination;
+    map_add(&examination->deadlocked_threads, (uint64_t)thread->id);
+    const struct coroutine *running =
+        coroutine_being_run(trace_thread(examination->inspection->tracer, thread));
+    if (running && running->address)
+        vector_push(&finding->coroutines, running->address);
+    if (running && is_cited)
+        cite_coroutine(examination, finding, running,
+                       arena_format(examination->arena, "runs on thread %d", thread->id));
+}
+
+static void report(struct search *search, const struct node_vector *cycle, uint64_t stuck_behind)
+{
+    uint64_t shape = shape_of(search, cycle);
+    uint64_t rank = min_u64(++map_insert(&search->shapes_seen, shape)->number, SEPARATE_CYCLES);
+    uint64_t mutex = abandoned_mutex(search, cycle->items[0]);
+    struct finding *finding =
+        count_case(search->examination, FINDING_DEADLOCK, mutex ? mutex : shape + rank);
+    for (size_t i = 0; i < cycle->count; i++) {
+        uint32_t node = cycle->items[i];
+        const struct thread *thread = thread_at(search, node);
+        bool is_cited = finding->count == 1 && i < CITED_STEP_LIMIT;
+        if (thread)
+            add_running(search, finding, thread, is_cited);
+        else
+            vector_push(&finding->coroutines, search->snapshot->coroutines[node].address);
+        if (is_cited)
+            cite_step(search, finding, node);
+    }
+    if (finding->count > 1)
+        return;
+    if (cycle->count > CITED_STEP_LIMIT)
+        vector_push(&finding->evidence,
+                    (struct evidence){.remark = arena_format(search->examination->arena,
+                                                             "... and so on, for %zu more steps",
+                                                             cycle->count - CITED_STEP_LIMIT)});
+    finding->message = summarise(search, cycle, stuck_behind);
+}
+
+// Starts with the outermost frame of a chain, so that each party's steps stand together.
+static void list_cycle(const struct search *search, uint32_t start, struct node_vector *out)
+{
+    const uint32_t *next = search->cycles.next;
+    uint32_t last = start;
+    while (!ends_chain(search, last) && next[last] != start)
+        last = next[last];
+    out->count = 0;
+    uint32_t at = last;
+    do {
+        at = next[at];
+        vector_push(out, at);
+    } while (at != last);
+}
+
+static void report_cycles(struct search *search)
+{
+    const struct wait_cycles *cycles = &search->cycles;
+    SCOPED_FREE uint64_t *stuck = must_allocate(cycles->starts.count, sizeof(*stuck));
+    for (uint32_t node = 0; node < search->graph.node_count; node++)
+        if (cycles->next[node] != NO_NODE && ends_chain(search, node))
+            stuck[cycles->cycle_of[node]]++;
+
+    SCOPED(vector_deinit) struct node_vector cycle = {0};
+    SCOPED(map_deinit) struct map doubted = {0};
+    for (size_t i = 0; i < cycles->starts.count; i++) {
+        list_cycle(search, cycles->starts.items[i], &cycle);
+        vector_each (node, &cycle)
+            stuck[i] -= ends_chain(search, *node);
+        const char *doubt = doubt_about(search, &cycle);
+        if (!doubt)
+            report(search, &cycle, stuck[i]);
+        else if (map_add(&doubted, shape_of(search, &cycle)))
+            diagnosis_add_caveat(search->examination->diagnosis, FINDING_DEADLOCK,
+                                 "a cycle through %s %s", name_party(search, cycle.items[0]),
+                                 doubt);
+    }
+}
+
+void check_deadlock(struct examination *examination)
+{
+    struct search search = {.examination = examination, .snapshot = examination->snapshot};
+    wait_graph_init(&search.graph, examination->snapshot->count +
+                                       (uint32_t)examination->inspection->target->threads.count);
+    if (build_graph(&search)) {
+        wait_cycles_init(&search.cycles, &search.graph);
+        report_cycles(&search);
+        wait_cycles_deinit(&search.cycles);
+    }
+    wait_graph_deinit(&search.graph);
+    wait_reader_deinit(&search.reader);
+    map_deinit(&search.shapes_seen);
+}

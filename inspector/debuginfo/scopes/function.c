@@ -1,0 +1,54 @@
+#include "debuginfo/dwarf/lines.h"
+#include "debuginfo/dwarf/names.h"
+#include "debuginfo/dwarf/outline.h"
+#include "debuginfo/dwarf/stepper.h"
+#include "debuginfo/scopes/scope_node.h"
+#include "debuginfo/types/type_node.h"
+
+static const char *producer_of(struct unit *unit)
+{
+    struct attribute producer = {.name = DW_AT_producer};
+    skim_entry(unit_root(unit), &producer, 1);
+    return attribute_string(&producer);
+}
+
+// The linkage name has the scopes that DWARF lacks with little debug info (-g1), and where Clang
+// leaves no name on the function around a lambda.
+static const char *qualified_name(struct entry entry, const struct function_info *info,
+                                  bool is_nested)
+{
+    const char *name = info->name ? entry_qualified_name(entry) : NULL,
+               *linkage = info->linkage_name;
+    bool has_scopes = linkage && (starts_with(linkage, "_ZN") || starts_with(linkage, "_ZZ"));
+    bool is_local = linkage && starts_with(linkage, "_ZZ");
+    if (linkage && (!name || (has_scopes && !is_nested) || (is_local && name[0] == '{')))
+        return debuginfo_source_name(unit_image(entry.unit)->debuginfo, linkage);
+    return name;
+}
+
+const struct function_info *scope_function_info(const struct scope *scope)
+{
+    struct scope_node *node = node_of_scope(scope_function(scope));
+    if (node->function)
+        return node->function;
+    struct image *image = unit_image(node->entry.unit);
+    struct die die;
+    die_read_merged(node->entry, &die);
+    struct entry parent =
+        unit_is_c(die.origin.unit) ? (struct entry){0} : outline_parent(die.origin);
+    bool is_method = parent.unit && tag_is_record(skim_entry(parent, NULL, 0));
+
+    struct function_info *info = ARENA_NEW(image->arena, struct function_info);
+    *info = (struct function_info){
+        .name = die_string(&die, DW_AT_name),
+        .linkage_name = die_linkage_name(&die),
+        .declared = die_declared_place(&die),
+        .owner = is_method ? type_at(parent) : NULL,
+        .producer = producer_of(node->entry.unit),
+        .module = image->module,
+        .entry = node->scope.entry,
+        .is_artificial = die_number(&die, DW_AT_artificial),
+    };
+    info->qualified_name = qualified_name(die.origin, info, parent.unit != NULL);
+    return node->function = info;
+}

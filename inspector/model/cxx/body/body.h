@@ -1,0 +1,112 @@
+// A coroutine's code, for as long as it takes to learn the plain data of cxx.h from it.
+#pragma once
+
+#include "code/flow.h"
+#include "model/cxx/cxx.h"
+
+enum {
+    SCOPE_DEPTH_LIMIT = 64
+};
+
+// The call that an instruction belongs to.
+enum call_kind {
+    CALL_OTHER,
+    CALL_YIELD, // yield_value
+    CALL_READY,
+    CALL_SUSPEND,
+    CALL_RESUME,
+};
+
+enum call_kind call_kind_of(const char *function_name); // accepts NULL
+
+enum call_kind call_kind_in(const struct scope *scope);
+enum call_kind call_kind_at(const struct flow *flow, uint32_t step);
+
+// Newer Clangs call await_suspend from a wrapper, which has no symbol.
+bool is_suspend_wrapper(const struct scope *scope);
+// NULL if the step calls something else.
+const struct scope *called_wrapper(const struct flow *flow, uint32_t step);
+
+// What DWARF says of one step, from the coroutine's own point of view.
+struct note {
+    struct source_place place;     // for inlined code, its call; none outside the coroutine
+    struct source_place statement; // the last statement that starts here, if any
+    const struct scope *block;
+    const struct scope *inlined; // the call that the coroutine itself makes, or NULL
+    enum call_kind call;
+    bool stores_index;
+    uint32_t resumes; // one more than the rank of a point whose resumption starts here, or 0
+};
+
+// One of the functions that hold the body.
+struct part {
+    struct flow flow;
+    struct note *notes;        // for each step
+    const struct scope *scope; // the coroutine's own, perhaps inlined; NULL if unknown
+    bool marks_statements;
+};
+
+// A way to suspend at a point.
+struct site {
+    struct part *part;
+    uint32_t store;     // the step that stores the index
+    uint32_t last_step; // the last that is not shared with other points' ways to that store
+    size_t rank;
+    bool owns_store; // no other point's index is stored there
+};
+
+struct body {
+    struct cxx_type *type;
+    struct part resume;
+    struct part ramp; // only Clang's is read: it holds the way to the first suspension
+    struct {
+        VECTOR_OF(struct site);
+    } sites;            // by rank
+    size_t *first_site; // for each rank and one more, where its sites start
+    size_t rank_count;  // without the final point
+    uint32_t *entries;  // for each rank, the step of `resume` that it lands on, or NO_STEP
+    struct arena arena;
+};
+
+// Fills in the type's index, if that is not known yet, and what it says of the index.
+void body_read(struct body *body, struct cxx_type *type);
+void body_deinit(struct body *body);
+
+#define body_each_site(site, body, rank)                                                           \
+    for (const struct site *(site) = (body)->sites.items + (body)->first_site[rank];               \
+         (site) < (body)->sites.items + (body)->first_site[(rank) + 1]; (site)++)
+
+// Fills in a part's notes from DWARF and symbols, and where the type's source starts and ends if
+// that is not known.
+void part_annotate(struct part *part, struct cxx_type *type, struct arena *arena);
+
+enum walk_direction {
+    WALK_FORWARDS,
+    WALK_BACKWARDS,
+};
+
+// Visits the steps from one, itself included, along every path until `visit` returns false.
+// It keeps out of the dispatch, and gives up after a while.
+void part_walk(struct part *part, uint32_t from, enum walk_direction direction,
+               bool (*visit)(void *context, struct part *part, uint32_t step), void *context);
+
+// Where DWARF puts a variable, or one word of it, just before a step.
+struct whereabouts {
+    uint64_t offset;   // it lies in the frame here, or 0
+    struct term value; // or else this is its value, unless that is unset too
+    bool is_whole;     // all of it is in one place in memory
+    bool is_by_stack;  // the way to it starts on the stack, as it does in unoptimised code
+};
+
+struct whereabouts part_locate(struct part *part, const struct scope_variable *variable,
+                               size_t piece, uint32_t step);
+
+// Of `this` in an inlined member function. Clang may give the object's offset in place of a value.
+struct whereabouts part_locate_this(struct part *part, const struct scope *method, uint32_t step);
+
+// The first step that writes to an object or passes it to a call, on a line or, with 0, on any.
+// NO_STEP if there is none.
+uint32_t part_first_touch(struct part *part, struct cxx_slot object, int line);
+
+// Whether a function is a constructor or a destructor, which are sure to take `this` first.
+bool makes_or_ends(const struct scope *method);

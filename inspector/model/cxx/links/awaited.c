@@ -1,0 +1,143 @@
+#include "model/cxx/links/awaited.h"
+
+#include "model/cxx/links/search.h"
+#include "value/standard.h"
+
+enum {
+    HOP_LIMIT = 2, // a closure's `this`, or a member that points to the object
+    DEPTH_LIMIT = 6,
+    VISIT_LIMIT = 512,
+    SUSPECT_LIMIT = 16,
+};
+
+// An object that may be the awaiter: where a way from the frame leads, plus an offset.
+struct suspect {
+    struct way way;
+    uint64_t offset;
+};
+
+struct inquiry {
+    struct arena *arena;
+    const char *name; // of the awaiter's type
+    uint64_t name_hash;
+    unsigned visits;
+    struct suspect suspects[SUSPECT_LIMIT];
+    size_t count;
+};
+
+// The address that the code's own use of the awaiter gives, or 0.
+static uint64_t awaited_address(struct links *links, const struct coroutine *coroutine)
+{
+    const struct cxx_point *point = cxx_point_of(coroutine);
+    if (point->awaiter.offset)
+        return coroutine->address + point->awaiter.offset;
+    struct cxx_pointer outside = point->outside_awaiter;
+    uint64_t base = 0;
+    if (outside.offset &&
+        !target_read_word(links->context->target, coroutine->address + outside.offset, &base))
+        return 0;
+    return base + outside.addend;
+}
+
+static void gather(struct inquiry *inquiry, const struct way_draft *draft, struct object object,
+                   int depth)
+{
+    object = standard_pointer(object).type ? standard_pointer(object) : object;
+    const struct type *type = type_unalias(object.type);
+    if (depth > DEPTH_LIMIT || ++inquiry->visits > VISIT_LIMIT || inquiry->count == SUSPECT_LIMIT)
+        return;
+    if (is_pointer(type) && draft->way.hops < HOP_LIMIT) {
+        struct way_draft further = *draft;
+        gather(inquiry, &further, draft_follow(&further, object), depth + 1);
+    } else if (type->kind != TYPE_STRUCT || is_in_standard_library(type)) {
+        return;
+    } else if (same_string(type->name, inquiry->name) &&
+               type_name_hash(type) == inquiry->name_hash) {
+        struct suspect *suspect = &inquiry->suspects[inquiry->count++];
+        *suspect = (struct suspect){draft->way, object.location.address};
+        if (draft->way.step_count > 0)
+            suspect->way.steps = arena_copy(inquiry->arena, draft->steps, draft->way.step_count,
+                                            sizeof(*draft->steps));
+    } else if (!type->is_declaration) {
+        const struct member *members;
+        for (size_t i = 0, count = type_members(type, &members); i < count; i++)
+            if (!members[i].is_virtual_base)
+                gather(inquiry, draft, object_field(object, &members[i]), depth + 1);
+    }
+}
+
+static void plan_suspects(struct links *links, const struct coroutine *coroutine,
+                          struct awaiter_plan *plan)
+{
+    const struct cxx_point *point = cxx_point_of(coroutine);
+    cxx_read_variables(cxx_type_of(point->base.type));
+    struct inquiry inquiry = {&links->arena, type_unalias(point->awaiter.type)->name,
+                              type_name_hash(point->awaiter.type)};
+    for (size_t i = 0; i < point->variable_count; i++) {
+        const struct cxx_variable *variable = &point->variables[i];
+        if (variable->slot.offset && !variable->is_address)
+            gather(&inquiry, &fresh_draft, object_at(variable->slot.type, variable->slot.offset),
+                   0);
+    }
+    plan->suspects =
+        arena_copy(&links->arena, inquiry.suspects, inquiry.count, sizeof(struct suspect));
+    plan->suspect_count = inquiry.count;
+    plan->has_suspects = true;
+}
+
+void awaited_forget(struct links *links)
+{
+    map_each (entry, &links->waiting_lists) {
+        map_deinit(entry->pointer);
+        free(entry->pointer);
+    }
+    map_deinit(&links->waiting_lists);
+}
+
+// A long list is read once, not once for each of those who are in it.
+static bool holds_handle(struct links *links, const struct coroutine *coroutine, uint64_t object)
+{
+    const struct awaiter_plan *plan = plan_search_awaiter(links, coroutine);
+    uint64_t key = hash_mix(object, plan->name);
+    struct map *handles = map_get(&links->waiting_lists, key);
+    if (handles)
+        return map_find(handles, coroutine->address) != NULL;
+
+    SCOPED(vector_deinit) struct lead_vector leads = {0};
+    for (size_t i = 0; i < plan->ways.count; i++)
+        if (plan->ways.items[i].end == END_HANDLE)
+            links_follow(links, &plan->ways.items[i], object, &leads);
+    if (leads.count >= LONG_LIST)
+        map_insert(&links->waiting_lists, key)->pointer = handles = NEW(struct map);
+    bool is_held = false;
+    vector_each (lead, &leads) {
+        is_held |= lead->pointer == coroutine->address;
+        if (handles)
+            map_add(handles, lead->pointer);
+    }
+    return is_held;
+}
+
+uint64_t awaited_search(struct links *links, const struct coroutine *coroutine)
+{
+    uint64_t found = awaited_address(links, coroutine);
+    struct awaiter_plan *plan = awaiter_plan_in(plan_of(coroutine), coroutine);
+    const struct cxx_point *point = cxx_point_of(coroutine);
+    if (found || !plan || !point->awaiter.type)
+        return found;
+    if (point->mentioned_global && holds_handle(links, coroutine, point->mentioned_global))
+        return point->mentioned_global;
+    if (!plan->has_suspects)
+        plan_suspects(links, coroutine, plan);
+    for (size_t i = 0; i < plan->suspect_count; i++) {
+        const struct suspect *suspect = &plan->suspects[i];
+        uint64_t base = way_word(&suspect->way, links->context->target->reader, coroutine->address);
+        if (!base || base + suspect->offset == found ||
+            !holds_handle(links, coroutine, base + suspect->offset))
+            continue;
+        if (found)
+            return 0; // one of the two has kept the handle from an earlier wait
+        found = base + suspect->offset;
+    }
+    return found;
+}

@@ -1,0 +1,177 @@
+#include "model/cxx/links/path.h"
+
+#include "base/map.h"
+#include "model/cxx/links/name_hints.h"
+#include "value/container.h"
+
+enum {
+    BRANCH_LIMIT = 1 << 20, // elements and nodes, on one way from one frame
+    LOW_BITS = WORD_SIZE - 1,
+};
+
+const struct way_draft fresh_draft = {.way.rank = RANK_NEUTRAL};
+
+struct walk {
+    const struct way *way;
+    struct target *target;
+    size_t branches_left;
+    struct lead_vector *out;
+};
+
+static bool is_met(const struct way_step *step, struct reader *reader, uint64_t address)
+{
+    uint64_t value = 0;
+    return reader_read(reader, address + step->offset, &value, min_u64(step->size, WORD_SIZE)) &&
+           (value == step->value) != step->is_negated;
+}
+
+// Libraries keep flags in the low bits of a pointer.
+static uint64_t load(struct reader *reader, uint64_t address)
+{
+    uint64_t word;
+    return reader_word(reader, address, &word) ? word & ~(uint64_t)LOW_BITS : 0;
+}
+
+uint64_t way_word(const struct way *way, struct reader *reader, uint64_t start)
+{
+    uint64_t address = start;
+    for (size_t i = 0; i < way->step_count && address; i++) {
+        const struct way_step *step = &way->steps[i];
+        if (step->kind == STEP_LOAD)
+            address = load(reader, address + step->offset);
+        else if (step->kind != STEP_REQUIRE || !is_met(step, reader, address))
+            return 0;
+    }
+    return address;
+}
+
+bool way_cut_before_branch(struct way *way)
+{
+    size_t count = 0;
+    while (count < way->step_count && way->steps[count].kind == STEP_LOAD)
+        count++;
+    way->step_count = count;
+    way->is_many = false;
+    return count > 0;
+}
+
+uint64_t way_first_hop(const struct way *way, struct reader *reader, uint64_t start)
+{
+    struct way first = {.steps = way->steps, .step_count = 1};
+    while (way->steps[first.step_count - 1].kind == STEP_REQUIRE)
+        first.step_count++;
+    return way_word(&first, reader, start);
+}
+
+static void walk_from(struct walk *walk, size_t index, uint64_t address, uint64_t object);
+
+static bool branch(struct walk *walk, size_t index, uint64_t address, uint64_t object)
+{
+    if (walk->branches_left == 0)
+        return false;
+    walk->branches_left--;
+    walk_from(walk, index + 1, address, object);
+    return true;
+}
+
+static void walk_elements(struct walk *walk, size_t index, struct object whole, uint64_t object)
+{
+    SCOPED(container_deinit) struct container container;
+    bool is_valid = container_read(walk->target, whole, walk->branches_left, &container);
+    if (!is_valid)
+        walk->branches_left -= min_u64(container.first.count, walk->branches_left);
+    for (size_t i = 0; is_valid && i < container.first.count; i++)
+        branch(walk, index, container.first.items[i] + container.mapped_offset, object);
+}
+
+static void walk_from(struct walk *walk, size_t index, uint64_t address, uint64_t object)
+{
+    const struct way_step *step = &walk->way->steps[index];
+    struct reader *reader = walk->target->reader;
+    uint64_t place = address + step->offset, word;
+    SCOPED(map_deinit) struct map seen = {0};
+    switch (step->kind) {
+    case STEP_LOAD:
+        word = load(reader, place);
+        if (word && index + 1 == walk->way->step_count)
+            vector_push(walk->out, (struct lead){word, place, object});
+        else if (word)
+            walk_from(walk, index + 1, word, word);
+        break;
+    case STEP_REQUIRE:
+        if (is_met(step, reader, address))
+            walk_from(walk, index + 1, address, object);
+        break;
+    case STEP_ELEMENTS:
+        walk_elements(walk, index, object_at(step->container, place), object);
+        break;
+    case STEP_ARRAY:
+        for (uint64_t i = 0; i < step->count && branch(walk, index, place, object); i++)
+            place += step->size;
+        break;
+    case STEP_CHAIN:
+        while (address && map_add(&seen, address) && branch(walk, index, address, address))
+            address = load(reader, address + step->offset);
+        break;
+    }
+}
+
+void way_follow(const struct way *way, struct target *target, uint64_t start,
+                struct lead_vector *out)
+{
+    walk_from(&(struct walk){way, target, BRANCH_LIMIT, out}, 0, start, 0);
+}
+
+uint64_t type_name_hash(const struct type *type)
+{
+    return hash_string(type_spelling(type_unalias(type)));
+}
+
+void draft_add(struct way_draft *draft, struct way_step step)
+{
+    draft->is_too_long |= draft->way.step_count == WAY_STEP_LIMIT;
+    if (!draft->is_too_long)
+        draft->steps[draft->way.step_count++] = step;
+    draft->way.is_many |= step.kind != STEP_LOAD && step.kind != STEP_REQUIRE;
+}
+
+struct object draft_follow(struct way_draft *draft, struct object pointer)
+{
+    const struct type *pointee = type_target(type_unalias(pointer.type));
+    draft_add(draft, (struct way_step){STEP_LOAD, pointer.location.address});
+    draft->way.hops++;
+    draft->way.holder_name = type_name_hash(pointee);
+    draft->way.passes_promise = is_named_like_promise(pointee);
+    return object_at(pointee, 0);
+}
+
+struct object draft_elements(struct way_draft *draft, struct object array_or_container)
+{
+    const struct type *type = type_unalias(array_or_container.type);
+    uint64_t offset = array_or_container.location.address;
+    if (type->kind == TYPE_ARRAY) {
+        const struct type *element = type_target(type);
+        draft_add(draft, (struct way_step){STEP_ARRAY, offset, object_size(element), type->count});
+        return object_at(element, 0);
+    }
+    draft_add(draft, (struct way_step){STEP_ELEMENTS, offset, .container = type});
+    return object_at(container_mapped(type) ?: container_element(type), 0);
+}
+
+void draft_require(struct way_draft *draft, struct object integer, uint64_t value, bool is_negated)
+{
+    draft_add(draft,
+              (struct way_step){STEP_REQUIRE, integer.location.address, object_size(integer.type),
+                                .value = value, .is_negated = is_negated});
+}
+
+void draft_finish(struct way_draft draft, uint64_t offset, enum way_end end, struct arena *arena,
+                  struct way_vector *out)
+{
+    draft_add(&draft, (struct way_step){STEP_LOAD, offset});
+    if (draft.is_too_long)
+        return;
+    draft.way.end = end;
+    draft.way.steps = arena_copy(arena, draft.steps, draft.way.step_count, sizeof(*draft.steps));
+    vector_push(out, draft.way);
+}

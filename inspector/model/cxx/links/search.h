@@ -1,0 +1,21 @@
+// The general rule: finds the ways that a type's members offer to other coroutines.
+#pragma once
+
+#include "model/cxx/links/path.h"
+
+struct search {
+    const struct type *promise; // pointers to it and its bases lead to frames; may be NULL
+    unsigned hop_limit;
+
+    bool finds_definitions; // of types that are only declared here, which may be slow
+    // If set, it is offered each struct first, and says whether it has dealt with that one.
+    bool (*take)(struct search *search, const struct way_draft *draft, struct object object);
+    struct arena *arena;
+    struct way_vector *out;
+    unsigned visits, depth;
+};
+
+// The object's address is an offset from where the draft has led. The work is bounded.
+void search_ways(struct search *search, const struct way_draft *draft, struct object object);
+
+bool is_pointer(const struct type *type); // or a reference

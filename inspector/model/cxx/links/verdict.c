@@ -1,0 +1,316 @@
+#include "model/cxx/links/verdict.h"
+
+// What the parent's current awaiter says of a link.
+enum testimony {
+    AWAITER_UNKNOWN,
+    AWAITER_AGREES,    // it leads to the child
+    AWAITER_SHARES,    // it leads to the very word in which the child found the parent
+    AWAITER_MAY_AGREE, // its type could do either, but its bytes are not to be had
+    AWAITER_UNRELATED,
+    AWAITER_IS_FOR_ANOTHER,
+};
+
+bool rests_at_yield(const struct coroutine *coroutine)
+{
+    enum cxx_point_kind kind = cxx_point_of(coroutine)->kind;
+    return coroutine->state != COROUTINE_RUNNING &&
+           (kind == CXX_POINT_YIELD ||
+            (kind == CXX_POINT_UNKNOWN && plan_of(coroutine)->is_generator));
+}
+
+uint64_t frame_find_pointer(struct links *links, const struct coroutine *holder, struct range part,
+                            const struct coroutine *other)
+{
+    uint64_t word, end = min_u64(part.end, part.start + SEARCHED_BYTES_LIMIT);
+    for (uint64_t offset = part.start; offset < end; offset += WORD_SIZE)
+        if (target_read_word(links->context->target, holder->address + offset, &word) &&
+            designates(word, other))
+            return offset;
+    return 0;
+}
+
+static bool lies_in(uint64_t address, const struct coroutine *coroutine)
+{
+    return address - coroutine->address < coroutine->point->type->size;
+}
+
+// The awaiter's place must be known.
+static bool lies_in_awaiter(uint64_t address, const struct coroutine *coroutine)
+{
+    struct cxx_slot slot = cxx_point_of(coroutine)->awaiter;
+    return address - (coroutine->address + slot.offset) < type_size(slot.type);
+}
+
+// All that an awaiter leads to: the words that it reaches, and their places.
+struct reach {
+    struct map pointers, places;
+};
+
+static void reach_deinit(struct reach *reach)
+{
+    map_deinit(&reach->pointers);
+    map_deinit(&reach->places);
+}
+
+void link_judge_forget(struct links *links)
+{
+    map_each (entry, &links->reaches) {
+        reach_deinit(entry->pointer);
+        free(entry->pointer);
+    }
+    map_deinit(&links->reaches);
+}
+
+static void read_reach(struct links *links, const struct coroutine *parent, struct reach *out)
+{
+    struct way_list ways = plan_search_awaiter(links, parent)->ways;
+    uint64_t awaiter = parent->address + cxx_point_of(parent)->awaiter.offset;
+    SCOPED(vector_deinit) struct lead_vector leads = {0};
+    for (size_t i = 0; i < ways.count; i++) {
+        struct way way = ways.items[i];
+        // Those who wait beside the parent are not what it waits for; what has their list is.
+        bool is_fellow = way.rank == RANK_CONTINUATION && way.hops > 0;
+        bool is_list = is_fellow && way.is_many;
+        leads.count = 0;
+        if (!is_list || way_cut_before_branch(&way))
+            links_follow(links, &way, awaiter, &leads);
+        vector_each (lead, &leads) {
+            struct coroutine child;
+            map_add(&out->places, is_list ? lead->pointer : lead->place);
+            if (!is_fellow && links_resolve(links, lead->pointer, way.end, &child))
+                map_add(&out->pointers, child.address);
+        }
+    }
+}
+
+static enum testimony hear_bytes(struct links *links, const struct link *link)
+{
+    SCOPED(reach_deinit) struct reach fresh = {0};
+    struct reach *reach = map_get(&links->reaches, link->parent->address);
+    if (!reach)
+        read_reach(links, link->parent, reach = &fresh);
+    if (fresh.places.count >= LONG_LIST) {
+        *(reach = NEW(struct reach)) = fresh;
+        fresh = (struct reach){0};
+        map_insert(&links->reaches, link->parent->address)->pointer = reach;
+    }
+    if (map_find(&reach->pointers, link->child->address))
+        return AWAITER_AGREES;
+    uint64_t shared = link->way->is_many ? link->lead.object : 0;
+    return map_find(&reach->places, link->lead.place) ||
+                   (shared && map_find(&reach->places, shared))
+               ? AWAITER_SHARES
+               : AWAITER_UNRELATED;
+}
+
+static enum testimony hear_type(struct links *links, const struct link *link)
+{
+    const struct awaiter_plan *awaiter = plan_search_awaiter(links, link->parent);
+    struct way_list ways = awaiter->ways;
+    uint64_t holder = link->way->holder_name;
+    for (const struct way *way = ways.items; way && way < ways.items + ways.count; way++) {
+        bool names_child = way->promise_name
+                               ? way->promise_name == plan_of(link->child)->promise_name
+                               : way->rank != RANK_CONTINUATION && way->end != END_UNTYPED;
+        if (names_child || (holder && (way->holder_name == holder || way->is_in_latch)))
+            return AWAITER_MAY_AGREE;
+    }
+    return holder && holder == awaiter->name ? AWAITER_MAY_AGREE : AWAITER_UNRELATED;
+}
+
+static bool awaits_another(struct links *links, const struct link *link)
+{
+    const struct coroutine *parent = link->parent;
+    uint64_t awaited = parent->flags & AWAITS_OBJECT ? 0 : parent->memo[MEMO_AWAITED];
+    struct coroutine other;
+    return awaited && !designates(awaited, parent) &&
+           links_resolve(links, awaited, END_UNTYPED, &other) && other.state != COROUTINE_FINISHED;
+}
+
+static enum testimony hear_awaiter(struct links *links, const struct link *link)
+{
+    const struct coroutine *parent = link->parent;
+    struct cxx_slot slot = cxx_point_of(parent)->awaiter;
+    if (!slot.type || !awaiter_plan_in(plan_of(parent), parent))
+        return AWAITER_UNKNOWN;
+    if (!slot.offset)
+        return hear_type(links, link);
+    if (lies_in_awaiter(link->lead.place, parent))
+        return AWAITER_SHARES;
+    enum testimony testimony = hear_bytes(links, link);
+    if (testimony != AWAITER_UNRELATED)
+        return testimony;
+    if (awaits_another(links, link))
+        return AWAITER_IS_FOR_ANOTHER;
+    // An awaiter may have given its handle away, and Clang may not have stored a member at all.
+    bool is_optimised =
+        cxx_type_of(parent->point->type)->compiler == CXX_CLANG && !(parent->flags & AWAITS_OBJECT);
+    bool is_emptied =
+        awaiter_plan_in(plan_of(parent), parent)->child && !parent->memo[MEMO_AWAITED];
+    return is_optimised || is_emptied ? hear_type(links, link) : AWAITER_UNRELATED;
+}
+
+// Whether no member of the promise has a better claim to be the continuation.
+static bool is_best(const struct link *link)
+{
+    const struct way *first = plan_of(link->child)->ways.items;
+    return link->way->rank != RANK_DOWNWARD &&
+           (link->way->rank >= RANK_CONTINUATION || link->way->is_from_argument ||
+            link->way->rank == first->rank);
+}
+
+static bool has_rival(const struct link *link)
+{
+    struct way_list ways = plan_of(link->child)->ways;
+    return link->way->rank < RANK_CONTINUATION && ways.count > 1 &&
+           ways.items[1].rank == ways.items[0].rank && ways.items[1].hops == 0 &&
+           ways.items[1].end != END_UNTYPED;
+}
+
+static enum link_verdict judge_yielded(const struct link *link, enum testimony testimony)
+{
+    bool is_nested = cxx_point_of(link->parent)->kind == CXX_POINT_YIELD;
+    if (testimony == AWAITER_SHARES || (is_nested && testimony == AWAITER_MAY_AGREE))
+        return is_best(link) ? LINK_CERTAIN : LINK_REJECTED;
+    // A generator that yields another's values may need no awaiter of its own for that.
+    bool may_delegate = is_nested && link->way->rank >= RANK_KIN &&
+                        plan_of(link->parent)->promise_name == plan_of(link->child)->promise_name;
+    return may_delegate ? LINK_INFERRED : LINK_REJECTED;
+}
+
+// The word is in the child's own promise.
+static enum link_verdict judge_direct(struct links *links, const struct link *link,
+                                      enum testimony testimony)
+{
+    const struct way *way = link->way;
+    const struct coroutine *parent = link->parent;
+    bool is_plain = way->end != END_UNTYPED && !way->is_in_union;
+    if (!is_best(link))
+        return LINK_REJECTED;
+    // A helper that was handed the handle, by an awaiter that starts several.
+    if (way->is_from_argument)
+        return testimony != AWAITER_UNKNOWN && (way->rank == RANK_CONTINUATION ||
+                                                plan_search_awaiter(links, parent)->is_joining)
+                   ? LINK_INFERRED
+                   : LINK_REJECTED;
+    if (testimony != AWAITER_UNRELATED)
+        return has_rival(link) || (!is_plain && way->rank < RANK_CONTINUATION) ? LINK_INFERRED
+                                                                               : LINK_CERTAIN;
+    // Fork and join need nothing in the awaiter, nor does a promise that keeps its callee.
+    return way->rank >= RANK_CONTINUATION || plan_search_awaiter(links, parent)->is_joining ||
+                   frame_find_pointer(links, parent, plan_of(parent)->promise, link->child)
+               ? LINK_INFERRED
+               : LINK_REJECTED;
+}
+
+// What both promises point to is a part of their world, such as a scheduler.
+static bool is_common_ground(struct links *links, const struct link *link)
+{
+    struct reader *reader = links->context->target->reader;
+    struct way_list ways = plan_of(link->parent)->ways;
+    for (size_t i = 0; i < ways.count && !link->way->is_from_argument; i++)
+        if (ways.items[i].hops > 0 && ways.items[i].holder_name == link->way->holder_name &&
+            way_first_hop(&ways.items[i], reader, link->parent->address) ==
+                way_first_hop(link->way, reader, link->child->address))
+            return true;
+    return false;
+}
+
+// The word is in an object that others may share.
+static enum link_verdict judge_shared(struct links *links, const struct link *link,
+                                      enum testimony testimony)
+{
+    const struct way *way = link->way;
+    bool is_parents = lies_in(link->lead.place, link->parent);
+    bool is_telling = way->rank >= RANK_CONTINUATION || way->is_in_latch;
+    if (way->rank == RANK_DOWNWARD || (!way->is_in_latch && is_common_ground(links, link)))
+        return LINK_REJECTED;
+    if (testimony == AWAITER_SHARES)
+        return is_telling || is_parents ? LINK_CERTAIN : LINK_INFERRED;
+    if (testimony == AWAITER_UNRELATED) {
+        bool is_global = target_module_at(links->context->target, link->lead.place) != NULL;
+        bool is_bare = plan_search_awaiter(links, link->parent)->ways.count == 0;
+        return is_telling && is_global && is_bare ? LINK_INFERRED : LINK_REJECTED;
+    }
+    if (is_parents)
+        return is_telling || testimony == AWAITER_MAY_AGREE ? LINK_CERTAIN : LINK_INFERRED;
+    bool is_plain = way->end != END_UNTYPED && !way->is_guessed;
+    return is_plain && (is_telling || testimony == AWAITER_MAY_AGREE) ? LINK_INFERRED
+                                                                      : LINK_REJECTED;
+}
+
+// A task that is awaited as a sender continues into a hand-made frame in the state of that
+// operation, which is a part of the awaiter.
+static enum link_verdict judge_hand_made(const struct link *link)
+{
+    struct cxx_slot slot = cxx_point_of(link->parent)->awaiter;
+    if (link->parent->state != COROUTINE_SUSPENDED ||
+        (slot.type && type_size(slot.type) < CXX_HEADER_SIZE))
+        return LINK_REJECTED;
+    if (!slot.type || !slot.offset)
+        return LINK_INFERRED;
+    return lies_in_awaiter(link->lead.pointer, link->parent) ? LINK_CERTAIN : LINK_REJECTED;
+}
+
+static enum link_verdict judge(struct links *links, struct link *link)
+{
+    const struct coroutine *child = link->child, *parent = link->parent;
+    const struct way *way = link->way;
+    bool has_yielded = rests_at_yield(child);
+    bool is_mutual = designates(parent->memo[MEMO_AWAITED], child);
+    if (parent->address == child->address)
+        return is_mutual && way->rank == RANK_CONTINUATION ? LINK_CERTAIN : LINK_REJECTED;
+    if (has_yielded && parent->state != COROUTINE_SUSPENDED)
+        return LINK_REJECTED;
+    if (way->end == END_HANDLE && link->lead.pointer != parent->address)
+        return judge_hand_made(link);
+    if (is_mutual || (way->rank == RANK_RULED && !has_yielded))
+        return LINK_CERTAIN;
+    // Some libraries put a coroutine that is yet to start between the two, to change threads.
+    if (parent->state == COROUTINE_UNSTARTED)
+        return way->rank == RANK_CONTINUATION && way->hops == 0 ? LINK_CERTAIN : LINK_REJECTED;
+
+    enum testimony testimony = hear_awaiter(links, link);
+    if (testimony == AWAITER_AGREES)
+        return LINK_CERTAIN;
+    if (testimony == AWAITER_IS_FOR_ANOTHER || designates(child->memo[MEMO_AWAITED], parent))
+        return LINK_REJECTED;
+    if (has_yielded)
+        return judge_yielded(link, testimony);
+    link->is_presumed = way->hops == 0 && testimony != AWAITER_SHARES;
+    return way->hops == 0 ? judge_direct(links, link, testimony)
+                          : judge_shared(links, link, testimony);
+}
+
+static uint64_t pair_key(const struct coroutine *child, const struct coroutine *parent)
+{
+    return hash_mix(hash_mix(0, (uintptr_t)cxx_point_of(child)), (uintptr_t)cxx_point_of(parent));
+}
+
+bool link_is_plain(struct links *links, struct coroutine *child, const struct coroutine *parent)
+{
+    if (!plan_of(child)->has_one_handle)
+        return false;
+    if (parent->memo[MEMO_AWAITED] == child->address)
+        return true;
+    if (!map_find(&links->presumed_pairs, pair_key(child, parent)) ||
+        designates(child->memo[MEMO_AWAITED], parent))
+        return false;
+    child->flags |= COROUTINE_LINK_PRESUMED;
+    return true;
+}
+
+enum link_verdict link_judge(struct links *links, struct link *link)
+{
+    enum link_verdict verdict = judge(links, link);
+    if (verdict == LINK_CERTAIN && link->is_presumed &&
+        link->way == plan_of(link->child)->ways.items &&
+        link->child->state == COROUTINE_SUSPENDED && !cxx_point_of(link->parent)->awaiter.offset)
+        map_add(&links->presumed_pairs, pair_key(link->child, link->parent));
+    // A coroutine that only has a latch at hand need not be one of those that count it down. One
+    // that nobody can await has no other way to be heard from.
+    bool is_doubtful =
+        link->way->is_from_argument && link->way->rank != RANK_RULED &&
+        (link->way->rank < RANK_KIN || !cxx_type_of(link->child->point->type)->frees_itself);
+    return is_doubtful && verdict == LINK_CERTAIN ? LINK_INFERRED : verdict;
+}

@@ -1,0 +1,243 @@
+#include "model/cxx/liveness/stack_words.h"
+
+#include "model/cxx/body/body.h"
+#include "model/cxx/catalog.h"
+
+enum {
+    STACK_REACH = 64 * KIB, // from the stack pointer
+    CALLER_REACH = 4 * KIB,
+    RETURN_ADDRESS_LIMIT = 64,
+};
+
+static void note_word(struct cxx_model *model, uint64_t word, struct map *resumes,
+                      struct address_vector *others)
+{
+    const struct model_context *context = model->base.context;
+    struct module *module = target_module_at(context->target, word);
+    if (!module) {
+        vector_push(others, word);
+        return;
+    }
+    const struct symbol *symbol =
+        catalog_has_types(model, module) ? debuginfo_symbol_at(context->debuginfo, word) : NULL;
+    if (symbol && symbol->address != word && catalog_role(symbol->name) == CXX_ROLE_RESUME)
+        map_add(resumes, symbol->address);
+}
+
+static void read_stack(struct cxx_model *model, const struct thread *thread)
+{
+    struct target *target = model->base.context->target;
+    SCOPED(map_deinit) struct map resumes = {0};
+    SCOPED(vector_deinit) struct address_vector others = {0};
+    for (unsigned i = 0; i < REGISTER_LIMIT; i++)
+        note_word(model, thread->registers.values[i], &resumes, &others);
+    uint64_t start = align_down(registers_sp(&thread->registers), WORD_SIZE), word;
+    const struct region *region = target_region_at(target, start);
+    uint64_t end = region ? min_u64(region->end, start + STACK_REACH) : start;
+    for (uint64_t at = start; at < end && target_read_word(target, at, &word); at += WORD_SIZE)
+        note_word(model, word, &resumes, &others);
+    for (size_t i = 0; resumes.count > 0 && i < others.count; i++)
+        if (target_read_word(target, others.items[i] + CXX_RESUME_WORD, &word) &&
+            map_find(&resumes, word))
+            map_add(&model->maybe_running, others.items[i]);
+}
+
+bool stacks_may_run(struct cxx_model *model, const struct coroutine *coroutine)
+{
+    if (!model->has_read_stacks)
+        vector_each (thread, &model->base.context->target->threads)
+            read_stack(model, thread);
+    model->has_read_stacks = true;
+    return map_find(&model->maybe_running, coroutine->address);
+}
+
+void stacks_forget(struct cxx_model *model)
+{
+    map_deinit(&model->maybe_running);
+    model->has_read_stacks = false;
+}
+
+struct history {
+    const struct body *body;
+    bool *ranks; // that the index can have
+};
+
+static bool seek_index(void *context, struct part *part, uint32_t step)
+{
+    struct history *history = context;
+    const struct note *note = &part->notes[step];
+    if (note->stores_index) {
+        vector_each (site, &history->body->sites)
+            if (site->part == part && site->store == step)
+                history->ranks[min_u64(site->rank, history->body->rank_count)] = true;
+        return false;
+    }
+    // Several points may resume in one place.
+    for (size_t rank = 0; note->resumes && rank < history->body->rank_count; rank++)
+        history->ranks[rank] |= history->body->entries[rank] == step;
+    return true;
+}
+
+// Keeps the frames whose index is one that leads to a place in the code, unless none is.
+static void keep_fitting(struct cxx_type *type, uint64_t pc, struct coroutine_vector *frames)
+{
+    struct body body;
+    body_read(&body, type);
+    struct history history = {&body,
+                              arena_allocate(&body.arena, body.rank_count + 1, sizeof(bool))};
+    uint32_t step = flow_step_at(&body.resume.flow, pc);
+    if (step != NO_STEP)
+        part_walk(&body.resume, step, WALK_BACKWARDS, seek_index, &history);
+    size_t kept = 0;
+    vector_each (frame, frames) {
+        size_t rank = (uintptr_t)cxx_point_of(frame) - (uintptr_t)type->points;
+        if (rank / sizeof(*type->points) < body.rank_count &&
+            history.ranks[rank / sizeof(*type->points)])
+            frames->items[kept++] = *frame;
+    }
+    frames->count = kept ?: frames->count;
+    body_deinit(&body);
+}
+
+static const struct coroutine *frame_at(const struct coroutine_vector *frames, uint64_t address)
+{
+    const struct coroutine *frame = vector_floor(frames, address, address);
+    if (!frame)
+        return NULL;
+    return frame->address == address ||
+                   frame->address + cxx_type_of(frame->point->type)->promise.offset == address
+               ? frame
+               : NULL;
+}
+
+// Whoever resumed it has often kept the handle, or a pointer to the promise.
+static const struct coroutine *held_by_callers(struct target *target,
+                                               const struct activation *activation,
+                                               const struct coroutine_vector *frames)
+{
+    const struct coroutine *found = NULL;
+    uint64_t word;
+    for (unsigned i = 0; !found && activation->caller && i < GENERAL_REGISTERS; i++)
+        if (registers_get(&activation->caller->registers, i, &word))
+            found = frame_at(frames, word);
+    uint64_t start = registers_sp(&activation->registers);
+    for (uint64_t at = start; at < start + CALLER_REACH && target_read_word(target, at, &word);
+         at += WORD_SIZE) {
+        const struct coroutine *frame = frame_at(frames, word);
+        if (found && frame && frame != found)
+            return NULL;
+        found = found ?: frame;
+    }
+    return found;
+}
+
+bool stacks_guess_frame(struct cxx_type *type, const struct activation *activation,
+                        struct coroutine *out)
+{
+    const struct model_context *context = cxx_context(type);
+    SCOPED(vector_deinit) struct coroutine_vector frames = {0};
+    context->finder->all_of_type(context->finder, &type->base, &frames);
+    if (frames.count > 1)
+        keep_fitting(type, activation->pc, &frames);
+    const struct coroutine *found =
+        frames.count == 1 ? frames.items : held_by_callers(context->target, activation, &frames);
+    if (!found)
+        return false;
+    *out = *found;
+    out->state = COROUTINE_RUNNING;
+    out->flags = (out->flags & ~COROUTINE_STATE_INFERRED) |
+                 (frames.count > 1 ? COROUTINE_STATE_INFERRED : 0);
+    return true;
+}
+
+// A function's use of a frame that it has on its stack.
+struct stack_use {
+    int64_t start; // from the stack pointer on entry
+    uint64_t size;
+    bool is_needed;
+};
+
+static bool is_inside(const struct stack_use *use, struct term place)
+{
+    return place.origin == ORIGIN_STACK && (uint64_t)place.offset - use->start < use->size;
+}
+
+static bool seek_use(void *context, struct part *part, uint32_t number)
+{
+    struct stack_use *use = context;
+    const struct step *step = &part->flow.steps.items[number];
+    if (!is_inside(use, step->effect.place))
+        return !use->is_needed;
+    use->is_needed |=
+        step->instruction.reads_memory ||
+        (step->instruction.operation == OP_ADDRESS && step->effect.place.offset == use->start);
+    return !step->instruction.writes_memory && !use->is_needed;
+}
+
+// A constant spilled to the stack looks like a header, but nothing is stored beside it.
+static bool makes_on_stack(const struct flow *flow, const struct cxx_type *type,
+                           const struct stack_use *use)
+{
+    bool has_header = false, has_index = type->index_size == 0;
+    vector_each (step, &flow->steps) {
+        if (!step->instruction.writes_memory || !is_inside(use, step->effect.place))
+            continue;
+        uint64_t offset = step->effect.place.offset - use->start;
+        has_header |= offset == CXX_DESTROY_WORD
+                          ? (uint64_t)step->effect.stored.offset == type->cleanup
+                          : offset == 0 && step->instruction.target.size == CXX_HEADER_SIZE;
+        has_index |=
+            offset == type->index_offset && step->instruction.target.size == type->index_size;
+    }
+    return has_header && has_index;
+}
+
+// If the function at `pc` has the stack pointer `sp`.
+static enum stack_verdict judge_in_function(const struct coroutine *coroutine, uint64_t pc,
+                                            uint64_t sp)
+{
+    const struct cxx_type *type = cxx_type_of(coroutine->point->type);
+    const struct symbol *function = debuginfo_symbol_at(cxx_context(type)->debuginfo, pc);
+    struct part part = {0};
+    if (!function || !function->is_function)
+        return STACK_NOT_MADE;
+    flow_read(&part.flow, cxx_context(type), function, (struct flow_start){NO_REGISTER});
+    uint32_t step = flow_step_at(&part.flow, pc);
+    enum stack_verdict verdict = STACK_NOT_MADE;
+    if (step != NO_STEP) {
+        struct term stack = flow_machine_at(&part.flow, step).state.registers[architecture.sp];
+        struct stack_use use = {stack.offset + (coroutine->address - sp), type->base.size};
+        if (stack.origin == ORIGIN_STACK && makes_on_stack(&part.flow, type, &use)) {
+            part_walk(&part, step, WALK_FORWARDS, seek_use, &use);
+            verdict = use.is_needed ? STACK_IN_USE : STACK_MADE;
+        } else if (stack.origin != ORIGIN_STACK) {
+            verdict = STACK_MADE;
+        }
+    }
+    flow_deinit(&part.flow);
+    return verdict;
+}
+
+enum stack_verdict stacks_judge_elided(const struct coroutine *coroutine,
+                                       const struct thread *thread)
+{
+    struct target *target = cxx_context(cxx_type_of(coroutine->point->type))->target;
+    uint64_t sp = registers_sp(&thread->registers), word;
+    enum stack_verdict verdict = judge_in_function(coroutine, registers_pc(&thread->registers), sp);
+    // The function that has it made a call just below, but old return addresses lie there too.
+    size_t budget = RETURN_ADDRESS_LIMIT;
+    for (uint64_t at = coroutine->address - WORD_SIZE; at >= sp && verdict == STACK_NOT_MADE;
+         at -= WORD_SIZE) {
+        if (!target_read_word(target, at, &word) || coroutine->address - at > STACK_REACH ||
+            budget == 0)
+            return STACK_MADE;
+        const struct region *region = target_region_at(target, word);
+        if (region && region->executable &&
+            catalog_has_types(cxx_model_of(coroutine_model(coroutine)),
+                              target_module_at(target, word))) {
+            verdict = judge_in_function(coroutine, word - 1, at + WORD_SIZE);
+            budget--;
+        }
+    }
+    return verdict;
+}

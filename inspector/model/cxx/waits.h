@@ -1,7 +1,0 @@
-// What a suspended C++ coroutine waits for, as far as its awaiter tells.
-#pragma once
-
-#include "model/cxx/links_plan.h"
-
-// Finds the pointer in an awaiter to the object that it waits on.
-void waits_plan_awaiter(const struct type *awaiter, struct awaiter_plan *plan);

@@ -1,0 +1,18 @@
+#include "model/explanation.h"
+
+#include "base/text.h"
+
+void explain(struct explanation *out, enum topic about, const struct reason *reason,
+             const char *conclusion, ...)
+{
+    if (!out)
+        return;
+    SCOPED(text_deinit) struct text text = {0};
+    va_list arguments;
+    va_start(arguments, conclusion);
+    text_vformat(&text, conclusion, arguments);
+    va_end(arguments);
+    if (reason)
+        text_format(&text, ": %s", reason->text);
+    vector_push(out, ((struct explained){about, arena_string(out->arena, text.chars), reason}));
+}

@@ -1,0 +1,333 @@
+// A live process. It is only ever read.
+#include <errno.h>
+#include <fcntl.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include "base/warning.h"
+#include "target/backend.h"
+#include "target/file.h"
+#include "target/modules/module_file.h"
+#include "target/process/hold.h"
+#include "target/process/memory_copy.h"
+#include "target/process/refusal.h"
+#include "target/process/touched.h"
+
+enum {
+    RETRY_LIMIT = 3,
+    RETRY_MICROSECONDS = 2000,
+};
+
+struct process {
+    int folder;       // in /proc; it stays this process's even if the id is used again
+    pid_t live_id;    // a thread that has not ended, as the first may have
+    int memory;       // /proc/PID/mem
+    struct text maps; // holds the regions' paths
+    struct hold hold;
+    struct memory_copy copy;
+    char *root;
+    bool never_stops;
+    bool is_inspected; // in a pause that an answer rests on, not in a rehearsal for one
+    atomic_bool vanished;
+};
+
+static struct error *has_exited(const struct target *target)
+{
+    return error_new("process %d has exited; inspect its core with -c, if it left one",
+                     target->pid);
+}
+
+ssize_t process_read_memory(pid_t id, uint64_t address, void *buffer, size_t size)
+{
+    struct iovec local = {buffer, size}, remote = {(void *)address, size};
+    ssize_t count = process_vm_readv(id, &local, 1, &remote, 1, 0);
+    return count < 0 && errno == EFAULT ? 0 : count;
+}
+
+static size_t process_read(struct target *target, uint64_t address, void *buffer, size_t size)
+{
+    struct process *process = target->state;
+    if (memory_copy_is_taken(&process->copy))
+        return memory_copy_read(&process->copy, target, process->memory, address, buffer, size);
+    if (!process->vanished) {
+        ssize_t count = process_read_memory(process->live_id, address, buffer, size);
+        if (count >= 0)
+            return count;
+        // The slower way outlasts that thread, and gives 0 only once the memory itself is gone.
+        count = pread(process->memory, buffer, size, (off_t)address);
+        if (count != 0)
+            return count > 0 ? count : 0;
+        process->vanished = true;
+    }
+    size_t done = modules_read_files(target, address, buffer, size);
+    if (done < size && process->is_inspected) {
+        target->lacks_memory = true;
+        warning_add("process %d exited during inspection, or ran another program, so this answer "
+                    "is incomplete",
+                    target->pid);
+    }
+    return done;
+}
+
+static struct error *refused(const struct target *target, int number)
+{
+    const struct process *process = target->state;
+    struct access_facts facts = access_facts_gather(process->folder, process->live_id);
+    if (number == ESRCH || number == ENOENT || task_has_ended(&facts.theirs))
+        return has_exited(target);
+    return explain_refusal(&facts, target->pid, number);
+}
+
+// Reads the mappings through one thread. With no error and no regions, that thread has ended.
+static struct error *read_mappings(struct target *target, pid_t id, struct auxv *auxv)
+{
+    struct process *process = target->state;
+    process->live_id = id;
+    char path[64];
+    snprintf(path, sizeof(path), "task/%d/mem", id);
+    file_close(&process->memory);
+    process->memory = openat(process->folder, path, O_RDONLY | O_CLOEXEC);
+    SCOPED(text_deinit) struct text vector = {0};
+    if (process->memory < 0 || !procfs_read(process->folder, &vector, "task/%d/auxv", id) ||
+        !procfs_read(process->folder, &process->maps, "task/%d/maps", id)) {
+        int number = errno;
+        struct task_status status = procfs_thread_status(process->folder, id);
+        return number == ESRCH || task_has_ended(&status) ? NULL : refused(target, number);
+    }
+    *auxv = auxv_parse(vector.chars, vector.length);
+    procfs_parse_maps(process->maps.chars, &target->regions);
+    return NULL;
+}
+
+static bool same_file(const char *a, const char *b)
+{
+    struct stat first, second;
+    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
+}
+
+static void find_root(struct target *target)
+{
+    struct process *process = target->state;
+    SCOPED_FREE char *mounts = must_format("/proc/%d/ns/mnt", process->live_id);
+    if (process->root || same_file(mounts, "/proc/self/ns/mnt"))
+        return;
+    process->root = must_format("/proc/%d/root", process->live_id);
+    if (!target->root)
+        target->root = process->root;
+}
+
+static struct error *refresh_mappings(struct target *target)
+{
+    struct process *process = target->state;
+    struct auxv auxv = {0};
+    target->regions.count = 0;
+    process->vanished = target->lacks_memory = false;
+    TRY(read_mappings(target, target->pid, &auxv));
+    SCOPED(vector_deinit) struct id_vector ids = {0};
+    if (target->regions.count == 0)
+        procfs_list_threads(process->folder, &ids);
+    for (size_t i = 0; i < ids.count && target->regions.count == 0; i++)
+        TRY(read_mappings(target, ids.items[i], &auxv));
+    if (target->regions.count == 0)
+        return has_exited(target);
+    find_root(target);
+    struct error *error = target_find_modules(target, &auxv);
+    if (!process->vanished)
+        return error;
+    error_free(error);
+    return has_exited(target);
+}
+
+// `held` is NULL for a thread that we have not stopped.
+static void add_thread(struct target *target, pid_t id, const struct held_thread *held)
+{
+    const struct process *process = target->state;
+    struct thread thread = {.id = id, .syscall = -1};
+    SCOPED(text_deinit) struct text text = {0};
+    if (held) {
+        thread_set_registers(&thread, &held->registers);
+        if (held->has_vector_state)
+            thread.registers.vectors = (const void *)held->vector_state.xmm_space;
+    } else {
+        struct task_status status = procfs_thread_status(process->folder, id);
+        if (task_has_ended(&status))
+            return;
+        procfs_read(process->folder, &text, "task/%d/syscall", id);
+        procfs_parse_syscall(text_string(&text), &thread);
+    }
+    if (procfs_read(process->folder, &text, "task/%d/comm", id) && text.length > 0)
+        memcpy(thread.name, text.chars, min_u64(text.length, sizeof(thread.name)) - 1);
+    vector_push(&target->threads, thread);
+    // The user may have named a thread rather than its process.
+    if (id == target->options.pid) {
+        memmove(target->threads.items + 1, target->threads.items,
+                (target->threads.count - 1) * sizeof(thread));
+        target->threads.items[0] = thread;
+    }
+}
+
+static void watch_threads(struct target *target)
+{
+    const struct process *process = target->state;
+    SCOPED(vector_deinit) struct id_vector ids = {0};
+    procfs_list_threads(process->folder, &ids);
+    vector_each (id, &ids)
+        add_thread(target, *id, NULL);
+}
+
+static struct error *stop_threads(struct target *target)
+{
+    struct process *process = target->state;
+    struct hold *hold = &process->hold;
+    hold_begin(hold, process->folder, target->pid);
+    if (hold->refusal)
+        return refused(target, hold->refusal);
+    vector_each (held, &hold->threads) {
+        if (held->grip != GRIP_ENDED)
+            add_thread(target, held->id, held->grip == GRIP_STOPPED ? held : NULL);
+        if (held->grip == GRIP_ASLEEP)
+            warning_add("thread %d is in an uninterruptible sleep, so most of its registers are "
+                        "unknown and its backtrace may end early",
+                        held->id);
+        target->may_be_torn |= held->grip == GRIP_NONE;
+    }
+    if (hold->other_tracer) {
+        SCOPED(text_deinit) struct text name = {0};
+        procfs_read(AT_FDCWD, &name, "/proc/%d/comm", hold->other_tracer);
+        warning_add("process %d is already traced by process %d (%.*s), so it is read without "
+                    "being stopped; detach that tracer or, if it is GDB, use `coro` at its prompt",
+                    target->pid, hold->other_tracer, (int)strcspn(name.chars, "\n"), name.chars);
+    }
+    return NULL;
+}
+
+static void process_resume(struct target *target)
+{
+    struct process *process = target->state;
+    hold_end(&process->hold);
+    process->is_inspected = false;
+    if (memory_copy_is_taken(&process->copy))
+        memory_copy_release(&process->copy);
+}
+
+static bool process_reserve_copy(struct target *target)
+{
+    struct process *process = target->state;
+    return !target->options.no_copy &&
+           memory_copy_reserve(&process->copy, target, process->live_id);
+}
+
+static void process_resume_with_copy(struct target *target)
+{
+    struct process *process = target->state;
+    if (process->copy.room && !memory_copy_is_taken(&process->copy) &&
+        memory_copy_take(&process->copy, target, process->live_id))
+        hold_end(&process->hold);
+}
+
+static struct error *try_pause(struct target *target)
+{
+    process_resume(target);
+    target->threads.count = 0;
+    target->may_be_torn = target->options.no_stop;
+    if (target->options.no_stop)
+        watch_threads(target);
+    else
+        TRY(stop_threads(target));
+    return target->threads.count > 0 ? refresh_mappings(target) : has_exited(target);
+}
+
+// In the middle of execve(), a process can seem for a moment to have ended, or to refuse us.
+static struct error *persist(struct error *(*attempt)(struct target *), struct target *target)
+{
+    struct error *error = attempt(target);
+    for (int i = 0; error && i < RETRY_LIMIT; i++) {
+        process_resume(target);
+        error_free(error);
+        usleep(RETRY_MICROSECONDS);
+        error = attempt(target);
+    }
+    if (error)
+        process_resume(target);
+    return error;
+}
+
+static struct error *process_pause(struct target *target)
+{
+    struct process *process = target->state;
+    TRY(persist(try_pause, target));
+    process->is_inspected = process->never_stops || !target->options.no_stop;
+    return NULL;
+}
+
+static void process_data_ranges(struct target *target, struct range_vector *out)
+{
+    const struct process *process = target->state;
+    touched_ranges(target, process->live_id, out);
+}
+
+// A file that was deleted or replaced lives on for as long as it is mapped.
+static void process_suggest_files(struct target *target, const struct module *module,
+                                  struct path_vector *out)
+{
+    const struct process *process = target->state;
+    const struct region *region = target_region_at(target, module->start);
+    if (!region || same_string(region->path, module->path))
+        vector_push(out, must_format("%s%s", process->root ? process->root : "", module->path));
+    if (module == target->program)
+        vector_push(out, must_format("/proc/%d/exe", process->live_id));
+    if (region)
+        vector_push(out, mapped_file_path(process->live_id, region));
+}
+
+static void process_close(struct target *target)
+{
+    struct process *process = target->state;
+    process_resume(target);
+    memory_copy_release(&process->copy);
+    vector_deinit(&process->hold.threads);
+    text_deinit(&process->maps);
+    file_close(&process->memory);
+    file_close(&process->folder);
+    free(process->root);
+    free(process);
+}
+
+static const struct target_backend process_backend = {
+    .read = process_read,
+    .pause = process_pause,
+    .resume = process_resume,
+    .reserve_copy = process_reserve_copy,
+    .resume_with_copy = process_resume_with_copy,
+    .data_ranges = process_data_ranges,
+    .suggest_files = process_suggest_files,
+    .close = process_close,
+};
+
+struct error *process_open(struct target *target)
+{
+    pid_t named = target->options.pid;
+    SCOPED(text_deinit) struct text text = {0};
+    if (!procfs_read(AT_FDCWD, &text, "/proc/%d/status", named))
+        return error_new("there is no process %d%s; find the id with pidof or ps", named,
+                         errno == ENOENT || errno == ESRCH ? "" : " that /proc lets us see");
+    struct task_status status = procfs_parse_status(text.chars);
+    target->pid = status.process;
+    if (target->pid == getpid())
+        return error_new("process %d is coro itself; give -p the program's id", named);
+    // Those are kthreadd and its children.
+    if (!status.has_memory && !task_has_ended(&status) && (named == 2 || status.parent == 2))
+        return error_new("process %d is a kernel thread; give -p a program's id", named);
+
+    struct process *process = target->state = NEW(struct process);
+    target->backend = &process_backend;
+    SCOPED_FREE char *folder = must_format("/proc/%d", target->pid);
+    process->folder = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    process->memory = -1;
+    process->never_stops = target->options.no_stop;
+    return persist(refresh_mappings, target);
+}
