@@ -108,8 +108,7 @@ const struct verb *find_verb(const char *name)
 }
 
 // For words that do not start with a verb.
-static struct error *print_failure(const struct front_end *front_end, size_t count,
-                                   char *const *words)
+static struct error *give_help(const struct front_end *front_end, size_t count, char *const *words)
 {
     if (count == 0)
         return error_new("give a verb, as in `coro bt -c core`; `coro --help` lists them");
@@ -133,5 +132,5 @@ int command_run(const struct front_end *front_end, size_t count, char *const *wo
 {
     const struct verb *verb = count > 0 ? find_verb(words[0]) : NULL;
     return verb ? command_run_verb(front_end, verb, count, words)
-                : conclude(front_end, print_failure(front_end, count, words), EXIT_ANSWERED);
+                : conclude(front_end, give_help(front_end, count, words), EXIT_ANSWERED);
 }
