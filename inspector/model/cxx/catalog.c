@@ -14,7 +14,7 @@ enum {
 struct piece {
     uint64_t hash; // of the ramp's name
     enum cxx_role role;
-    enum cxx_compiler compiler;
+    const struct cxx_compiler *compiler;
     struct symbol symbol;
     const char *ramp_name;
 };
@@ -27,10 +27,10 @@ struct reading {
 static const struct suffix {
     const char *text;
     enum cxx_role role;
-    enum cxx_compiler compiler;
+    const struct cxx_compiler *compiler;
 } suffixes[] = {
-    {".actor", CXX_ROLE_RESUME, CXX_GCC},
-    {".resume", CXX_ROLE_RESUME, CXX_CLANG},
+    {".actor", CXX_ROLE_RESUME, &cxx_gcc},
+    {".resume", CXX_ROLE_RESUME, &cxx_clang},
     {".destroy", CXX_ROLE_DESTROY},
     {".cleanup", CXX_ROLE_CLEANUP},
 };

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "base/map.h"
+#include "model/cxx/compiler.h"
 #include "model/model.h"
 
 enum {
@@ -11,14 +12,9 @@ enum {
     CXX_DESTROY_WORD = WORD_SIZE,
     CXX_HEADER_SIZE = 2 * WORD_SIZE,
     CXX_SIZE_LIMIT = 1 << 30,
-    CXX_RANK_LIMIT = 1 << 15,
-    CXX_BEING_DESTROYED = CXX_RANK_LIMIT * COROUTINE_MODEL_FLAG, // a flag: so nothing awaits it
-    SLOT_LIMIT = 8,                                              // for one variable
-};
-
-enum cxx_compiler {
-    CXX_GCC,
-    CXX_CLANG,
+    CXX_POINT_LIMIT = 1 << 15,
+    CXX_BEING_DESTROYED = CXX_POINT_LIMIT * COROUTINE_MODEL_FLAG, // a flag: so nothing awaits it
+    SLOT_LIMIT = 8,                                               // for one variable
 };
 
 enum cxx_point_kind {
@@ -47,7 +43,8 @@ struct cxx_variable {
     struct cxx_slot slot; // an offset of 0: it is in scope, but not kept whole in the frame
     struct source_place declared;
     const uint64_t *pieces; // if it is split: the offset of each of its words
-    const uint64_t *copies; // of a home: SLOT_LIMIT offsets where it is known to be at times, or 0s
+    const uint64_t
+        *copies; // of a type's variable: SLOT_LIMIT offsets where it is known to be at times, or 0s
     bool is_inferred;
     bool is_address; // its value is the address of the slot
     bool is_spent;   // the code does not read it again after resuming here
@@ -56,7 +53,7 @@ struct cxx_variable {
 struct cxx_point {
     struct suspend_point base;
     enum cxx_point_kind kind;
-    size_t copy_distance; // in ranks, back to the first point of the same co_await
+    size_t copy_distance; // in ordinals, back to the first point of the same co_await
     struct cxx_slot awaiter;
     struct cxx_pointer outside_awaiter; // if the awaiter is an object elsewhere
     uint64_t mentioned_global; // one of the awaiter's size that its inlined code uses, or 0
@@ -90,8 +87,8 @@ struct cxx_release {
     struct cxx_deleter deleter; // has no loads unless it is the one thing that may keep the frame
 };
 
-// One coroutine function. Its callers call the "ramp", which makes the frame. A point's "rank" is
-// its place in the order of the indexes.
+// One coroutine function. Its callers call the "ramp", which makes the frame. A point's "ordinal"
+// is its place in the order of the indexes, from 0.
 struct cxx_type {
     struct coroutine_type base;
     struct module *module;
@@ -99,7 +96,7 @@ struct cxx_type {
     struct symbol destroy; // its address is 0 if every frame is elided
     uint64_t cleanup;      // Clang's destroy function for an elided frame, or 0
     const char *ramp_name; // a symbol, which may not exist
-    enum cxx_compiler compiler;
+    const struct cxx_compiler *compiler;
     bool is_prepared, has_variables;
 
     // Filled in by cxx_prepare().
@@ -118,15 +115,15 @@ struct cxx_type {
     bool is_size_certain;
     bool frees_itself;        // its final suspend is passed, so no frame rests there
     bool owns_debug_info;     // it is not that of a function that this one was folded into
-    struct cxx_point *points; // by rank, without the final one
+    struct cxx_point *points; // by ordinal, without the final one
     size_t point_count;
     struct cxx_point final_point, unknown_point;
     struct cxx_release release;
     const struct link_plan *plan;
 
     // Filled in by cxx_read_variables(): all of them, with an offset where that never changes.
-    const struct cxx_variable *homes;
-    size_t home_count;
+    const struct cxx_variable *variables;
+    size_t variable_count;
 
     struct cxx_elision *elisions; // see elision.h
 };
@@ -149,7 +146,7 @@ struct cxx_model {
     struct map maybe_running; // at this pause; see stacks.h
     bool has_read_stacks;
     struct map native_places; // by pc: how to find the frame of a coroutine that runs there
-    struct map corrections;   // by pc: see brace.h
+    struct map corrections;   // by pc: see awaiting_line.h
     struct map deleters;      // by address and register: see release.h
     struct map ramp_hosts;    // by resume function: a place in the code that stores it
 };
@@ -169,7 +166,7 @@ static inline struct cxx_type *cxx_type_of(const struct coroutine_type *type)
 static inline struct cxx_point *cxx_point_of(const struct coroutine *coroutine)
 {
     return CONTAINER_OF(coroutine->point, struct cxx_point, base) +
-           (coroutine->flags / COROUTINE_MODEL_FLAG & (CXX_RANK_LIMIT - 1));
+           (coroutine->flags / COROUTINE_MODEL_FLAG & (CXX_POINT_LIMIT - 1));
 }
 
 static inline const struct model_context *cxx_context(const struct cxx_type *type)
@@ -182,30 +179,23 @@ static inline struct arena *cxx_arena(const struct cxx_type *type)
     return &cxx_model_of(type->base.model)->arena;
 }
 
-// GCC counts 2, 4, 6 and keeps the odd indexes for frames that are being destroyed.
-static inline uint64_t cxx_index_of_rank(const struct cxx_type *type, size_t rank)
+static inline uint64_t cxx_index_of_ordinal(const struct cxx_type *type, size_t ordinal)
 {
-    return type->compiler == CXX_GCC ? 2 * rank + 2 : rank;
+    return type->compiler->first_index + ordinal * type->compiler->index_step;
 }
 
 // SIZE_MAX if the index is of no suspend point.
-static inline size_t cxx_rank_of_index(const struct cxx_type *type, uint64_t index)
+static inline size_t cxx_ordinal_of_index(const struct cxx_type *type, uint64_t index)
 {
-    if (type->compiler == CXX_CLANG)
-        return index;
-    return index % 2 == 0 && index > 0 ? index / 2 - 1 : SIZE_MAX;
+    // The step is 1 or 2, and a division would slow the scan.
+    unsigned shift = type->compiler->index_step - 1;
+    uint64_t distance = index - type->compiler->first_index;
+    return index >= type->compiler->first_index && !(distance & shift) ? distance >> shift
+                                                                       : SIZE_MAX;
 }
 
 // Reads a type's layout, suspend points and awaiters. Does nothing the second time.
 void cxx_prepare(struct cxx_type *type);
-
-// One that the compiler declares for a coroutine, in its function's outer scopes; or NULL.
-const struct scope_variable *cxx_find_variable(const struct scope *function, const char *name);
-
-// The name of the frame that such a variable points to, which is that of the ramp and ".Frame".
-const char *cxx_gcc_frame_name(const struct scope *function, const char *variable_name);
-
-bool cxx_is_users_variable(const struct scope_variable *variable);
 
 // Reads which variables are alive at each point of a prepared type. Costs about as much again.
 void cxx_read_variables(struct cxx_type *type);

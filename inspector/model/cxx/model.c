@@ -81,6 +81,16 @@ static void types(struct model *base, void (*visit)(void *context, const struct 
     }
 }
 
+static void explain_frame(struct model *model, const struct coroutine *coroutine,
+                          const struct native_frame *running, struct explanation *out)
+{
+    (void)model;
+    if (running)
+        explain(out, ABOUT_STATE, REASON(CODE, "a thread is in its code, and holds its address"),
+                "running");
+    cxx_explain_variables(coroutine, running, out);
+}
+
 static bool resume_site(struct model *model, const struct coroutine_type *base,
                         struct resume_site *out)
 {
@@ -102,7 +112,7 @@ static bool point_mark(struct model *model, const struct suspend_point *base,
     if (point->kind == CXX_POINT_FINAL || point->kind == CXX_POINT_UNKNOWN)
         return false;
     *out = (struct point_mark){type->index_offset, type->index_size,
-                               cxx_index_of_rank(type, point - type->points)};
+                               cxx_index_of_ordinal(type, point - type->points)};
     return true;
 }
 
@@ -125,6 +135,7 @@ const struct model_ops cxx_model = {
     .variables = cxx_variables,
     .types = types,
     .layout = cxx_layout,
+    .explain = explain_frame,
     .resume_site = resume_site,
     .point_mark = point_mark,
     .created_by = cxx_created_by,

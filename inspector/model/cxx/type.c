@@ -16,54 +16,6 @@ static const char *source_name(struct cxx_type *type)
     return name;
 }
 
-static uint64_t offset_of(const struct type *frame, const char *name)
-{
-    struct member member;
-    return type_find_member(frame, name, &member) ? member.offset : 0;
-}
-
-static void read_gcc_layout(struct cxx_type *type)
-{
-    const struct scope_variable *pointer = cxx_find_variable(type->function, "frame_ptr");
-    struct member promise, index;
-    const struct type *frame = pointer ? type_strip(type_target(type_strip(pointer->type))) : NULL;
-    if (!frame || !type_find_member(frame, "_Coro_promise", &promise) ||
-        !type_find_member(frame, "_Coro_resume_index", &index))
-        return;
-    type->frame_type = frame;
-    type->promise = (struct cxx_slot){type_unalias(promise.type), promise.offset};
-    type->index_offset = index.offset;
-    type->index_size = sizeof(uint16_t);
-    type->self_offset = offset_of(frame, "_Coro_self_handle");
-    type->refcount_offset = offset_of(frame, "_Coro_frame_refcount");
-    const struct scope_variable *promise_variable =
-        cxx_find_variable(type->function, "_Coro_promise");
-    if (promise_variable && promise_variable->declared.line)
-        type->declared = promise_variable->declared;
-    type->last_line = pointer->declared.line;
-    type->last_column = pointer->declared.column;
-
-    const struct member *members;
-    for (size_t i = 0, count = type_members(frame, &members); i < count; i++) {
-        struct cxx_slot slot = {members[i].type, members[i].offset};
-        if (awaiter_member_kind(members[i].name) == CXX_POINT_FINAL)
-            type->final_point.awaiter = slot;
-    }
-}
-
-static void read_clang_layout(struct cxx_type *type)
-{
-    const struct scope_variable *frame = cxx_find_variable(type->function, "__coro_frame");
-    const struct scope_variable *promise = cxx_find_variable(type->function, "__promise");
-    if (promise)
-        type->promise = (struct cxx_slot){type_unalias(promise->type),
-                                          align_up(CXX_HEADER_SIZE, type_alignment(promise->type))};
-    if (frame && type_size(frame->type) >= CXX_HEADER_SIZE) {
-        type->frame_type = type_strip(frame->type);
-        type->index_offset = offset_of(type->frame_type, "__coro_index");
-    }
-}
-
 static bool promise_returns(const struct cxx_type *type, const char *method, const char *awaiter)
 {
     const struct type *result =
@@ -97,7 +49,8 @@ static bool suspends_at_once(struct body *body)
 static bool starts_with_initial(struct body *body, const struct evidence *first)
 {
     struct cxx_type *type = body->type;
-    if (type->compiler == CXX_GCC || promise_returns(type, "initial_suspend", "suspend_always"))
+    if (type->compiler->keeps_all_points ||
+        promise_returns(type, "initial_suspend", "suspend_always"))
         return true;
     if (!type->function)
         return suspends_at_once(body);
@@ -152,17 +105,17 @@ static uint64_t frame_size(struct body *body, uint64_t deleted_size)
     return min_u64(align_up(extent, WORD_SIZE), CXX_SIZE_LIMIT);
 }
 
-static size_t distance_to_original(const struct cxx_type *type, size_t rank)
+static size_t distance_to_original(const struct cxx_type *type, size_t ordinal)
 {
-    const struct suspend_point *point = &type->points[rank].base;
-    for (size_t i = 0;
-         type->compiler == CXX_CLANG && point->place.column && !point->is_line_inferred && i < rank;
+    const struct suspend_point *point = &type->points[ordinal].base;
+    for (size_t i = 0; !type->compiler->keeps_all_points && point->place.column &&
+                       !point->is_line_inferred && i < ordinal;
          i++) {
         const struct suspend_point *other = &type->points[i].base;
         if (other->place.line == point->place.line && other->place.column == point->place.column &&
             !other->is_line_inferred &&
-            type->points[i].awaiter.type == type->points[rank].awaiter.type)
-            return rank - i;
+            type->points[i].awaiter.type == type->points[ordinal].awaiter.type)
+            return ordinal - i;
     }
     return 0;
 }
@@ -193,18 +146,18 @@ static void read_points(struct body *body)
 {
     struct cxx_type *type = body->type;
     const struct evidence *evidence = evidence_gather(body);
-    type->point_count = body->rank_count;
+    type->point_count = body->point_count;
     type->points = arena_allocate(cxx_arena(type), type->point_count, sizeof(*type->points));
-    for (size_t rank = 0; rank < type->point_count; rank++) {
-        uint32_t entry = body->entries[rank];
-        type->points[rank] = (struct cxx_point){
+    for (size_t ordinal = 0; ordinal < type->point_count; ordinal++) {
+        uint32_t entry = body->entries[ordinal];
+        type->points[ordinal] = (struct cxx_point){
             .base.type = &type->base,
-            .awaiter = evidence[rank].awaiter,
-            .outside_awaiter = evidence[rank].outside_awaiter,
-            .mentioned_global = evidence[rank].mentioned_global,
+            .awaiter = evidence[ordinal].awaiter,
+            .outside_awaiter = evidence[ordinal].outside_awaiter,
+            .mentioned_global = evidence[ordinal].mentioned_global,
             .resume_address =
                 entry == NO_STEP ? 0 : body->resume.flow.steps.items[entry].instruction.address,
-            .scope = evidence[rank].scope,
+            .scope = evidence[ordinal].scope,
         };
     }
     if (starts_with_initial(body, &evidence[0])) {
@@ -213,41 +166,13 @@ static void read_points(struct body *body)
         type->points[0].awaiter = (struct cxx_slot){0};
     }
     lines_decide(body, evidence);
-    for (size_t rank = 0; rank < type->point_count; rank++) {
-        struct cxx_point *point = &type->points[rank];
-        point->has_statement = evidence[rank].statement.line && body->resume.marks_statements;
+    for (size_t ordinal = 0; ordinal < type->point_count; ordinal++) {
+        struct cxx_point *point = &type->points[ordinal];
+        point->has_statement = evidence[ordinal].statement.line && body->resume.marks_statements;
         point->statement_line =
-            point->has_statement ? evidence[rank].statement.line : point->base.place.line - 1;
+            point->has_statement ? evidence[ordinal].statement.line : point->base.place.line - 1;
     }
     name_points(type);
-}
-
-static const struct scope_variable *find_variable(const struct scope *scope, const char *name,
-                                                  int depth)
-{
-    const struct scope_variable *const *variables;
-    for (size_t i = 0, count = scope_variables(scope, &variables); i < count; i++)
-        if (same_string(variables[i]->name, name))
-            return variables[i];
-    const struct scope *const *children;
-    const struct scope_variable *found = NULL;
-    for (size_t i = 0, count = depth > 0 ? scope_children(scope, &children) : 0;
-         i < count && !found; i++)
-        if (children[i]->kind == SCOPE_BLOCK)
-            found = find_variable(children[i], name, depth - 1);
-    return found;
-}
-
-const struct scope_variable *cxx_find_variable(const struct scope *function, const char *name)
-{
-    const struct scope *origin = scope_origin(function);
-    return find_variable(function, name, 2) ?: origin ? find_variable(origin, name, 0) : NULL;
-}
-
-const char *cxx_gcc_frame_name(const struct scope *function, const char *variable_name)
-{
-    const struct scope_variable *pointer = cxx_find_variable(function, variable_name);
-    return pointer ? type_unalias(type_target(type_unalias(pointer->type)))->name : NULL;
 }
 
 // Where a linker folded functions, DWARF has one or all of them at the address.
@@ -259,8 +184,7 @@ static void find_function(struct cxx_type *type)
     type->function = count > 0 ? functions[0] : NULL;
     for (size_t i = 0; i < count; i++) {
         const struct function_info *info = scope_function_info(functions[i]);
-        const char *name = type->compiler == CXX_GCC ? cxx_gcc_frame_name(functions[i], "frame_ptr")
-                                                     : info->linkage_name;
+        const char *name = type->compiler->ramp_name_of(functions[i]);
         if (name && starts_with(name, type->ramp_name)) {
             type->function = functions[i];
             type->owns_debug_info = true;
@@ -279,10 +203,7 @@ void cxx_prepare(struct cxx_type *type)
     type->base.function = source_name(type);
     if (type->function) {
         type->declared = scope_function_info(type->function)->declared;
-        if (type->compiler == CXX_GCC)
-            read_gcc_layout(type);
-        else
-            read_clang_layout(type);
+        type->compiler->read_layout(type);
     }
     type->frees_itself = promise_returns(type, "final_suspend", "suspend_never");
 

@@ -58,7 +58,7 @@ static void annotate_rows(struct part *part, struct range range)
             break;
         for (; next < count && rows[next].address <= address; next++)
             place = rows[next].ends_sequence ? (struct source_place){0} : rows[next].place;
-        part->notes[i].place = place;
+        part->annotations[i].place = place;
     }
 }
 
@@ -78,7 +78,7 @@ static void annotate_statements(struct part *part, const struct cxx_type *type, 
             continue;
         uint32_t step = flow_step_at(&part->flow, rows[i].address);
         if (step != NO_STEP)
-            part->notes[step].statement = place;
+            part->annotations[step].statement = place;
     }
 }
 
@@ -87,7 +87,7 @@ static bool marks_statements(const struct cxx_type *type)
     const char *producer = scope_function_info(type->function)->producer, *level = NULL;
     for (const char *at = producer; at && (at = strstr(at, " -O")); at++)
         level = at;
-    return type->compiler == CXX_GCC && level && level[3] != '0';
+    return !type->compiler->records_keywords && level && level[3] != '0';
 }
 
 static void paint(struct part *part, const struct scope *scope)
@@ -99,12 +99,12 @@ static void paint(struct part *part, const struct scope *scope)
              step < part->flow.steps.count &&
              part->flow.steps.items[step].instruction.address < scope->ranges[i].end;
              step++) {
-            struct note *note = &part->notes[step];
-            note->block = is_call ? scope->parent : scope;
+            struct annotation *annotation = &part->annotations[step];
+            annotation->block = is_call ? scope->parent : scope;
             if (is_call) {
-                note->place = scope->call;
-                note->inlined = scope;
-                note->call = call;
+                annotation->place = scope->call;
+                annotation->inlined = scope;
+                annotation->call = call;
             }
         }
     }
@@ -154,7 +154,7 @@ static void find_extent(const struct part *part, struct cxx_type *type)
 {
     struct source_place first = type->declared, last = {0};
     for (uint32_t i = 0; i < part->flow.steps.count; i++) {
-        struct source_place place = part->notes[i].place;
+        struct source_place place = part->annotations[i].place;
         if (!place.line || (first.line && !same_string(place.file, first.file)))
             continue;
         if (!first.line || (!type->declared.line && place.line < first.line))
@@ -163,7 +163,7 @@ static void find_extent(const struct part *part, struct cxx_type *type)
             last = place;
     }
     type->declared = first;
-    if (type->compiler == CXX_GCC && type->last_line == 0) {
+    if (!type->compiler->records_keywords && type->last_line == 0) {
         type->last_line = last.line;
         type->last_column = last.column;
     }
@@ -172,7 +172,7 @@ static void find_extent(const struct part *part, struct cxx_type *type)
 void part_annotate(struct part *part, struct cxx_type *type, struct arena *arena)
 {
     struct flow *flow = &part->flow;
-    part->notes = arena_allocate(arena, flow->steps.count, sizeof(*part->notes));
+    part->annotations = arena_allocate(arena, flow->steps.count, sizeof(*part->annotations));
     part->scope = flow->steps.count > 0 ? own_scope(part, type) : NULL;
     if (part->scope) {
         vector_each (range, &flow->ranges)
@@ -180,11 +180,11 @@ void part_annotate(struct part *part, struct cxx_type *type, struct arena *arena
         annotate_scope(part, part->scope, 0);
     }
     for (uint32_t i = 0; i < flow->steps.count; i++) {
-        struct note *note = &part->notes[i];
-        if (!note->block || note->place.line == 0)
-            note->place = (struct source_place){0};
-        if (flow_calls(flow, i) && !note->inlined)
-            note->call = call_kind_at(flow, i);
+        struct annotation *annotation = &part->annotations[i];
+        if (!annotation->block || annotation->place.line == 0)
+            annotation->place = (struct source_place){0};
+        if (flow_calls(flow, i) && !annotation->inlined)
+            annotation->call = call_kind_at(flow, i);
     }
     if (part->scope == type->function)
         find_extent(part, type);

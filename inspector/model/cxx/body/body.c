@@ -131,7 +131,7 @@ static bool ends_coroutine(const struct flow *flow, uint32_t block)
 // An inlined or elided child has an index too, but its code is in a scope of its own.
 static bool is_own_step(const struct part *part, uint32_t step)
 {
-    return !part->scope || (part->notes[step].block && !part->notes[step].inlined);
+    return !part->scope || (part->annotations[step].block && !part->annotations[step].inlined);
 }
 
 // Whether the coroutine's own code gives a field constants, and no code gives it anything else.
@@ -167,8 +167,8 @@ static bool find_dispatched_index(struct body *body)
             (declared && !is_at(step, declared)))
             continue;
         type->index_offset = step->effect.place.offset;
-        type->index_size = type->compiler == CXX_GCC ? 2 : width(step);
-        if (declared || type->compiler == CXX_GCC ||
+        type->index_size = type->compiler->index_size ?: width(step);
+        if (declared || type->compiler->index_size ||
             (is_set_like_index(body, type->index_offset) && dispatch(body, 0).step != NO_STEP))
             return true;
         break;
@@ -221,20 +221,20 @@ static void add_site(struct search *search, struct effect effect, size_t length,
     uint64_t index =
         truncate_to((uint64_t)effect.stored.offset >> 8 * (skipped % WORD_SIZE), type->index_size);
     uint32_t block = search->path[length - 1];
-    size_t rank = cxx_rank_of_index(type, index);
-    if (rank >=
-        min_u64(CXX_RANK_LIMIT, body->resume.flow.steps.count + body->ramp.flow.steps.count))
+    size_t ordinal = cxx_ordinal_of_index(type, index);
+    if (ordinal >=
+        min_u64(CXX_POINT_LIMIT, body->resume.flow.steps.count + body->ramp.flow.steps.count))
         return;
-    if (type->compiler == CXX_CLANG && rank > 0 &&
+    if (!type->compiler->keeps_all_points && ordinal > 0 &&
         (ends_coroutine(flow, block) || ends_coroutine(flow, search->path[0]))) {
         type->has_final_index = true;
-        body->rank_count = max_u64(body->rank_count, rank);
+        body->point_count = max_u64(body->point_count, ordinal);
         return;
     }
     uint32_t last_step = length == 1 ? search->store : flow->blocks.items[block].end - 1;
-    vector_push(&body->sites, (struct site){search->part, search->store, last_step, rank,
+    vector_push(&body->sites, (struct site){search->part, search->store, last_step, ordinal,
                                             length == 1 && !is_choice});
-    body->rank_count = max_u64(body->rank_count, rank + 1);
+    body->point_count = max_u64(body->point_count, ordinal + 1);
 }
 
 static struct effect run_path(const struct search *search, size_t length, enum decision assumption)
@@ -269,7 +269,7 @@ static void resolve_store(struct search *search, size_t length)
     struct cxx_type *type = search->body->type;
     if (search->part->flow.steps.items[search->store].instruction.reads_memory ||
         length == PATH_LIMIT || search->budget == 0 || first->predecessors.count == 0) {
-        type->has_unseen_stores |= type->compiler == CXX_CLANG;
+        type->has_unseen_stores |= !type->compiler->marks_destruction;
         return;
     }
     search->budget--;
@@ -286,9 +286,9 @@ static void find_sites(struct body *body, struct part *part)
     for (uint32_t i = 0; i < part->flow.steps.count; i++) {
         // Around an inlined ramp, the frame may be gone and another in its place.
         if (!covers_index(body->type, &part->flow.steps.items[i]) ||
-            (part->scope && part == &body->ramp && !part->notes[i].block))
+            (part->scope && part == &body->ramp && !part->annotations[i].block))
             continue;
-        part->notes[i].stores_index = true;
+        part->annotations[i].stores_index = true;
         search.store = i;
         search.path[0] = part->flow.steps.items[i].block;
         resolve_store(&search, 1);
@@ -298,8 +298,8 @@ static void find_sites(struct body *body, struct part *part)
 static int compare_sites(const void *left, const void *right)
 {
     const struct site *a = left, *b = right;
-    if (a->rank != b->rank)
-        return compare_u64(a->rank, b->rank);
+    if (a->ordinal != b->ordinal)
+        return compare_u64(a->ordinal, b->ordinal);
     return a->part != b->part ? (a->part > b->part) - (a->part < b->part)
                               : compare_u64(a->last_step, b->last_step);
 }
@@ -316,18 +316,18 @@ static bool seek_end(void *context, struct part *part, uint32_t step)
     if (step + 1 != block->end)
         return true;
     for (uint32_t i = block->first; i < block->end; i++)
-        if (part->notes[i].stores_index && i != search->store)
+        if (part->annotations[i].stores_index && i != search->store)
             return false;
     search->is_found |= ends_coroutine(&part->flow, part->flow.steps.items[step].block);
     return !search->is_found;
 }
 
 // The final point clears the first word. A body that cannot end may have lost it altogether.
-static bool is_gcc_final(struct body *body, size_t rank)
+static bool is_gcc_final(struct body *body, size_t ordinal)
 {
     struct end_search search = {NO_STEP};
     vector_each (site, &body->sites) {
-        if (site->rank != rank)
+        if (site->ordinal != ordinal)
             continue;
         search.store = site->store;
         part_walk(site->part, flow_block_of(&site->part->flow, site->last_step)->end - 1,
@@ -341,40 +341,40 @@ static bool is_gcc_final(struct body *body, size_t rank)
 // GCC's dispatch has a case for each point, even if no code is left to store it, and then traps.
 static void count_gcc_points(struct body *body)
 {
-    size_t count = body->rank_count, limit = count + UNSTORED_LIMIT;
+    size_t count = body->point_count, limit = count + UNSTORED_LIMIT;
     for (; count < limit; count++) {
-        struct landing landing = dispatch(body, cxx_index_of_rank(body->type, count));
+        struct landing landing = dispatch(body, cxx_index_of_ordinal(body->type, count));
         if (landing.traps || landing.step == NO_STEP)
             break;
     }
     if (count == limit)
-        count = body->rank_count;
+        count = body->point_count;
     body->type->has_final_index = count > 1 && is_gcc_final(body, count - 1);
-    body->rank_count = count - body->type->has_final_index;
+    body->point_count = count - body->type->has_final_index;
 }
 
 static void find_entries(struct body *body)
 {
     struct part *resume = &body->resume;
-    body->entries = arena_allocate(&body->arena, body->rank_count, sizeof(*body->entries));
-    for (size_t rank = 0; rank < body->rank_count; rank++) {
-        uint32_t entry = dispatch(body, cxx_index_of_rank(body->type, rank)).step;
-        if (entry == NO_STEP && body->rank_count == 1 && resume->flow.steps.count > 0)
+    body->entries = arena_allocate(&body->arena, body->point_count, sizeof(*body->entries));
+    for (size_t ordinal = 0; ordinal < body->point_count; ordinal++) {
+        uint32_t entry = dispatch(body, cxx_index_of_ordinal(body->type, ordinal)).step;
+        if (entry == NO_STEP && body->point_count == 1 && resume->flow.steps.count > 0)
             entry = resume->flow.entry;
-        body->entries[rank] = entry;
+        body->entries[ordinal] = entry;
         if (entry != NO_STEP)
-            resume->notes[entry].resumes = rank + 1;
+            resume->annotations[entry].resumes = ordinal + 1;
     }
 }
 
 static void read_sites(struct body *body, struct cxx_type *type, size_t case_limit)
 {
     const struct model_context *context = cxx_context(type);
-    *body = (struct body){.type = type, .rank_count = 1};
+    *body = (struct body){.type = type, .point_count = 1};
     if (!flow_read(&body->resume.flow, context, &type->resume,
                    (struct flow_start){architecture.arguments[0], .case_limit = case_limit}))
         type->has_unseen_stores = true;
-    const struct symbol *ramp = type->compiler == CXX_CLANG ? catalog_find_ramp(type) : NULL;
+    const struct symbol *ramp = type->compiler->ramp_holds_body ? catalog_find_ramp(type) : NULL;
     if (ramp)
         flow_read(&body->ramp.flow, context, ramp,
                   (struct flow_start){NO_REGISTER, .header_word = type->resume.address});
@@ -390,25 +390,26 @@ static void read_sites(struct body *body, struct cxx_type *type, size_t case_lim
 void body_read(struct body *body, struct cxx_type *type)
 {
     read_sites(body, type,
-               type->compiler == CXX_CLANG && type->point_count > 1 && !type->has_unseen_stores
+               !type->compiler->keeps_all_points && type->point_count > 1 &&
+                       !type->has_unseen_stores
                    ? type->point_count
                    : 0);
     // The next table in memory happened to lead into this function too.
-    size_t count = body->rank_count;
-    if (type->compiler == CXX_CLANG && count > 1 && !type->has_unseen_stores &&
+    size_t count = body->point_count;
+    if (!type->compiler->keeps_all_points && count > 1 && !type->has_unseen_stores &&
         body->resume.flow.first_table_cases > count) {
         body_deinit(body);
         read_sites(body, type, count);
     }
-    if (type->compiler == CXX_GCC)
+    if (type->compiler->keeps_all_points)
         count_gcc_points(body);
     vector_sort(&body->sites, compare_sites);
     vector_reserve(&body->sites, 1);
-    body->first_site = arena_allocate(&body->arena, body->rank_count + 1, sizeof(size_t));
-    for (size_t rank = 0, site = 0; rank <= body->rank_count; rank++) {
-        while (site < body->sites.count && body->sites.items[site].rank < rank)
+    body->first_site = arena_allocate(&body->arena, body->point_count + 1, sizeof(size_t));
+    for (size_t ordinal = 0, site = 0; ordinal <= body->point_count; ordinal++) {
+        while (site < body->sites.count && body->sites.items[site].ordinal < ordinal)
             site++;
-        body->first_site[rank] = site;
+        body->first_site[ordinal] = site;
     }
     find_entries(body);
 }

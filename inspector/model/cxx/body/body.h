@@ -28,21 +28,21 @@ bool is_suspend_wrapper(const struct scope *scope);
 const struct scope *called_wrapper(const struct flow *flow, uint32_t step);
 
 // What DWARF says of one step, from the coroutine's own point of view.
-struct note {
+struct annotation {
     struct source_place place;     // for inlined code, its call; none outside the coroutine
     struct source_place statement; // the last statement that starts here, if any
     const struct scope *block;
     const struct scope *inlined; // the call that the coroutine itself makes, or NULL
     enum call_kind call;
     bool stores_index;
-    uint32_t resumes; // one more than the rank of a point whose resumption starts here, or 0
+    uint32_t resumes; // one more than the ordinal of a point whose resumption starts here, or 0
 };
 
 // One of the functions that hold the body.
 struct part {
     struct flow flow;
-    struct note *notes;        // for each step
-    const struct scope *scope; // the coroutine's own, perhaps inlined; NULL if unknown
+    struct annotation *annotations; // for each step
+    const struct scope *scope;      // the coroutine's own, perhaps inlined; NULL if unknown
     bool marks_statements;
 };
 
@@ -51,7 +51,7 @@ struct site {
     struct part *part;
     uint32_t store;     // the step that stores the index
     uint32_t last_step; // the last that is not shared with other points' ways to that store
-    size_t rank;
+    size_t ordinal;
     bool owns_store; // no other point's index is stored there
 };
 
@@ -61,10 +61,10 @@ struct body {
     struct part ramp; // only Clang's is read: it holds the way to the first suspension
     struct {
         VECTOR_OF(struct site);
-    } sites;            // by rank
-    size_t *first_site; // for each rank and one more, where its sites start
-    size_t rank_count;  // without the final point
-    uint32_t *entries;  // for each rank, the step of `resume` that it lands on, or NO_STEP
+    } sites;            // by ordinal
+    size_t *first_site; // for each ordinal and one more, where its sites start
+    size_t point_count; // without the final point
+    uint32_t *entries;  // for each ordinal, the step of `resume` that it lands on, or NO_STEP
     struct arena arena;
 };
 
@@ -72,9 +72,9 @@ struct body {
 void body_read(struct body *body, struct cxx_type *type);
 void body_deinit(struct body *body);
 
-#define body_each_site(site, body, rank)                                                           \
-    for (const struct site *(site) = (body)->sites.items + (body)->first_site[rank];               \
-         (site) < (body)->sites.items + (body)->first_site[(rank) + 1]; (site)++)
+#define body_each_site(site, body, ordinal)                                                        \
+    for (const struct site *(site) = (body)->sites.items + (body)->first_site[ordinal];            \
+         (site) < (body)->sites.items + (body)->first_site[(ordinal) + 1]; (site)++)
 
 // Fills in a part's notes from DWARF and symbols, and where the type's source starts and ends if
 // that is not known.

@@ -122,7 +122,7 @@ uint32_t part_first_touch(struct part *part, struct cxx_slot object, int line)
     uint64_t size = type_size(object.type);
     for (uint32_t i = 0; i < part->flow.steps.count; i++) {
         const struct step *step = &part->flow.steps.items[i];
-        if ((line && part->notes[i].place.line != line) ||
+        if ((line && part->annotations[i].place.line != line) ||
             flow_block_of(&part->flow, i)->is_unreached)
             continue;
         struct term place = step_writes_frame(step) ? step->effect.place : (struct term){0};

@@ -216,9 +216,9 @@ struct way_list plan_argument_ways(struct links *links, const struct coroutine *
     if (!plan->has_argument_ways) {
         SCOPED(vector_deinit) struct way_vector ways = {0};
         cxx_read_variables(type);
-        for (size_t i = 0; i < type->home_count; i++)
-            if (type->homes[i].role == VARIABLE_ARGUMENT)
-                search_argument(links, type, type->homes[i].slot, &ways);
+        for (size_t i = 0; i < type->variable_count; i++)
+            if (type->variables[i].role == VARIABLE_ARGUMENT)
+                search_argument(links, type, type->variables[i].slot, &ways);
         plan->argument_ways = way_list_keep(links, &ways);
         plan->has_argument_ways = true;
     }

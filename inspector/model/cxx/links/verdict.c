@@ -143,8 +143,8 @@ static enum testimony hear_awaiter(struct links *links, const struct link *link)
     if (awaits_another(links, link))
         return AWAITER_IS_FOR_ANOTHER;
     // An awaiter may have given its handle away, and Clang may not have stored a member at all.
-    bool is_optimised =
-        cxx_type_of(parent->point->type)->compiler == CXX_CLANG && !(parent->flags & AWAITS_OBJECT);
+    bool is_optimised = !cxx_type_of(parent->point->type)->compiler->keeps_all_variables &&
+                        !(parent->flags & AWAITS_OBJECT);
     bool is_emptied =
         awaiter_plan_in(plan_of(parent), parent)->child && !parent->memo[MEMO_AWAITED];
     return is_optimised || is_emptied ? hear_type(links, link) : AWAITER_UNRELATED;

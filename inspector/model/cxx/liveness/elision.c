@@ -15,7 +15,7 @@ enum {
 struct cxx_elision {
     uint64_t offset;
     const struct cxx_type *child;
-    struct elided_use *uses; // by rank
+    struct elided_use *uses; // by ordinal
     struct cxx_elision *next;
 };
 
@@ -33,7 +33,7 @@ static bool is_touched_by_destructor(const struct cxx_elision *elision, const st
                                      uint32_t number)
 {
     const struct step *step = &part->flow.steps.items[number];
-    const struct scope *inlined = part->notes[number].inlined;
+    const struct scope *inlined = part->annotations[number].inlined;
     return term_is_frame(step->effect.place) &&
            step->effect.place.offset - elision->offset < elision->child->base.size && inlined &&
            makes_or_ends(inlined) && scope_function_info(inlined)->name[0] == '~';
@@ -53,21 +53,21 @@ static bool ends(const struct cxx_elision *elision, struct part *part, uint32_t 
 }
 
 static void add_events(const struct cxx_elision *elision, struct part *part,
-                       struct usage_event_vector *events)
+                       struct occupancy_event_vector *events)
 {
     for (uint32_t i = 0; i < part->flow.steps.count; i++) {
         bool is_maker = makes(elision, &part->flow.steps.items[i]);
         if (is_maker || ends(elision, part, i))
-            vector_push(events, (struct usage_event){part, i, PART_MADE, is_maker});
+            vector_push(events, (struct occupancy_event){part, i, PART_MADE, is_maker});
         if (is_maker || is_touched_by_destructor(elision, part, i))
-            vector_push(events, (struct usage_event){part, i, PART_UNDISTURBED, is_maker});
+            vector_push(events, (struct occupancy_event){part, i, PART_UNDISTURBED, is_maker});
     }
 }
 
 // Whether an event makes the frame earlier in a keyword's statement, or in its operand.
-static bool makes_for(const struct usage_event *event, const struct keyword *keyword)
+static bool makes_for(const struct occupancy_event *event, const struct keyword *keyword)
 {
-    struct position made = position_of(event->where->notes[event->step].place);
+    struct position made = position_of(event->where->annotations[event->step].place);
     return event->is_written && position_compare(keyword->clause, made) <= 0 &&
            position_compare(made, keyword->end) <= 0;
 }
@@ -75,7 +75,7 @@ static bool makes_for(const struct usage_event *event, const struct keyword *key
 // Keeps the keywords that the frame is ever made for, and gives each a part after the fixed ones:
 // whether the frame was last made for it.
 static void add_keyword_events(const struct body *body, struct keyword_vector *keywords,
-                               struct usage_event_vector *events)
+                               struct occupancy_event_vector *events)
 {
     const struct cxx_type *holder = body->type;
     const struct source *source =
@@ -87,7 +87,7 @@ static void add_keyword_events(const struct body *body, struct keyword_vector *k
         size_t before = events->count;
         bool is_made = false;
         for (size_t i = 0; i < fixed; i++) {
-            struct usage_event event = events->items[i];
+            struct occupancy_event event = events->items[i];
             if (event.part != PART_MADE)
                 continue;
             event.is_written = makes_for(&event, keyword);
@@ -103,12 +103,13 @@ static void add_keyword_events(const struct body *body, struct keyword_vector *k
     keywords->count = kept;
 }
 
-static bool is_temporary_at(const struct cxx_point *point, size_t rank, const struct usage *usage,
+static bool is_temporary_at(const struct cxx_point *point, size_t ordinal,
+                            const struct occupancy *occupancy,
                             const struct keyword_vector *keywords)
 {
-    for (size_t i = 0; i < keywords->count && !usage_is_blind(usage, rank); i++)
+    for (size_t i = 0; i < keywords->count && !occupancy_is_unreached(occupancy, ordinal); i++)
         if (keywords->items[i].start.line == point->base.place.line &&
-            usage_bit(usage, usage->written, rank, PART_COUNT + i))
+            occupancy_bit(occupancy, occupancy->written, ordinal, PART_COUNT + i))
             return true;
     return false;
 }
@@ -117,7 +118,7 @@ static void read_uses(struct cxx_type *holder, struct cxx_elision *elision)
 {
     struct body body;
     body_read(&body, holder);
-    SCOPED(vector_deinit) struct usage_event_vector events = {0};
+    SCOPED(vector_deinit) struct occupancy_event_vector events = {0};
     add_events(elision, &body.resume, &events);
     add_events(elision, &body.ramp, &events);
     bool is_ever_made = false;
@@ -126,23 +127,25 @@ static void read_uses(struct cxx_type *holder, struct cxx_elision *elision)
     SCOPED(vector_deinit) struct keyword_vector keywords = {0};
     add_keyword_events(&body, &keywords, &events);
     size_t part_count = PART_COUNT + keywords.count;
-    struct usage_part *parts = arena_allocate(&body.arena, part_count, sizeof(*parts));
+    struct frame_area *parts = arena_allocate(&body.arena, part_count, sizeof(*parts));
     parts[PART_BYTES].offsets =
         (struct range){elision->offset, elision->offset + elision->child->base.size};
-    struct usage usage = usage_read(&body, parts, part_count, &events);
+    struct occupancy occupancy = occupancy_read(&body, parts, part_count, &events);
     elision->uses = arena_allocate(cxx_arena(holder), holder->point_count, sizeof(*elision->uses));
-    for (size_t rank = 0; rank < holder->point_count && rank < body.rank_count; rank++)
-        elision->uses[rank] = (struct elided_use){
+    for (size_t ordinal = 0; ordinal < holder->point_count && ordinal < body.point_count; ordinal++)
+        elision->uses[ordinal] = (struct elided_use){
             .is_ever_made = is_ever_made,
-            .is_made = usage_bit(&usage, usage.written, rank, PART_MADE),
-            .may_be_ended = !usage_bit(&usage, usage.written, rank, PART_UNDISTURBED),
-            .is_needed = usage_bit(&usage, usage.needed, rank, PART_BYTES),
-            .is_temporary = is_temporary_at(&holder->points[rank], rank, &usage, &keywords),
+            .is_made = occupancy_bit(&occupancy, occupancy.written, ordinal, PART_MADE),
+            .may_be_ended =
+                !occupancy_bit(&occupancy, occupancy.written, ordinal, PART_UNDISTURBED),
+            .is_needed = occupancy_bit(&occupancy, occupancy.needed, ordinal, PART_BYTES),
+            .is_temporary =
+                is_temporary_at(&holder->points[ordinal], ordinal, &occupancy, &keywords),
         };
     body_deinit(&body);
 }
 
-struct elided_use elision_at(struct cxx_type *holder, size_t rank, uint64_t offset,
+struct elided_use elision_at(struct cxx_type *holder, size_t ordinal, uint64_t offset,
                              const struct cxx_type *child)
 {
     struct cxx_elision *elision = holder->elisions;
@@ -154,5 +157,5 @@ struct elided_use elision_at(struct cxx_type *holder, size_t rank, uint64_t offs
         holder->elisions = elision;
         read_uses(holder, elision);
     }
-    return elision->uses[rank];
+    return elision->uses[ordinal];
 }

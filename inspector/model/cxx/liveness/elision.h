@@ -12,5 +12,5 @@ struct elided_use {
 };
 
 // At one of the holder's points. The first call for a place in the frame reads the code.
-struct elided_use elision_at(struct cxx_type *holder, size_t rank, uint64_t offset,
+struct elided_use elision_at(struct cxx_type *holder, size_t ordinal, uint64_t offset,
                              const struct cxx_type *child);

@@ -32,7 +32,7 @@ static bool read_index(const struct cxx_type *type, uint64_t address, struct rea
                    (type->index_size == 1
                         ? reader_read(reader, address + type->index_offset, &narrow, sizeof(narrow))
                         : reader_read(reader, address + type->index_offset, &wide, sizeof(wide)));
-    *index = type->index_size == 0 ? cxx_index_of_rank(type, 0) : narrow | wide;
+    *index = type->index_size == 0 ? cxx_index_of_ordinal(type, 0) : narrow | wide;
     return is_read;
 }
 
@@ -52,20 +52,20 @@ static bool has_live_members(const struct cxx_type *type, uint64_t address, stru
 static const struct cxx_point *find_point(const struct cxx_type *type, uint64_t index,
                                           bool has_ended)
 {
-    size_t rank = cxx_rank_of_index(type, index);
+    size_t ordinal = cxx_ordinal_of_index(type, index);
     if (has_ended) {
         // If an exception leaves the body, GCC sets the index to 0.
-        bool has_escaped = type->compiler == CXX_GCC && index == 0 && type->frame_type;
+        bool has_escaped = type->compiler->marks_destruction && index == 0 && type->frame_type;
         bool is_final = type->has_final_index
-                            ? rank == type->point_count
-                            : type->has_unseen_stores ||
-                                  (type->compiler == CXX_CLANG && rank <= type->point_count);
+                            ? ordinal == type->point_count
+                            : type->has_unseen_stores || (!type->compiler->keeps_all_points &&
+                                                          ordinal <= type->point_count);
         return has_escaped || (is_final && !type->frees_itself) ? &type->final_point : NULL;
     }
-    if (rank < type->point_count)
-        return &type->points[rank];
+    if (ordinal < type->point_count)
+        return &type->points[ordinal];
     // Where it took a reading of the code to find the index, the header is the better witness.
-    return (type->has_unseen_stores || type->compiler == CXX_CLANG) && rank != SIZE_MAX
+    return (type->has_unseen_stores || !type->compiler->keeps_all_points) && ordinal != SIZE_MAX
                ? &type->unknown_point
                : NULL;
 }
@@ -167,7 +167,7 @@ bool cxx_decode_running(const struct cxx_type_vector *types, uint64_t address,
         return false;
     fill(find_point(found, index, false) ?: &found->unknown_point, address, destroy, out);
     out->state = COROUTINE_RUNNING;
-    out->flags |= found->compiler == CXX_GCC && index % 2 ? CXX_BEING_DESTROYED : 0;
+    out->flags |= found->compiler->marks_destruction && index % 2 ? CXX_BEING_DESTROYED : 0;
     out->flags |= count > 1 ? COROUTINE_FUNCTION_INFERRED : 0;
     links_remember(found->plan, reader, out);
     return true;

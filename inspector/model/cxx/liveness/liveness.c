@@ -63,9 +63,9 @@ static enum verdict judge_in_holder(struct model *model, const struct coroutine 
     bool has_ended = child->state == COROUTINE_FINISHED;
     if (point->kind == CXX_POINT_FINAL)
         return DEAD;
-    size_t rank = point->kind == CXX_POINT_UNKNOWN ? 0 : point - type->points;
-    struct elided_use use =
-        elision_at(type, rank, child->address - holder->address, cxx_type_of(child->point->type));
+    size_t ordinal = point->kind == CXX_POINT_UNKNOWN ? 0 : point - type->points;
+    struct elided_use use = elision_at(type, ordinal, child->address - holder->address,
+                                       cxx_type_of(child->point->type));
     if (!use.is_ever_made)
         return DEAD;
     // The index of a coroutine that runs is out of date.

@@ -201,7 +201,7 @@ uint64_t release_read(struct cxx_type *type)
     struct tracing tracing = {type, &type->release, .budget = CALL_BUDGET};
     type->release.is_custom =
         type->promise.type && type_method_result(type->promise.type, "operator delete");
-    type->release.marks_index = type->compiler == CXX_GCC && marks_index(type);
+    type->release.marks_index = type->compiler->marks_destruction && marks_index(type);
     if (!type->release.marks_index)
         trace_function(
             &tracing, &type->destroy,

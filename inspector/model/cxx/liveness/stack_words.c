@@ -59,22 +59,22 @@ void stacks_forget(struct cxx_model *model)
 
 struct history {
     const struct body *body;
-    bool *ranks; // that the index can have
+    bool *ordinals; // that the index can have
 };
 
 static bool seek_index(void *context, struct part *part, uint32_t step)
 {
     struct history *history = context;
-    const struct note *note = &part->notes[step];
-    if (note->stores_index) {
+    const struct annotation *annotation = &part->annotations[step];
+    if (annotation->stores_index) {
         vector_each (site, &history->body->sites)
             if (site->part == part && site->store == step)
-                history->ranks[min_u64(site->rank, history->body->rank_count)] = true;
+                history->ordinals[min_u64(site->ordinal, history->body->point_count)] = true;
         return false;
     }
     // Several points may resume in one place.
-    for (size_t rank = 0; note->resumes && rank < history->body->rank_count; rank++)
-        history->ranks[rank] |= history->body->entries[rank] == step;
+    for (size_t ordinal = 0; annotation->resumes && ordinal < history->body->point_count; ordinal++)
+        history->ordinals[ordinal] |= history->body->entries[ordinal] == step;
     return true;
 }
 
@@ -84,15 +84,15 @@ static void keep_fitting(struct cxx_type *type, uint64_t pc, struct coroutine_ve
     struct body body;
     body_read(&body, type);
     struct history history = {&body,
-                              arena_allocate(&body.arena, body.rank_count + 1, sizeof(bool))};
+                              arena_allocate(&body.arena, body.point_count + 1, sizeof(bool))};
     uint32_t step = flow_step_at(&body.resume.flow, pc);
     if (step != NO_STEP)
         part_walk(&body.resume, step, WALK_BACKWARDS, seek_index, &history);
     size_t kept = 0;
     vector_each (frame, frames) {
-        size_t rank = (uintptr_t)cxx_point_of(frame) - (uintptr_t)type->points;
-        if (rank / sizeof(*type->points) < body.rank_count &&
-            history.ranks[rank / sizeof(*type->points)])
+        size_t ordinal = (uintptr_t)cxx_point_of(frame) - (uintptr_t)type->points;
+        if (ordinal / sizeof(*type->points) < body.point_count &&
+            history.ordinals[ordinal / sizeof(*type->points)])
             frames->items[kept++] = *frame;
     }
     frames->count = kept ?: frames->count;

@@ -72,7 +72,7 @@ static bool seek_write(void *context, struct part *part, uint32_t number)
     const struct step *step = &part->flow.steps.items[number];
     watch->is_written |= step_writes_frame(step) &&
                          watch->offset - step->effect.place.offset < step->instruction.target.size;
-    return !watch->is_written && part->notes[number].call != CALL_RESUME;
+    return !watch->is_written && part->annotations[number].call != CALL_RESUME;
 }
 
 // Whether the slot that a pointer was loaded from still holds it at the suspension.
@@ -112,7 +112,7 @@ static bool is_made_on_line(struct part *part, struct cxx_slot object, int line)
     bool is_read = false, is_written = false;
     for (uint32_t i = 0; i < part->flow.steps.count; i++) {
         const struct step *step = &part->flow.steps.items[i];
-        if (part->notes[i].place.line != line)
+        if (part->annotations[i].place.line != line)
             continue;
         if (step->instruction.operation == OP_CALL)
             is_written |= term_equals(
@@ -131,7 +131,7 @@ static uint64_t find_mentioned_global(const struct part *part, const struct scop
     for (uint32_t i = 0; i < part->flow.steps.count; i++) {
         struct term place = part->flow.steps.items[i].effect.place;
         const struct symbol *symbol =
-            part->notes[i].inlined == inlined && place.origin == ORIGIN_CONSTANT
+            part->annotations[i].inlined == inlined && place.origin == ORIGIN_CONSTANT
                 ? debuginfo_symbol_at(part->flow.context->debuginfo, place.offset)
                 : NULL;
         if (symbol && symbol->size == size)
@@ -143,19 +143,19 @@ static uint64_t find_mentioned_global(const struct part *part, const struct scop
 static void read_inlined_this(struct evidence *evidence, const struct cxx_type *type,
                               struct part *part, uint32_t step, const struct scope *method)
 {
-    const struct note *note = &part->notes[step];
+    const struct annotation *annotation = &part->annotations[step];
     struct whereabouts found = part_locate_this(part, method, step);
     struct cxx_slot object = {scope_function_info(method)->owner, found.offset};
     if (!found.offset) {
-        note_address(evidence, part, note->call, found.value);
+        note_address(evidence, part, annotation->call, found.value);
         if (object.type && !evidence->mentioned_global && found.value.origin == ORIGIN_UNSET)
             evidence->mentioned_global =
-                find_mentioned_global(part, note->inlined, type_size(object.type));
-    } else if (type->compiler == CXX_GCC || covers_index(type, object)) {
+                find_mentioned_global(part, annotation->inlined, type_size(object.type));
+    } else if (type->compiler->keeps_all_variables || covers_index(type, object)) {
         evidence->outside_awaiter = (struct cxx_pointer){found.offset};
     } else if (object.type &&
-               (note->call == CALL_SUSPEND || takes_address(&part->flow, found.offset)) &&
-               is_made_on_line(part, object, note->place.line)) {
+               (annotation->call == CALL_SUSPEND || takes_address(&part->flow, found.offset)) &&
+               is_made_on_line(part, object, annotation->place.line)) {
         // Clang says the same of a pointer spilled there.
         evidence->awaiter.offset = found.offset;
     }
@@ -165,18 +165,19 @@ void awaiter_read_call(struct evidence *evidence, const struct cxx_type *type, s
                        uint32_t step)
 {
     struct flow *flow = &part->flow;
-    const struct note *note = &part->notes[step];
-    const struct scope *method = note->inlined ? unwrap(note->inlined, note->call) : NULL;
+    const struct annotation *annotation = &part->annotations[step];
+    const struct scope *method =
+        annotation->inlined ? unwrap(annotation->inlined, annotation->call) : NULL;
     if (method && !evidence->awaiter.offset) {
         read_inlined_this(evidence, type, part, step, method);
     } else if (!method && flow_calls(flow, step)) {
         const struct scope *wrapper = called_wrapper(flow, step);
         method = wrapper ? wrapped_method(flow->context, wrapper)
-                         : called_method(flow, step, note->call);
+                         : called_method(flow, step, annotation->call);
         // A large result comes before `this`, and a copy of the function may have lost it.
-        if (method && note->call == CALL_SUSPEND && !evidence->awaiter.offset &&
+        if (method && annotation->call == CALL_SUSPEND && !evidence->awaiter.offset &&
             (wrapper || !strchr(flow_callee(flow, step)->name, '.')))
-            note_address(evidence, part, note->call,
+            note_address(evidence, part, annotation->call,
                          flow_machine_at(flow, step).state.registers[architecture.arguments[0]]);
     }
     // A base class may declare some of the three functions.
@@ -262,10 +263,10 @@ struct matching {
 };
 
 // How well the code at a point agrees with its having an awaiter.
-static int agreement(const struct matching *matching, size_t rank, const struct awaiter *awaiter)
+static int agreement(const struct matching *matching, size_t ordinal, const struct awaiter *awaiter)
 {
     const struct body *body = matching->body;
-    const struct evidence *evidence = &matching->evidence[rank];
+    const struct evidence *evidence = &matching->evidence[ordinal];
     const struct member *member = awaiter->member;
     if (evidence->awaiter.offset)
         return evidence->awaiter.offset - member->offset < max_u64(type_size(member->type), 1) ? 8
@@ -274,14 +275,15 @@ static int agreement(const struct matching *matching, size_t rank, const struct 
         return type_unalias(member->type)->kind == TYPE_STRUCT ? -8 : 0;
     if (evidence->is_yield)
         return awaiter_member_kind(member->name) == CXX_POINT_YIELD ? 4 : -4;
-    if (body->first_site[rank] == body->first_site[rank + 1])
+    if (body->first_site[ordinal] == body->first_site[ordinal + 1])
         return 2;
     int score = !evidence->awaiter.type                             ? 0
                 : has_type(member->type, evidence->awaiter.type, 0) ? 1
                                                                     : -4;
     const struct scope *block = block_of(&matching->blocks, awaiter);
-    body_each_site(site, body, rank) if (block && site->part->notes[site->last_step].block ==
-                                                      block) return score +
+    body_each_site(site, body,
+                   ordinal) if (block && site->part->annotations[site->last_step].block ==
+                                             block) return score +
         2;
     return score + (block && evidence->scope == block);
 }
@@ -297,9 +299,9 @@ static void fill(const struct matching *matching, int *table, bool is_reversed)
     for (size_t a = 1; a <= count; a++) {
         for (size_t slack = 0; slack <= matching->slack; slack++) {
             size_t index = is_reversed ? count - a : a - 1;
-            size_t rank = 1 + index + (is_reversed ? matching->slack - slack : slack);
+            size_t ordinal = 1 + index + (is_reversed ? matching->slack - slack : slack);
             int score = *score_at(matching, table, a - 1, slack) +
-                        agreement(matching, rank, &matching->awaiters.items[index]);
+                        agreement(matching, ordinal, &matching->awaiters.items[index]);
             if (slack > 0 && *score_at(matching, table, a, slack - 1) > score)
                 score = *score_at(matching, table, a, slack - 1);
             *score_at(matching, table, a, slack) = score;
@@ -307,20 +309,20 @@ static void fill(const struct matching *matching, int *table, bool is_reversed)
     }
 }
 
-// The rank that an awaiter has in the best matching, or 0 if the best ones differ.
-static size_t best_rank(const struct matching *matching, size_t index)
+// The ordinal that an awaiter has in the best matching, or 0 if the best ones differ.
+static size_t best_ordinal(const struct matching *matching, size_t index)
 {
-    size_t rank = 0, later = matching->awaiters.count - index - 1;
+    size_t ordinal = 0, later = matching->awaiters.count - index - 1;
     int best = INT_MIN;
     for (size_t slack = 0; slack <= matching->slack; slack++) {
         int score = *score_at(matching, matching->before, index, slack) +
                     agreement(matching, 1 + index + slack, &matching->awaiters.items[index]) +
                     *score_at(matching, matching->after, later, matching->slack - slack);
         if (score >= best)
-            rank = score > best ? 1 + index + slack : 0;
+            ordinal = score > best ? 1 + index + slack : 0;
         best = score > best ? score : best;
     }
-    return rank;
+    return ordinal;
 }
 
 static void match(struct matching *matching)
@@ -329,14 +331,14 @@ static void match(struct matching *matching)
     size_t count = matching->awaiters.count, cells = (count + 1) * (matching->slack + 1);
     matching->before = arena_allocate(&scratch, cells, sizeof(int));
     matching->after = arena_allocate(&scratch, cells, sizeof(int));
-    size_t *ranks = arena_allocate(&scratch, count + 1, sizeof(*ranks));
+    size_t *ordinals = arena_allocate(&scratch, count + 1, sizeof(*ordinals));
     fill(matching, matching->before, false);
     fill(matching, matching->after, true);
     for (size_t i = 0; i < count; i++)
-        ranks[i] = best_rank(matching, i);
+        ordinals[i] = best_ordinal(matching, i);
     for (size_t i = 0; i < count; i++)
-        if (ranks[i] && agreement(matching, ranks[i], &matching->awaiters.items[i]) >= 0)
-            give(&matching->evidence[ranks[i]], &matching->awaiters.items[i], &matching->blocks);
+        if (ordinals[i] && agreement(matching, ordinals[i], &matching->awaiters.items[i]) >= 0)
+            give(&matching->evidence[ordinals[i]], &matching->awaiters.items[i], &matching->blocks);
 }
 
 void awaiters_match_members(const struct body *body, struct evidence *evidence)
@@ -348,8 +350,8 @@ void awaiters_match_members(const struct body *body, struct evidence *evidence)
     list_awaiters(type->frame_type, &matching.awaiters);
     find_blocks(type->function, &matching.blocks, 0);
     // Awaiters after an endless loop have no points left.
-    matching.awaiters.count = min_u64(matching.awaiters.count, body->rank_count - 1);
-    matching.slack = body->rank_count - 1 - matching.awaiters.count;
+    matching.awaiters.count = min_u64(matching.awaiters.count, body->point_count - 1);
+    matching.slack = body->point_count - 1 - matching.awaiters.count;
     if (matching.awaiters.count * matching.slack <= CELL_LIMIT)
         match(&matching);
     vector_deinit(&matching.awaiters);

@@ -6,7 +6,7 @@
 struct mark {
     struct part *part;
     uint32_t step;
-    size_t rank;
+    size_t ordinal;
 };
 
 struct gathering {
@@ -14,10 +14,11 @@ struct gathering {
     struct source_place function;
     struct evidence *all;
     VECTOR_OF(struct mark);
-    struct map owners; // by call: one more than the rank of the point that leads to it, or SIZE_MAX
+    struct map
+        owners; // by call: one more than the ordinal of the point that leads to it, or SIZE_MAX
 
     const struct site *site;
-    size_t rank;
+    size_t ordinal;
     const struct scope *before, *after;
     bool statements_differ;
 };
@@ -35,27 +36,28 @@ static bool is_users(const struct gathering *gathering, struct source_place plac
     return place.line != type->last_line || place.column != type->last_column;
 }
 
-static uint64_t call_key(const struct note *note)
+static uint64_t call_key(const struct annotation *annotation)
 {
-    return note->inlined ? (uintptr_t)note->inlined : (uintptr_t)note;
+    return annotation->inlined ? (uintptr_t)annotation->inlined : (uintptr_t)annotation;
 }
 
 static void add_mark(struct gathering *gathering, struct part *part, uint32_t step)
 {
-    const struct note *note = &part->notes[step];
-    if (!is_users(gathering, note->place))
+    const struct annotation *annotation = &part->annotations[step];
+    if (!is_users(gathering, annotation->place))
         return;
-    struct map_entry *owner = map_insert(&gathering->owners, call_key(note));
-    owner->number =
-        owner->number == 0 || owner->number == gathering->rank + 1 ? gathering->rank + 1 : SIZE_MAX;
-    vector_push(gathering, (struct mark){part, step, gathering->rank});
+    struct map_entry *owner = map_insert(&gathering->owners, call_key(annotation));
+    owner->number = owner->number == 0 || owner->number == gathering->ordinal + 1
+                        ? gathering->ordinal + 1
+                        : SIZE_MAX;
+    vector_push(gathering, (struct mark){part, step, gathering->ordinal});
 }
 
 static bool stores_other_index(const struct gathering *gathering, const struct part *part,
                                const struct block *block)
 {
     for (uint32_t i = block->first; i < block->end; i++)
-        if (part->notes[i].stores_index && i != gathering->site->store)
+        if (part->annotations[i].stores_index && i != gathering->site->store)
             return true;
     return false;
 }
@@ -63,15 +65,15 @@ static bool stores_other_index(const struct gathering *gathering, const struct p
 static bool seek_suspend(void *context, struct part *part, uint32_t step)
 {
     struct gathering *gathering = context;
-    const struct note *note = &part->notes[step];
+    const struct annotation *annotation = &part->annotations[step];
     const struct block *block = flow_block_of(&part->flow, step);
     if (step != gathering->site->store &&
-        (note->resumes || note->stores_index || note->call == CALL_RESUME ||
+        (annotation->resumes || annotation->stores_index || annotation->call == CALL_RESUME ||
          (step == block->first && stores_other_index(gathering, part, block))))
         return false;
-    if (note->call == CALL_SUSPEND)
+    if (annotation->call == CALL_SUSPEND)
         add_mark(gathering, part, step);
-    return note->call != CALL_SUSPEND ||
+    return annotation->call != CALL_SUSPEND ||
            part->flow.steps.items[step].instruction.operation != OP_CALL;
 }
 
@@ -79,66 +81,67 @@ static bool seek_suspend(void *context, struct part *part, uint32_t step)
 static bool seek_earlier_calls(void *context, struct part *part, uint32_t step)
 {
     struct gathering *gathering = context;
-    const struct note *note = &part->notes[step];
+    const struct annotation *annotation = &part->annotations[step];
     if (step == gathering->site->store)
-        return !note->resumes;
+        return !annotation->resumes;
     bool is_in_block =
         flow_block_of(&part->flow, step) == flow_block_of(&part->flow, gathering->site->last_step);
-    if (note->stores_index || (note->call == CALL_SUSPEND && !is_in_block))
+    if (annotation->stores_index || (annotation->call == CALL_SUSPEND && !is_in_block))
         return false;
-    if (note->call == CALL_YIELD || note->call == CALL_SUSPEND)
+    if (annotation->call == CALL_YIELD || annotation->call == CALL_SUSPEND)
         add_mark(gathering, part, step);
-    return !note->resumes && note->call != CALL_YIELD && (note->call != CALL_RESUME || is_in_block);
+    return !annotation->resumes && annotation->call != CALL_YIELD &&
+           (annotation->call != CALL_RESUME || is_in_block);
 }
 
 static bool seek_before(void *context, struct part *part, uint32_t step)
 {
     struct gathering *gathering = context;
-    struct evidence *evidence = &gathering->all[gathering->rank];
-    const struct note *note = &part->notes[step];
+    struct evidence *evidence = &gathering->all[gathering->ordinal];
+    const struct annotation *annotation = &part->annotations[step];
     if (step == gathering->site->store)
-        return !note->resumes;
-    if (note->stores_index || evidence->before.line)
+        return !annotation->resumes;
+    if (annotation->stores_index || evidence->before.line)
         return false;
-    if (is_users(gathering, note->place)) {
-        evidence->before = note->place;
-        gathering->before = note->block;
-        if (note->call == CALL_READY)
-            evidence->hint = note->place;
+    if (is_users(gathering, annotation->place)) {
+        evidence->before = annotation->place;
+        gathering->before = annotation->block;
+        if (annotation->call == CALL_READY)
+            evidence->hint = annotation->place;
     }
-    return !note->resumes;
+    return !annotation->resumes;
 }
 
 static bool seek_statement(void *context, struct part *part, uint32_t step)
 {
     struct gathering *gathering = context;
-    struct evidence *evidence = &gathering->all[gathering->rank];
-    const struct note *note = &part->notes[step];
-    struct source_place found = note->statement;
-    if (note->stores_index && step != gathering->site->store)
+    struct evidence *evidence = &gathering->all[gathering->ordinal];
+    const struct annotation *annotation = &part->annotations[step];
+    struct source_place found = annotation->statement;
+    if (annotation->stores_index && step != gathering->site->store)
         return false;
     if (found.line && !evidence->statement.line)
         evidence->statement = found;
     gathering->statements_differ |= found.line && found.line != evidence->statement.line;
-    return !found.line && !note->resumes;
+    return !found.line && !annotation->resumes;
 }
 
 static bool seek_after(void *context, struct part *part, uint32_t step)
 {
     struct gathering *gathering = context;
-    struct evidence *evidence = &gathering->all[gathering->rank];
-    const struct note *note = &part->notes[step];
-    if (note->call == CALL_RESUME) {
+    struct evidence *evidence = &gathering->all[gathering->ordinal];
+    const struct annotation *annotation = &part->annotations[step];
+    if (annotation->call == CALL_RESUME) {
         add_mark(gathering, part, step);
-    } else if (is_users(gathering, note->place) && !evidence->after.line) {
-        evidence->after = note->place;
-        gathering->after = note->block;
+    } else if (is_users(gathering, annotation->place) && !evidence->after.line) {
+        evidence->after = annotation->place;
+        gathering->after = annotation->block;
     }
     bool is_call = part->flow.steps.items[step].instruction.operation == OP_CALL;
-    return !note->stores_index && !is_call &&
-           (note->call == CALL_OTHER || note->call == CALL_RESUME) &&
+    return !annotation->stores_index && !is_call &&
+           (annotation->call == CALL_OTHER || annotation->call == CALL_RESUME) &&
            (!evidence->after.line || !part->flow.steps.items[step].starts_block ||
-            step == gathering->body->entries[gathering->rank]);
+            step == gathering->body->entries[gathering->ordinal]);
 }
 
 static const struct scope *common_scope(const struct scope *a, const struct scope *b)
@@ -152,30 +155,30 @@ static const struct scope *common_scope(const struct scope *a, const struct scop
 
 static void read_store(struct gathering *gathering, const struct site *site)
 {
-    struct evidence *evidence = &gathering->all[site->rank];
-    const struct note *note = &site->part->notes[site->store];
-    if (!is_users(gathering, note->place)) {
-        evidence->is_initial |= note->place.line != 0;
+    struct evidence *evidence = &gathering->all[site->ordinal];
+    const struct annotation *annotation = &site->part->annotations[site->store];
+    if (!is_users(gathering, annotation->place)) {
+        evidence->is_initial |= annotation->place.line != 0;
         return;
     }
-    if (gathering->body->type->compiler == CXX_CLANG) {
-        evidence->keyword = note->place;
+    if (gathering->body->type->compiler->records_keywords) {
+        evidence->keyword = annotation->place;
         // The ramp may hold a second copy of the body, without its variables.
         if (!evidence->scope || site->part == &gathering->body->resume)
-            evidence->scope = note->block;
-    } else if (!site->part->marks_statements && !note->inlined) {
-        evidence->statement = note->place; // as GCC 12 has it at -O0
+            evidence->scope = annotation->block;
+    } else if (!site->part->marks_statements && !annotation->inlined) {
+        evidence->statement = annotation->place; // as GCC 12 has it at -O0
     }
 }
 
-static void explore_point(struct gathering *gathering, size_t rank)
+static void explore_point(struct gathering *gathering, size_t ordinal)
 {
     struct body *body = gathering->body;
-    struct evidence *evidence = &gathering->all[rank];
-    gathering->rank = rank;
+    struct evidence *evidence = &gathering->all[ordinal];
+    gathering->ordinal = ordinal;
     gathering->before = gathering->after = NULL;
     gathering->statements_differ = false;
-    body_each_site(site, body, rank)
+    body_each_site(site, body, ordinal)
     {
         gathering->site = site;
         if (site->owns_store) {
@@ -188,8 +191,8 @@ static void explore_point(struct gathering *gathering, size_t rank)
             part_walk(site->part, flow_block_of(&site->part->flow, site->last_step)->end - 1,
                       WALK_BACKWARDS, seek_statement, gathering);
     }
-    if (body->entries[rank] != NO_STEP)
-        part_walk(&body->resume, body->entries[rank], WALK_FORWARDS, seek_after, gathering);
+    if (body->entries[ordinal] != NO_STEP)
+        part_walk(&body->resume, body->entries[ordinal], WALK_FORWARDS, seek_after, gathering);
     if (gathering->statements_differ)
         evidence->statement = (struct source_place){0};
     if (!evidence->hint.line && evidence->before.column &&
@@ -201,27 +204,28 @@ static void explore_point(struct gathering *gathering, size_t rank)
 
 static void use_mark(struct gathering *gathering, const struct mark *mark)
 {
-    struct evidence *evidence = &gathering->all[mark->rank];
-    const struct note *note = &mark->part->notes[mark->step];
-    bool is_gcc = gathering->body->type->compiler == CXX_GCC;
-    bool is_shared = map_find(&gathering->owners, call_key(note))->number == SIZE_MAX;
-    evidence->is_yield |= note->call == CALL_YIELD && !is_shared;
+    struct evidence *evidence = &gathering->all[mark->ordinal];
+    const struct annotation *annotation = &mark->part->annotations[mark->step];
+    bool records_keywords = gathering->body->type->compiler->records_keywords;
+    bool is_shared = map_find(&gathering->owners, call_key(annotation))->number == SIZE_MAX;
+    evidence->is_yield |= annotation->call == CALL_YIELD && !is_shared;
     // Code that several points share has the place of any one of them.
     if (is_shared)
         return;
     // GCC leaves each await_resume of an expression until after its last suspension.
     bool is_others =
-        is_gcc && note->call == CALL_RESUME &&
-        position_compare(position_of(note->place), position_of(evidence->operand)) != 0;
-    if (note->call != CALL_YIELD && !is_others)
+        !records_keywords && annotation->call == CALL_RESUME &&
+        position_compare(position_of(annotation->place), position_of(evidence->operand)) != 0;
+    if (annotation->call != CALL_YIELD && !is_others)
         awaiter_read_call(evidence, gathering->body->type, mark->part, mark->step);
-    struct source_place *place = note->call == CALL_RESUME            ? &evidence->hint
-                                 : is_gcc || note->call == CALL_YIELD ? &evidence->operand
-                                                                      : &evidence->keyword;
+    struct source_place *place = annotation->call == CALL_RESUME ? &evidence->hint
+                                 : !records_keywords || annotation->call == CALL_YIELD
+                                     ? &evidence->operand
+                                     : &evidence->keyword;
     if (!place->line) {
-        *place = note->place;
-        if (note->call != CALL_RESUME || !evidence->scope)
-            evidence->scope = note->block;
+        *place = annotation->place;
+        if (annotation->call != CALL_RESUME || !evidence->scope)
+            evidence->scope = annotation->block;
     }
 }
 
@@ -233,10 +237,10 @@ static void read_labels(struct gathering *gathering, const struct scope *scope, 
         const char *prefix = "__coro_resume_";
         if (!labels[i].name || !starts_with(labels[i].name, prefix))
             continue;
-        size_t rank = strtoul(labels[i].name + strlen(prefix), NULL, 10);
-        if (rank < gathering->body->rank_count && is_users(gathering, labels[i].declared)) {
-            gathering->all[rank].keyword = labels[i].declared;
-            gathering->all[rank].scope = gathering->all[rank].scope ?: scope;
+        size_t ordinal = strtoul(labels[i].name + strlen(prefix), NULL, 10);
+        if (ordinal < gathering->body->point_count && is_users(gathering, labels[i].declared)) {
+            gathering->all[ordinal].keyword = labels[i].declared;
+            gathering->all[ordinal].scope = gathering->all[ordinal].scope ?: scope;
         }
     }
     const struct scope *const *children;
@@ -248,9 +252,9 @@ static void read_labels(struct gathering *gathering, const struct scope *scope, 
 struct source_place evidence_function_place(const struct body *body)
 {
     struct source_place function = body->type->declared;
-    for (uint32_t i = 0; body->type->compiler == CXX_CLANG && i < body->resume.flow.steps.count;
-         i++) {
-        struct source_place place = body->resume.notes[i].place;
+    for (uint32_t i = 0;
+         body->type->compiler->records_keywords && i < body->resume.flow.steps.count; i++) {
+        struct source_place place = body->resume.annotations[i].place;
         if (place.line == function.line && place.column > 0 &&
             (function.column == 0 || place.column < function.column))
             function.column = place.column;
@@ -263,15 +267,15 @@ struct evidence *evidence_gather(struct body *body)
     struct gathering gathering = {
         .body = body,
         .function = evidence_function_place(body),
-        .all = arena_allocate(&body->arena, body->rank_count, sizeof(struct evidence)),
+        .all = arena_allocate(&body->arena, body->point_count, sizeof(struct evidence)),
     };
-    for (size_t rank = 0; rank < body->rank_count; rank++)
-        explore_point(&gathering, rank);
+    for (size_t ordinal = 0; ordinal < body->point_count; ordinal++)
+        explore_point(&gathering, ordinal);
     vector_each (mark, &gathering)
         use_mark(&gathering, mark);
     free(gathering.items);
     map_deinit(&gathering.owners);
-    if (body->type->compiler == CXX_GCC)
+    if (body->type->compiler->keeps_all_variables)
         awaiters_match_members(body, gathering.all);
     else if (body->type->function)
         read_labels(&gathering, body->type->function, 0);

@@ -22,7 +22,7 @@ struct evidence {
     const struct scope *scope;
 };
 
-// One for each rank, in the body's arena.
+// One for each ordinal, in the body's arena.
 struct evidence *evidence_gather(struct body *body);
 
 // The position of the function's name, where Clang puts the code that it adds.

@@ -47,13 +47,14 @@ static void guess_between(struct cxx_point *point, const struct evidence *eviden
 }
 
 static void decide_from_binary(struct cxx_point *point, const struct evidence *evidence,
-                               enum cxx_compiler compiler)
+                               const struct cxx_compiler *compiler)
 {
     struct source_place inside = evidence->operand.line ? evidence->operand : evidence->hint;
     struct source_place statement = evidence->statement, before = evidence->before;
     if (evidence->keyword.line) {
         settle(point, evidence->keyword, false, 0);
-    } else if (evidence->operand.line && (compiler == CXX_CLANG || inside.line == statement.line)) {
+    } else if (evidence->operand.line &&
+               (compiler->records_keywords || inside.line == statement.line)) {
         settle(point, inside, false, 0);
     } else if (inside.line && statement.line && statement.line < inside.line) {
         // GCC names the operand's end. A call in it is named by its opening parenthesis.
@@ -93,9 +94,9 @@ static struct source_place anchor_place(const struct evidence *evidence)
     return evidence->keyword.line ? evidence->keyword : evidence->operand;
 }
 
-static bool is_gcc(const struct alignment *alignment)
+static bool keeps_all_points(const struct alignment *alignment)
 {
-    return alignment->body->type->compiler == CXX_GCC;
+    return alignment->body->type->compiler->keeps_all_points;
 }
 
 static int cost_of_match(const struct alignment *alignment, size_t point, size_t index)
@@ -111,19 +112,20 @@ static int cost_of_match(const struct alignment *alignment, size_t point, size_t
     // GCC keeps to the order of the source, which can outweigh a place that it has moved.
     int cost = anchor.line ? 6 : alignment->is_anchored[index] && !keyword->macro.line ? 3 : 0;
     if (cost > 0 &&
-        (!is_gcc(alignment) || (anchor.line && alignment->anchors[point] == NO_KEYWORD)))
+        (!keeps_all_points(alignment) || (anchor.line && alignment->anchors[point] == NO_KEYWORD)))
         return NEVER;
     struct position statement = position_of(evidence->statement);
     const struct type *awaiter = evidence->awaiter.type;
-    bool can_suspend =
-        awaiter ? !same_string(type_unalias(awaiter)->name, "suspend_never") : !is_gcc(alignment);
+    bool can_suspend = awaiter ? !same_string(type_unalias(awaiter)->name, "suspend_never")
+                               : !keeps_all_points(alignment);
     cost += keyword->is_macro + (keyword->never_suspends && can_suspend ? 4 : 0);
     cost += keyword->is_doubtful && alignment->lacks_doubtful ? 6 : 0;
     if (statement.line && statement.column &&
         (position_compare(statement, keyword->statement) < 0 ||
          position_compare(statement, keyword->end) > 0))
         cost += 3;
-    if (evidence->hint.line && !is_gcc(alignment) && !covers(keyword, position_of(evidence->hint)))
+    if (evidence->hint.line && !keeps_all_points(alignment) &&
+        !covers(keyword, position_of(evidence->hint)))
         cost += 2;
     if (evidence->is_yield != keyword->is_yield && evidence->is_yield && !keyword->is_macro)
         cost += 3;
@@ -135,9 +137,9 @@ static int cost_of_unused_keyword(const struct alignment *alignment, size_t inde
 {
     const struct keyword *keyword = &alignment->keywords.items[index];
     if (keyword->is_macro || keyword->is_doubtful ||
-        (keyword->never_suspends && !is_gcc(alignment)))
+        (keyword->never_suspends && !keeps_all_points(alignment)))
         return 0;
-    return alignment->is_anchored[index] ? 1 : is_gcc(alignment) ? 6 : 4;
+    return alignment->is_anchored[index] ? 1 : keeps_all_points(alignment) ? 6 : 4;
 }
 
 // Clang may number points out of order, and a macro may not look like one.
@@ -145,7 +147,7 @@ static int cost_of_unplaced_point(const struct alignment *alignment, size_t poin
 {
     if (!anchor_place(&alignment->evidence[point]).line)
         return 7;
-    return alignment->anchors[point] == NO_KEYWORD ? 0 : is_gcc(alignment) ? 7 : 3;
+    return alignment->anchors[point] == NO_KEYWORD ? 0 : keeps_all_points(alignment) ? 7 : 3;
 }
 
 static int *cell(const struct alignment *alignment, int *table, size_t points, size_t keywords)
@@ -156,7 +158,7 @@ static int *cell(const struct alignment *alignment, int *table, size_t points, s
 // A macro may hold several awaits, and Clang copies points as it peels loops.
 static int cost_of_repeat(const struct alignment *alignment, size_t index)
 {
-    return alignment->keywords.items[index].is_macro ? 3 : is_gcc(alignment) ? NEVER : 4;
+    return alignment->keywords.items[index].is_macro ? 3 : keeps_all_points(alignment) ? NEVER : 4;
 }
 
 static void fill(const struct alignment *alignment, int *table, bool is_reversed)
@@ -243,7 +245,7 @@ static void decide_from_source(const struct alignment *alignment, size_t number,
         return;
 
     // A keyword that Clang has dropped costs much, and a macro that hides one would explain it.
-    bool may_hide = rival != NO_KEYWORD && keywords[rival].is_macro && !is_gcc(alignment);
+    bool may_hide = rival != NO_KEYWORD && keywords[rival].is_macro && !keeps_all_points(alignment);
     bool has_rival = rival_cost < best_cost + CLEAR_LEAD * (may_hide ? 3 : 1);
     int without = cost_without(alignment, number);
     if (anchor_place(&alignment->evidence[number]).line)
@@ -253,7 +255,7 @@ static void decide_from_source(const struct alignment *alignment, size_t number,
     else if (best_cost <= without || !point->base.place.line)
         take_keyword(point, &keywords[best],
                      has_rival || without < best_cost + CLEAR_LEAD ||
-                         (!is_gcc(alignment) &&
+                         (!keeps_all_points(alignment) &&
                           (alignment->has_copies || cost_of_match(alignment, number, best) > 1)),
                      has_rival ? keywords[rival].start.line : point->base.place.line);
 }
@@ -264,7 +266,7 @@ static bool agrees(const struct source *source, const struct part *part,
 {
     struct source_place last = {0};
     for (uint32_t i = 0; i < part->flow.steps.count; i++) {
-        struct source_place place = part->notes[i].place;
+        struct source_place place = part->annotations[i].place;
         if (place.line < type->declared.line ||
             (place.line == last.line && place.column == last.column))
             continue;
@@ -331,7 +333,7 @@ static void align(struct alignment *alignment, struct cxx_point *points)
         compiled += !keyword->is_doubtful && !keyword->is_macro;
     }
     alignment->has_copies |= alignment->count > suspending;
-    alignment->lacks_doubtful = is_gcc(alignment) && compiled >= alignment->count;
+    alignment->lacks_doubtful = keeps_all_points(alignment) && compiled >= alignment->count;
     fill(alignment, alignment->before, false);
     fill(alignment, alignment->after, true);
     for (size_t i = 0; i < alignment->count; i++)
@@ -345,10 +347,10 @@ void lines_decide(const struct body *body, const struct evidence *evidence)
     struct cxx_type *type = body->type;
     size_t first = type->points[0].kind == CXX_POINT_INITIAL;
     bool has_doubt = false;
-    for (size_t rank = first; rank < type->point_count; rank++) {
-        struct cxx_point *point = &type->points[rank];
-        point->kind = evidence[rank].is_yield ? CXX_POINT_YIELD : CXX_POINT_AWAIT;
-        decide_from_binary(point, &evidence[rank], type->compiler);
+    for (size_t ordinal = first; ordinal < type->point_count; ordinal++) {
+        struct cxx_point *point = &type->points[ordinal];
+        point->kind = evidence[ordinal].is_yield ? CXX_POINT_YIELD : CXX_POINT_AWAIT;
+        decide_from_binary(point, &evidence[ordinal], type->compiler);
         has_doubt |= point->base.is_line_inferred || !point->base.place.line;
     }
     struct alignment alignment = {body, evidence + first, .count = type->point_count - first};
@@ -356,10 +358,10 @@ void lines_decide(const struct body *body, const struct evidence *evidence)
         align(&alignment, type->points + first);
     vector_deinit(&alignment.keywords);
     // With no code at all around it, a point directly follows the one before.
-    for (size_t rank = 1; rank < type->point_count; rank++) {
-        struct source_place previous = type->points[rank - 1].base.place;
-        if (!type->points[rank].base.place.line && previous.line)
-            settle(&type->points[rank], (struct source_place){previous.file, previous.line + 1},
+    for (size_t ordinal = 1; ordinal < type->point_count; ordinal++) {
+        struct source_place previous = type->points[ordinal - 1].base.place;
+        if (!type->points[ordinal].base.place.line && previous.line)
+            settle(&type->points[ordinal], (struct source_place){previous.file, previous.line + 1},
                    true, previous.line + 2);
     }
 }

@@ -35,8 +35,9 @@ static enum purpose purpose_of(const struct body *body, uint32_t step)
     static const char *const endings[] = {"return_void",     "final_suspend", "unhandled_exception",
                                           "operator delete", "__cxa_",        "_Unwind_"};
     const struct part *part = &body->resume;
-    const struct function_info *inlined =
-        part->notes[step].inlined ? scope_function_info(part->notes[step].inlined) : NULL;
+    const struct function_info *inlined = part->annotations[step].inlined
+                                              ? scope_function_info(part->annotations[step].inlined)
+                                              : NULL;
     const char *symbol = inlined                         ? inlined->linkage_name
                          : flow_calls(&part->flow, step) ? flow_callee_name(&part->flow, step)
                                                          : NULL;
@@ -54,13 +55,16 @@ static enum purpose purpose_of(const struct body *body, uint32_t step)
                : PURPOSE_OTHER;
 }
 
-static void note_line(struct walk_to_await *walk, const struct note *note)
+static void note_line(struct walk_to_await *walk, const struct annotation *annotation)
 {
-    if (note->call != CALL_OTHER || note->place.line <= walk->body->type->declared.line ||
-        is_at_brace(walk->body->type, note->place))
+    if (annotation->call != CALL_OTHER ||
+        annotation->place.line <= walk->body->type->declared.line ||
+        is_at_brace(walk->body->type, annotation->place))
         return;
-    walk->first_line = note->place.line < walk->first_line ? note->place.line : walk->first_line;
-    walk->last_line = note->place.line > walk->last_line ? note->place.line : walk->last_line;
+    walk->first_line =
+        annotation->place.line < walk->first_line ? annotation->place.line : walk->first_line;
+    walk->last_line =
+        annotation->place.line > walk->last_line ? annotation->place.line : walk->last_line;
 }
 
 static bool seek_suspension(void *context, struct part *part, uint32_t step)
@@ -68,25 +72,26 @@ static bool seek_suspension(void *context, struct part *part, uint32_t step)
     struct walk_to_await *walk = context;
     if (walk->found)
         return false;
-    note_line(walk, &part->notes[step]);
-    if (!part->notes[step].stores_index)
+    note_line(walk, &part->annotations[step]);
+    if (!part->annotations[step].stores_index)
         return true;
     vector_each (site, &walk->body->sites)
-        if (site->store == step && site->owns_store && site->rank < walk->body->type->point_count)
-            walk->found = &walk->body->type->points[site->rank];
+        if (site->store == step && site->owns_store &&
+            site->ordinal < walk->body->type->point_count)
+            walk->found = &walk->body->type->points[site->ordinal];
     return false;
 }
 
 static bool seek_resumption(void *context, struct part *part, uint32_t step)
 {
     struct walk_to_await *walk = context;
-    const struct note *note = &part->notes[step];
-    if (walk->found || note->stores_index || note->call == CALL_READY)
+    const struct annotation *annotation = &part->annotations[step];
+    if (walk->found || annotation->stores_index || annotation->call == CALL_READY)
         return false;
-    note_line(walk, note);
-    if (note->resumes > 1 && note->resumes <= walk->body->type->point_count)
-        walk->found = &walk->body->type->points[note->resumes - 1];
-    return !note->resumes;
+    note_line(walk, annotation);
+    if (annotation->resumes > 1 && annotation->resumes <= walk->body->type->point_count)
+        walk->found = &walk->body->type->points[annotation->resumes - 1];
+    return !annotation->resumes;
 }
 
 // The await, if the way to it passes no other statement.
@@ -115,7 +120,7 @@ static bool has_statement_ahead(struct body *body, uint32_t step)
 static struct correction find_correction(struct body *body, uint32_t step)
 {
     enum purpose purpose = purpose_of(body, step);
-    if (purpose == PURPOSE_ENDS_COROUTINE || body->resume.notes[step].call != CALL_OTHER)
+    if (purpose == PURPOSE_ENDS_COROUTINE || body->resume.annotations[step].call != CALL_OTHER)
         return (struct correction){0};
     const struct cxx_point *next = find_await(body, step, WALK_FORWARDS);
     const struct cxx_point *last = find_await(body, step, WALK_BACKWARDS);
@@ -131,9 +136,11 @@ static struct correction find_correction(struct body *body, uint32_t step)
                                has_rival || point_line_is_doubtful(&next->base)};
 }
 
-void brace_correct(struct cxx_type *type, const struct native_frame *frame, struct claim *claim)
+void awaiting_line_correct(struct cxx_type *type, const struct native_frame *frame,
+                           struct claim *claim)
 {
-    if (type->compiler != CXX_GCC || !type->last_line || !is_at_brace(type, frame->source->place))
+    if (type->compiler->records_keywords || !type->last_line ||
+        !is_at_brace(type, frame->source->place))
         return;
     struct cxx_model *model = cxx_model_of(type->base.model);
     struct correction *correction = map_get(&model->corrections, frame->activation->pc);

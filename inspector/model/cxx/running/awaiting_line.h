@@ -4,4 +4,5 @@
 #include "model/cxx/cxx.h"
 
 // If a frame of a prepared type is said to run there, gives the claim the line of that await.
-void brace_correct(struct cxx_type *type, const struct native_frame *frame, struct claim *claim);
+void awaiting_line_correct(struct cxx_type *type, const struct native_frame *frame,
+                           struct claim *claim);

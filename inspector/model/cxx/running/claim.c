@@ -8,13 +8,13 @@
 #include "model/cxx/running/awaiting_line.h"
 
 enum {
-    WAY_LIMIT = 12,
+    POINTER_LIMIT = 12,
     ELIDED_REACH = 64 * KIB,
     TAIL_LIMIT = 32, // instructions from a transfer to the return
 };
 
 // A pointer into the frame: in a register, or on the stack at a distance from the stack pointer.
-struct way {
+struct frame_pointer {
     unsigned number;
     int64_t distance, offset;
 };
@@ -25,8 +25,8 @@ struct native_place {
     bool transfers;  // it calls the coroutine that an await_suspend returned
     uint64_t callee; // of the call that it makes, or 0
     bool calls_suspend;
-    struct way ways[WAY_LIMIT];
-    size_t way_count;
+    struct frame_pointer pointers[POINTER_LIMIT];
+    size_t pointer_count;
 };
 
 // The coroutine whose code a source frame is in.
@@ -81,23 +81,25 @@ static struct subject subject_of(struct cxx_model *model, const struct native_fr
     return subject;
 }
 
-static void add_way(struct native_place *place, unsigned number, int64_t distance, struct term term)
+static void add_pointer(struct native_place *place, unsigned number, int64_t distance,
+                        struct term term)
 {
-    if (term_is_frame(term) && !term.is_indexed && place->way_count < WAY_LIMIT)
-        place->ways[place->way_count++] = (struct way){number, distance, term.offset};
+    if (term_is_frame(term) && !term.is_indexed && place->pointer_count < POINTER_LIMIT)
+        place->pointers[place->pointer_count++] =
+            (struct frame_pointer){number, distance, term.offset};
 }
 
-static void find_ways(struct native_place *place, struct flow *flow, uint32_t step)
+static void find_pointers(struct native_place *place, struct flow *flow, uint32_t step)
 {
     struct machine machine = flow_machine_at(flow, step);
     for (unsigned i = 0; i < GENERAL_REGISTERS; i++)
         if (machine.state.registers[i].offset == 0 || architecture.callee_saved >> i & 1)
-            add_way(place, i, 0, machine.state.registers[i]);
+            add_pointer(place, i, 0, machine.state.registers[i]);
     struct term stack = machine.state.registers[architecture.sp];
     map_each (slot, &flow->frame_slots) {
         struct term term = machine_slot(&machine, slot->key);
         if (stack.origin == ORIGIN_STACK && term.offset == 0)
-            add_way(place, NO_REGISTER, slot->key - stack.offset, term);
+            add_pointer(place, NO_REGISTER, slot->key - stack.offset, term);
     }
 }
 
@@ -166,7 +168,7 @@ read_place(struct cxx_model *model, const struct native_frame *frame, const stru
                      : (struct flow_start){NO_REGISTER, .header_word = type->resume.address});
     uint32_t step = flow_step_at(&flow, pc);
     if (step != NO_STEP) {
-        find_ways(place, &flow, step);
+        find_pointers(place, &flow, step);
         const struct instruction *instruction = &flow.steps.items[step].instruction;
         if (instruction->operation == OP_CALL && pc != instruction->address) {
             const struct symbol *callee = flow_callee(&flow, step);
@@ -246,16 +248,17 @@ static bool find_frame(struct cxx_model *model, const struct subject *subject,
                        const struct native_place *place, const struct native_frame *frame,
                        struct coroutine *out)
 {
-    static const char *const names[] = {"frame_ptr", "__coro_frame", "__promise", "_Coro_promise"};
+    const struct cxx_compiler *compiler = subject->types->items[0]->compiler;
+    const char *const names[] = {compiler->frame_variable, compiler->promise_variable};
     const struct registers *registers = &frame->activation->registers;
     uint64_t word;
-    for (size_t i = 0; i < place->way_count; i++) {
-        struct way way = place->ways[i];
-        bool is_known = way.number != NO_REGISTER
-                            ? registers_get(registers, way.number, &word)
+    for (size_t i = 0; i < place->pointer_count; i++) {
+        struct frame_pointer pointer = place->pointers[i];
+        bool is_known = pointer.number != NO_REGISTER
+                            ? registers_get(registers, pointer.number, &word)
                             : target_read_word(model->base.context->target,
-                                               registers_sp(registers) + way.distance, &word);
-        if (is_known && cxx_decode_running(subject->types, word - way.offset, out))
+                                               registers_sp(registers) + pointer.distance, &word);
+        if (is_known && cxx_decode_running(subject->types, word - pointer.offset, out))
             return true;
     }
     // Until a ramp has made its frame, all else leads to older ones.
@@ -290,17 +293,18 @@ static bool leads_to_actor(struct cxx_model *model, const struct subject *subjec
         debuginfo_symbol_at(model->base.context->debuginfo, place->callee);
     bool is_actor = !frame->source->is_inlined && frame->symbol &&
                     catalog_role(frame->symbol->name) == CXX_ROLE_RESUME;
-    return type->compiler == CXX_GCC && callee && catalog_role(callee->name) == CXX_ROLE_RESUME &&
+    return !type->compiler->ramp_holds_body && callee &&
+           catalog_role(callee->name) == CXX_ROLE_RESUME &&
            catalog_named(model, callee->name, callee->address) == subject->types &&
            (!is_actor || strstr(callee->name, ".part"));
 }
 
 // If there is one and it leads to no frame, the frame is gone.
-static bool has_lasting_way(const struct native_place *place)
+static bool has_lasting_pointer(const struct native_place *place)
 {
-    for (size_t i = 0; i < place->way_count; i++)
-        if (place->ways[i].number == NO_REGISTER ||
-            architecture.callee_saved >> place->ways[i].number & 1)
+    for (size_t i = 0; i < place->pointer_count; i++)
+        if (place->pointers[i].number == NO_REGISTER ||
+            architecture.callee_saved >> place->pointers[i].number & 1)
             return true;
     return false;
 }
@@ -312,7 +316,7 @@ static bool has_moved_on(const struct cxx_model *model, const struct native_plac
     struct frame_finder *finder = model->base.context->finder;
     struct coroutine resting;
     return found ? !finder->at(finder, found->address, &resting)
-                 : place->resumes || has_lasting_way(place);
+                 : place->resumes || has_lasting_pointer(place);
 }
 
 static bool destroys(const struct subject *subject, const struct native_frame *frame)
@@ -336,11 +340,11 @@ struct claim cxx_claim(struct model *base, const struct native_frame *frame)
         if (frame->symbol && (*namesake)->resume.address == frame->symbol->address)
             type = *namesake;
     const struct native_place *place = read_place(model, frame, type);
-    bool is_gcc = type->compiler == CXX_GCC;
-    if ((is_gcc && leads_to_actor(model, &subject, place, frame)) ||
+    bool only_actor_runs = !type->compiler->ramp_holds_body;
+    if ((only_actor_runs && leads_to_actor(model, &subject, place, frame)) ||
         (place->transfers && !subject.inner))
         return (struct claim){CLAIM_PLUMBING};
-    if (is_gcc && subject.is_ramp)
+    if (only_actor_runs && subject.is_ramp)
         return (struct claim){CLAIM_NONE};
 
     cxx_prepare(type);
@@ -350,17 +354,17 @@ struct claim cxx_claim(struct model *base, const struct native_frame *frame)
         subject.inner ? call_kind_in(subject.inner->scope) == CALL_SUSPEND : place->calls_suspend;
     if (is_suspending && has_moved_on(model, place, is_found ? &claim.coroutine : NULL))
         return (struct claim){CLAIM_PLUMBING};
-    bool has_let_go = !frame->source->is_inlined && !subject.is_ramp && !has_lasting_way(place);
+    bool has_let_go = !frame->source->is_inlined && !subject.is_ramp && !has_lasting_pointer(place);
     if (!is_found && has_let_go)
         is_found = stacks_guess_frame(type, frame->activation, &claim.coroutine);
     if (destroys(&subject, frame))
         claim.coroutine.flags |= CXX_BEING_DESTROYED;
     if (!is_found)
-        claim.kind = subject.is_ramp && place->way_count == 0 ? CLAIM_NONE : CLAIM_ANONYMOUS;
+        claim.kind = subject.is_ramp && place->pointer_count == 0 ? CLAIM_NONE : CLAIM_ANONYMOUS;
     else
         claim.type = claim.coroutine.point->type;
     if (!(claim.coroutine.flags & CXX_BEING_DESTROYED))
-        brace_correct(type, frame, &claim);
+        awaiting_line_correct(type, frame, &claim);
     return claim;
 }
 

@@ -37,7 +37,7 @@ struct reading {
     struct source_assignment_vector written;  // as the source has them, for Clang
     struct map store_counts, addresses_taken; // by offset
     bool has_blind_store; // to a place that depends on the path, and so is not counted
-    struct usage usage;
+    struct occupancy occupancy;
 };
 
 // Fills in each candidate's slots from its locations in DWARF.

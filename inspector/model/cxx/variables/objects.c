@@ -21,13 +21,13 @@ static void find_in(struct part *part, struct slot_vector *objects)
 {
     struct flow *flow = &part->flow;
     for (uint32_t i = 0; i < flow->steps.count; i++) {
-        const struct note *note = &part->notes[i];
-        if (note->inlined) {
-            struct whereabouts self = part_locate_this(part, note->inlined, i);
-            if (self.offset && makes_or_ends(note->inlined))
+        const struct annotation *annotation = &part->annotations[i];
+        if (annotation->inlined) {
+            struct whereabouts self = part_locate_this(part, annotation->inlined, i);
+            if (self.offset && makes_or_ends(annotation->inlined))
                 self.value = (struct term){ORIGIN_FRAME, .offset = self.offset};
-            add_object(objects, note->inlined, self.value);
-        } else if (note->block && flow->steps.items[i].instruction.operation == OP_CALL) {
+            add_object(objects, annotation->inlined, self.value);
+        } else if (annotation->block && flow->steps.items[i].instruction.operation == OP_CALL) {
             const struct symbol *callee = flow_callee(flow, i);
             const struct scope *method =
                 callee ? debuginfo_function_at(flow->context->debuginfo, callee->address) : NULL;
@@ -141,7 +141,7 @@ void arguments_find_by_elimination(struct reading *reading)
     for (uint32_t i = 0; i < ramp->flow.steps.count; i++) {
         const struct step *step = &ramp->flow.steps.items[i];
         uint64_t place = step->effect.place.offset;
-        if (!ramp->notes[i].block || !step_writes_frame(step) || place >= type->base.size ||
+        if (!ramp->annotations[i].block || !step_writes_frame(step) || place >= type->base.size ||
             is_claimed(reading, place))
             continue;
         if ((offset && place != offset) || step->instruction.target.size != size_of(lost))

@@ -15,7 +15,7 @@ struct edge {
 
 struct graph {
     struct body *body;
-    const struct usage_part *parts;
+    const struct frame_area *parts;
     size_t count, words;
     int line; // of the step that is being read
     struct node *nodes;
@@ -59,7 +59,7 @@ static void read_block(struct graph *graph, struct part *part, const struct bloc
     struct machine machine = flow_machine_at(flow, block->first);
     for (uint32_t i = block->first; i < block->end; i++) {
         const struct instruction *instruction = &flow->steps.items[i].instruction;
-        graph->line = part->notes[i].place.line;
+        graph->line = part->annotations[i].place.line;
         bool passes = flow_calls(flow, i);
         for (size_t k = 0; passes && k < COUNT_OF(architecture.arguments); k++) {
             struct term argument = machine.state.registers[architecture.arguments[k]];
@@ -116,20 +116,20 @@ static void build(struct graph *graph)
     add_part(graph, &body->resume);
     add_part(graph, &body->ramp);
     vector_each (site, &body->sites)
-        if (site->rank < body->rank_count && body->entries[site->rank] != NO_STEP)
+        if (site->ordinal < body->point_count && body->entries[site->ordinal] != NO_STEP)
             vector_push(&graph->edges,
                         (struct edge){node_of(graph, site->part, site->last_step),
-                                      node_of(graph, &body->resume, body->entries[site->rank]),
+                                      node_of(graph, &body->resume, body->entries[site->ordinal]),
                                       node_of(graph, site->part, site->store)});
 }
 
 static int compare_events(const void *a, const void *b)
 {
-    return compare_u64(((const struct usage_event *)a)->step,
-                       ((const struct usage_event *)b)->step);
+    return compare_u64(((const struct occupancy_event *)a)->step,
+                       ((const struct occupancy_event *)b)->step);
 }
 
-static void add_events(const struct graph *graph, struct usage_event_vector *events)
+static void add_events(const struct graph *graph, struct occupancy_event_vector *events)
 {
     vector_sort(events, compare_events);
     vector_each (event, events) {
@@ -178,8 +178,8 @@ static bool relax(const struct graph *graph, const struct edge *edge)
     return changed;
 }
 
-struct usage usage_read(struct body *body, const struct usage_part *parts, size_t count,
-                        struct usage_event_vector *events)
+struct occupancy occupancy_read(struct body *body, const struct frame_area *parts, size_t count,
+                                struct occupancy_event_vector *events)
 {
     struct graph graph = {body, parts, count, .words = count / 64 + 1};
     build(&graph);
@@ -195,19 +195,19 @@ struct usage usage_read(struct body *body, const struct usage_part *parts, size_
     vector_deinit(&graph.edges);
 
     size_t words = graph.words;
-    struct usage usage = {count, words,
-                          arena_allocate(&body->arena, body->rank_count * words, sizeof(uint64_t)),
-                          arena_allocate(&body->arena, body->rank_count * words, sizeof(uint64_t))};
-    memset(usage.written, 0xff, body->rank_count * words * sizeof(uint64_t));
-    for (size_t rank = 0; rank < body->rank_count; rank++) {
-        body_each_site(site, body, rank) for (size_t i = 0; i < words; i++)
-            usage.written[rank * words + i] &=
+    struct occupancy occupancy = {
+        count, words, arena_allocate(&body->arena, body->point_count * words, sizeof(uint64_t)),
+        arena_allocate(&body->arena, body->point_count * words, sizeof(uint64_t))};
+    memset(occupancy.written, 0xff, body->point_count * words * sizeof(uint64_t));
+    for (size_t ordinal = 0; ordinal < body->point_count; ordinal++) {
+        body_each_site(site, body, ordinal) for (size_t i = 0; i < words; i++)
+            occupancy.written[ordinal * words + i] &=
             leaving(&graph.nodes[node_of(&graph, site->part, site->last_step)],
                     &graph.nodes[node_of(&graph, site->part, site->store)], i);
-        if (body->entries[rank] != NO_STEP)
-            memcpy(&usage.needed[rank * words],
-                   graph.nodes[node_of(&graph, &body->resume, body->entries[rank])].needed,
+        if (body->entries[ordinal] != NO_STEP)
+            memcpy(&occupancy.needed[ordinal * words],
+                   graph.nodes[node_of(&graph, &body->resume, body->entries[ordinal])].needed,
                    words * sizeof(uint64_t));
     }
-    return usage;
+    return occupancy;
 }

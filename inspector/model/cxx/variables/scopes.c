@@ -4,14 +4,6 @@
 #include "model/cxx/points/evidence.h"
 #include "model/cxx/variables/candidates.h"
 
-bool cxx_is_users_variable(const struct scope_variable *variable)
-{
-    return variable->name && !starts_with(variable->name, "_Coro_") &&
-           !same_string(variable->name, "frame_ptr") &&
-           (!variable->is_artificial ||
-            (variable->is_parameter && same_string(variable->name, "this")));
-}
-
 static void add_variable(struct reading *reading, const struct scope_variable *variable,
                          size_t copy)
 {
@@ -62,31 +54,32 @@ static void collect_gcc_arguments(struct reading *reading, const struct type *fr
 }
 
 // Each slot has two parts: its bytes, and an empty one that tells whether it is the latest value.
-static void read_usage(struct reading *reading)
+static void read_occupancy(struct reading *reading)
 {
     SCOPED(vector_deinit) struct {
-        VECTOR_OF(struct usage_part);
+        VECTOR_OF(struct frame_area);
     } parts = {0};
-    SCOPED(vector_deinit) struct usage_event_vector events = {0};
+    SCOPED(vector_deinit) struct occupancy_event_vector events = {0};
     vector_each (candidate, reading) {
         candidate->first_part = parts.count;
         for (size_t i = 0; i < candidate->slot_count; i++) {
             struct range bytes = {candidate->slots[i],
                                   candidate->slots[i] + max_u64(size_of(candidate), 1)};
-            bool may_share = candidate->lives_there && reading->body.type->compiler == CXX_CLANG;
-            vector_push(&parts, (struct usage_part){
+            bool may_share =
+                candidate->lives_there && !reading->body.type->compiler->keeps_all_variables;
+            vector_push(&parts, (struct frame_area){
                                     bytes, may_share ? candidate->variable.declared.line : 0});
-            vector_push(&parts, (struct usage_part){0});
+            vector_push(&parts, (struct frame_area){0});
         }
     }
     vector_each (assignment, &reading->assignments) {
         const struct candidate *candidate = &reading->items[assignment->candidate];
         for (size_t i = 0; i < candidate->slot_count; i++)
-            vector_push(&events, (struct usage_event){assignment->part, assignment->step,
-                                                      candidate->first_part + 2 * i + 1,
-                                                      i == assignment->slot});
+            vector_push(&events, (struct occupancy_event){assignment->part, assignment->step,
+                                                          candidate->first_part + 2 * i + 1,
+                                                          i == assignment->slot});
     }
-    reading->usage = usage_read(&reading->body, parts.items, parts.count, &events);
+    reading->occupancy = occupancy_read(&reading->body, parts.items, parts.count, &events);
 }
 
 static bool is_in_scope(const struct candidate *candidate, const struct cxx_point *point)
@@ -110,25 +103,26 @@ static bool never_changes(const struct cxx_variable *variable)
 }
 
 static bool is_written(const struct reading *reading, const struct candidate *candidate,
-                       size_t slot, size_t rank)
+                       size_t slot, size_t ordinal)
 {
-    return candidate->is_passed_there || usage_bit(&reading->usage, reading->usage.written, rank,
-                                                   candidate->first_part + 2 * slot);
+    return candidate->is_passed_there ||
+           occupancy_bit(&reading->occupancy, reading->occupancy.written, ordinal,
+                         candidate->first_part + 2 * slot);
 }
 
 static bool is_latest(const struct reading *reading, const struct candidate *candidate, size_t slot,
-                      size_t rank)
+                      size_t ordinal)
 {
     return (candidate->is_passed_there && !candidate->has_other_value) ||
-           usage_bit(&reading->usage, reading->usage.written, rank,
-                     candidate->first_part + 2 * slot + 1);
+           occupancy_bit(&reading->occupancy, reading->occupancy.written, ordinal,
+                         candidate->first_part + 2 * slot + 1);
 }
 
 static bool is_needed(const struct reading *reading, const struct candidate *candidate, size_t slot,
-                      size_t rank)
+                      size_t ordinal)
 {
-    return usage_bit(&reading->usage, reading->usage.needed, rank,
-                     candidate->first_part + 2 * slot);
+    return occupancy_bit(&reading->occupancy, reading->occupancy.needed, ordinal,
+                         candidate->first_part + 2 * slot);
 }
 
 static bool assigns_to(const struct source_assignment *assignment,
@@ -143,14 +137,14 @@ static bool assigns_to(const struct source_assignment *assignment,
 // first line from which the object's own place may be out of date, or INT_MAX.
 static int find_first_unstored(struct reading *reading, const struct candidate *candidate)
 {
-    struct cxx_slot home = {candidate->variable.slot.type, candidate->slots[0]};
+    struct cxx_slot variable = {candidate->variable.slot.type, candidate->slots[0]};
     vector_each (each, &reading->written) {
         if (!assigns_to(each, &candidate->variable) ||
             each->line == candidate->variable.declared.line)
             continue;
         bool is_stored = false;
         for (int line = each->line; line <= each->last_line && !is_stored; line++)
-            is_stored = part_first_touch(&reading->body.resume, home, line) != NO_STEP;
+            is_stored = part_first_touch(&reading->body.resume, variable, line) != NO_STEP;
         if (!is_stored)
             return each->loop_line;
     }
@@ -172,16 +166,17 @@ static bool source_disagrees(const struct reading *reading, const struct cxx_var
 }
 
 // DWARF may leave out an assignment, so a value that is never read again may be an old one.
-static void choose_slot(struct reading *reading, const struct candidate *candidate, size_t rank,
+static void choose_slot(struct reading *reading, const struct candidate *candidate, size_t ordinal,
                         struct cxx_variable *variable)
 {
-    const struct cxx_point *point = &reading->body.type->points[rank];
+    const struct cxx_point *point = &reading->body.type->points[ordinal];
     for (size_t i = 0; i < candidate->slot_count; i++) {
-        if (is_written(reading, candidate, i, rank) && is_latest(reading, candidate, i, rank) &&
-            (is_needed(reading, candidate, i, rank) ||
+        if (is_written(reading, candidate, i, ordinal) &&
+            is_latest(reading, candidate, i, ordinal) &&
+            (is_needed(reading, candidate, i, ordinal) ||
              (candidate->slot_count == 1 && !candidate->has_other_value))) {
             variable->slot.offset = candidate->slots[i];
-            variable->is_spent = !is_needed(reading, candidate, i, rank);
+            variable->is_spent = !is_needed(reading, candidate, i, ordinal);
             variable->is_inferred =
                 variable->is_spent && !never_changes(variable) && point->kind != CXX_POINT_INITIAL;
             // The frame may hold only what a changing value is computed from, such as a counter
@@ -205,15 +200,15 @@ static bool has_no_state(const struct type *type)
 }
 
 // The optimiser splits small objects into words, which it treats as numbers.
-static void choose_pieces(struct reading *reading, const struct candidate *candidate, size_t rank,
-                          struct cxx_variable *variable)
+static void choose_pieces(struct reading *reading, const struct candidate *candidate,
+                          size_t ordinal, struct cxx_variable *variable)
 {
     uint64_t offsets[PIECE_LIMIT];
     size_t count = size_of(candidate) / WORD_SIZE;
     bool is_inferred = false;
     for (size_t i = 0; i < count; i++) {
         struct cxx_variable piece = *variable;
-        choose_slot(reading, &reading->items[candidate->first_piece + i], rank, &piece);
+        choose_slot(reading, &reading->items[candidate->first_piece + i], ordinal, &piece);
         if (!piece.slot.offset)
             return;
         offsets[i] = piece.slot.offset;
@@ -233,18 +228,18 @@ static bool has_own_awaiter(const struct reading *reading, const struct cxx_poin
 }
 
 // False if the variable is not alive at the point.
-static bool place_at(struct reading *reading, const struct candidate *candidate, size_t rank,
+static bool place_at(struct reading *reading, const struct candidate *candidate, size_t ordinal,
                      struct cxx_variable *variable)
 {
     const struct cxx_type *type = reading->body.type;
-    const struct cxx_point *point = &type->points[rank];
+    const struct cxx_point *point = &type->points[ordinal];
     if (candidate->piece || !is_in_scope(candidate, point))
         return false;
     // The await may be part of the variable's own initialiser.
     bool is_argument = variable->role == VARIABLE_ARGUMENT;
     if (candidate->lives_there) {
         variable->slot.offset = candidate->slots[0];
-        variable->is_spent = !is_needed(reading, candidate, 0, rank);
+        variable->is_spent = !is_needed(reading, candidate, 0, ordinal);
         variable->is_inferred |=
             point->kind != CXX_POINT_INITIAL && point->base.place.line >= candidate->stale_from;
         // The program's own functions that never return leave false paths in the flow, which pass
@@ -253,8 +248,8 @@ static bool place_at(struct reading *reading, const struct candidate *candidate,
                               variable->declared.line < point->statement_line &&
                               part_first_touch(&reading->body.resume, variable->slot,
                                                variable->declared.line) != NO_STEP;
-        bool is_made = is_written(reading, candidate, 0, rank);
-        if ((is_made && (is_argument || !usage_is_blind(&reading->usage, rank))) ||
+        bool is_made = is_written(reading, candidate, 0, ordinal);
+        if ((is_made && (is_argument || !occupancy_is_unreached(&reading->occupancy, ordinal))) ||
             (variable->declared.line < point->base.place.line && has_no_state(variable->slot.type)))
             return true;
         // A statement that spans lines may be marked on a later one than its variable's.
@@ -262,11 +257,11 @@ static bool place_at(struct reading *reading, const struct candidate *candidate,
         return is_made || is_initialised;
     }
     if (candidate->first_piece)
-        choose_pieces(reading, candidate, rank, variable);
+        choose_pieces(reading, candidate, ordinal, variable);
     else
-        choose_slot(reading, candidate, rank, variable);
+        choose_slot(reading, candidate, ordinal, variable);
     return variable->slot.offset || variable->pieces ||
-           (type->compiler == CXX_CLANG &&
+           (!type->compiler->keeps_all_variables &&
             (is_argument || variable->declared.line < point->statement_line));
 }
 
@@ -286,18 +281,19 @@ static void insert_in_order(struct cxx_variable *variables, size_t count,
     variables[at] = variable;
 }
 
-static void read_point(struct reading *reading, size_t rank)
+static void read_point(struct reading *reading, size_t ordinal)
 {
     struct cxx_type *type = reading->body.type;
-    struct cxx_point *point = &type->points[rank];
+    struct cxx_point *point = &type->points[ordinal];
     SCOPED_FREE struct cxx_variable *variables =
         must_allocate(reading->count + 1, sizeof(*variables));
     vector_each (candidate, reading) {
         struct cxx_variable variable = candidate->variable;
-        if (!place_at(reading, candidate, rank, &variable))
+        if (!place_at(reading, candidate, ordinal, &variable))
             continue;
         // What is in scope is no surer than the line.
-        variable.is_inferred |= variable.role == VARIABLE_LOCAL && type->compiler == CXX_CLANG &&
+        variable.is_inferred |= variable.role == VARIABLE_LOCAL &&
+                                !type->compiler->keeps_all_variables &&
                                 point->base.is_line_inferred;
         insert_in_order(variables, point->variable_count++, variable);
     }
@@ -305,23 +301,22 @@ static void read_point(struct reading *reading, size_t rank)
         arena_copy(cxx_arena(type), variables, point->variable_count + 1, sizeof(*variables));
 }
 
-static void keep_homes(struct reading *reading)
+static void keep_all_variables(struct reading *reading)
 {
     struct cxx_type *type = reading->body.type;
-    struct cxx_variable *homes =
-        arena_allocate(cxx_arena(type), reading->count + 1, sizeof(*homes));
-    type->homes = homes;
+    struct cxx_variable *all = arena_allocate(cxx_arena(type), reading->count + 1, sizeof(*all));
+    type->variables = all;
     vector_each (candidate, reading) {
-        struct cxx_variable home = candidate->variable;
+        struct cxx_variable variable = candidate->variable;
         if (candidate->piece)
             continue;
-        home.copies =
+        variable.copies =
             arena_copy(cxx_arena(type), candidate->slots, SLOT_LIMIT, sizeof(*candidate->slots));
         if (candidate->lives_there || (candidate->slot_count == 1 && !candidate->has_other_value)) {
-            home.slot.offset = candidate->slots[0];
-            home.is_inferred |= !candidate->lives_there && !never_changes(&home);
+            variable.slot.offset = candidate->slots[0];
+            variable.is_inferred |= !candidate->lives_there && !never_changes(&variable);
         }
-        insert_in_order(homes, type->home_count++, home);
+        insert_in_order(all, type->variable_count++, variable);
     }
 }
 
@@ -332,13 +327,13 @@ void cxx_read_variables(struct cxx_type *type)
     type->has_variables = true;
     struct reading reading = {0};
     body_read(&reading.body, type);
-    if (type->compiler == CXX_GCC && type->frame_type)
+    if (type->compiler->keeps_all_variables && type->frame_type)
         collect_gcc_arguments(&reading, type->frame_type);
     collect(&reading, type->function, 0, 0);
     if (reading.body.ramp.scope)
         collect(&reading, reading.body.ramp.scope, 1, 0);
     slots_find(&reading);
-    if (type->compiler == CXX_CLANG) {
+    if (!type->compiler->keeps_all_variables) {
         const struct source *source =
             source_open(cxx_model_of(type->base.model), type->declared.file);
         if (source)
@@ -348,16 +343,17 @@ void cxx_read_variables(struct cxx_type *type)
         slots_find_pieces(&reading);
         arguments_find_by_elimination(&reading);
     }
-    read_usage(&reading);
+    read_occupancy(&reading);
     vector_each (candidate, &reading)
         candidate->stale_from =
             candidate->lives_there && type_is_object(candidate->variable.slot.type)
                 ? find_first_unstored(&reading, candidate)
                 : INT_MAX;
 
-    for (size_t rank = 0; rank < type->point_count && rank < reading.body.rank_count; rank++)
-        read_point(&reading, rank);
-    keep_homes(&reading);
+    for (size_t ordinal = 0; ordinal < type->point_count && ordinal < reading.body.point_count;
+         ordinal++)
+        read_point(&reading, ordinal);
+    keep_all_variables(&reading);
     free(reading.items);
     vector_deinit(&reading.assignments);
     vector_deinit(&reading.written);

@@ -174,14 +174,14 @@ static bool is_in_order(const struct reading *reading, struct part *part,
 }
 
 // Whether a place in the frame is the variable itself, and not a copy of one of its values.
-static bool is_home(const struct reading *reading, const struct candidate *candidate,
-                    struct whereabouts found)
+static bool is_own_place(const struct reading *reading, const struct candidate *candidate,
+                         struct whereabouts found)
 {
     const struct cxx_type *type = reading->body.type;
     // A frame that is elided has its caller's variables around it.
     if (!found.offset || !found.is_whole || candidate->piece > 0 || found.offset >= type->base.size)
         return false;
-    return type->compiler == CXX_GCC || found.is_by_stack ||
+    return type->compiler->keeps_all_variables || found.is_by_stack ||
            (type_is_object(candidate->variable.slot.type) &&
             (size_of(candidate) > WORD_SIZE || map_find(&reading->addresses_taken, found.offset)));
 }
@@ -214,30 +214,30 @@ static void follow_ranges(struct reading *reading, struct candidate *candidate, 
     const struct scope_variable *variable = candidate->copies[copy];
     SCOPED(vector_deinit) struct range_vector ranges = {0};
     variable_ranges(variable, &ranges);
-    bool is_gcc = reading->body.type->compiler == CXX_GCC;
+    bool keeps_all = reading->body.type->compiler->keeps_all_variables;
     // Optimised code goes by the stack only while the frame's address is spilled.
     bool is_unoptimised =
         sets_frame_pointer(&part->flow) &&
         2 * ranges_total_size(ranges.items, ranges.count) >=
             ranges_total_size(variable->scope->ranges, variable->scope->range_count);
-    for (size_t i = 0; !is_gcc && is_unoptimised && i < ranges.count && i < RANGE_LIMIT; i++)
+    for (size_t i = 0; !keeps_all && is_unoptimised && i < ranges.count && i < RANGE_LIMIT; i++)
         is_unoptimised = locate_in(part, variable, 0, ranges.items[i]).is_by_stack;
     bool is_split = !candidate->piece && size_of(candidate) > WORD_SIZE;
     for (size_t i = 0; i < ranges.count && i < RANGE_LIMIT && !candidate->lives_there; i++) {
         struct whereabouts found =
             locate_in(part, variable, candidate->piece - !!candidate->piece, ranges.items[i]);
         found.is_by_stack &= is_unoptimised;
-        bool may_point_inside =
-            !is_gcc && !found.is_by_stack && !candidate->piece && size_of(candidate) == WORD_SIZE;
+        bool may_point_inside = !keeps_all && !found.is_by_stack && !candidate->piece &&
+                                size_of(candidate) == WORD_SIZE;
         if (may_point_inside && found.is_whole)
             resolve_pointer(reading, part, candidate, &found);
         if (may_point_inside && term_is_frame(found.value) && is_header(part, found.value.offset)) {
             settle(candidate, found.value.offset);
             candidate->variable.is_address = true;
-        } else if (is_home(reading, candidate, found) ||
+        } else if (is_own_place(reading, candidate, found) ||
                    (is_split && is_in_order(reading, part, variable, found, ranges.items[i]))) {
             settle(candidate, found.offset);
-        } else if (!is_gcc && !is_split) {
+        } else if (!keeps_all && !is_split) {
             uint64_t offset = slot_for(reading, candidate, part, found);
             // Once the ramp has stored an argument, its own copy may move about.
             if (!offset && copy > 0 && variable->is_parameter)
@@ -255,7 +255,7 @@ static bool names_variable(const struct cxx_type *type, const char *member, cons
     if (!member || !starts_with(member, variable))
         return false;
     const char *rest = member + strlen(variable);
-    if (type->compiler == CXX_CLANG)
+    if (!type->compiler->keeps_all_variables)
         return *rest == '\0';
     size_t separators = 0;
     for (const char *at = rest; *at; at++)
@@ -279,7 +279,7 @@ static void find_named_member(struct reading *reading, struct candidate *candida
     vector_each (other, reading)
         matches += other != candidate && same_string(other->variable.name, name);
     if (found && matches == 1 &&
-        (type->compiler == CXX_GCC || type_is_object(found->type) ||
+        (type->compiler->keeps_all_variables || type_is_object(found->type) ||
          map_find(&reading->addresses_taken, found->offset))) {
         settle(candidate, found->offset);
     } else if (found && matches == 1 && candidate->variable.role == VARIABLE_ARGUMENT &&

@@ -37,7 +37,7 @@ static void add_captures(struct listing *listing, const struct variable *pointer
         const char *name = members[i].name;
         if (!name)
             continue;
-        if (listing->type->compiler == CXX_GCC && starts_with(name, "__"))
+        if (listing->type->compiler->keeps_all_variables && starts_with(name, "__"))
             name += 2;
         struct object object = {members[i].type, .location.kind = LOCATION_OPTIMISED_OUT};
         if (is_known)
@@ -84,28 +84,28 @@ static void add_slot(struct listing *listing, const struct cxx_variable *variabl
                                    variable->is_spent});
 }
 
-static const struct cxx_variable *find_home(const struct cxx_type *type,
-                                            const struct scope_variable *variable)
+static const struct cxx_variable *find_variable(const struct cxx_type *type,
+                                                const struct scope_variable *variable)
 {
-    for (size_t i = 0; i < type->home_count; i++) {
-        const struct cxx_variable *home = &type->homes[i];
-        if (same_string(home->name, variable->name) &&
-            home->declared.line == variable->declared.line &&
-            home->declared.column == variable->declared.column)
-            return home;
+    for (size_t i = 0; i < type->variable_count; i++) {
+        const struct cxx_variable *in_frame = &type->variables[i];
+        if (same_string(in_frame->name, variable->name) &&
+            in_frame->declared.line == variable->declared.line &&
+            in_frame->declared.column == variable->declared.column)
+            return in_frame;
     }
     return NULL;
 }
 
 // Clang goes on pointing to places in the frame that other objects have taken since.
-static bool is_believable(const struct listing *listing, const struct cxx_variable *home,
+static bool is_believable(const struct listing *listing, const struct cxx_variable *in_frame,
                           struct location location)
 {
     uint64_t offset = location.address - listing->address;
     if (location.kind != LOCATION_MEMORY || !listing->address || offset >= listing->type->base.size)
         return true;
     for (size_t i = 0; i < SLOT_LIMIT; i++)
-        if (home->copies[i] == offset)
+        if (in_frame->copies[i] == offset)
             return true;
     return false;
 }
@@ -122,15 +122,16 @@ static void add_running_scope(struct listing *listing, const struct native_frame
         if (!cxx_is_users_variable(variable) ||
             (!variable->is_parameter && variable->declared.line >= running->source->place.line))
             continue;
-        const struct cxx_variable *home = find_home(listing->type, variable);
+        const struct cxx_variable *in_frame = find_variable(listing->type, variable);
         struct object object = {variable->type,
                                 variable_locate(variable, running->activation, listing->arena)};
-        if (home && !is_believable(listing, home, object.location))
+        if (in_frame && !is_believable(listing, in_frame, object.location))
             object.location = (struct location){LOCATION_OPTIMISED_OUT};
         bool is_lost = object.location.kind == LOCATION_OPTIMISED_OUT ||
                        object.location.kind == LOCATION_UNREADABLE;
-        if (home && home->slot.offset && listing->address && (is_lost || !home->is_inferred))
-            add_slot(listing, home);
+        if (in_frame && in_frame->slot.offset && listing->address &&
+            (is_lost || !in_frame->is_inferred))
+            add_slot(listing, in_frame);
         else
             add(listing, (struct variable){
                              variable->name,
@@ -140,9 +141,9 @@ static void add_running_scope(struct listing *listing, const struct native_frame
 
 static void add_arguments(struct listing *listing)
 {
-    for (size_t i = 0; i < listing->type->home_count; i++)
-        if (listing->type->homes[i].role == VARIABLE_ARGUMENT)
-            add_slot(listing, &listing->type->homes[i]);
+    for (size_t i = 0; i < listing->type->variable_count; i++)
+        if (listing->type->variables[i].role == VARIABLE_ARGUMENT)
+            add_slot(listing, &listing->type->variables[i]);
 }
 
 static void note_twins(const struct coroutine *coroutine, struct text *note)
@@ -175,7 +176,7 @@ static const char *make_note(const struct listing *listing, const struct corouti
         note_twins(coroutine, &note);
     if (!type->function)
         text_append(&note, "There is no debug info for this function; build it with -g. ");
-    else if (listing->has_losses && type->compiler == CXX_CLANG)
+    else if (listing->has_losses && !type->compiler->keeps_all_variables)
         text_append(&note, "Clang keeps in a frame only what is used after a suspension, and its "
                            "optimiser drops the names of some of that. ");
     return note.length > 0 ? arena_substring(arena, note.chars, note.length - 1) : NULL;
@@ -200,7 +201,7 @@ const char *cxx_variables(struct model *model, const struct coroutine *coroutine
 
     bool has_scope = running && running->source->scope;
     bool is_resting = coroutine->state != COROUTINE_RUNNING;
-    if (has_scope ? type->compiler == CXX_GCC : !is_resting || !point->variables)
+    if (has_scope ? type->compiler->keeps_all_variables : !is_resting || !point->variables)
         add_arguments(&listing);
     if (has_scope)
         add_running_scope(&listing, running, running->source->scope);
@@ -213,6 +214,16 @@ const char *cxx_variables(struct model *model, const struct coroutine *coroutine
         vector_push(out,
                     (struct variable){"awaiter", VARIABLE_AWAITER, find_awaiter(model, coroutine)});
     return make_note(&listing, coroutine, arena);
+}
+
+void cxx_explain_variables(const struct coroutine *coroutine, const struct native_frame *running,
+                           struct explanation *out)
+{
+    SCOPED(vector_deinit) struct variable_vector variables = {0};
+    const char *note =
+        cxx_variables(coroutine_model(coroutine), coroutine, running, out->arena, &variables);
+    if (note)
+        explain(out, ABOUT_VARIABLE, NULL, "%s", note);
 }
 
 struct member_vector {
@@ -268,9 +279,10 @@ static void list_members(struct cxx_type *type, struct arena *arena, struct memb
     for (size_t i = 0; i < type->point_count; i++)
         add_slot_member(members, arena_format(arena, "awaiter of %s", type->points[i].base.label),
                         type->points[i].awaiter, members->count);
-    for (size_t i = 0; i < type->home_count; i++)
-        if (!type->homes[i].is_address)
-            add_slot_member(members, type->homes[i].name, type->homes[i].slot, members->count);
+    for (size_t i = 0; i < type->variable_count; i++)
+        if (!type->variables[i].is_address)
+            add_slot_member(members, type->variables[i].name, type->variables[i].slot,
+                            members->count);
     vector_sort(members, compare_members);
 }
 
