@@ -11,7 +11,7 @@ import gdb
 from . import engine, expression, selection
 from .command import Command, completions, errors_reported
 
-_TAKE_A_COROUTINE = "bt", "show"
+_TAKE_A_COROUTINE = "bt", "show", "explain"
 _MODIFY_BT = {"--full", "-f", "--json"}
 _STATES = "unstarted", "suspended", "running", "finished"
 

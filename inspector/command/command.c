@@ -1,6 +1,7 @@
 #include "command/command.h"
 
 #include "base/progress.h"
+#include "base/verbose.h"
 #include "base/warning.h"
 #include "command/help.h"
 #include "command/options.h"
@@ -51,6 +52,8 @@ static struct error *run_call(const struct front_end *front_end, struct call *ca
         print_verb_help(call->output, call->verb, call->in_debugger);
         return NULL;
     }
+    verbose_enable(call_option(call, "verbose"));
+    verbose("version %s", CORO_VERSION);
     if (call->verb->target == VERB_OPENS_TARGETS)
         return call->verb->run(call);
     return call->inspection ? run_paused(call, front_end->is_paused)
@@ -72,6 +75,10 @@ static int conclude(const struct front_end *front_end, struct error *error, int 
     progress_clear();
     if (!error && front_end->results->failed)
         error = error_new("cannot write the answer: %s", strerror(front_end->results->failure));
+    SCOPED(text_deinit) struct text account = {0};
+    verbose_take(&account);
+    output_string(front_end->messages, text_string(&account));
+    output_flush(front_end->messages);
     for (size_t i = 0; i < warning_count(); i++)
         print_message(front_end->messages, "coro: warning: ", warning_at(i));
     warnings_clear();

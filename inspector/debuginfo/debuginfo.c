@@ -34,8 +34,10 @@ static void image_destroy(struct image *image)
     symbol_table_destroy(image->symbols);
     unit_finder_destroy(image->unit_finder);
     type_index_destroy(image->type_index);
-    vector_each (file, &image->files)
+    vector_each (file, &image->files) {
+        debug_file_drop_units(*file);
         debug_file_close(*file);
+    }
     vector_deinit(&image->files);
     map_deinit(&image->frames);
     map_deinit(&image->imports);

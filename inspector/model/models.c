@@ -55,6 +55,13 @@ bool models_decode_at(struct models *models, uint64_t address, struct coroutine 
     return false;
 }
 
+void models_explain_absence(struct models *models, uint64_t address, struct explanation *out)
+{
+    for (size_t i = 0; i < MODEL_COUNT; i++)
+        if (all_ops[i]->explain_absence)
+            all_ops[i]->explain_absence(models->each[i], address, out);
+}
+
 struct claim models_claim(struct models *models, const struct native_frame *frame)
 {
     struct claim claim = {.kind = CLAIM_NONE};

@@ -21,6 +21,7 @@ void models_markers(struct models *models, struct marker_vector *out);
 
 // The live coroutine at an address, with no scan. One that runs is given as last suspended.
 bool models_decode_at(struct models *models, uint64_t address, struct coroutine *out);
+void models_explain_absence(struct models *models, uint64_t address, struct explanation *out);
 struct claim models_claim(struct models *models, const struct native_frame *frame);
 bool models_exception(struct models *models, const struct thread *thread, struct text *out);
 

@@ -49,6 +49,9 @@ bool inspection_coroutine_at(struct inspection *inspection, uint64_t address,
 // The coroutine that a user names by its address, or by a unique tail of its hex digits.
 MUST_CHECK struct error *inspection_resolve(struct inspection *inspection, const char *name,
                                             struct coroutine *out);
+// The same, but a name that fits none is no error: `out` then has only the address.
+MUST_CHECK struct error *inspection_look_up(struct inspection *inspection, const char *name,
+                                            struct coroutine *out, bool *is_found);
 
 // Where a coroutine is suspended, or where it is running.
 struct source_place inspection_place(struct inspection *inspection,

@@ -17,13 +17,15 @@ static struct error *no_coroutine(struct inspection *inspection, const char *nam
         return error_new("%s is inside the coroutine at 0x%" PRIx64 "; use that address", name,
                          snapshot->coroutines[holder].address);
     bool is_freed = heap_block_at(inspection->heap, address).status == HEAP_FREE;
-    return error_new("no live coroutine is at %s%s; `coro list` gives their addresses", name,
-                     is_freed ? ", which is freed memory" : "");
+    return error_new("no live coroutine is at %s%s; `coro list` gives their addresses, and `coro "
+                     "explain %s` says why",
+                     name, is_freed ? ", which is freed memory" : "", name);
 }
 
-struct error *inspection_resolve(struct inspection *inspection, const char *name,
-                                 struct coroutine *out)
+struct error *inspection_look_up(struct inspection *inspection, const char *name,
+                                 struct coroutine *out, bool *is_found)
 {
+    *is_found = true;
     const char *digits = strncasecmp(name, "0x", 2) == 0 ? name + 2 : name;
     size_t length = strspn(digits, "0123456789abcdefABCDEF");
     if (length == 0 || length > ADDRESS_DIGITS || digits[length] != '\0')
@@ -49,5 +51,16 @@ struct error *inspection_resolve(struct inspection *inspection, const char *name
     if (matches > 1)
         return error_new("%zu coroutines' addresses end in %s (%s%s); give more digits", matches,
                          digits, examples.chars, matches > MATCHES_SHOWN ? ", ..." : "");
-    return matches == 1 ? NULL : no_coroutine(inspection, name, value);
+    *is_found = matches == 1;
+    if (!*is_found)
+        *out = (struct coroutine){.address = value};
+    return NULL;
+}
+
+struct error *inspection_resolve(struct inspection *inspection, const char *name,
+                                 struct coroutine *out)
+{
+    bool is_found;
+    TRY(inspection_look_up(inspection, name, out, &is_found));
+    return is_found ? NULL : no_coroutine(inspection, name, out->address);
 }

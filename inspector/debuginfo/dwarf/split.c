@@ -1,8 +1,10 @@
 #include "debuginfo/dwarf/split.h"
 
+#include "base/verbose.h"
+#include "base/warning.h"
 #include "debuginfo/dwarf/die.h"
 #include "debuginfo/dwarf/stepper.h"
-#include "debuginfo/files/search.h"
+#include "debuginfo/files/search_paths.h"
 
 enum {
     COLUMN_LIMIT = 8
@@ -109,7 +111,8 @@ void package_units(struct debug_file *package, enum section_kind kind, struct un
     }
 }
 
-struct unit *split_file_unit(struct debug_file *file, uint64_t id)
+// The unit of a .dwo or .dwp that has a skeleton's id, or NULL.
+static struct unit *split_file_unit(struct debug_file *file, uint64_t id)
 {
     if (file->sections[SECTION_CU_INDEX].bytes)
         return package_unit(file, SECTION_CU_INDEX, id);
@@ -125,6 +128,78 @@ struct unit *split_file_unit(struct debug_file *file, uint64_t id)
     return NULL;
 }
 
+static void add_split_directories(struct places *directories, struct image *image)
+{
+    places_add_module_directories(directories, image->debuginfo->target, image->module);
+    places_add_directory_of(directories, image->debug->path);
+    places_add_debug_directories(directories, image->debuginfo->target);
+}
+
+static struct unit *open_split_unit(struct image *image, const struct places *places, uint64_t id,
+                                    bool *saw_other)
+{
+    vector_each (place, places) {
+        struct debug_file *file = debug_file_open(image, *place, true);
+        struct unit *unit = file ? split_file_unit(file, id) : NULL;
+        if (unit) {
+            vector_push(&image->files, file);
+            verbose("split debug info: using %s", *place);
+            return unit;
+        }
+        *saw_other |= file != NULL;
+        debug_file_drop_units(file);
+        debug_file_close(file);
+    }
+    return NULL;
+}
+
+static struct unit *find_in_package(struct image *image, uint64_t id, bool *saw_other)
+{
+    if (image->package)
+        return split_file_unit(image->package, id);
+    if (image->lacks_package)
+        return NULL;
+    SCOPED(places_deinit) struct places directories = {0}, places = {0};
+    const char *local = module_local_path(image->module);
+    if (local)
+        places_add(&places, "%s.dwp", local);
+    places_add(&places, "%s.dwp", image->debug->path);
+    add_split_directories(&directories, image);
+    SCOPED_FREE char *path = must_format("%s.dwp", image->module->path);
+    places_add_tails(&places, &directories, path);
+    struct unit *unit = open_split_unit(image, &places, id, saw_other);
+    image->package = unit ? unit->file : NULL;
+    image->lacks_package = !unit && !*saw_other;
+    return unit;
+}
+
+// From the module's .dwp, or from the .dwo that the skeleton names.
+static struct unit *find_split_unit(struct image *image, uint64_t id, const char *name,
+                                    const char *directory)
+{
+    bool saw_other = false;
+    struct unit *unit = find_in_package(image, id, &saw_other);
+    if (unit)
+        return unit;
+    SCOPED(places_deinit) struct places directories = {0}, places = {0};
+    SCOPED_FREE char *path = name[0] == '/' || !directory ? must_copy_string(name)
+                                                          : must_format("%s/%s", directory, name);
+    places_add_rooted(&places, image->debuginfo->target, path);
+    unit = open_split_unit(image, &places, id, &saw_other);
+    if (unit)
+        return unit;
+    add_split_directories(&directories, image);
+    places_add_tails(&places, &directories, path);
+    unit = open_split_unit(image, &places, id, &saw_other);
+    if (!unit && !image->lacks_split_unit)
+        warning_add("%s has split debug info, but %s is %s, so variables and inlined calls are "
+                    "missing; put that build's .dwo files or %s.dwp beside it, or in a --debug-dir",
+                    image->module->path, path, saw_other ? "from another build" : "not found",
+                    path_name(image->module->path));
+    image->lacks_split_unit |= !unit;
+    return unit;
+}
+
 struct unit *unit_contents(struct unit *unit)
 {
     if (!unit->sought_split && unit_bases(unit)->is_skeleton) {
@@ -132,8 +207,8 @@ struct unit *unit_contents(struct unit *unit)
         skim_entry(unit_root(unit), root, COUNT_OF(root));
         const char *name = attribute_string(&root[root[0].form ? 0 : 1]);
         if (name)
-            unit->split = image_find_split_unit(unit_image(unit), unit->signature, name,
-                                                attribute_string(&root[2]));
+            unit->split = find_split_unit(unit_image(unit), unit->signature, name,
+                                          attribute_string(&root[2]));
         if (unit->split)
             unit->split->skeleton = unit;
     }

@@ -11,6 +11,3 @@ struct unit *package_unit(struct debug_file *package, enum section_kind kind, ui
 
 // Appends each unit of that index.
 void package_units(struct debug_file *package, enum section_kind kind, struct unit_vector *out);
-
-// The unit of a .dwo or .dwp that has a skeleton's id, or NULL.
-struct unit *split_file_unit(struct debug_file *file, uint64_t id);

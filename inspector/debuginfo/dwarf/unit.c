@@ -11,7 +11,7 @@
 #include "debuginfo/dwarf/stepper.h"
 #include "debuginfo/files/search.h"
 
-void unit_destroy(struct unit *unit)
+static void unit_destroy(struct unit *unit)
 {
     if (!unit)
         return;
@@ -22,6 +22,21 @@ void unit_destroy(struct unit *unit)
     map_deinit(&unit->scopes);
     map_deinit(&unit->names);
     free(unit);
+}
+
+void debug_file_drop_units(struct debug_file *file)
+{
+    if (!file)
+        return;
+    vector_each (units, &file->unit_sections) {
+        map_each (unit, &(*units)->units)
+            unit_destroy(unit->pointer);
+        map_deinit(&(*units)->units);
+    }
+    map_each (table, &file->abbreviations)
+        abbreviations_destroy(table->pointer);
+    map_deinit(&file->abbreviations);
+    map_deinit(&file->type_units);
 }
 
 void unit_warn_damaged(const struct unit *unit)

@@ -53,7 +53,8 @@ struct unit {
     struct map types, scopes, names; // by offset
 };
 
-void unit_destroy(struct unit *unit);
+// Frees all that was read from a file's units. NULL is allowed.
+void debug_file_drop_units(struct debug_file *file);
 void unit_warn_damaged(const struct unit *unit);
 
 // Each is NULL if there is none.

@@ -2,8 +2,7 @@
 
 #include "base/activity.h"
 
-#include "debuginfo/dwarf/stepper.h"
-#include "debuginfo/dwarf/unit.h"
+#include "base/verbose.h"
 #include "debuginfo/image.h"
 #include "target/modules/elf_file.h"
 
@@ -113,6 +112,8 @@ struct debug_file *debug_file_open(struct image *image, const char *path, bool i
     struct debug_file *file = debug_file_borrow(image, elf_file_open(path), path, is_split);
     if (file)
         file->owns_elf = true;
+    else
+        verbose("  %s: no such ELF file", path);
     return file;
 }
 
@@ -121,18 +122,11 @@ void debug_file_close(struct debug_file *file)
     if (!file)
         return;
     vector_each (units, &file->unit_sections) {
-        map_each (unit, &(*units)->units)
-            unit_destroy(unit->pointer);
-        map_deinit(&(*units)->units);
         vector_deinit(&(*units)->starts);
         section_deinit(&(*units)->section);
         free(*units);
     }
     vector_deinit(&file->unit_sections);
-    map_each (table, &file->abbreviations)
-        abbreviations_destroy(table->pointer);
-    map_deinit(&file->abbreviations);
-    map_deinit(&file->type_units);
     for (size_t kind = 0; kind < SECTION_KIND_COUNT; kind++)
         section_deinit(&file->sections[kind]);
     if (file->owns_elf)

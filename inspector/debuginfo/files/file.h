@@ -67,6 +67,7 @@ struct debug_file {
 struct debug_file *debug_file_open(struct image *image, const char *path, bool is_split);
 struct debug_file *debug_file_borrow(struct image *image, Elf *elf, const char *path,
                                      bool is_split);
+// If any of its units were read, debug_file_drop_units() comes first.
 void debug_file_close(struct debug_file *file);
 
 const char *section_kind_name(enum section_kind kind, bool is_split);

@@ -3,8 +3,8 @@
 #include <isa-l/crc.h>
 
 #include "base/activity.h"
+#include "base/verbose.h"
 #include "base/warning.h"
-#include "debuginfo/dwarf/split.h"
 #include "debuginfo/files/download.h"
 #include "debuginfo/files/search_paths.h"
 #include "target/modules/elf_file.h"
@@ -76,6 +76,7 @@ static bool is_right_file(struct debug_file *file, const struct identity *wanted
 static struct debug_file *open_right_file(struct image *image, struct places *places,
                                           const struct identity *wanted)
 {
+    verbose("looking for debug info of %s", image->module->path);
     struct debug_file *best = NULL;
     const char *other_build = NULL;
     for (size_t i = 0; i <= places->count && !(best && best->info); i++) {
@@ -85,6 +86,7 @@ static struct debug_file *open_right_file(struct image *image, struct places *pl
         if (!file)
             continue;
         if (!is_right_file(file, wanted)) {
+            verbose("  %s: from another build", path);
             if (file->info && !other_build)
                 other_build = file->path;
         } else if (!best || file->info || (file->symtab && !best->symtab)) {
@@ -160,6 +162,10 @@ struct debug_file *image_debug_file(struct image *image)
         image->sought_debug = true;
         struct debug_file *own = image_own_file(image);
         image->debug = own && own->info ? own : find_separate_file(image, own);
+        if (image->debug && image->debug->info)
+            verbose("debug info of %s: using %s", image->module->path, image->debug->path);
+        else
+            verbose("debug info of %s: none found", image->module->path);
     }
     return image->debug;
 }
@@ -205,73 +211,4 @@ struct debug_file *image_shared_file(struct image *image)
         image->shared = image_debug_file(image) ? find_shared_file(image, image->debug) : NULL;
     }
     return image->shared;
-}
-
-static void add_split_directories(struct places *directories, struct image *image)
-{
-    places_add_module_directories(directories, image->debuginfo->target, image->module);
-    places_add_directory_of(directories, image->debug->path);
-    places_add_debug_directories(directories, image->debuginfo->target);
-}
-
-static struct unit *open_split_unit(struct image *image, const struct places *places, uint64_t id,
-                                    bool *saw_other)
-{
-    vector_each (place, places) {
-        struct debug_file *file = debug_file_open(image, *place, true);
-        struct unit *unit = file ? split_file_unit(file, id) : NULL;
-        if (unit) {
-            keep(image, file);
-            return unit;
-        }
-        *saw_other |= file != NULL;
-        debug_file_close(file);
-    }
-    return NULL;
-}
-
-static struct unit *find_in_package(struct image *image, uint64_t id, bool *saw_other)
-{
-    if (image->package)
-        return split_file_unit(image->package, id);
-    if (image->lacks_package)
-        return NULL;
-    SCOPED(places_deinit) struct places directories = {0}, places = {0};
-    const char *local = module_local_path(image->module);
-    if (local)
-        places_add(&places, "%s.dwp", local);
-    places_add(&places, "%s.dwp", image->debug->path);
-    add_split_directories(&directories, image);
-    SCOPED_FREE char *path = must_format("%s.dwp", image->module->path);
-    places_add_tails(&places, &directories, path);
-    struct unit *unit = open_split_unit(image, &places, id, saw_other);
-    image->package = unit ? unit->file : NULL;
-    image->lacks_package = !unit && !*saw_other;
-    return unit;
-}
-
-struct unit *image_find_split_unit(struct image *image, uint64_t id, const char *name,
-                                   const char *directory)
-{
-    bool saw_other = false;
-    struct unit *unit = find_in_package(image, id, &saw_other);
-    if (unit)
-        return unit;
-    SCOPED(places_deinit) struct places directories = {0}, places = {0};
-    SCOPED_FREE char *path = name[0] == '/' || !directory ? must_copy_string(name)
-                                                          : must_format("%s/%s", directory, name);
-    places_add_rooted(&places, image->debuginfo->target, path);
-    unit = open_split_unit(image, &places, id, &saw_other);
-    if (unit)
-        return unit;
-    add_split_directories(&directories, image);
-    places_add_tails(&places, &directories, path);
-    unit = open_split_unit(image, &places, id, &saw_other);
-    if (!unit && !image->lacks_split_unit)
-        warning_add("%s has split debug info, but %s is %s, so variables and inlined calls are "
-                    "missing; put that build's .dwo files or %s.dwp beside it, or in a --debug-dir",
-                    image->module->path, path, saw_other ? "from another build" : "not found",
-                    path_name(image->module->path));
-    image->lacks_split_unit |= !unit;
-    return unit;
 }

@@ -2,7 +2,7 @@
 // Each gives NULL if there is none, and the image owns what is found.
 #pragma once
 
-#include "debuginfo/dwarf/unit.h"
+#include "debuginfo/image.h"
 
 // The program or library itself.
 struct debug_file *image_own_file(struct image *image);
@@ -14,7 +14,3 @@ bool image_has_dwarf(struct image *image);
 
 // What dwz moved out of the debug file, to share with other modules.
 struct debug_file *image_shared_file(struct image *image);
-
-// The unit with a skeleton's id, from the module's .dwp or from the .dwo that the skeleton names.
-struct unit *image_find_split_unit(struct image *image, uint64_t id, const char *name,
-                                   const char *directory);

@@ -156,6 +156,29 @@ const char *corolib_variables(struct model *model, const struct coroutine *corou
     return NULL;
 }
 
+void corolib_explain_variables(struct model *model, const struct coroutine *coroutine,
+                               struct explanation *out)
+{
+    struct corolib *corolib = corolib_of(model);
+    const struct corolib_type *type = corolib_type_of(coroutine->point->type);
+    SCOPED(vector_deinit) struct field_vector fields = {0};
+    if (!read_fields(corolib, type, &fields))
+        explain(out, ABOUT_VARIABLE, NULL,
+                "none is shown, since no debug info describes the frame");
+    vector_each (field, &fields) {
+        const char *name = field->member.name;
+        if (field->part == PART_HEAD || is_slot(type, &field->member))
+            continue;
+        if (!is_alive(corolib, coroutine, field))
+            explain(out, ABOUT_VARIABLE, REASON(RECORD, "the body has not begun, or has ended"),
+                    "%s is left out", name);
+        else if (field->is_shared)
+            explain(out, ABOUT_VARIABLE,
+                    REASON(UNCONFIRMED, "it shares its bytes with others in a union"),
+                    "%s is in doubt", name);
+    }
+}
+
 static int compare_lines(const void *left, const void *right)
 {
     const coro_point *a = &corolib_point_of(*(const struct suspend_point *const *)left)->record;

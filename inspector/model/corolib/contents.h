@@ -11,3 +11,5 @@ const char *corolib_variables(struct model *model, const struct coroutine *corou
                               struct variable_vector *out);
 void corolib_layout(struct model *model, const struct coroutine_type *base, struct arena *arena,
                     struct coroutine_layout *out);
+void corolib_explain_variables(struct model *model, const struct coroutine *coroutine,
+                               struct explanation *out);

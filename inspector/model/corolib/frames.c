@@ -3,6 +3,8 @@
 // in the program's own storage.
 #include "model/corolib/frames.h"
 
+#include <inttypes.h>
+
 enum {
     // Deeper embedding is settled by the allocator's records.
     EMBEDDING_LIMIT = 16,
@@ -173,18 +175,49 @@ static bool has_relative(struct corolib *corolib, const struct coroutine *corout
     return false;
 }
 
+struct liveness {
+    bool is_alive;
+    const struct reason *reason;
+};
+
+static struct liveness judge_liveness(struct corolib *corolib, struct coroutine *coroutine)
+{
+    struct heap_block block = heap_block_at(corolib->base.context->heap, coroutine->address);
+    if (block.status == HEAP_FREE)
+        return (struct liveness){false, REASON(RECORD, "the allocator has its memory as free")};
+    if (block.status == HEAP_UNKNOWN && target_is_dead_stack(corolib->target, coroutine->address))
+        return (struct liveness){false,
+                                 REASON(RECORD, "the function on whose stack it lay has returned")};
+    bool fills_block =
+        block.start == coroutine->address && block.size >= coroutine->point->type->size;
+    if (!(coroutine->flags & COROLIB_LINKED) && !fills_block)
+        coroutine->flags |= read_link(corolib, corolib->target->reader, coroutine);
+    if (coroutine->flags & COROLIB_LINKED)
+        return (struct liveness){true,
+                                 REASON(AGREEMENT, "corolib clears the state of each frame that it "
+                                                   "ends, and its continuation leads back to it")};
+    if (fills_block)
+        return (struct liveness){
+            true, REASON(AGREEMENT, "it starts a block that is allocated, and large enough")};
+    if (has_relative(corolib, coroutine))
+        return (struct liveness){
+            true, REASON(AGREEMENT, "its child, or the frame that holds it, points to it")};
+    return (struct liveness){
+        false, REASON(AGREEMENT, "no frame or task leads to it, so the word is a stray copy")};
+}
+
 bool corolib_confirm(struct model *model, struct coroutine *coroutine)
 {
-    struct corolib *corolib = corolib_of(model);
-    struct heap_block block = heap_block_at(model->context->heap, coroutine->address);
-    if (block.status == HEAP_FREE ||
-        (block.status == HEAP_UNKNOWN && target_is_dead_stack(corolib->target, coroutine->address)))
-        return false;
-    if (coroutine->flags & COROLIB_LINKED ||
-        (block.start == coroutine->address && block.size >= coroutine->point->type->size))
-        return true;
-    coroutine->flags |= read_link(corolib, corolib->target->reader, coroutine);
-    return coroutine->flags & COROLIB_LINKED || has_relative(corolib, coroutine);
+    return judge_liveness(corolib_of(model), coroutine).is_alive;
+}
+
+void corolib_explain_absence(struct model *model, uint64_t address, struct explanation *out)
+{
+    struct coroutine frame;
+    if (corolib_decode_at(model, address, &frame))
+        explain(out, ABOUT_STATE, judge_liveness(corolib_of(model), &frame).reason,
+                "it has a state of corolib's %s, but is no live frame",
+                frame.point->type->function);
 }
 
 static const char *why_broken(struct model *model, const struct coroutine *coroutine)
@@ -226,4 +259,35 @@ const char *corolib_awaiters(struct model *model, struct coroutine *coroutine,
     }
     vector_push(out, continuation);
     return NULL;
+}
+
+static void explain_link(struct model *model, struct coroutine *coroutine, struct explanation *out)
+{
+    SCOPED(vector_deinit) struct address_vector awaiters = {0};
+    const char *broken = corolib_awaiters(model, coroutine, &awaiters);
+    if (broken)
+        explain(out, ABOUT_AWAITED_BY, NULL, "nothing: %s", broken);
+    else if (awaiters.count == 0)
+        explain(out, ABOUT_AWAITED_BY,
+                coroutine->flags & COROLIB_TASK_ROOT
+                    ? REASON(RECORD, "its continuation is the task that it runs as")
+                    : REASON(RECORD, "its continuation marks it as the outermost of its chain"),
+                "nothing");
+    else
+        explain(
+            out, ABOUT_AWAITED_BY,
+            coroutine->flags & COROUTINE_LINKS_INFERRED
+                ? REASON(UNCONFIRMED, "that is its continuation, but that frame has another child")
+                : REASON(AGREEMENT, "that is its continuation, and that frame has it as its child"),
+            "0x%" PRIx64, awaiters.items[0]);
+}
+
+void corolib_explain_frame(struct model *model, struct coroutine coroutine, struct explanation *out)
+{
+    if (coroutine.state != COROUTINE_RUNNING)
+        explain(out, ABOUT_STATE,
+                REASON(RECORD, "its first word points to corolib's record of that state"),
+                "it is %s", coroutine_state_name(coroutine.state));
+    explain(out, ABOUT_STATE, judge_liveness(corolib_of(model), &coroutine).reason, "it is alive");
+    explain_link(model, &coroutine, out);
 }

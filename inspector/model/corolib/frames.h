@@ -35,3 +35,8 @@ bool corolib_is_plain_link(struct model *model, struct coroutine *child,
                            const struct coroutine *parent);
 const char *corolib_awaiters(struct model *model, struct coroutine *coroutine,
                              struct address_vector *out);
+
+// The reasons for a frame's state and link.
+void corolib_explain_frame(struct model *model, struct coroutine coroutine,
+                           struct explanation *out);
+void corolib_explain_absence(struct model *model, uint64_t address, struct explanation *out);

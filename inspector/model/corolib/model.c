@@ -5,6 +5,7 @@
 #include "model/corolib/running.h"
 #include "model/corolib/tasks.h"
 #include "model/corolib/waits.h"
+#include "model/models.h"
 
 extern const struct model_ops corolib_model;
 
@@ -69,6 +70,24 @@ static void types(struct model *model, void (*visit)(void *, const struct corout
             visit(context, &type->base);
 }
 
+static void explain_coroutine(struct model *model, const struct coroutine *coroutine,
+                              const struct native_frame *running, struct explanation *out)
+{
+    corolib_explain_frame(model, *coroutine, out);
+    if (running)
+        explain(out, ABOUT_LINE,
+                REASON(RECORD, "the line table has it for the instruction that runs"), "line %d",
+                running->source->place.line);
+    else
+        explain(out, ABOUT_LINE, REASON(RECORD, "corolib's record of the suspend point has it"),
+                "line %d", point_located(coroutine->point)->place.line);
+    struct wait wait;
+    if (coroutine_wait(coroutine, true, out->arena, &wait) && wait.description)
+        explain(out, ABOUT_WAITS_FOR, REASON(RECORD, "the library recorded that as it suspended"),
+                "%s", wait.description);
+    corolib_explain_variables(model, coroutine, out);
+}
+
 static bool resume_site(struct model *model, const struct coroutine_type *base,
                         struct resume_site *out)
 {
@@ -110,6 +129,8 @@ const struct model_ops corolib_model = {
     .variables = corolib_variables,
     .types = types,
     .layout = corolib_layout,
+    .explain = explain_coroutine,
+    .explain_absence = corolib_explain_absence,
     .resume_site = resume_site,
     .point_mark = point_mark,
 };

@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "base/verbose.h"
 #include "base/warning.h"
 #include "target/backend.h"
 #include "target/modules/same_build.h"
@@ -48,9 +49,12 @@ static bool try_path(struct module *module, const char *path, char **first_reaso
 {
     struct mapped_file contents;
     bool mapped = file_map(path, &contents);
-    if (!mapped && (errno == ENOENT || errno == ENOTDIR || starts_with(path, "/proc/")))
+    if (!mapped && (errno == ENOENT || errno == ENOTDIR || starts_with(path, "/proc/"))) {
+        verbose("  %s: %s", path, strerror(errno));
         return false;
+    }
     char *reason = mapped ? try_contents(module, path, contents) : describe_unreadable(path);
+    verbose("  %s: %s", path, reason ? reason : "used");
     if (*first_reason)
         free(reason);
     else
@@ -191,6 +195,7 @@ static void search(struct module *module)
     struct module_file *file = module->file;
     SCOPED(vector_deinit) struct path_vector paths = {0};
     SCOPED_FREE char *reason = NULL;
+    verbose("looking for %s (build id %s)", module->path, build_id_text(&module->build_id).chars);
     list_candidates(module, &paths);
     for (size_t i = 0; i < paths.count && !file->local_path; i++)
         try_path(module, paths.items[i], &reason);
@@ -239,6 +244,7 @@ struct error *module_use_file(struct module *module, const char *path)
     struct mapped_file contents;
     SCOPED_FREE char *reason = file_map(path, &contents) ? try_contents(module, path, contents)
                                                          : describe_unreadable(path);
+    verbose("the program, from -e: %s: %s", path, reason ? reason : "used");
     if (!reason)
         return NULL;
     if (module->file->target->kind == TARGET_PROGRAM)

@@ -1,0 +1,99 @@
+// `coro explain`: why the other verbs say what they say of a frame, or list none at an address.
+#include <inttypes.h>
+
+#include "command/verb.h"
+#include "report/explanation_report.h"
+
+static void explain_running(const struct running_coroutine *running, struct explanation *out)
+{
+    const struct reason *reason = REASON(CODE, "a native frame there executes its body");
+    if (running->trace->thread)
+        explain(out, ABOUT_STATE, reason, "it is running on thread %d", running->trace->thread->id);
+    else
+        explain(out, ABOUT_STATE, reason, "it is running on a fiber that is suspended");
+}
+
+static void explain_frame(struct inspection *inspection, const struct coroutine *coroutine,
+                          struct explanation *out)
+{
+    const struct running_coroutine *running =
+        tracer_find_running(inspection->tracer, coroutine->address);
+    if (running)
+        explain_running(running, out);
+    if (inspection->target->may_be_torn)
+        explain(out, ABOUT_STATE, REASON(UNCONFIRMED, "the process ran on while it was read"),
+                "its bytes may be torn");
+    struct model *model = coroutine_model(coroutine);
+    if (model->ops->explain)
+        model->ops->explain(model, coroutine, running ? running->frame->native : NULL, out);
+}
+
+static void explain_memory(struct inspection *inspection, uint64_t address, struct explanation *out)
+{
+    const struct snapshot *snapshot = inspection_snapshot(inspection);
+    uint32_t holder = snapshot_find_holder(snapshot, address);
+    struct heap_block block = heap_block_at(inspection->heap, address);
+    if (holder != NO_COROUTINE)
+        explain(
+            out, ABOUT_STATE, NULL, "it lies %" PRIu64 " bytes inside the coroutine at 0x%" PRIx64,
+            address - snapshot->coroutines[holder].address, snapshot->coroutines[holder].address);
+    else if (block.status == HEAP_FREE)
+        explain(out, ABOUT_STATE, REASON(RECORD, "the allocator's records have its block as free"),
+                "it is freed memory");
+    else if (block.start)
+        explain(out, ABOUT_STATE, REASON(RECORD, "the allocator's records say so"),
+                "it is in an allocated block of %" PRIu64 " bytes at 0x%" PRIx64, block.size,
+                block.start);
+    else if (target_is_dead_stack(inspection->target, address))
+        explain(out, ABOUT_STATE, REASON(RECORD, "it lies below the thread's stack pointer"),
+                "it is on a part of a stack that is no longer in use");
+}
+
+static void explain_absence(struct inspection *inspection, uint64_t address,
+                            struct explanation *out)
+{
+    uint64_t word;
+    if (!target_read_word(inspection->target, address, &word)) {
+        explain(out, ABOUT_STATE, NULL, "%s",
+                target_region_at(inspection->target, address)
+                    ? "the memory there is mapped, but cannot be read, or was left out of the core"
+                    : "no memory is mapped there, and no coroutine's address ends in these digits");
+        return;
+    }
+    models_explain_absence(&inspection->models, address, out);
+    if (out->count == 0)
+        explain(out, ABOUT_STATE, NULL,
+                "its first word, 0x%" PRIx64 ", and those after it are not how any frame begins",
+                word);
+    explain_memory(inspection, address, out);
+}
+
+static struct error *run(struct call *call)
+{
+    SCOPED(vector_deinit) struct explanation explanation = {.arena = &call->arena};
+    struct coroutine coroutine;
+    bool is_found;
+    TRY(inspection_look_up(call->inspection, call->operands.items[0], &coroutine, &is_found));
+    if (is_found)
+        explain_frame(call->inspection, &coroutine, &explanation);
+    else
+        explain_absence(call->inspection, coroutine.address, &explanation);
+    report_explanation(call->output, call->json, call->inspection, coroutine.address,
+                       is_found ? &coroutine : NULL, &explanation);
+    return NULL;
+}
+
+const struct verb explain_verb = {
+    .name = "explain",
+    .operands = "ADDRESS",
+    .least_operands = 1,
+    .most_operands = 1,
+    .summary = "give the reasons for what is said of a coroutine, or why none is listed there",
+    .details = "It says why the frame counts as alive, where its line came from, why each link\n"
+               "stands or was dropped, and why a variable is missing or in doubt.\n"
+               "With --verbose, this is what to attach to a bug report.",
+    .examples = "coro explain 0x55d0c840 -c core\n"
+                "coro explain c840 --verbose -p 4211",
+    .skips_scan = never_scans,
+    .run = run,
+};
