@@ -13,7 +13,6 @@ ORDER = {
     """,
     "target": "modules core process debugger",
     "debuginfo": "files symbols dwarf types scopes locations",
-    "model": "corolib cxx fiber",
     "model/cxx": "body points links variables liveness running",
     "analysis": "threads waits memory summary doctor",
 }

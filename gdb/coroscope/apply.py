@@ -63,7 +63,8 @@ def _parse(text: str) -> _Request:
 
 def _apply_to(address: str, request: _Request) -> None:
     frame = navigation.select_coroutine(address)
-    gdb.set_convenience_variable("_coro", gdb.parse_and_eval(f"(void *) {int(address, 16)}"))
+    start = int(address.partition("/")[0], 16)
+    gdb.set_convenience_variable("_coro", gdb.parse_and_eval(f"(void *) {start}"))
     try:
         output = gdb.execute(request.command, to_string=True) if "-s" in request.flags else None
     except gdb.error:

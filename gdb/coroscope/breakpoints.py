@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import gdb
 
-from . import engine, expression, inferior, navigation, selection, style, traps, verbs
+from . import addresses, engine, expression, inferior, navigation, selection, style, traps, verbs
 from .command import Command, completions, errors_reported
 from .watch import Watch, module_stamp
 
@@ -139,7 +139,7 @@ def _break_at_instance(name: str, condition: str | None) -> None:
     address = answer["address"]
     if answer["state"] == "finished" or not answer["types"]:
         why = "has finished" if answer["types"] else "is a fiber; use `break` on a line"
-        raise gdb.GdbError(f"coro: {address:#x} {why}")
+        raise gdb.GdbError(f"coro: {addresses.text(address)} {why}")
     (kind,) = answer["types"]
     # With a condition, it may be any later resumption that stops.
     points = [point for point in kind["points"] if point["current"] and not condition]

@@ -8,7 +8,7 @@ from typing import Any
 
 import gdb
 
-from . import engine, expression, printers, selection, style, values
+from . import addresses, engine, expression, printers, selection, style, values
 from .command import Command, require_no_argument, user_request
 from .values import Variable
 
@@ -77,12 +77,12 @@ def _complete_expression(text: str, word: str) -> Iterable[str] | int:
 def _typed_frame(facts: Any) -> gdb.Value:
     kind = values.find_type(facts["type"], values.block_at(facts)) if "type" in facts else None
     if kind is not None:
-        return values.value_at(facts["address"], kind)
+        return values.value_at(addresses.in_memory(facts["address"]), kind)
     gdb.write(
         "coro: warning: GDB has no type for this frame; `coro print` can compute with it\n",
         gdb.STDERR,
     )
-    chain = selection.read_chain(hex(facts["address"]))
+    chain = selection.read_chain(addresses.text(facts["address"]))
     frames = [frame for frame in chain.frames if frame.address == chain.address] + chain.frames
     return printers.text_value(values.summary(values.read_scope(frames[0]).variables))
 

@@ -152,7 +152,7 @@ def evaluate(text: str, frame: Frame) -> gdb.Value:
 
 
 def is_hex(text: str) -> bool:
-    return bool(re.fullmatch(r"(0[xX])?[0-9a-fA-F]+", text))
+    return bool(re.fullmatch(r"(0[xX])?[0-9a-fA-F]+(/\d+)?", text))
 
 
 def coroutine_name(text: str) -> str:

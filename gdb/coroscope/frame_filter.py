@@ -13,7 +13,7 @@ import gdb
 import gdb.frames
 from gdb.FrameDecorator import FrameDecorator
 
-from . import changes, inferior, printers, selection, style, threads, values
+from . import addresses, changes, inferior, printers, selection, style, threads, values
 from .command import plain_errors
 from .selection import THREAD, Frame, Place
 
@@ -111,7 +111,9 @@ class _Awaiter(FrameDecorator):
 
     def as_variable(self) -> _Variable:
         """Its name is an expression, from which an IDE can make a variable object."""
-        name, text = f"$coro_frame({self._frame.address:#x})", values.summary(self._variables)
+        address = addresses.text(self._frame.address or 0)
+        argument = f'"{address}"' if "/" in address else address
+        name, text = f"$coro_frame({argument})", values.summary(self._variables)
         return _Variable(values.Variable(name, "locals", None, text, False))
 
     def frame_args(self) -> list[_Variable]:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import gdb
 
-from . import changes, engine, threads
+from . import addresses, changes, engine, threads
 
 THREAD = "thread"
 
@@ -53,7 +53,7 @@ def _frame(chain: str, number: int, facts: Any) -> Frame:
 
 def read_chain(name: str, warn: bool = False) -> Chain:
     answer = engine.query("frames", name, selected_thread_only=name == THREAD, warn=warn)
-    name = hex(answer["address"]) if answer["address"] else name
+    name = addresses.text(answer["address"]) if answer["address"] else name
     frames = [_frame(name, number, facts) for number, facts in enumerate(answer["frames"])]
     return Chain(frames, answer["thread"], answer["address"])
 

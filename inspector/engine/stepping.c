@@ -64,9 +64,9 @@ static struct error *follow(struct call *call)
     const struct coroutine_type *type = coroutine.point->type;
     struct resume_site site;
     if (!type_resume_site(type, &site))
-        return error_new("the %s at %#" PRIx64 " has no resume function to watch; set a breakpoint "
+        return error_new("the %s at %s has no resume function to watch; set a breakpoint "
                          "on the line that you want",
-                         type->model->ops->name, coroutine.address);
+                         type->model->ops->name, address_text(coroutine.address).chars);
     const struct running_coroutine *running =
         tracer_find_running(inspection->tracer, coroutine.address);
     int line = (int)query_number(call, 1);
@@ -110,8 +110,8 @@ static struct error *start(struct call *call)
     if (!frame)
         return chain.error;
     QUERY_ANSWER(call);
-    for (size_t i = 0; frame->native && i < MODEL_COUNT; i++) {
-        struct model *model = call->inspection->models.each[i];
+    for (size_t i = 0; frame->native && i < call->inspection->models.count; i++) {
+        struct model *model = call->inspection->models.items[i];
         const struct coroutine_type *type =
             model->ops->created_by ? model->ops->created_by(model, frame->native) : NULL;
         struct resume_site site;

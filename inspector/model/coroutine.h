@@ -1,6 +1,7 @@
 // A coroutine, whatever its model. Types and points belong to the model and last as long.
 #pragma once
 
+#include "base/address.h"
 #include "base/vector.h"
 #include "debuginfo/scope.h"
 
@@ -45,6 +46,7 @@ enum coroutine_flag {
     COROUTINE_FUNCTION_INFERRED = 1 << 4, // a linker folded its code with another's
     COROUTINE_LINK_PRESUMED = 1 << 5, // the link is only inferred if its parent has another child
     COROUTINE_LINE_INFERRED = 1 << 6, // of one that runs
+    COROUTINE_ONLY_HOLDS = 1 << 7,    // from decode(): it is listed only if it has no children
     COROUTINE_DOUBTS =
         COROUTINE_STATE_INFERRED | COROUTINE_LINKS_INFERRED | COROUTINE_FUNCTION_INFERRED,
     COROUTINE_MODEL_FLAG = 1 << 8, // this bit and those above it are the model's own
@@ -52,12 +54,17 @@ enum coroutine_flag {
 
 // A plain value, kept small since there may be millions.
 struct coroutine {
-    uint64_t address;
+    uint64_t address; // its name, which may have a suffix: read memory at coroutine_start()
     const struct suspend_point *point; // for a running one, the last that it passed
     uint64_t memo[2]; // words that the model kept while decoding, to spare a second read
     uint32_t flags;
     enum coroutine_state state;
 };
+
+static inline uint64_t coroutine_start(const struct coroutine *coroutine)
+{
+    return address_in_memory(coroutine->address);
+}
 
 static inline bool coroutine_line_is_doubtful(const struct coroutine *coroutine)
 {

@@ -3,6 +3,8 @@
 // it. It never scans, unwinds or prints.
 #pragma once
 
+#include <pthread.h>
+
 #include "heap/heap.h"
 #include "model/coroutine.h"
 #include "model/explanation.h"
@@ -92,6 +94,9 @@ struct point_mark {
 // The reason for a link whose continuation is a destroyed frame. Compared by address.
 extern const char LINK_DESTROYED[];
 
+// During a scan, the thread that holds this may use all that the main thread may.
+extern pthread_mutex_t model_preparation;
+
 // Any function but the first two may be NULL. They run on the main thread, unless noted.
 struct model_ops {
     const char *name; // as in JSON
@@ -118,6 +123,15 @@ struct model_ops {
     // scan the calls come in rising order, and the finder knows only the frames confirmed so far
     // and those that need no confirming.
     bool (*confirm)(struct model *model, struct coroutine *coroutine);
+
+    // For a model in which one frame owns others that have no marker. Appends them, at any depth,
+    // each after its parent, and with what awaiters() needs to name that parent. Like decode(), it
+    // runs on many threads at once; it holds `model_preparation` to read more debug info. It is not
+    // asked of a frame that is yet to be confirmed.
+    void (*children)(struct model *model, const struct coroutine *parent, struct reader *reader,
+                     struct coroutine_vector *out);
+    // Appends the frames that only the threads' stacks lead to, and their children.
+    void (*on_stacks)(struct model *model, struct coroutine_vector *out);
 
     // Links.
 

@@ -1,54 +1,69 @@
 #include "model/models.h"
 
-extern const struct model_ops corolib_model, cxx_model, fiber_model;
+// The one list of models. Each NAME is a folder that defines `const struct model_ops NAME_model`.
+#define EACH_MODEL(DO) DO(corolib) DO(cxx) DO(fiber)
+
+#define DECLARE(name) extern const struct model_ops name##_model;
+EACH_MODEL(DECLARE)
 
 const char LINK_DESTROYED[] = "its continuation is a destroyed frame";
-
-static const struct model_ops *const all_ops[MODEL_COUNT] = {&corolib_model, &cxx_model,
-                                                             &fiber_model};
+pthread_mutex_t model_preparation = PTHREAD_MUTEX_INITIALIZER;
 
 struct error *models_init(struct models *models, const struct model_context *context)
 {
+#define LIST(name) &name##_model,
+    static const struct model_ops *const all_ops[] = {EACH_MODEL(LIST)};
     *models = (struct models){0};
-    for (size_t i = 0; i < MODEL_COUNT; i++)
-        TRY(all_ops[i]->create(context, &models->each[i]));
+    for (size_t i = 0; i < COUNT_OF(all_ops); i++) {
+        struct model *model = NULL;
+        struct error *error = all_ops[i]->create(context, &model);
+        if (model)
+            vector_push(models, model);
+        TRY(error);
+    }
     return NULL;
 }
 
 void models_deinit(struct models *models)
 {
-    for (size_t i = 0; i < MODEL_COUNT; i++)
-        if (models->each[i])
-            all_ops[i]->destroy(models->each[i]);
-    *models = (struct models){0};
+    vector_each (model, models)
+        (*model)->ops->destroy(*model);
+    vector_deinit(models);
+}
+
+void models_on_stacks(struct models *models, struct coroutine_vector *out)
+{
+    vector_each (model, models)
+        if ((*model)->ops->on_stacks)
+            (*model)->ops->on_stacks(*model, out);
 }
 
 void models_forget(struct models *models)
 {
-    for (size_t i = 0; i < MODEL_COUNT; i++)
-        if (all_ops[i]->forget)
-            all_ops[i]->forget(models->each[i]);
+    vector_each (model, models)
+        if ((*model)->ops->forget)
+            (*model)->ops->forget(*model);
 }
 
 void models_markers(struct models *models, struct marker_vector *out)
 {
-    for (size_t i = 0; i < MODEL_COUNT; i++)
-        if (all_ops[i]->markers)
-            all_ops[i]->markers(models->each[i], out);
+    vector_each (model, models)
+        if ((*model)->ops->markers)
+            (*model)->ops->markers(*model, out);
 }
 
 void models_review(struct models *models)
 {
-    for (size_t i = 0; i < MODEL_COUNT; i++)
-        if (all_ops[i]->review)
-            all_ops[i]->review(models->each[i]);
+    vector_each (model, models)
+        if ((*model)->ops->review)
+            (*model)->ops->review(*model);
 }
 
 bool models_decode_at(struct models *models, uint64_t address, struct coroutine *out)
 {
-    for (size_t i = 0; i < MODEL_COUNT; i++) {
+    vector_each (model, models) {
         *out = (struct coroutine){0};
-        if (all_ops[i]->decode_at && all_ops[i]->decode_at(models->each[i], address, out) &&
+        if ((*model)->ops->decode_at && (*model)->ops->decode_at(*model, address, out) &&
             coroutine_confirm(out))
             return true;
     }
@@ -57,24 +72,24 @@ bool models_decode_at(struct models *models, uint64_t address, struct coroutine 
 
 void models_explain_absence(struct models *models, uint64_t address, struct explanation *out)
 {
-    for (size_t i = 0; i < MODEL_COUNT; i++)
-        if (all_ops[i]->explain_absence)
-            all_ops[i]->explain_absence(models->each[i], address, out);
+    vector_each (model, models)
+        if ((*model)->ops->explain_absence)
+            (*model)->ops->explain_absence(*model, address, out);
 }
 
 struct claim models_claim(struct models *models, const struct native_frame *frame)
 {
     struct claim claim = {.kind = CLAIM_NONE};
-    for (size_t i = 0; i < MODEL_COUNT && claim.kind == CLAIM_NONE; i++)
-        if (all_ops[i]->claim)
-            claim = all_ops[i]->claim(models->each[i], frame);
+    vector_each (model, models)
+        if ((*model)->ops->claim && claim.kind == CLAIM_NONE)
+            claim = (*model)->ops->claim(*model, frame);
     return claim;
 }
 
 bool models_exception(struct models *models, const struct thread *thread, struct text *out)
 {
-    for (size_t i = 0; i < MODEL_COUNT; i++)
-        if (all_ops[i]->exception && all_ops[i]->exception(models->each[i], thread, out))
+    vector_each (model, models)
+        if ((*model)->ops->exception && (*model)->ops->exception(*model, thread, out))
             return true;
     return false;
 }
@@ -87,9 +102,9 @@ static void collect_type(void *context, const struct coroutine_type *type)
 
 void models_types(struct models *models, struct coroutine_type_vector *out)
 {
-    for (size_t i = 0; i < MODEL_COUNT; i++)
-        if (all_ops[i]->types)
-            all_ops[i]->types(models->each[i], collect_type, out);
+    vector_each (model, models)
+        if ((*model)->ops->types)
+            (*model)->ops->types(*model, collect_type, out);
 }
 
 const char *coroutine_state_name(enum coroutine_state state)

@@ -3,12 +3,8 @@
 
 #include "model/model.h"
 
-enum {
-    MODEL_COUNT = 3
-};
-
 struct models {
-    struct model *each[MODEL_COUNT];
+    VECTOR_OF(struct model *);
 };
 
 // The context must outlive the models. Deinitialise them even if this fails.
@@ -18,6 +14,7 @@ void models_forget(struct models *models);
 void models_review(struct models *models);
 
 void models_markers(struct models *models, struct marker_vector *out);
+void models_on_stacks(struct models *models, struct coroutine_vector *out);
 
 // The live coroutine at an address, with no scan. One that runs is given as last suspended.
 bool models_decode_at(struct models *models, uint64_t address, struct coroutine *out);

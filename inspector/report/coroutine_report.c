@@ -63,7 +63,7 @@ void format_task(const struct task_info *task, struct text *out)
     if (task->parent_name)
         text_format(out, " by \"%s\"", task->parent_name);
     else if (task->parent)
-        text_format(out, " by 0x%" PRIx64, task->parent);
+        text_format(out, " by %s", address_text(task->parent).chars);
 }
 
 void format_size(uint64_t bytes, struct text *out)

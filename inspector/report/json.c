@@ -1,5 +1,7 @@
 #include "report/json.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "base/warning.h"
@@ -129,12 +131,19 @@ void json_put_known(struct json *json, const char *key, uint64_t number)
         output_string(json->output, "null");
 }
 
+void json_put_word(struct json *json, const char *key, uint64_t word)
+{
+    char digits[sizeof("0x") + 2 * sizeof(word)];
+    snprintf(digits, sizeof(digits), "0x%" PRIx64, word);
+    json_put_string(json, key, word ? digits : NULL);
+}
+
 void json_put_address(struct json *json, const char *key, uint64_t address)
 {
     begin_value(json, key);
     output_string(json->output, address ? "\"" : "null");
     if (!address)
         return;
-    output_hex(json->output, address);
+    output_plain_address(json->output, address);
     output_bytes(json->output, "\"", 1);
 }

@@ -24,3 +24,5 @@ void json_put_bool(struct json *json, const char *key, bool value);
 // For these two, 0 means unknown and gives null.
 void json_put_known(struct json *json, const char *key, uint64_t number);
 void json_put_address(struct json *json, const char *key, uint64_t address);
+// The same for a word that may be wild, such as a pc: its top byte is no coroutine's suffix.
+void json_put_word(struct json *json, const char *key, uint64_t word);

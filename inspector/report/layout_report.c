@@ -153,13 +153,13 @@ void print_raw_frame(struct output *output, struct target *target,
     for (size_t i = 0; i < layout.member_count && layout.members[i].offset < size; i++) {
         const struct layout_member *member = &layout.members[i];
         uint64_t end = member->offset + min_u64(member->size, size - member->offset);
-        print_span(output, target, coroutine->address, (struct range){covered, member->offset},
-                   NULL);
-        print_span(output, target, coroutine->address, (struct range){member->offset, end},
+        print_span(output, target, coroutine_start(coroutine),
+                   (struct range){covered, member->offset}, NULL);
+        print_span(output, target, coroutine_start(coroutine), (struct range){member->offset, end},
                    member_name(member));
         covered = max_u64(covered, end);
     }
-    print_span(output, target, coroutine->address, (struct range){covered, size}, NULL);
+    print_span(output, target, coroutine_start(coroutine), (struct range){covered, size}, NULL);
     if (size < coroutine->point->type->size)
         output_string(output, "     ...\n");
 }
@@ -170,8 +170,9 @@ void json_put_raw_frame(struct json *json, struct target *target, const struct c
     SCOPED(text_deinit) struct text bytes = {0};
     struct coroutine_layout layout = coroutine_type_layout(coroutine->point->type, &arena);
     format_bytes(target,
-                 (struct range){coroutine->address, coroutine->address + raw_size(coroutine)}, "",
-                 &bytes);
+                 (struct range){coroutine_start(coroutine),
+                                coroutine_start(coroutine) + raw_size(coroutine)},
+                 "", &bytes);
     json_begin_object(json, "raw");
     json_put_string(json, "bytes", text_string(&bytes));
     json_put_members(json, &layout);

@@ -75,6 +75,13 @@ static char *render_look(const struct output *like, struct inspection *inspectio
 }
 
 // A chain's outermost frame says all about its task; the others only name it.
+static size_t address_width(uint64_t address)
+{
+    size_t digits = (67 - (size_t)__builtin_clzll(address_in_memory(address) | 1)) / 4;
+    unsigned suffix = address_suffix(address);
+    return strlen("0x") + digits + (suffix ? strlen("/2") + (suffix > 9) + (suffix > 99) : 0);
+}
+
 static void print_task(struct output *output, const struct task_info *task, bool is_outermost,
                        struct text *scratch)
 {
@@ -95,8 +102,11 @@ void print_listing(struct output *output, struct inspection *inspection,
     map_each (look, &looks)
         look->pointer = render_look(output, inspection, look->pointer, &widths, &arena);
 
+    size_t width = ADDRESS_WIDTH;
+    vector_each (listed, &listing->coroutines)
+        width = max_u64(width, address_width(snapshot->coroutines[listed->index].address));
     output_styled(output, STYLE_HEADING,
-                  arena_format(&arena, "%-*s  %-*s  %-*s  %-*s  %-*s  %s", ADDRESS_WIDTH, "ADDRESS",
+                  arena_format(&arena, "%-*s  %-*s  %-*s  %-*s  %-*s  %s", (int)width, "ADDRESS",
                                STATE_WIDTH, "STATE", (int)widths.function, "FUNCTION",
                                (int)widths.label, "LABEL", (int)widths.place, "WHERE",
                                listing->tasks.count ? "AWAITED BY      TASK" : "AWAITED BY"));
@@ -104,9 +114,8 @@ void print_listing(struct output *output, struct inspection *inspection,
     vector_each (listed, &listing->coroutines) {
         const struct coroutine *coroutine = &snapshot->coroutines[listed->index];
         uint32_t parent = snapshot->parents[listed->index];
-        size_t digits = (67 - (size_t)__builtin_clzll(coroutine->address | 1)) / 4;
         output_address(output, coroutine->address);
-        output_spaces(output, ADDRESS_WIDTH - min_u64(digits + 2, ADDRESS_WIDTH));
+        output_spaces(output, width - min_u64(address_width(coroutine->address), width));
         output_string(output, map_get(&looks, look_key(coroutine)));
         if (parent == NO_COROUTINE)
             output_string(output, "-");

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/activity.h"
+#include "base/address.h"
 #include "base/progress.h"
 
 enum {
@@ -143,9 +144,17 @@ void output_column(struct output *output, enum style style, const char *untruste
     output_spaces(output, (columns < width ? width - columns : 0) + 2);
 }
 
+void output_plain_address(struct output *output, uint64_t address)
+{
+    if (address_suffix(address))
+        output_string(output, address_text(address).chars);
+    else
+        output_hex(output, address);
+}
+
 void output_address(struct output *output, uint64_t address)
 {
     output_begin_style(output, STYLE_ADDRESS);
-    output_hex(output, address);
+    output_plain_address(output, address);
     output_end_style(output, STYLE_ADDRESS);
 }

@@ -49,4 +49,6 @@ void output_spaces(struct output *output, size_t count);
 size_t output_styled(struct output *output, enum style style, const char *untrusted);
 // Likewise, then pads it to a width and adds the gap before the next column.
 void output_column(struct output *output, enum style style, const char *untrusted, size_t width);
+// These print the suffix of a coroutine that shares its address.
+void output_plain_address(struct output *output, uint64_t address);
 void output_address(struct output *output, uint64_t address);

@@ -32,7 +32,7 @@ static void put_frame(struct json *json, struct inspection *inspection,
         json_end_array(json);
     }
     if (frame->native) {
-        json_put_address(json, "pc", registers_pc(&frame->native->activation->registers));
+        json_put_word(json, "pc", registers_pc(&frame->native->activation->registers));
         json_put_string(json, "module", trace_frame_module(inspection, frame));
         json_put_bool(json, "inlined", frame->native->source->is_inlined);
     }

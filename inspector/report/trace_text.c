@@ -59,7 +59,7 @@ static struct row make_row(struct inspection *inspection, const struct trace_fra
         .arguments = arena_string(arena, text_string(&arguments)),
         .label = arena_string(arena, cells.label.chars),
         .address = coroutine && coroutine->address
-                       ? arena_format(arena, "0x%" PRIx64, coroutine->address)
+                       ? arena_string(arena, address_text(coroutine->address).chars)
                        : "",
         .place = arena_string(arena, text_string(&cells.place)),
     };

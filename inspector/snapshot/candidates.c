@@ -5,6 +5,7 @@
 
 #include "base/map.h"
 #include "base/parallel.h"
+#include "snapshot/frame_table.h"
 #include "snapshot/scan.h"
 
 enum {
@@ -23,6 +24,8 @@ struct recent_word {
 struct decoder {
     struct recent_word recent[RECENT_WORDS];
     struct coroutine_vector found;
+    struct coroutine_vector children;
+    struct coroutine_vector strays; // children that lie outside their parents, in no order
 };
 
 // A block that finished before its turn.
@@ -36,7 +39,7 @@ struct search {
     atomic_bool has_unconfirmed, has_clues;
     struct marker_vector markers;
     atomic_bool *is_prepared;
-    pthread_mutex_t prepare_lock, deliver_lock;
+    pthread_mutex_t deliver_lock;
     struct decoder *decoders;
     struct early_block *blocks;
     size_t block_count, next_block;
@@ -51,12 +54,12 @@ static const struct marker *prepared_marker(struct search *search, uint64_t word
         return NULL;
     atomic_bool *is_prepared = &search->is_prepared[marker - search->markers.items];
     if (!*is_prepared) {
-        pthread_mutex_lock(&search->prepare_lock);
+        pthread_mutex_lock(&model_preparation);
         if (!*is_prepared && marker->model->ops->prepare)
             marker->model->ops->prepare(marker->model, marker);
         *is_prepared = true;
         search->has_clues |= marker->model->ops->stackful != NULL;
-        pthread_mutex_unlock(&search->prepare_lock);
+        pthread_mutex_unlock(&model_preparation);
     }
     return marker;
 }
@@ -73,10 +76,10 @@ static void append_all(struct coroutine_vector *to, const struct coroutine_vecto
 static void append_in_turn(struct search *search, const struct coroutine_vector *found)
 {
     struct coroutine_vector *out = search->out;
-    uint64_t previous = out->count > 0 ? vector_last(out)->address : 0;
+    uint64_t previous = out->count > 0 ? address_order(vector_last(out)->address) : 0;
     vector_each (frame, found) {
-        search->is_disordered |= frame->address <= previous;
-        previous = frame->address;
+        search->is_disordered |= address_order(frame->address) <= previous;
+        previous = address_order(frame->address);
     }
     append_all(out, found);
 }
@@ -98,6 +101,25 @@ static void deliver(struct search *search, size_t index, const struct coroutine_
     pthread_mutex_unlock(&search->deliver_lock);
 }
 
+// Of the frame last found. Those inside it come in order, and so need no sort.
+static void add_children(struct decoder *decoder, struct model *model, struct reader *reader)
+{
+    struct coroutine_vector *found = &decoder->found;
+    struct coroutine parent = *vector_last(found);
+    decoder->children.count = 0;
+    model->ops->children(model, &parent, reader, &decoder->children);
+    bool is_dropped = parent.flags & COROUTINE_ONLY_HOLDS && decoder->children.count > 0;
+    uint64_t next = address_order(parent.address) + !is_dropped;
+    uint64_t end = address_order(coroutine_start(&parent) + parent.point->type->size);
+    found->count -= is_dropped;
+    vector_each (child, &decoder->children) {
+        uint64_t order = address_order(child->address);
+        bool is_in_order = order >= next && order < end;
+        vector_push(is_in_order ? found : &decoder->strays, *child);
+        next = is_in_order ? order + 1 : next;
+    }
+}
+
 static void decode_block(void *context, const struct scan_block *block)
 {
     struct search *search = context;
@@ -117,9 +139,14 @@ static void decode_block(void *context, const struct scan_block *block)
         struct coroutine *coroutine = &found->items[found->count];
         *coroutine = (struct coroutine){0};
         uint64_t address = block->address + (uint64_t)block->hits[i] * WORD_SIZE;
-        if (marker->model->ops->decode(marker, address, word, block->reader, coroutine)) {
-            flags |= coroutine->flags;
-            found->count++;
+        const struct model_ops *ops = marker->model->ops;
+        if (!ops->decode(marker, address, word, block->reader, coroutine))
+            continue;
+        flags |= coroutine->flags;
+        found->count++;
+        if (ops->children && !(coroutine->flags & COROUTINE_UNCONFIRMED)) {
+            add_children(decoder, marker->model, block->reader);
+            vector_reserve(found, block->hit_count - i);
         }
     }
     if (flags & COROUTINE_UNCONFIRMED && !search->has_unconfirmed)
@@ -140,7 +167,7 @@ static void begin(void *context, size_t block_count)
 // A frame's address need not be its marker's, and two markers may betray one frame.
 static void sort_without_repeats(struct coroutine_vector *frames)
 {
-    vector_sort(frames, compare_leading_u64);
+    vector_sort(frames, compare_leading_address);
     size_t kept = frames->count > 0;
     for (size_t i = 1; i < frames->count; i++)
         if (frames->items[i].address != frames->items[kept - 1].address)
@@ -153,7 +180,6 @@ struct candidate_needs find_candidates(const struct model_context *context, stru
 {
     struct search search = {
         .heap = context->heap,
-        .prepare_lock = PTHREAD_MUTEX_INITIALIZER,
         .deliver_lock = PTHREAD_MUTEX_INITIALIZER,
         .decoders = must_allocate(WORKER_LIMIT, sizeof(struct decoder)),
         .out = out,
@@ -179,8 +205,13 @@ struct candidate_needs find_candidates(const struct model_context *context, stru
     if (search.is_disordered)
         sort_without_repeats(out);
 
-    for (size_t i = 0; i < WORKER_LIMIT; i++)
-        vector_deinit(&search.decoders[i].found);
+    for (size_t i = 0; i < WORKER_LIMIT; i++) {
+        struct decoder *decoder = &search.decoders[i];
+        frames_merge(out, &decoder->strays);
+        vector_deinit(&decoder->found);
+        vector_deinit(&decoder->children);
+        vector_deinit(&decoder->strays);
+    }
     free(search.decoders);
     free(search.blocks);
     free(search.is_prepared);

@@ -15,7 +15,7 @@ void frame_table_index(struct frame_table *table)
 {
     table->samples.count = 0;
     for (size_t i = 0; i < table->frames.count; i += SAMPLE_INTERVAL)
-        vector_push(&table->samples, table->frames.items[i].address);
+        vector_push(&table->samples, address_order(table->frames.items[i].address));
 }
 
 void frame_table_compact(struct frame_table *table)
@@ -28,48 +28,62 @@ void frame_table_compact(struct frame_table *table)
     frame_table_index(table);
 }
 
-// Replaces what it can, and leaves the new frames in `more`, sorted.
-static void replace_known(struct frame_table *table, struct coroutine_vector *more)
+static uint64_t order_of(const struct coroutine *frame)
 {
-    vector_sort(more, compare_leading_u64);
+    return address_order(frame->address);
+}
+
+// Replaces what it can, and leaves the new frames in `more`, sorted.
+static void replace_known(struct coroutine_vector *frames, struct coroutine_vector *more)
+{
+    vector_sort(more, compare_leading_address);
     size_t kept = 0;
     vector_each (frame, more) {
-        uint32_t index = frame_table_find(table, frame->address, NO_COROUTINE);
-        if (index != NO_COROUTINE)
-            table->frames.items[index] = *frame;
+        struct coroutine *known = frames->count == 0
+                                      ? NULL
+                                      : bsearch(frame, frames->items, frames->count, sizeof(*frame),
+                                                compare_leading_address);
+        if (known)
+            *known = *frame;
         else if (kept == 0 || more->items[kept - 1].address != frame->address)
             more->items[kept++] = *frame;
     }
     more->count = kept;
 }
 
-void frame_table_merge(struct frame_table *table, struct coroutine_vector *more)
+bool frames_merge(struct coroutine_vector *frames, struct coroutine_vector *more)
 {
-    replace_known(table, more);
+    replace_known(frames, more);
     if (more->count == 0)
-        return;
-    struct coroutine_vector *frames = &table->frames;
+        return false;
     vector_reserve(frames, more->count);
     // From the back, so that nothing is overwritten before it has moved.
     size_t old = frames->count, slot = frames->count += more->count;
     while (more->count > 0) {
-        bool takes_old = old > 0 && frames->items[old - 1].address > vector_last(more)->address;
+        bool takes_old = old > 0 && order_of(&frames->items[old - 1]) > order_of(vector_last(more));
         frames->items[--slot] = takes_old ? frames->items[--old] : more->items[--more->count];
     }
-    frame_table_index(table);
+    return true;
+}
+
+void frame_table_merge(struct frame_table *table, struct coroutine_vector *more)
+{
+    if (frames_merge(&table->frames, more))
+        frame_table_index(table);
 }
 
 uint32_t frame_table_floor(const struct frame_table *table, uint64_t address)
 {
+    uint64_t order = address_order(address);
     size_t samples =
-        count_up_to(table->samples.items, table->samples.count, sizeof(uint64_t), 0, address);
+        count_up_to(table->samples.items, table->samples.count, sizeof(uint64_t), 0, order);
     if (samples == 0)
         return NO_COROUTINE;
     size_t first = (samples - 1) * SAMPLE_INTERVAL, below = 0;
     size_t end = min_u64(first + SAMPLE_INTERVAL, table->frames.count);
     // With no branch to wait for, the cache misses overlap.
     for (size_t i = first + 1; i < end; i++)
-        below += table->frames.items[i].address <= address;
+        below += order_of(&table->frames.items[i]) <= order;
     return (uint32_t)(first + below);
 }
 
@@ -77,14 +91,15 @@ uint32_t frame_table_find(const struct frame_table *table, uint64_t address, uin
 {
     const struct coroutine *frames = table->frames.items;
     size_t count = table->frames.count;
-    if (count == 0 || address < frames[0].address || address > frames[count - 1].address)
+    uint64_t order = address_order(address);
+    if (count == 0 || order < order_of(frames) || order > order_of(&frames[count - 1]))
         return NO_COROUTINE;
     for (unsigned step = 0; step < NEIGHBOURS && near < count; step++) {
         if (frames[near].address == address)
             return near;
-        if (frames[near].address < address && frames[near + 1].address > address)
+        if (order_of(&frames[near]) < order && order_of(&frames[near + 1]) > order)
             return NO_COROUTINE;
-        near = frames[near].address < address ? near + 1 : near - 1;
+        near = order_of(&frames[near]) < order ? near + 1 : near - 1;
     }
     uint32_t index = frame_table_floor(table, address);
     return index != NO_COROUTINE && frames[index].address == address ? index : NO_COROUTINE;

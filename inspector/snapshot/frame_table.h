@@ -6,7 +6,8 @@
 struct frame_table {
     // A frame with no point has been dropped, and goes at the next frame_table_compact().
     struct coroutine_vector frames;
-    struct address_vector samples; // every few addresses: small enough to stay in the cache
+    struct address_vector
+        samples; // the address_order() of every few: small enough to stay in the cache
 };
 
 void frame_table_deinit(struct frame_table *table);
@@ -19,6 +20,9 @@ void frame_table_compact(struct frame_table *table);
 
 // Adds frames, which replace any at the same address, to an indexed table. Uses up `more`.
 void frame_table_merge(struct frame_table *table, struct coroutine_vector *more);
+
+// The same for frames that are sorted but in no table. Returns whether any was new.
+bool frames_merge(struct coroutine_vector *frames, struct coroutine_vector *more);
 
 // The last frame at or below an address, or NO_COROUTINE.
 uint32_t frame_table_floor(const struct frame_table *table, uint64_t address);

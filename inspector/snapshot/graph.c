@@ -208,9 +208,11 @@ uint32_t snapshot_find(const struct snapshot *snapshot, uint64_t address)
 
 uint32_t snapshot_find_holder(const struct snapshot *snapshot, uint64_t address)
 {
-    for (uint32_t i = frame_table_floor(snapshot->table, address); i != NO_COROUTINE; i--) {
+    for (uint32_t i =
+             frame_table_floor(snapshot->table, address_with_suffix(address, SUFFIX_LIMIT));
+         i != NO_COROUTINE; i--) {
         const struct coroutine *coroutine = &snapshot->coroutines[i];
-        uint64_t offset = address - coroutine->address;
+        uint64_t offset = address - coroutine_start(coroutine);
         if (offset == 0 || offset < coroutine->point->type->size)
             return i;
         // Only a frame with no allocation of its own can lie inside an earlier one.

@@ -304,6 +304,8 @@ static void settle_frames(struct inspection *inspection)
     }
 
     SCOPED(vector_deinit) struct coroutine_vector on_stacks = {0};
+    models_on_stacks(&inspection->models, &on_stacks);
+    frame_table_merge(table, &on_stacks);
     for (size_t i = 0; i < running_count; i++)
         if (running[i].coroutine->address)
             vector_push(&on_stacks, *running[i].coroutine);

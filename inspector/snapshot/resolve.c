@@ -1,5 +1,4 @@
 // From the name that a user types to a coroutine.
-#include <inttypes.h>
 #include <strings.h>
 
 #include "snapshot/inspection.h"
@@ -14,8 +13,8 @@ static struct error *no_coroutine(struct inspection *inspection, const char *nam
     const struct snapshot *snapshot = inspection_snapshot(inspection);
     uint32_t holder = snapshot_find_holder(snapshot, address);
     if (holder != NO_COROUTINE)
-        return error_new("%s is inside the coroutine at 0x%" PRIx64 "; use that address", name,
-                         snapshot->coroutines[holder].address);
+        return error_new("%s is inside the coroutine at %s; use that address", name,
+                         address_text(snapshot->coroutines[holder].address).chars);
     bool is_freed = heap_block_at(inspection->heap, address).status == HEAP_FREE;
     return error_new("no live coroutine is at %s%s; `coro list` gives their addresses, and `coro "
                      "explain %s` says why",
@@ -28,17 +27,20 @@ struct error *inspection_look_up(struct inspection *inspection, const char *name
     *is_found = true;
     const char *digits = strncasecmp(name, "0x", 2) == 0 ? name + 2 : name;
     size_t length = strspn(digits, "0123456789abcdefABCDEF");
-    if (length == 0 || length > ADDRESS_DIGITS || digits[length] != '\0')
+    unsigned suffix;
+    if (length == 0 || length > ADDRESS_DIGITS || !address_parse_suffix(digits + length, &suffix))
         return error_new("'%s' is not a coroutine's address; give one from `coro list`, or the "
                          "last of its hex digits",
                          name);
     uint64_t value = strtoull(digits, NULL, 16);
-    if (target_region_at(inspection->target, value) &&
+    if (suffix)
+        value = address_with_suffix(value, suffix);
+    if (target_region_at(inspection->target, address_in_memory(value)) &&
         inspection_coroutine_at(inspection, value, out))
         return NULL;
 
     const struct snapshot *snapshot = inspection_snapshot(inspection);
-    uint64_t mask = UINT64_MAX >> 4 * (ADDRESS_DIGITS - length);
+    uint64_t mask = UINT64_MAX >> 4 * (ADDRESS_DIGITS - length) | UINT64_MAX << SUFFIX_SHIFT;
     SCOPED(text_deinit) struct text examples = {0};
     size_t matches = 0;
     for (uint32_t i = 0; i < snapshot->count; i++) {
@@ -46,7 +48,8 @@ struct error *inspection_look_up(struct inspection *inspection, const char *name
             continue;
         *out = snapshot->coroutines[i];
         if (++matches <= MATCHES_SHOWN)
-            text_format(&examples, "%s0x%" PRIx64, matches > 1 ? ", " : "", out->address);
+            text_format(&examples, "%s%s", matches > 1 ? ", " : "",
+                        address_text(out->address).chars);
     }
     if (matches > 1)
         return error_new("%zu coroutines' addresses end in %s (%s%s); give more digits", matches,

@@ -89,8 +89,8 @@ static void read_all_stacks(struct tracer *tracer)
     pause->has_read_stacks = true;
     vector_each (thread, &tracer->context->target->threads)
         add_stack(tracer, (struct trace_start){&thread->registers, .thread = thread});
-    for (size_t i = 0; i < MODEL_COUNT; i++) {
-        struct model *model = tracer->models->each[i];
+    for (size_t i = 0; i < tracer->models->count; i++) {
+        struct model *model = tracer->models->items[i];
         if (model->ops->stackful)
             model->ops->stackful->gather(model, &pause->stackful);
     }

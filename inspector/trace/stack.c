@@ -31,8 +31,8 @@ static struct site *site_at(struct tracer *tracer, uint64_t pc)
         site->symbol = debuginfo_symbol_at(tracer->context->debuginfo, pc);
     site->is_main = site->symbol && (same_string(site->symbol->name, "main") ||
                                      starts_with(site->symbol->name, "main.cold"));
-    for (size_t i = 0; i < MODEL_COUNT; i++) {
-        struct model *model = tracer->models->each[i];
+    for (size_t i = 0; i < tracer->models->count; i++) {
+        struct model *model = tracer->models->items[i];
         if (model->ops->stackful && model->ops->stackful->is_base(model, pc + 1))
             site->base_of = model;
     }

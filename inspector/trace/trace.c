@@ -1,5 +1,3 @@
-#include <inttypes.h>
-
 #include "base/warning.h"
 #include "trace/stack.h"
 #include "unwind/calls.h"
@@ -33,9 +31,8 @@ static void add_reason(struct builder *builder, const char *reason)
 static struct stitch_coroutine broken_link(struct builder *builder, uint64_t from, uint64_t to,
                                            const char *fault)
 {
-    add_reason(builder, arena_format(&builder->tracer->pause.arena,
-                                     "0x%" PRIx64 " is awaited by 0x%" PRIx64 ", which %s", from,
-                                     to, fault));
+    add_reason(builder, arena_format(&builder->tracer->pause.arena, "%s is awaited by %s, which %s",
+                                     address_text(from).chars, address_text(to).chars, fault));
     return (struct stitch_coroutine){0};
 }
 
@@ -61,8 +58,8 @@ static void note_cycle(void *context, struct stitch_coroutine coroutine)
 {
     struct builder *builder = context;
     add_reason(builder, arena_format(&builder->tracer->pause.arena,
-                                     "the chain is a cycle: it comes back to 0x%" PRIx64,
-                                     coroutine.address));
+                                     "the chain is a cycle: it comes back to %s",
+                                     address_text(coroutine.address).chars));
 }
 
 static struct trace_frame make_frame(const struct stitch_frame *entry)

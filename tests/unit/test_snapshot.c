@@ -131,6 +131,34 @@ static void random_links_leave_no_cycle_and_lose_no_link(__attribute__((unused))
     }
 }
 
+static void nested_frames_share_an_address(__attribute__((unused)) void **state)
+{
+    enum {
+        CHAINS = 40
+    };
+    SCOPED(world_deinit) struct world world = {0};
+    SCOPED(vector_deinit) struct coroutine_vector inner = {0};
+    for (uint64_t i = 0; i < CHAINS; i++) {
+        add(&world, 0, 0);
+        for (unsigned suffix = 3; suffix >= 2; suffix--)
+            vector_push(&inner,
+                        (struct coroutine){
+                            address_with_suffix(address_of(i), suffix), &points[1],
+                            .memo = {address_with_suffix(address_of(i), suffix == 3 ? 2 : 0)},
+                            .state = COROUTINE_SUSPENDED});
+    }
+    frame_table_merge(&world.table, &inner);
+    link_world(&world);
+    for (uint32_t i = 0; i < CHAINS; i++) {
+        uint32_t outermost = 3 * i, innermost = outermost + 2;
+        assert_int_equal(snapshot_find(&world.snapshot, address_of(i)), outermost);
+        assert_int_equal(snapshot_find_holder(&world.snapshot, address_of(i) + 8), innermost);
+        assert_int_equal(world.snapshot.parents[innermost], outermost + 1);
+        assert_int_equal(world.snapshot.parents[outermost + 1], outermost);
+    }
+    assert_string_equal(address_text(world.snapshot.coroutines[2].address).chars, "0x1000/3");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -138,6 +166,7 @@ int main(void)
         cmocka_unit_test(identical_chains_merge),
         cmocka_unit_test(a_deep_chain_needs_no_deep_stack),
         cmocka_unit_test(random_links_leave_no_cycle_and_lose_no_link),
+        cmocka_unit_test(nested_frames_share_an_address),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -49,10 +49,11 @@ static void gather_trees(struct search *search)
             continue;
         uint64_t size = max_u64(coroutine->point->type->size, 2 * WORD_SIZE);
         struct span *last = frames->count > 0 ? vector_last(frames) : NULL;
-        if (last && coroutine->address - last->start < last->size)
+        if (last && coroutine_start(coroutine) - last->start < last->size)
             join_trees(trees, i, last->node);
         else
-            vector_push(frames, (struct span){coroutine->address, min_u64(size, UINT32_MAX), i});
+            vector_push(frames,
+                        (struct span){coroutine_start(coroutine), min_u64(size, UINT32_MAX), i});
     }
     uint8_t *marks = search->result->marks.items;
     for (uint32_t i = 0; i < snapshot->count; i++) {

@@ -77,7 +77,11 @@ static struct error *get_address(struct reading *reading, const json_t *object, 
     errno = 0;
     if (text && strncasecmp(text, "0x", 2) == 0)
         *out = strtoull(text, &end, 16);
-    return end && !*end && !errno ? NULL : bad_key(reading, "address", "like \"0x55d0c840\"");
+    unsigned suffix;
+    if (!end || errno || !address_parse_suffix(end, &suffix))
+        return bad_key(reading, "address", "like \"0x55d0c840\"");
+    *out = suffix ? address_with_suffix(*out, suffix) : *out;
+    return NULL;
 }
 
 static bool is_state_inferred(const json_t *object)

@@ -65,11 +65,11 @@ static void measure_frames(struct stats *stats, struct inspection *inspection,
     for (uint32_t i = 0; i < snapshot->count; i++) {
         const struct coroutine *coroutine = &snapshot->coroutines[i];
         struct function_stats *function = &stats->functions.items[function_of[census->site_of[i]]];
-        if (coroutine->address < outer_end) {
+        if (coroutine_start(coroutine) < outer_end) {
             function->nested_count++;
         } else {
             stats->bytes += function->type->size;
-            outer_end = coroutine->address + function->type->size;
+            outer_end = coroutine_start(coroutine) + function->type->size;
         }
         struct stack_usage usage;
         if (tracer_stack_usage(inspection->tracer, coroutine, &usage)) {

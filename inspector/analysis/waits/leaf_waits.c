@@ -7,7 +7,8 @@
 static bool lies_in_chain(const struct snapshot *snapshot, uint32_t leaf, uint64_t address)
 {
     for (uint32_t at = leaf; at != NO_COROUTINE; at = snapshot->parents[at])
-        if (address - snapshot->coroutines[at].address < snapshot->coroutines[at].point->type->size)
+        if (address - coroutine_start(&snapshot->coroutines[at]) <
+            snapshot->coroutines[at].point->type->size)
             return true;
     return false;
 }
