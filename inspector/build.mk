@@ -31,8 +31,10 @@ $(ENGINE_OBJECTS) $(BUILD)/obj/inspector/cli/main.o: $(BUILD)/obj/%.o: %.c
 
 # The assembler reads these, so the compiler's own list of prerequisites lacks them.
 $(BUILD)/obj/inspector/report/page_assets.o: $(wildcard inspector/report/*.css inspector/report/*.js)
+$(BUILD)/obj/inspector/runtime/libraries.o: $(wildcard inspector/runtime/libraries/*.rules)
 # Link-time optimisation does not see what top-level assembly defines.
-$(BUILD)/obj/inspector/report/page_assets.o: CORO_CFLAGS += -fno-lto
+$(BUILD)/obj/inspector/report/page_assets.o $(BUILD)/obj/inspector/runtime/libraries.o: \
+	CORO_CFLAGS += -fno-lto
 
 # The folders are prerequisites so that a removed source leaves the archive.
 $(ENGINE): $(ENGINE_OBJECTS) $(sort $(dir $(ENGINE_SOURCES)))

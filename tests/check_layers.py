@@ -8,8 +8,8 @@ from pathlib import Path
 # directly in its folder. Files that lie directly in a folder may include all its parts.
 ORDER = {
     "": """
-        base unwind target heap debuginfo code value model trace snapshot analysis report command
-        engine cli
+        base unwind target heap debuginfo code value runtime model trace snapshot analysis report
+        command engine cli
     """,
     "target": "modules core process debugger",
     "debuginfo": "files symbols dwarf types scopes locations",

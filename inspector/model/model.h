@@ -8,7 +8,7 @@
 #include "heap/heap.h"
 #include "model/coroutine.h"
 #include "model/explanation.h"
-#include "value/value.h"
+#include "runtime/code.h"
 
 // The way for a model to ask after other frames, of any model, with or without a scan.
 struct frame_finder {
@@ -30,7 +30,7 @@ struct model_context {
     struct heap *heap;
     struct frame_finder *finder;
     const struct value_context *values;
-    const char *const *rule_files; // from --rules; ends with NULL
+    struct runtimes *runtimes;
 };
 
 // A model embeds this in its own state.

@@ -126,6 +126,12 @@ const struct suspend_point *point_located(const struct suspend_point *point)
     return point;
 }
 
+const char *point_library(const struct suspend_point *point)
+{
+    struct code_name code = {point->type->function, point_located(point)->place.file};
+    return runtimes_library_of(point->type->model->context->runtimes, code);
+}
+
 bool coroutine_confirm(struct coroutine *coroutine)
 {
     if (!(coroutine->flags & COROUTINE_UNCONFIRMED))

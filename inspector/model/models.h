@@ -28,6 +28,9 @@ struct coroutine_type_vector {
 
 void models_types(struct models *models, struct coroutine_type_vector *out);
 
+// The library that a point's function belongs to; NULL if it is the user's own. Quick.
+const char *point_library(const struct suspend_point *point);
+
 // The calls of model.h, with an empty answer where the model has no such function.
 bool coroutine_confirm(struct coroutine *coroutine);
 const char *coroutine_awaiters(struct coroutine *coroutine, struct address_vector *out);

@@ -21,6 +21,7 @@ struct inspection_state {
     bool has_models;
     uint64_t module_generation; // that the models were made for
     struct arena rules_arena;
+    const char *const *rule_files; // from --rules; ends with NULL
     bool has_table, has_snapshot;
     struct frame_table table;
     struct candidate_needs needs;
@@ -152,6 +153,7 @@ struct inspection *inspection_create(struct target *target)
         .heap = inspection->heap,
         .finder = &inspection->finder,
         .values = &inspection->values,
+        .runtimes = &inspection->runtimes,
     };
     return inspection;
 }
@@ -177,6 +179,7 @@ static void drop_models(struct inspection *inspection)
         tracer_destroy(inspection->tracer);
     inspection->tracer = NULL;
     models_deinit(&inspection->models);
+    runtimes_deinit(&inspection->runtimes);
     arena_deinit(&inspection->state->rules_arena);
     inspection->state->has_models = false;
 }
@@ -197,7 +200,7 @@ bool inspection_uses_rules(const struct inspection *inspection, const char *cons
 {
     if (!inspection->state->has_models)
         return false;
-    const char *const *a = inspection->context.rule_files, *const *b = rule_files;
+    const char *const *a = inspection->state->rule_files, *const *b = rule_files;
     for (; *a && same_string(*a, *b); a++)
         b++;
     return !*a && !*b;
@@ -222,7 +225,8 @@ static struct error *make_models_current(struct inspection *inspection,
         inspection_uses_rules(inspection, rule_files))
         return NULL;
     drop_models(inspection);
-    inspection->context.rule_files = copy_strings(&state->rules_arena, rule_files);
+    state->rule_files = copy_strings(&state->rules_arena, rule_files);
+    TRY(runtimes_init(&inspection->runtimes, &inspection->values, state->rule_files));
     TRY(models_init(&inspection->models, &inspection->context));
     inspection->tracer = tracer_create(&inspection->context, &inspection->models);
     state->module_generation = inspection->target->module_generation;

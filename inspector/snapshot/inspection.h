@@ -9,6 +9,7 @@ struct inspection {
     struct target *target;
     struct debuginfo *debuginfo;
     struct heap *heap;
+    struct runtimes runtimes;
     struct models models;
     struct tracer *tracer;
     struct value_context values;

@@ -62,7 +62,18 @@ static void note_cycle(void *context, struct stitch_coroutine coroutine)
                                      address_text(coroutine.address).chars));
 }
 
-static struct trace_frame make_frame(const struct stitch_frame *entry)
+static const char *library_of(const struct model_context *context, const struct trace_frame *frame)
+{
+    if (!frame->native)
+        return point_library(frame->coroutine->point);
+    struct code_name code = code_name_of(
+        frame->native->source, target_module_at(context->target, frame->native->activation->pc));
+    code.function = frame->function;
+    return runtimes_library_of(context->runtimes, code);
+}
+
+static struct trace_frame make_frame(const struct model_context *context,
+                                     const struct stitch_frame *entry)
 {
     const struct stack_frame *native = entry->native;
     struct trace_frame frame = {.link = entry->link, .coroutine = entry->coroutine.handle};
@@ -77,6 +88,7 @@ static struct trace_frame make_frame(const struct stitch_frame *entry)
     }
     if (frame.coroutine && frame.coroutine->point->type->function)
         frame.function = frame.coroutine->point->type->function;
+    frame.library = library_of(context, &frame);
     return frame;
 }
 
@@ -129,7 +141,7 @@ static struct trace_frame *finish_frames(struct builder *builder)
     struct trace_frame *frames =
         arena_allocate(&builder->tracer->pause.arena, entries.count, sizeof(*frames));
     for (size_t i = 0; i < entries.count; i++)
-        frames[i] = make_frame(&entries.items[i]);
+        frames[i] = make_frame(builder->tracer->context, &entries.items[i]);
     builder->trace.frames = frames;
     builder->trace.frame_count = entries.count;
     return frames;

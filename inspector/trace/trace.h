@@ -10,6 +10,7 @@ struct trace_frame {
     enum trace_link link;
     const char *function; // NULL if unknown
     struct source_place place;
+    const char *library; // that its code belongs to; NULL if it is the user's own
     // NULL in a native frame. Its address is 0 if a running coroutine's frame was not found.
     const struct coroutine *coroutine;
     const struct native_frame *native; // NULL for a suspended coroutine

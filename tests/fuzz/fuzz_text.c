@@ -2,8 +2,8 @@
 #include "analysis/summary/saved_list.h"
 #include "base/warning.h"
 #include "fuzz.h"
-#include "model/cxx/links/rules.h"
 #include "report/diff_report.h"
+#include "runtime/rules.h"
 #include "target/process/procfs.h"
 
 static void parse_as_rules(const uint8_t *data, size_t size)

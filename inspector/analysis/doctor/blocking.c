@@ -5,7 +5,7 @@
 static bool is_in_scheduler(struct inspection *inspection, const struct trace *trace)
 {
     const struct trace_frame *frame = innermost_own_frame(inspection, trace);
-    return frame && !frame->coroutine && is_scheduler_function(frame->function, frame->place);
+    return frame && !frame->coroutine && is_scheduler_frame(inspection, frame);
 }
 
 static void cite_owner(struct examination *examination, struct finding *finding,

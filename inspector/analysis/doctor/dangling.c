@@ -65,7 +65,8 @@ static bool is_overlaid(struct search *search, const struct live_frame *frame,
 static bool outlasts_scheduler_frames(const struct coroutine *coroutine)
 {
     return coroutine->state != COROUTINE_RUNNING &&
-           !is_scheduler_function(coroutine->point->type->function, (struct source_place){0});
+           !runtimes_code_is(coroutine_model(coroutine)->context->runtimes, RULE_SCHEDULER,
+                             (struct code_name){coroutine->point->type->function});
 }
 
 static enum fate fate_of(struct search *search, const struct coroutine *coroutine,

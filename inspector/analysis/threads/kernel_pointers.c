@@ -53,30 +53,12 @@ static bool calls(struct inspection *inspection, struct module *module, const ch
     return memmem(bytes, size, function, strlen(function) + 1) != NULL;
 }
 
-// These keep a table of all that they register, so the kernel's pointer is never the only one.
-static bool is_known_event_loop(const char *symbol)
-{
-    static const char *const entries[] = {"uv_run", "event_base_loop", "ev_run", "sd_event_run"};
-    for (size_t i = 0; i < COUNT_OF(entries); i++)
-        if (strcmp(symbol, entries[i]) == 0)
-            return true;
-    return strstr(symbol, "4asio6detail13epoll_reactor") != NULL;
-}
-
-static void note_symbol(void *context, const struct symbol *symbol)
-{
-    (void)symbol;
-    *(bool *)context = true;
-}
-
+// A library's event loop keeps a table of all that it registers, so the kernel's pointer is never
+// the only one.
 static bool uses_epoll_by_hand(struct inspection *inspection, struct module *module)
 {
-    bool has_known_loop = false;
-    if (!calls(inspection, module, "epoll_ctl"))
-        return false;
-    debuginfo_visit_symbols(inspection->debuginfo, module, is_known_event_loop, note_symbol,
-                            &has_known_loop);
-    return !has_known_loop;
+    return calls(inspection, module, "epoll_ctl") &&
+           !runtimes_has_event_loop(&inspection->runtimes, module);
 }
 
 const char *kernel_pointers_hidden(struct inspection *inspection,

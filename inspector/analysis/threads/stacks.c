@@ -9,16 +9,6 @@ enum {
     THREAD_SELF_OFFSET = 16,
 };
 
-static const char *const standard_names[] = {"std::", "__", "pthread_", NULL};
-
-static bool starts_with_any(const char *string, const char *const *prefixes)
-{
-    for (; string && *prefixes; prefixes++)
-        if (starts_with(string, *prefixes))
-            return true;
-    return false;
-}
-
 bool is_in_runtime(struct inspection *inspection, const struct trace_frame *frame)
 {
     const struct module *module =
@@ -26,23 +16,32 @@ bool is_in_runtime(struct inspection *inspection, const struct trace_frame *fram
     return module && module != inspection->target->program && module_is_runtime(module);
 }
 
-bool is_scheduler_function(const char *function, struct source_place place)
+static bool plays(struct inspection *inspection, const struct trace_frame *frame,
+                  enum rule_kind part)
 {
-    static const char *const libraries[] = {
-        "boost::asio::", "asio::", "boost::fibers::", "uv_run", "uv__", "uv_mutex_", NULL};
-    return starts_with_any(function, libraries) ||
-           (function && starts_with(function, "coro_") && place.file &&
-            strstr(place.file, "corolib/src/"));
+    return runtimes_code_is(&inspection->runtimes, part,
+                            (struct code_name){frame->function, frame->place.file});
+}
+
+bool is_scheduler_frame(struct inspection *inspection, const struct trace_frame *frame)
+{
+    return plays(inspection, frame, RULE_SCHEDULER);
+}
+
+static bool is_standard_frame(const struct trace_frame *frame)
+{
+    return same_string(frame->library, "std") || same_string(frame->library, "libc");
 }
 
 // For the frames that share one native frame, since all but the last are inlined.
-static bool are_schedulers(const struct trace_frame *frame, const struct trace_frame *end)
+static bool are_schedulers(struct inspection *inspection, const struct trace_frame *frame,
+                           const struct trace_frame *end)
 {
     for (; frame < end && frame->native && !frame->coroutine; frame++) {
-        bool is_scheduler = is_scheduler_function(frame->function, frame->place);
+        bool is_scheduler = is_scheduler_frame(inspection, frame);
         if (!frame->native->source->is_inlined)
             return is_scheduler;
-        if (!is_scheduler && !starts_with_any(frame->function, standard_names))
+        if (!is_scheduler && !is_standard_frame(frame))
             break;
     }
     return false;
@@ -51,11 +50,9 @@ static bool are_schedulers(const struct trace_frame *frame, const struct trace_f
 const struct trace_frame *innermost_own_frame(struct inspection *inspection,
                                               const struct trace *trace)
 {
-
     for (size_t i = 0; i < trace->frame_count; i++) {
         const struct trace_frame *frame = &trace->frames[i];
-        if (frame->coroutine || (!is_in_runtime(inspection, frame) &&
-                                 !starts_with_any(frame->function, standard_names)))
+        if (frame->coroutine || (!is_in_runtime(inspection, frame) && !is_standard_frame(frame)))
             return frame;
     }
     return NULL;
@@ -64,11 +61,8 @@ const struct trace_frame *innermost_own_frame(struct inspection *inspection,
 // Such a frame holds nothing of the program's, but its unused slots hold what earlier calls left.
 static bool only_waits(struct inspection *inspection, const struct trace_frame *frame)
 {
-    static const char *const wrappers[] = {
-        "std::this_thread::", "std::condition_variable::", "std::__condvar::", "std::mutex::",
-        "std::lock_guard<",   "std::unique_lock<",         "__gthread_",       NULL};
     return frame->native && !frame->coroutine && frame->link == TRACE_CALLED_BY &&
-           (is_in_runtime(inspection, frame) || starts_with_any(frame->function, wrappers));
+           (is_in_runtime(inspection, frame) || plays(inspection, frame, RULE_WRAPPER));
 }
 
 // For a thread in a system call: the program's frame that made it, if its registers are known.
@@ -168,10 +162,10 @@ static void add_frames(struct stacks *stacks, struct inspection *inspection,
         bool has_callee = !inner || inner->cfa == range.start;
         bool is_own = !is_in_runtime(inspection, frame);
         if (is_own && has_callee && range.start >= live_from && range.start < range.end)
-            vector_push(
-                &stacks->frames,
-                (struct live_frame){range, activation->pc, callee_pc,
-                                    are_schedulers(frame, trace->frames + trace->frame_count)});
+            vector_push(&stacks->frames,
+                        (struct live_frame){
+                            range, activation->pc, callee_pc,
+                            are_schedulers(inspection, frame, trace->frames + trace->frame_count)});
         callee_pc = is_own && range.start >= live_from ? activation->pc : 0;
         inner = activation;
     }

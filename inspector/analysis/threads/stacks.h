@@ -40,8 +40,8 @@ bool is_thread_record(struct target *target, uint64_t address);
 // Whether a frame's code is in the C or C++ runtime's shared libraries.
 bool is_in_runtime(struct inspection *inspection, const struct trace_frame *frame);
 
-// Whether a function belongs to a library that runs coroutines.
-bool is_scheduler_function(const char *function, struct source_place place);
+// Whether a frame belongs to a library that runs coroutines.
+bool is_scheduler_frame(struct inspection *inspection, const struct trace_frame *frame);
 
 // The innermost frame that is neither the runtime's nor from its headers; NULL if there is none.
 const struct trace_frame *innermost_own_frame(struct inspection *inspection,

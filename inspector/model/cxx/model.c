@@ -10,11 +10,9 @@ extern const struct model_ops cxx_model;
 
 static struct error *create(const struct model_context *context, struct model **out)
 {
-    struct links *links;
-    TRY(links_create(context, &links));
     struct cxx_model *model = NEW(struct cxx_model);
     model->base = (struct model){&cxx_model, context};
-    model->links = links;
+    model->links = links_create(context);
     *out = &model->base;
     return NULL;
 }

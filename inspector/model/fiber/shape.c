@@ -90,20 +90,10 @@ enum path_end follow_sighting(struct fibers *fibers, struct sighting *sighting)
     return end;
 }
 
-static bool is_library_code(const struct source_frame *frame)
+static bool is_library_code(struct fibers *fibers, const struct source_frame *frame, uint64_t pc)
 {
-    static const char *const prefixes[] = {
-        "boost::", "asio::", "std::", "__gnu_cxx::", "__cxxabiv1::", "__interceptor_", "__asan",
-    };
-    static const char *const folders[] = {"/include/boost/", "/include/c++/"};
-    for (size_t i = 0; frame->function && i < COUNT_OF(prefixes); i++)
-        if (starts_with(frame->function, prefixes[i]))
-            return true;
-    const char *file = frame->place.file;
-    for (size_t i = 0; file && i < COUNT_OF(folders); i++)
-        if (strstr(file, folders[i]))
-            return true;
-    return !frame->function || (file && starts_with(file, "/usr/include/"));
+    struct code_name code = code_name_of(frame, target_module_at(fibers_target(fibers), pc));
+    return !frame->function || runtimes_library_of(fibers->model.context->runtimes, code);
 }
 
 // The functions at a pc, innermost first. The runtime's are not worth reading its debug info for.
@@ -126,7 +116,8 @@ const struct shape_study *shape_study(struct fibers *fibers, struct shape *shape
         size_t count = functions_at(fibers, shape->pcs[i], &frames);
         for (size_t j = 0; j < count; j++) {
             const struct source_frame *frame = &frames[j];
-            bool is_users = !is_library_code(frame), is_placed = frame->place.line > 0;
+            bool is_users = !is_library_code(fibers, frame, shape->pcs[i]);
+            bool is_placed = frame->place.line > 0;
             if (is_users && is_placed && !study->place.line) {
                 study->place = frame->place;
                 study->waits_in = callee;

@@ -16,19 +16,11 @@ enum {
     UNTYPED_PROMISE_BYTES = 64,
 };
 
-struct error *links_create(const struct model_context *context, struct links **out)
+struct links *links_create(const struct model_context *context)
 {
     struct links *links = NEW(struct links);
     links->context = context;
-    struct error *error = NULL;
-    for (const char *const *file = context->rule_files; file && *file && !error; file++)
-        error = rules_load(&links->rules, *file);
-    error = error ?: rules_load_built_in(&links->rules);
-    if (error)
-        links_destroy(links);
-    else
-        *out = links;
-    return error;
+    return links;
 }
 
 void links_forget(struct links *links)
@@ -44,14 +36,13 @@ void links_forget(struct links *links)
 
 void links_review(const struct links *links)
 {
-    rules_warn_of_unmatched(&links->rules);
+    rules_warn_of_unmatched(&links->context->runtimes->rules);
 }
 
 void links_destroy(struct links *links)
 {
     links_forget(links);
     map_deinit(&links->presumed_pairs);
-    rules_deinit(&links->rules);
     arena_deinit(&links->arena);
     free(links);
 }

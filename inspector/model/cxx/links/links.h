@@ -7,8 +7,8 @@ struct cxx_type;
 struct links;
 struct link_plan;
 
-// The rules and all that was compiled from them. The context must outlive it.
-MUST_CHECK struct error *links_create(const struct model_context *context, struct links **out);
+// All that was compiled from types and rules. The context must outlive it.
+struct links *links_create(const struct model_context *context);
 void links_destroy(struct links *links);
 void links_forget(struct links *links);
 

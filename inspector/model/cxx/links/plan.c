@@ -20,7 +20,8 @@ struct way_list way_list_keep(struct links *links, const struct way_vector *ways
 
 struct rule_site rule_site_at(struct links *links, uint64_t pc, struct way_vector *out)
 {
-    return (struct rule_site){&links->rules, links->context->debuginfo, pc, &links->arena, out};
+    return (struct rule_site){links->context->runtimes, links->context->debuginfo, pc,
+                              &links->arena, out};
 }
 
 static int merit(const struct way *way)

@@ -7,7 +7,6 @@
 
 struct links {
     const struct model_context *context;
-    struct rules rules;
     struct arena arena;
     struct map presumed_pairs; // of points, whose link was certain on the strength of types alone
 

@@ -1,7 +1,5 @@
 #include "model/cxx/links/rules_apply.h"
 
-#include <fnmatch.h>
-
 #include "base/warning.h"
 #include "model/cxx/links/search.h"
 #include "value/container.h"
@@ -12,15 +10,6 @@ enum {
     BASE_LIMIT = 64,
     HANDLER_HOP_LIMIT = 2,
 };
-
-// A pattern may leave out leading namespaces.
-static bool matches(const struct rule *rule, const char *name)
-{
-    for (const char *scope; fnmatch(rule->type, name, 0) != 0; name = scope + strlen("::"))
-        if (!(scope = strstr(name, "::")))
-            return false;
-    return true;
-}
 
 // Steps into whatever only wraps something else. Gives an object with no type if this does not.
 static struct object unwrap(struct way_draft *draft, struct object object)
@@ -154,10 +143,11 @@ static bool apply_matching(const struct rule_site *site, enum rule_kind kind, bo
     SCOPED(text_deinit) struct text name = {0};
     name_drop_arguments(type_spelling(type_unalias(object.type)), &name);
     bool is_applied = false;
-    vector_each (rule, site->rules) {
-        if (rule->kind != kind || (rule->file != NULL) != is_users || !matches(rule, name.chars))
+    vector_each (rule, &site->runtimes->rules) {
+        if (rule->kind != kind || (rule->file != NULL) != is_users ||
+            !rule_names_type(rule, name.chars))
             continue;
-        rule->has_matched = true;
+        runtimes_note_match(site->runtimes, rule, name.chars);
         is_applied |= apply(site, rule, *draft, object);
     }
     return is_applied;
@@ -178,7 +168,7 @@ static bool apply_to_bases(const struct rule_site *site, bool is_users, struct o
 
 bool rules_apply_to_promise(const struct rule_site *site, struct object promise)
 {
-    bool has_users = site->rules->count > 0 && site->rules->items[0].file;
+    bool has_users = site->runtimes->rules.items[0].file;
     return (has_users && apply_to_bases(site, true, promise, &(unsigned){0})) ||
            apply_to_bases(site, false, promise, &(unsigned){0});
 }

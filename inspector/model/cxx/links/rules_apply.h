@@ -2,10 +2,10 @@
 #pragma once
 
 #include "model/cxx/links/path.h"
-#include "model/cxx/links/rules.h"
+#include "runtime/runtimes.h"
 
 struct rule_site {
-    struct rules *rules;
+    struct runtimes *runtimes;
     struct debuginfo *debuginfo;
     uint64_t pc; // in the unit where the types that rules name are looked for
     struct arena *arena;
