@@ -20,9 +20,11 @@ static struct error *run(struct call *call)
 
 const struct verb doctor_verb = {
     .name = "doctor",
-    .summary = "find deadlocks, lost coroutines, dangling references and blocked threads",
-    .details = "The most serious findings come first, and the exit status is 1 if there are any.\n"
-               "A clean result says what was checked, and what could not be.",
+    .summary = "name the bug behind a crash, a hang or a leak",
+    .details = "Looks for stack overflows, bad resumes, races, escaped exceptions, deadlocks,\n"
+               "dangling pointers, lost coroutines and blocked threads. A finding is proven, and\n"
+               "makes the exit status 1. A suspect may be a bug, and says what would settle it.\n"
+               "If a check could not run, the first line says so.",
     .examples = "coro doctor -c core\n"
                 "coro doctor -p 4211 --json",
     .run = run,

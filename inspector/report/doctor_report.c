@@ -7,17 +7,21 @@
 
 enum {
     SHOWN_CAVEAT_LIMIT = 10, // for one check
-    KIND_WIDTH = 8,
+    KIND_WIDTH = 10,
 };
 
-static void print_thread_step(struct output *output, const struct evidence *step)
+// "thread 12 in main", or "fetch [destroyed] 0x5610", and then the place.
+static void print_subject(struct output *output, const struct evidence *step)
 {
-    SCOPED(text_deinit) struct text place = {0};
-    output_format(output, "thread %d", step->thread);
-    if (step->function) {
-        output_string(output, " in ");
+    if (step->thread)
+        output_format(output, "thread %d%s", step->thread, step->function ? " in " : "");
+    if (step->function || step->destroyed)
         print_function(output, step->function);
+    if (step->destroyed) {
+        output_styled(output, STYLE_LABEL, " [destroyed] ");
+        output_address(output, step->destroyed);
     }
+    SCOPED(text_deinit) struct text place = {0};
     format_place(step->place, &place);
     output_spaces(output, place.length > 0);
     output_styled(output, STYLE_FILE, text_string(&place));
@@ -29,9 +33,9 @@ static void print_step(struct output *output, struct inspection *inspection,
     output_spaces(output, 4);
     if (step->coroutine)
         print_coroutine(output, inspection, step->coroutine);
-    else if (step->thread)
-        print_thread_step(output, step);
-    if (step->remark && (step->coroutine || step->thread))
+    else
+        print_subject(output, step);
+    if (step->remark && (step->coroutine || step->thread || step->function || step->destroyed))
         output_string(output, ": ");
     output_styled(output, STYLE_PLAIN, step->remark ? step->remark : "");
     output_string(output, "\n");
@@ -51,6 +55,11 @@ void print_evidence(struct output *output, struct inspection *inspection,
         print_step(output, inspection, step);
     if (finding->count > 1)
         output_format(output, "    and %" PRIu64 " more like it\n", finding->count - 1);
+    if (finding->to_settle) {
+        output_string(output, "    To settle it: ");
+        output_styled(output, STYLE_PLAIN, finding->to_settle);
+        output_string(output, "\n");
+    }
 }
 
 static void print_check_line(struct output *output, const char *name, const char *prefix,
@@ -89,33 +98,90 @@ void print_checks(struct output *output, const struct diagnosis *diagnosis)
     }
 }
 
-void print_diagnosis(struct output *output, struct inspection *inspection,
-                     const struct diagnosis *diagnosis)
+bool diagnosis_is_partial(const struct diagnosis *diagnosis)
 {
-    size_t count = diagnosis->findings.count;
-    for (size_t i = 0; i < min_u64(count, SHOWN_FINDING_LIMIT); i++) {
-        const struct finding *finding = diagnosis->findings.items[i];
-        output_styled(output, STYLE_ALERT, finding_kind_name(finding->kind));
+    return diagnosis->blind_spot || memchr(diagnosis->was_skipped, true, FINDING_KIND_COUNT);
+}
+
+static void format_skipped(const struct diagnosis *diagnosis, struct text *out)
+{
+    const char *separator = "";
+    if (diagnosis->blind_spot) {
+        text_format(out, "could not look for every coroutine (%s)", diagnosis->blind_spot);
+        separator = ", and ";
+    }
+    if (!memchr(diagnosis->was_skipped, false, FINDING_KIND_COUNT)) {
+        text_format(out, "%sno check could run", separator);
+        return;
+    }
+    bool is_first = true;
+    for (enum finding_kind kind = 0; kind < FINDING_KIND_COUNT; kind++) {
+        if (!diagnosis->was_skipped[kind])
+            continue;
+        text_format(out, "%s%s`%s`", is_first ? separator : ", ",
+                    is_first ? "could not check for " : "", finding_kind_name(kind));
+        is_first = false;
+    }
+}
+
+void format_diagnosis_summary(const struct diagnosis *diagnosis, struct text *out)
+{
+    size_t count = diagnosis->findings.count, suspects = diagnosis->suspects.count;
+    bool is_partial = diagnosis_is_partial(diagnosis);
+    if (is_partial) {
+        text_append(out, "Incomplete: ");
+        format_skipped(diagnosis, out);
+        text_append(out, ". Otherwise, ");
+    }
+    if (count == 0)
+        text_append(out, is_partial ? "nothing was found" : "No findings");
+    else
+        text_format(out, "%zu finding%s", count, plural(count));
+    text_format(out, " among %" PRIu32 " coroutine%s and %zu thread%s", diagnosis->coroutine_count,
+                plural(diagnosis->coroutine_count), diagnosis->thread_count,
+                plural(diagnosis->thread_count));
+    if (suspects > 0)
+        text_format(out, ", %s %zu suspect%s", count ? "and" : "but", suspects, plural(suspects));
+    text_append(out, ".");
+    if (count > SHOWN_FINDING_LIMIT || suspects > SHOWN_FINDING_LIMIT)
+        text_format(out, " The first %d are shown; --json lists all.", SHOWN_FINDING_LIMIT);
+}
+
+static void print_findings(struct output *output, struct inspection *inspection,
+                           const struct finding_vector *findings)
+{
+    for (size_t i = 0; i < min_u64(findings->count, SHOWN_FINDING_LIMIT); i++) {
+        const struct finding *finding = findings->items[i];
+        output_string(output, finding->to_settle ? "suspect, " : "");
+        output_styled(output, finding->to_settle ? STYLE_LABEL : STYLE_ALERT,
+                      finding_kind_name(finding->kind));
         output_string(output, ": ");
         output_styled(output, STYLE_HEADING, finding->message);
         output_string(output, "\n");
         print_evidence(output, inspection, finding);
         output_string(output, "\n");
     }
-    if (count == 0)
-        output_string(output, "No findings");
-    else
-        output_format(output, "%zu finding%s", count, plural(count));
-    output_format(output, " among %" PRIu32 " coroutine%s and %zu thread%s.",
-                  diagnosis->coroutine_count, plural(diagnosis->coroutine_count),
-                  diagnosis->thread_count, plural(diagnosis->thread_count));
-    if (count > SHOWN_FINDING_LIMIT)
-        output_format(output, " The first %d are shown; --json lists all.", SHOWN_FINDING_LIMIT);
-    output_string(output, "\n");
-    if (count == 0 || diagnosis->caveats.count > 0) {
-        output_string(output, "\n");
-        print_checks(output, diagnosis);
+}
+
+void print_diagnosis(struct output *output, struct inspection *inspection,
+                     const struct diagnosis *diagnosis)
+{
+    SCOPED(text_deinit) struct text summary = {0};
+    format_diagnosis_summary(diagnosis, &summary);
+    // The first line is the worst finding, unless there is none or the answer has a gap.
+    bool leads = diagnosis->findings.count == 0 || diagnosis_is_partial(diagnosis);
+    if (leads) {
+        output_styled(output, STYLE_PLAIN, summary.chars);
+        output_string(output, "\n\n");
     }
+    print_findings(output, inspection, &diagnosis->findings);
+    print_findings(output, inspection, &diagnosis->suspects);
+    if (!leads) {
+        output_styled(output, STYLE_PLAIN, summary.chars);
+        output_string(output, diagnosis->caveats.count > 0 ? "\n\n" : "\n");
+    }
+    if (leads || diagnosis->caveats.count > 0)
+        print_checks(output, diagnosis);
 }
 
 static void json_put_step(struct json *json, struct inspection *inspection,
@@ -123,11 +189,13 @@ static void json_put_step(struct json *json, struct inspection *inspection,
 {
     SCOPED(text_deinit) struct text source = {0};
     json_begin_object(json, NULL);
-    json_put_address(json, "address", step->coroutine ? step->coroutine->address : 0);
+    json_put_address(json, "address", step->coroutine ? step->coroutine->address : step->destroyed);
     json_put_known(json, "thread", (uint64_t)step->thread);
     json_put_string(json, "function", step->function);
     if (step->coroutine)
         json_put_state(json, step->coroutine);
+    if (step->destroyed)
+        json_put_bool(json, "destroyed", true);
     json_put_place(json, step->place);
     json_put_string(json, "source",
                     source_line(inspection->debuginfo, step->place, &source) ? source.chars : NULL);
@@ -154,11 +222,11 @@ static void json_put_checks(struct json *json, const struct diagnosis *diagnosis
     json_end_array(json);
 }
 
-void json_put_diagnosis(struct json *json, struct inspection *inspection,
-                        const struct diagnosis *diagnosis)
+static void json_put_findings(struct json *json, const char *key, struct inspection *inspection,
+                              const struct finding_vector *findings)
 {
-    json_begin_array(json, "findings");
-    vector_each (item, &diagnosis->findings) {
+    json_begin_array(json, key);
+    vector_each (item, findings) {
         const struct finding *finding = *item;
         json_begin_object(json, NULL);
         json_put_string(json, "kind", finding_kind_name(finding->kind));
@@ -170,8 +238,21 @@ void json_put_diagnosis(struct json *json, struct inspection *inspection,
         vector_each (step, &finding->evidence)
             json_put_step(json, inspection, step);
         json_end_array(json);
+        if (finding->to_settle)
+            json_put_string(json, "to_settle", finding->to_settle);
         json_end_object(json);
     }
     json_end_array(json);
+}
+
+void json_put_diagnosis(struct json *json, struct inspection *inspection,
+                        const struct diagnosis *diagnosis)
+{
+    SCOPED(text_deinit) struct text summary = {0};
+    format_diagnosis_summary(diagnosis, &summary);
+    json_put_string(json, "summary", summary.chars);
+    json_put_bool(json, "complete", !diagnosis_is_partial(diagnosis));
+    json_put_findings(json, "findings", inspection, &diagnosis->findings);
+    json_put_findings(json, "suspects", inspection, &diagnosis->suspects);
     json_put_checks(json, diagnosis);
 }

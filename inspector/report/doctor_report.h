@@ -12,11 +12,16 @@ enum {
 void print_diagnosis(struct output *output, struct inspection *inspection,
                      const struct diagnosis *diagnosis);
 
+// Whether a check could not run, or some coroutines could not be looked for.
+bool diagnosis_is_partial(const struct diagnosis *diagnosis);
+// Appends one line: what is missing from the answer, if anything, and then the counts.
+void format_diagnosis_summary(const struct diagnosis *diagnosis, struct text *out);
+
 // Its two parts: one finding's evidence, and what was and was not checked.
 void print_evidence(struct output *output, struct inspection *inspection,
                     const struct finding *finding);
 void print_checks(struct output *output, const struct diagnosis *diagnosis);
 
-// Adds "findings" and "checks" to an open object.
+// Adds "findings", "suspects", "checks" and their summary to an open object.
 void json_put_diagnosis(struct json *json, struct inspection *inspection,
                         const struct diagnosis *diagnosis);

@@ -14,9 +14,16 @@ void skip_check(struct examination *examination, enum finding_kind kind, const c
 
 struct finding *count_case(struct examination *examination, enum finding_kind kind, uint64_t shape)
 {
-    struct map_entry *entry = map_insert(&examination->findings_by_shape, hash_mix(shape, kind));
+    return count_doubtful_case(examination, kind, shape, NULL);
+}
+
+struct finding *count_doubtful_case(struct examination *examination, enum finding_kind kind,
+                                    uint64_t shape, const char *to_settle)
+{
+    uint64_t key = hash_mix(hash_mix(shape, kind), to_settle != NULL);
+    struct map_entry *entry = map_insert(&examination->findings_by_shape, key);
     if (!entry->pointer)
-        entry->pointer = diagnosis_add(examination->diagnosis, kind);
+        entry->pointer = diagnosis_add(examination->diagnosis, kind, to_settle);
     struct finding *finding = entry->pointer;
     finding->count++;
     return finding;

@@ -50,6 +50,9 @@ void skip_check(struct examination *examination, enum finding_kind kind, const c
 
 // Counts one more case of a shape, which is any hash. The first gives a finding with a count of 1.
 struct finding *count_case(struct examination *examination, enum finding_kind kind, uint64_t shape);
+// The same for a suspect, if `to_settle` is not NULL.
+struct finding *count_doubtful_case(struct examination *examination, enum finding_kind kind,
+                                    uint64_t shape, const char *to_settle);
 
 // These put their text in the diagnosis's arena.
 const char *short_name(struct examination *examination, const char *function);

@@ -39,6 +39,7 @@ static struct error *examine(struct examination *examination)
     check_lost(examination);
     check_blocking(examination);
     vector_sort(&diagnosis->findings, compare_seriousness);
+    vector_sort(&diagnosis->suspects, compare_seriousness);
     return NULL;
 }
 

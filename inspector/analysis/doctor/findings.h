@@ -1,4 +1,5 @@
-// What `doctor` concludes: findings with their evidence, and what each check could not see.
+// What `doctor` concludes: findings and suspects with their evidence, and what each check could not
+// see.
 #pragma once
 
 #include "snapshot/inspection.h"
@@ -6,6 +7,9 @@
 // The most serious first.
 enum finding_kind {
     FINDING_OVERFLOW,
+    FINDING_BAD_RESUME,
+    FINDING_RACE,
+    FINDING_EXCEPTION,
     FINDING_DEADLOCK,
     FINDING_DANGLING,
     FINDING_LOST,
@@ -16,6 +20,7 @@ enum finding_kind {
 // One step of a finding's story. Strings are untrusted.
 struct evidence {
     const struct coroutine *coroutine; // or NULL
+    uint64_t destroyed;                // or the address of a frame that is gone, or 0
     int thread;                        // or 0
     const char *function;              // may be NULL
     struct source_place place;
@@ -25,11 +30,17 @@ struct evidence {
 struct finding {
     enum finding_kind kind;
     const char *message;
+    // NULL if the evidence proves it. Else it is a suspect, and this says what would settle it.
+    const char *to_settle;
     uint64_t count; // how many cases of the same shape it stands for; the evidence is of the first
     struct address_vector coroutines; // of all those cases
     struct {
         VECTOR_OF(struct evidence);
     } evidence;
+};
+
+struct finding_vector {
+    VECTOR_OF(struct finding *);
 };
 
 // What a check passed over in this target.
@@ -38,15 +49,14 @@ struct caveat {
     const char *text;
 };
 
-// It lasts no longer than the snapshot that it was made from.
+// Start from {0}. It lasts no longer than the pause that it was made in.
 struct diagnosis {
-    struct {
-        VECTOR_OF(struct finding *);
-    } findings;
+    struct finding_vector findings, suspects;
     struct {
         VECTOR_OF(struct caveat);
     } caveats;
     bool was_skipped[FINDING_KIND_COUNT]; // a caveat says why
+    const char *blind_spot;               // why some coroutines could not be looked for, or NULL
     uint32_t coroutine_count;
     size_t thread_count;
     struct arena arena;
@@ -59,6 +69,8 @@ const char *finding_kind_name(enum finding_kind kind);
 const char *finding_kind_scope(enum finding_kind kind);
 const char *finding_kind_limits(enum finding_kind kind);
 
-struct finding *diagnosis_add(struct diagnosis *diagnosis, enum finding_kind kind);
+// With `to_settle`, which must last as long as the diagnosis, it adds a suspect.
+struct finding *diagnosis_add(struct diagnosis *diagnosis, enum finding_kind kind,
+                              const char *to_settle);
 void diagnosis_add_caveat(struct diagnosis *diagnosis, enum finding_kind kind, const char *format,
                           ...) PRINTF_LIKE(3, 4);
