@@ -10,9 +10,9 @@ enum {
     SUSPECT_LIMIT = 16,
 };
 
-// An object that may be the awaiter: where a way from the frame leads, plus an offset.
+// An object that may be the awaiter: where a path from the frame leads, plus an offset.
 struct suspect {
-    struct way way;
+    struct member_path path;
     uint64_t offset;
 };
 
@@ -39,25 +39,25 @@ static uint64_t awaited_address(struct links *links, const struct coroutine *cor
     return base + outside.addend;
 }
 
-static void gather(struct inquiry *inquiry, const struct way_draft *draft, struct object object,
+static void gather(struct inquiry *inquiry, const struct path_draft *draft, struct object object,
                    int depth)
 {
     object = standard_pointer(object).type ? standard_pointer(object) : object;
     const struct type *type = type_unalias(object.type);
     if (depth > DEPTH_LIMIT || ++inquiry->visits > VISIT_LIMIT || inquiry->count == SUSPECT_LIMIT)
         return;
-    if (is_pointer(type) && draft->way.hops < HOP_LIMIT) {
-        struct way_draft further = *draft;
+    if (is_pointer(type) && draft->path.hops < HOP_LIMIT) {
+        struct path_draft further = *draft;
         gather(inquiry, &further, draft_follow(&further, object), depth + 1);
     } else if (type->kind != TYPE_STRUCT || is_in_standard_library(type)) {
         return;
     } else if (same_string(type->name, inquiry->name) &&
                type_name_hash(type) == inquiry->name_hash) {
         struct suspect *suspect = &inquiry->suspects[inquiry->count++];
-        *suspect = (struct suspect){draft->way, object.location.address};
-        if (draft->way.step_count > 0)
-            suspect->way.steps = arena_copy(inquiry->arena, draft->steps, draft->way.step_count,
-                                            sizeof(*draft->steps));
+        *suspect = (struct suspect){draft->path, object.location.address};
+        if (draft->path.step_count > 0)
+            suspect->path.steps = arena_copy(inquiry->arena, draft->steps, draft->path.step_count,
+                                             sizeof(*draft->steps));
     } else if (!type->is_declaration) {
         const struct member *members;
         for (size_t i = 0, count = type_members(type, &members); i < count; i++)
@@ -103,17 +103,17 @@ static bool holds_handle(struct links *links, const struct coroutine *coroutine,
     if (handles)
         return map_find(handles, coroutine->address) != NULL;
 
-    SCOPED(vector_deinit) struct lead_vector leads = {0};
-    for (size_t i = 0; i < plan->ways.count; i++)
-        if (plan->ways.items[i].end == END_HANDLE)
-            links_follow(links, &plan->ways.items[i], object, &leads);
-    if (leads.count >= LONG_LIST)
+    SCOPED(vector_deinit) struct found_word_vector words = {0};
+    for (size_t i = 0; i < plan->paths.count; i++)
+        if (plan->paths.items[i].end == TO_FRAME)
+            links_follow(links, &plan->paths.items[i], object, &words);
+    if (words.count >= LONG_LIST)
         map_insert(&links->waiting_lists, key)->pointer = handles = NEW(struct map);
     bool is_held = false;
-    vector_each (lead, &leads) {
-        is_held |= lead->pointer == coroutine->address;
+    vector_each (found, &words) {
+        is_held |= found->pointer == coroutine->address;
         if (handles)
-            map_add(handles, lead->pointer);
+            map_add(handles, found->pointer);
     }
     return is_held;
 }
@@ -131,7 +131,8 @@ uint64_t awaited_search(struct links *links, const struct coroutine *coroutine)
         plan_suspects(links, coroutine, plan);
     for (size_t i = 0; i < plan->suspect_count; i++) {
         const struct suspect *suspect = &plan->suspects[i];
-        uint64_t base = way_word(&suspect->way, links->context->target->reader, coroutine->address);
+        uint64_t base =
+            path_word(&suspect->path, links->context->target->reader, coroutine->address);
         if (!base || base + suspect->offset == found ||
             !holds_handle(links, coroutine, base + suspect->offset))
             continue;

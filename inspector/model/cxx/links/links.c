@@ -1,4 +1,4 @@
-// Follows a frame's ways, and keeps the coroutines that they lead to and that wait for it.
+// Follows a frame's paths, and keeps the coroutines that they lead to and that wait for it.
 
 #include "base/warning.h"
 #include "model/cxx/catalog.h"
@@ -12,7 +12,7 @@ enum {
     PROMISE_REACH = 256, // how far into a frame a pointer to a promise or its base may point
     AWAITER_REACH = 8 * KIB,
     SHARED_LEAD_LIMIT = 1 << 22,
-    TWIN_SEARCH_LIMIT = 64, // of awaiters already found, in case two ways lead to one
+    TWIN_SEARCH_LIMIT = 64, // of awaiters already found, in case two paths lead to one
     UNTYPED_PROMISE_BYTES = 64,
 };
 
@@ -53,21 +53,22 @@ static bool frame_at(struct links *links, uint64_t address, struct coroutine *ou
     return finder->at(finder, address, out) && coroutine_model(out)->ops == &cxx_model;
 }
 
-bool links_resolve(struct links *links, uint64_t pointer, enum way_end end, struct coroutine *out)
+bool links_resolve(struct links *links, uint64_t pointer, enum pointer_kind end,
+                   struct coroutine *out)
 {
-    if (end != END_PROMISE && frame_at(links, pointer, out))
+    if (end != TO_PROMISE && frame_at(links, pointer, out))
         return true;
-    uint64_t reach = end == END_PROMISE ? PROMISE_REACH : end == END_UNTYPED ? CXX_HEADER_SIZE : 0;
+    uint64_t reach = end == TO_PROMISE ? PROMISE_REACH : end == TO_ANYTHING ? CXX_HEADER_SIZE : 0;
     for (uint64_t back = CXX_HEADER_SIZE; back <= reach; back += WORD_SIZE)
         if (frame_at(links, pointer - back, out))
             return designates(pointer, out);
     return false;
 }
 
-void links_follow(struct links *links, const struct way *way, uint64_t start,
-                  struct lead_vector *out)
+void links_follow(struct links *links, const struct member_path *path, uint64_t start,
+                  struct found_word_vector *out)
 {
-    bool may_be_shared = way->is_many && way->hops > 0 && !way->is_guessed;
+    bool may_be_shared = path->is_many && path->hops > 0 && !path->is_guessed;
     if (may_be_shared && links->shared_leads > SHARED_LEAD_LIMIT) {
         warning_add(
             "many coroutines point to long lists of others, so some links were not followed; "
@@ -75,7 +76,7 @@ void links_follow(struct links *links, const struct way *way, uint64_t start,
         return;
     }
     size_t before = out->count;
-    way_follow(way, links->context->target, start, out);
+    path_follow(path, links->context->target, start, out);
     if (may_be_shared && out->count - before >= LONG_LIST)
         links->shared_leads += out->count - before;
 }
@@ -111,11 +112,12 @@ static enum header read_header(const struct linking *linking, uint64_t frame)
 
 // Why a continuation is no live frame; NULL if it is something else that can be resumed, such as
 // the no-op coroutine.
-static const char *explain_miss(struct linking *linking, const struct way *way, uint64_t pointer)
+static const char *explain_miss(struct linking *linking, const struct member_path *path,
+                                uint64_t pointer)
 {
     const struct model_context *context = linking->links->context;
     enum header header =
-        read_header(linking, pointer - (way->end == END_PROMISE ? CXX_HEADER_SIZE : 0));
+        read_header(linking, pointer - (path->end == TO_PROMISE ? CXX_HEADER_SIZE : 0));
     if (header == HEADER_OF_DESTROYED)
         return LINK_DESTROYED;
     if (target_module_at(context->target, pointer)) {
@@ -124,18 +126,18 @@ static const char *explain_miss(struct linking *linking, const struct way *way, 
     }
     if (heap_block_at(context->heap, pointer).status == HEAP_FREE)
         return LINK_DESTROYED;
-    return header == HEADER_HAND_MADE || (header == HEADER_JUNK && way->end != END_HANDLE)
+    return header == HEADER_HAND_MADE || (header == HEADER_JUNK && path->end != TO_FRAME)
                ? NULL
                : "its continuation is not a live coroutine";
 }
 
 // Whether the word is surely a continuation, so that it is a fault if it leads nowhere.
-static bool is_relied_on(const struct linking *linking, const struct way *way)
+static bool is_relied_on(const struct linking *linking, const struct member_path *path)
 {
-    struct way_list ways = plan_of(linking->child)->ways;
-    bool is_only = ways.count == 1 && way->rank != RANK_DOWNWARD && way->end == END_HANDLE;
-    return way->hops == 0 && !way->is_in_union && !way->is_from_argument &&
-           (way->rank >= RANK_CONTINUATION || is_only) && !rests_at_yield(linking->child) &&
+    struct path_list paths = plan_of(linking->child)->paths;
+    bool is_only = paths.count == 1 && path->rank != RANK_DOWNWARD && path->end == TO_FRAME;
+    return path->hops == 0 && !path->is_in_union && !path->is_from_argument &&
+           (path->rank >= RANK_CONTINUATION || is_only) && !rests_at_yield(linking->child) &&
            linking->child->state != COROUTINE_UNSTARTED;
 }
 
@@ -160,46 +162,48 @@ static bool frame_around(struct linking *linking, uint64_t address, struct corou
 }
 
 // Whether a word that is not a frame's address may yet point into the awaiting coroutine.
-static bool may_point_inside(struct linking *linking, const struct way *way, uint64_t pointer)
+static bool may_point_inside(struct linking *linking, const struct member_path *path,
+                             uint64_t pointer)
 {
-    if (way->end == END_HANDLE)
-        return way->rank >= RANK_CONTINUATION && way->hops == 0 &&
+    if (path->end == TO_FRAME)
+        return path->rank >= RANK_CONTINUATION && path->hops == 0 &&
                !target_module_at(linking->links->context->target, pointer) &&
                read_header(linking, pointer) == HEADER_HAND_MADE;
-    return way->end == END_UNTYPED && way->rank != RANK_DOWNWARD && !way->is_from_argument &&
-           way->rank == plan_of(linking->child)->ways.items[0].rank;
+    return path->end == TO_ANYTHING && path->rank != RANK_DOWNWARD && !path->is_from_argument &&
+           path->rank == plan_of(linking->child)->paths.items[0].rank;
 }
 
-static bool find_parent(struct linking *linking, const struct way *way, struct lead *lead,
-                        struct coroutine *out)
+static bool find_parent(struct linking *linking, const struct member_path *path,
+                        struct found_word *found, struct coroutine *out)
 {
     struct links *links = linking->links;
-    if (way->is_guessed && way->passes_promise &&
-        (!frame_at(links, lead->object - CXX_HEADER_SIZE, out) ||
+    if (path->is_guessed && path->passes_promise &&
+        (!frame_at(links, found->object - CXX_HEADER_SIZE, out) ||
          out->address == linking->child->address))
         return false;
-    if (links_resolve(links, lead->pointer, way->end, out))
+    if (links_resolve(links, found->pointer, path->end, out))
         return true;
-    if (!may_point_inside(linking, way, lead->pointer) ||
-        !frame_around(linking, lead->pointer, out))
+    if (!may_point_inside(linking, path, found->pointer) ||
+        !frame_around(linking, found->pointer, out))
         return false;
-    lead->place = lead->pointer;
+    found->place = found->pointer;
     return true;
 }
 
-static void consider(struct linking *linking, const struct way *way, struct lead *lead)
+static void consider(struct linking *linking, const struct member_path *path,
+                     struct found_word *found)
 {
     struct coroutine parent;
-    if (lead->pointer == linking->links->idle_handle)
+    if (found->pointer == linking->links->idle_handle)
         return;
-    bool is_found = find_parent(linking, way, lead, &parent);
+    bool is_found = find_parent(linking, path, found, &parent);
     if (!is_found || parent.state == COROUTINE_FINISHED) {
-        if (is_relied_on(linking, way))
+        if (is_relied_on(linking, path))
             linking->fault = is_found ? "its continuation has finished"
-                                      : explain_miss(linking, way, lead->pointer);
+                                      : explain_miss(linking, path, found->pointer);
         return;
     }
-    struct link link = {linking->child, &parent, way, *lead};
+    struct link link = {linking->child, &parent, path, *found};
     enum link_verdict verdict = link_judge(linking->links, &link);
     struct address_vector *out = linking->out;
     if (verdict > linking->verdict)
@@ -216,34 +220,34 @@ static void consider(struct linking *linking, const struct way *way, struct lead
     vector_push(out, parent.address);
 }
 
-static void follow(struct linking *linking, const struct way *way)
+static void follow(struct linking *linking, const struct member_path *path)
 {
     struct links *links = linking->links;
     uint64_t child = linking->child->address;
-    uint64_t shared = way->is_many && way->hops > 0 && !way->is_in_latch
-                          ? way_first_hop(way, links->context->target->reader, child)
+    uint64_t shared = path->is_many && path->hops > 0 && !path->is_in_latch
+                          ? path_first_hop(path, links->context->target->reader, child)
                           : 0;
     if (shared && map_find(&links->strangers, shared))
         return;
-    SCOPED(vector_deinit) struct lead_vector leads = {0};
-    links_follow(links, way, child, &leads);
-    vector_each (lead, &leads) {
+    SCOPED(vector_deinit) struct found_word_vector words = {0};
+    links_follow(links, path, child, &words);
+    vector_each (found, &words) {
         // A coroutine does not wait in its own list, so this is a scheduler's.
-        if (shared && lead->pointer == child) {
+        if (shared && found->pointer == child) {
             map_add(&links->strangers, shared);
             return;
         }
     }
-    vector_each (lead, &leads)
-        consider(linking, way, lead);
+    vector_each (found, &words)
+        consider(linking, path, found);
 }
 
-static void follow_all(struct linking *linking, struct way_list ways, size_t first)
+static void follow_all(struct linking *linking, struct path_list paths, size_t first)
 {
-    for (size_t i = first; i < ways.count; i++) {
-        const struct way *way = &ways.items[i];
-        if (linking->verdict != LINK_CERTAIN || way_may_add_awaiters(way))
-            follow(linking, way);
+    for (size_t i = first; i < paths.count; i++) {
+        const struct member_path *path = &paths.items[i];
+        if (linking->verdict != LINK_CERTAIN || path_may_add_awaiters(path))
+            follow(linking, path);
     }
 }
 
@@ -257,7 +261,7 @@ static void guess_without_types(struct linking *linking)
     for (uint64_t offset = CXX_HEADER_SIZE, word; offset < end; offset += WORD_SIZE) {
         struct coroutine parent;
         if (!target_read_word(linking->links->context->target, child->address + offset, &word) ||
-            designates(word, child) || !links_resolve(linking->links, word, END_UNTYPED, &parent) ||
+            designates(word, child) || !links_resolve(linking->links, word, TO_ANYTHING, &parent) ||
             parent.state == COROUTINE_FINISHED || parent.state == COROUTINE_UNSTARTED)
             continue;
         struct range whole = {CXX_HEADER_SIZE, parent.point->type->size};
@@ -278,13 +282,14 @@ const char *links_awaiters(struct links *links, struct coroutine *coroutine,
     const struct link_plan *plan = plan_of(coroutine);
     struct linking linking = {links, coroutine, out, out->count};
     if (coroutine->memo[MEMO_CONTINUATION])
-        consider(&linking, plan->ways.items, &(struct lead){coroutine->memo[MEMO_CONTINUATION]});
-    follow_all(&linking, plan->ways, plan->is_first_remembered);
+        consider(&linking, plan->paths.items,
+                 &(struct found_word){coroutine->memo[MEMO_CONTINUATION]});
+    follow_all(&linking, plan->paths, plan->is_first_remembered);
 
     if (linking.verdict == LINK_REJECTED && !linking.fault &&
         coroutine->state != COROUTINE_UNSTARTED) {
         if (plan->promise_name)
-            follow_all(&linking, plan_argument_ways(links, coroutine), 0);
+            follow_all(&linking, plan_argument_paths(links, coroutine), 0);
         else
             guess_without_types(&linking);
     }

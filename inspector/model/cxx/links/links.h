@@ -12,7 +12,7 @@ struct links *links_create(const struct model_context *context);
 void links_destroy(struct links *links);
 void links_forget(struct links *links);
 
-// The ways from one type's frames to those that await them. It lasts as long as the links.
+// The paths from one type's frames to those that await them. It lasts as long as the links.
 // The type's promise and its points' awaiters must be known.
 const struct link_plan *links_prepare(struct links *links, const struct cxx_type *type);
 

@@ -33,7 +33,7 @@ bool name_has_any(const char *name, const char *words)
     return false;
 }
 
-enum way_rank rank_after(enum way_rank rank, const char *member)
+enum name_hint rank_after(enum name_hint rank, const char *member)
 {
     static const char downward[] =
         "=self child callee awaitee inner leaf =top =root current active nested =done =own owned "

@@ -8,8 +8,8 @@
 // "m_fd" and "peerFd".
 bool name_has_any(const char *name, const char *words);
 
-// The rank of a way after it has passed a member.
-enum way_rank rank_after(enum way_rank rank, const char *member);
+// The rank of a path after it has passed a member.
+enum name_hint rank_after(enum name_hint rank, const char *member);
 
 // None of these looks for the definition of a type that is only declared.
 bool is_named_like_promise(const struct type *type);

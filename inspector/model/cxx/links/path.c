@@ -5,20 +5,20 @@
 #include "value/container.h"
 
 enum {
-    BRANCH_LIMIT = 1 << 20, // elements and nodes, on one way from one frame
+    BRANCH_LIMIT = 1 << 20, // elements and nodes, on one path from one frame
     LOW_BITS = WORD_SIZE - 1,
 };
 
-const struct way_draft fresh_draft = {.way.rank = RANK_NEUTRAL};
+const struct path_draft fresh_draft = {.path.rank = RANK_NEUTRAL};
 
 struct walk {
-    const struct way *way;
+    const struct member_path *path;
     struct target *target;
     size_t branches_left;
-    struct lead_vector *out;
+    struct found_word_vector *out;
 };
 
-static bool is_met(const struct way_step *step, struct reader *reader, uint64_t address)
+static bool is_met(const struct member_step *step, struct reader *reader, uint64_t address)
 {
     uint64_t value = 0;
     return reader_read(reader, address + step->offset, &value, min_u64(step->size, WORD_SIZE)) &&
@@ -32,11 +32,11 @@ static uint64_t load(struct reader *reader, uint64_t address)
     return reader_word(reader, address, &word) ? word & ~(uint64_t)LOW_BITS : 0;
 }
 
-uint64_t way_word(const struct way *way, struct reader *reader, uint64_t start)
+uint64_t path_word(const struct member_path *path, struct reader *reader, uint64_t start)
 {
     uint64_t address = start;
-    for (size_t i = 0; i < way->step_count && address; i++) {
-        const struct way_step *step = &way->steps[i];
+    for (size_t i = 0; i < path->step_count && address; i++) {
+        const struct member_step *step = &path->steps[i];
         if (step->kind == STEP_LOAD)
             address = load(reader, address + step->offset);
         else if (step->kind != STEP_REQUIRE || !is_met(step, reader, address))
@@ -45,22 +45,22 @@ uint64_t way_word(const struct way *way, struct reader *reader, uint64_t start)
     return address;
 }
 
-bool way_cut_before_branch(struct way *way)
+bool path_cut_before_branch(struct member_path *path)
 {
     size_t count = 0;
-    while (count < way->step_count && way->steps[count].kind == STEP_LOAD)
+    while (count < path->step_count && path->steps[count].kind == STEP_LOAD)
         count++;
-    way->step_count = count;
-    way->is_many = false;
+    path->step_count = count;
+    path->is_many = false;
     return count > 0;
 }
 
-uint64_t way_first_hop(const struct way *way, struct reader *reader, uint64_t start)
+uint64_t path_first_hop(const struct member_path *path, struct reader *reader, uint64_t start)
 {
-    struct way first = {.steps = way->steps, .step_count = 1};
-    while (way->steps[first.step_count - 1].kind == STEP_REQUIRE)
+    struct member_path first = {.steps = path->steps, .step_count = 1};
+    while (path->steps[first.step_count - 1].kind == STEP_REQUIRE)
         first.step_count++;
-    return way_word(&first, reader, start);
+    return path_word(&first, reader, start);
 }
 
 static void walk_from(struct walk *walk, size_t index, uint64_t address, uint64_t object);
@@ -86,15 +86,15 @@ static void walk_elements(struct walk *walk, size_t index, struct object whole, 
 
 static void walk_from(struct walk *walk, size_t index, uint64_t address, uint64_t object)
 {
-    const struct way_step *step = &walk->way->steps[index];
+    const struct member_step *step = &walk->path->steps[index];
     struct reader *reader = walk->target->reader;
     uint64_t place = address + step->offset, word;
     SCOPED(map_deinit) struct map seen = {0};
     switch (step->kind) {
     case STEP_LOAD:
         word = load(reader, place);
-        if (word && index + 1 == walk->way->step_count)
-            vector_push(walk->out, (struct lead){word, place, object});
+        if (word && index + 1 == walk->path->step_count)
+            vector_push(walk->out, (struct found_word){word, place, object});
         else if (word)
             walk_from(walk, index + 1, word, word);
         break;
@@ -116,10 +116,10 @@ static void walk_from(struct walk *walk, size_t index, uint64_t address, uint64_
     }
 }
 
-void way_follow(const struct way *way, struct target *target, uint64_t start,
-                struct lead_vector *out)
+void path_follow(const struct member_path *path, struct target *target, uint64_t start,
+                 struct found_word_vector *out)
 {
-    walk_from(&(struct walk){way, target, BRANCH_LIMIT, out}, 0, start, 0);
+    walk_from(&(struct walk){path, target, BRANCH_LIMIT, out}, 0, start, 0);
 }
 
 uint64_t type_name_hash(const struct type *type)
@@ -127,51 +127,52 @@ uint64_t type_name_hash(const struct type *type)
     return hash_string(type_spelling(type_unalias(type)));
 }
 
-void draft_add(struct way_draft *draft, struct way_step step)
+void draft_add(struct path_draft *draft, struct member_step step)
 {
-    draft->is_too_long |= draft->way.step_count == WAY_STEP_LIMIT;
+    draft->is_too_long |= draft->path.step_count == MEMBER_STEP_LIMIT;
     if (!draft->is_too_long)
-        draft->steps[draft->way.step_count++] = step;
-    draft->way.is_many |= step.kind != STEP_LOAD && step.kind != STEP_REQUIRE;
+        draft->steps[draft->path.step_count++] = step;
+    draft->path.is_many |= step.kind != STEP_LOAD && step.kind != STEP_REQUIRE;
 }
 
-struct object draft_follow(struct way_draft *draft, struct object pointer)
+struct object draft_follow(struct path_draft *draft, struct object pointer)
 {
     const struct type *pointee = type_target(type_unalias(pointer.type));
-    draft_add(draft, (struct way_step){STEP_LOAD, pointer.location.address});
-    draft->way.hops++;
-    draft->way.holder_name = type_name_hash(pointee);
-    draft->way.passes_promise = is_named_like_promise(pointee);
+    draft_add(draft, (struct member_step){STEP_LOAD, pointer.location.address});
+    draft->path.hops++;
+    draft->path.holder_name = type_name_hash(pointee);
+    draft->path.passes_promise = is_named_like_promise(pointee);
     return object_at(pointee, 0);
 }
 
-struct object draft_elements(struct way_draft *draft, struct object array_or_container)
+struct object draft_elements(struct path_draft *draft, struct object array_or_container)
 {
     const struct type *type = type_unalias(array_or_container.type);
     uint64_t offset = array_or_container.location.address;
     if (type->kind == TYPE_ARRAY) {
         const struct type *element = type_target(type);
-        draft_add(draft, (struct way_step){STEP_ARRAY, offset, object_size(element), type->count});
+        draft_add(draft,
+                  (struct member_step){STEP_ARRAY, offset, object_size(element), type->count});
         return object_at(element, 0);
     }
-    draft_add(draft, (struct way_step){STEP_ELEMENTS, offset, .container = type});
+    draft_add(draft, (struct member_step){STEP_ELEMENTS, offset, .container = type});
     return object_at(container_mapped(type) ?: container_element(type), 0);
 }
 
-void draft_require(struct way_draft *draft, struct object integer, uint64_t value, bool is_negated)
+void draft_require(struct path_draft *draft, struct object integer, uint64_t value, bool is_negated)
 {
-    draft_add(draft,
-              (struct way_step){STEP_REQUIRE, integer.location.address, object_size(integer.type),
-                                .value = value, .is_negated = is_negated});
+    draft_add(draft, (struct member_step){STEP_REQUIRE, integer.location.address,
+                                          object_size(integer.type), .value = value,
+                                          .is_negated = is_negated});
 }
 
-void draft_finish(struct way_draft draft, uint64_t offset, enum way_end end, struct arena *arena,
-                  struct way_vector *out)
+void draft_finish(struct path_draft draft, uint64_t offset, enum pointer_kind end,
+                  struct arena *arena, struct path_vector *out)
 {
-    draft_add(&draft, (struct way_step){STEP_LOAD, offset});
+    draft_add(&draft, (struct member_step){STEP_LOAD, offset});
     if (draft.is_too_long)
         return;
-    draft.way.end = end;
-    draft.way.steps = arena_copy(arena, draft.steps, draft.way.step_count, sizeof(*draft.steps));
-    vector_push(out, draft.way);
+    draft.path.end = end;
+    draft.path.steps = arena_copy(arena, draft.steps, draft.path.step_count, sizeof(*draft.steps));
+    vector_push(out, draft.path);
 }

@@ -20,7 +20,7 @@ struct links {
 };
 
 enum {
-    MEMO_CONTINUATION, // the last word of the plan's first way, if that stays in the frame
+    MEMO_CONTINUATION, // the last word of the plan's first path, if that stays in the frame
     MEMO_AWAITED,      // what the current awaiter points to
 };
 
@@ -32,22 +32,22 @@ enum {
 // MEMO_AWAITED is an object, such as a mutex, and not a coroutine.
 #define AWAITS_OBJECT (UINT32_C(1) << 24)
 
-struct way_list {
-    const struct way *items;
+struct path_list {
+    const struct member_path *items;
     size_t count;
 };
 
-// Its ways start from the awaiter.
+// Its paths start from the awaiter.
 struct awaiter_plan {
-    const struct way *child;        // to the coroutine that it is for, or NULL
-    const struct type *object_type; // of what it points to otherwise, or NULL
-    uint64_t object_offset;         // of that pointer
-    bool is_wrapper;                // the pointer is in another awaiter, that this one refers to
-    uint64_t wrapped_offset;        // of that reference
-    enum wait_kind kind;            // as the names suggest
+    const struct member_path *child; // to the coroutine that it is for, or NULL
+    const struct type *object_type;  // of what it points to otherwise, or NULL
+    uint64_t object_offset;          // of that pointer
+    bool is_wrapper;                 // the pointer is in another awaiter, that this one refers to
+    uint64_t wrapped_offset;         // of that reference
+    enum wait_kind kind;             // as the names suggest
     // Filled in by plan_search_awaiter().
     bool is_searched;
-    struct way_list ways;
+    struct path_list paths;
     uint64_t name; // its type's hash
     bool is_joining;
     // Filled in by awaited_search().
@@ -57,16 +57,16 @@ struct awaiter_plan {
 };
 
 struct link_plan {
-    struct way_list ways; // from the frame, best first
+    struct path_list paths; // from the frame, best first
     bool is_first_remembered;
-    bool
-        has_one_handle; // that is a handle, and no other way can add to the coroutine that it gives
+    bool has_one_handle; // that is a handle, and no other path can add to the coroutine that it
+                         // gives
     bool is_generator;
     struct range promise; // in the frame
     uint64_t promise_name;
     struct awaiter_plan *awaiters; // by rank
-    bool has_argument_ways;
-    struct way_list argument_ways; // see plan_argument_ways()
+    bool has_argument_paths;
+    struct path_list argument_paths; // see plan_argument_paths()
 };
 
 static inline const struct link_plan *plan_of(const struct coroutine *coroutine)
@@ -75,9 +75,9 @@ static inline const struct link_plan *plan_of(const struct coroutine *coroutine)
 }
 
 // A shared task may keep its first waiter apart from the others.
-static inline bool way_may_add_awaiters(const struct way *way)
+static inline bool path_may_add_awaiters(const struct member_path *path)
 {
-    return way->rank >= RANK_CONTINUATION && (way->is_many || way->rank == RANK_RULED);
+    return path->rank >= RANK_CONTINUATION && (path->is_many || path->rank == RANK_RULED);
 }
 
 // NULL at a final or unknown point.
@@ -100,15 +100,16 @@ static inline bool designates(uint64_t pointer, const struct coroutine *coroutin
 // These two are worked out when first asked for.
 const struct awaiter_plan *plan_search_awaiter(struct links *links,
                                                const struct coroutine *coroutine);
-struct way_list plan_argument_ways(struct links *links, const struct coroutine *coroutine);
+struct path_list plan_argument_paths(struct links *links, const struct coroutine *coroutine);
 
-struct way_list way_list_keep(struct links *links, const struct way_vector *ways);
-struct rule_site rule_site_at(struct links *links, uint64_t pc, struct way_vector *out);
+struct path_list path_list_keep(struct links *links, const struct path_vector *paths);
+struct rule_site rule_site_at(struct links *links, uint64_t pc, struct path_vector *out);
 
-// Like way_follow(). Any number of frames may point to one long list, so the work on such lists
+// Like path_follow(). Any number of frames may point to one long list, so the work on such lists
 // has a limit for each pause, past which this warns and finds nothing.
-void links_follow(struct links *links, const struct way *way, uint64_t start,
-                  struct lead_vector *out);
+void links_follow(struct links *links, const struct member_path *path, uint64_t start,
+                  struct found_word_vector *out);
 
-// The live C++ coroutine that a word, declared in this way, points to.
-bool links_resolve(struct links *links, uint64_t pointer, enum way_end end, struct coroutine *out);
+// The live C++ coroutine that a word, declared in this path, points to.
+bool links_resolve(struct links *links, uint64_t pointer, enum pointer_kind end,
+                   struct coroutine *out);

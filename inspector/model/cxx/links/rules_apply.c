@@ -12,7 +12,7 @@ enum {
 };
 
 // Steps into whatever only wraps something else. Gives an object with no type if this does not.
-static struct object unwrap(struct way_draft *draft, struct object object)
+static struct object unwrap(struct path_draft *draft, struct object object)
 {
     struct object inner;
     if (is_pointer(object.type))
@@ -30,7 +30,7 @@ static struct object unwrap(struct way_draft *draft, struct object object)
 }
 
 // Leaves `object` as the struct that has the member.
-static struct object find_member(struct way_draft *draft, struct object *object, const char *name)
+static struct object find_member(struct path_draft *draft, struct object *object, const char *name)
 {
     for (int i = 0; i < WRAPPER_LIMIT && object->type; i++) {
         struct object member = object_member(*object, name);
@@ -43,16 +43,16 @@ static struct object find_member(struct way_draft *draft, struct object *object,
 
 // Returns the step that does not fit, or NULL.
 static const struct path_step *follow_path(const struct rule_site *site, struct path path,
-                                           struct way_draft *draft, struct object *object)
+                                           struct path_draft *draft, struct object *object)
 {
     for (const struct path_step *step = path.steps; step < path.steps + path.count; step++) {
         if (step->kind == PATH_CAST) {
-            draft_add(draft, (struct way_step){STEP_LOAD, object->location.address});
-            draft->way.hops++;
+            draft_add(draft, (struct member_step){STEP_LOAD, object->location.address});
+            draft->path.hops++;
             *object = object_at(debuginfo_find_type(site->debuginfo, site->pc, step->name), 0);
         } else if (step->kind == PATH_LIST) {
             struct object link = find_member(draft, object, step->name);
-            draft_add(draft, (struct way_step){STEP_CHAIN, link.location.address});
+            draft_add(draft, (struct member_step){STEP_CHAIN, link.location.address});
         } else {
             *object = find_member(draft, object, step->name);
         }
@@ -86,15 +86,15 @@ static const char *last_name(struct path path)
 }
 
 static bool add_condition(const struct rule_site *site, const struct rule *rule,
-                          struct way_draft *draft, struct object start)
+                          struct path_draft *draft, struct object start)
 {
-    struct way_draft aside = {0};
+    struct path_draft aside = {0};
     struct object integer = start;
     const struct path_step *misfit = follow_path(site, rule->condition, &aside, &integer);
     if (misfit)
         return refuse_step(rule, start.type, misfit);
     uint64_t size = object_size(integer.type);
-    if (aside.way.step_count > 0 || integer.bit_size > 0 || size == 0 || size > WORD_SIZE)
+    if (aside.path.step_count > 0 || integer.bit_size > 0 || size == 0 || size > WORD_SIZE)
         return refuse(rule, start.type,
                       "a condition needs a plain number in the object itself, not",
                       last_name(rule->condition));
@@ -103,12 +103,13 @@ static bool add_condition(const struct rule_site *site, const struct rule *rule,
     return true;
 }
 
-static bool apply(const struct rule_site *site, const struct rule *rule, struct way_draft draft,
+static bool apply(const struct rule_site *site, const struct rule *rule, struct path_draft draft,
                   struct object start)
 {
     if (rule->path.count == 0)
         return true;
-    draft.way.rank = RANK_RULED;
+    draft.path.rank = RANK_RULED;
+    draft.path.is_ruled = true;
     if (rule->condition.count > 0 && !add_condition(site, rule, &draft, start))
         return false;
     struct object end = start;
@@ -119,18 +120,18 @@ static bool apply(const struct rule_site *site, const struct rule *rule, struct 
     size_t before = site->out->count;
     uint64_t offset = end.location.address;
     if (rule->path.is_indirect) {
-        draft_add(&draft, (struct way_step){STEP_LOAD, offset});
-        draft.way.hops++;
-        draft_finish(draft, 0, END_HANDLE, site->arena, site->out);
+        draft_add(&draft, (struct member_step){STEP_LOAD, offset});
+        draft.path.hops++;
+        draft_finish(draft, 0, TO_FRAME, site->arena, site->out);
     } else if (is_pointer(end.type)) {
         bool is_void = type_unalias(type_target(type_unalias(end.type)))->kind == TYPE_VOID;
-        draft_finish(draft, offset, is_void ? END_UNTYPED : END_PROMISE, site->arena, site->out);
+        draft_finish(draft, offset, is_void ? TO_ANYTHING : TO_PROMISE, site->arena, site->out);
     } else {
-        struct search search = {.hop_limit = draft.way.hops + 1,
+        struct search search = {.hop_limit = draft.path.hops + 1,
                                 .finds_definitions = true,
                                 .arena = site->arena,
                                 .out = site->out};
-        search_ways(&search, &draft, end);
+        search_paths(&search, &draft, end);
     }
     return site->out->count > before ||
            refuse(rule, start.type, "no handle or pointer is in", last_name(rule->path));
@@ -138,7 +139,7 @@ static bool apply(const struct rule_site *site, const struct rule *rule, struct 
 
 // The rules of one kind, the user's or the built-in ones, that name this very type.
 static bool apply_matching(const struct rule_site *site, enum rule_kind kind, bool is_users,
-                           const struct way_draft *draft, struct object object)
+                           const struct path_draft *draft, struct object object)
 {
     SCOPED(text_deinit) struct text name = {0};
     name_drop_arguments(type_spelling(type_unalias(object.type)), &name);
@@ -187,7 +188,8 @@ struct handler_search {
     const struct rule_site *site;
 };
 
-static bool take_handler(struct search *search, const struct way_draft *draft, struct object object)
+static bool take_handler(struct search *search, const struct path_draft *draft,
+                         struct object object)
 {
     const struct rule_site *site = CONTAINER_OF(search, struct handler_search, search)->site;
     search->out->count = 0;
@@ -195,13 +197,13 @@ static bool take_handler(struct search *search, const struct way_draft *draft, s
            apply_matching(site, RULE_HANDLER, false, draft, object);
 }
 
-void rules_apply_to_handlers(const struct rule_site *site, const struct way_draft *draft,
+void rules_apply_to_handlers(const struct rule_site *site, const struct path_draft *draft,
                              struct object object)
 {
     SCOPED(arena_deinit) struct arena arena = {0};
-    SCOPED(vector_deinit) struct way_vector unruled = {0};
+    SCOPED(vector_deinit) struct path_vector unruled = {0};
     struct handler_search handlers = {
         {.hop_limit = HANDLER_HOP_LIMIT, .take = take_handler, .arena = &arena, .out = &unruled},
         site};
-    search_ways(&handlers.search, draft, object);
+    search_paths(&handlers.search, draft, object);
 }

@@ -1,4 +1,4 @@
-// Compiles the rules that apply to a type into ways.
+// Compiles the rules that apply to a type into paths.
 #pragma once
 
 #include "model/cxx/links/path.h"
@@ -9,7 +9,7 @@ struct rule_site {
     struct debuginfo *debuginfo;
     uint64_t pc; // in the unit where the types that rules name are looked for
     struct arena *arena;
-    struct way_vector *out;
+    struct path_vector *out;
 };
 
 // Whether any rule speaks for this promise. A user's rules put the built-in ones aside.
@@ -20,5 +20,5 @@ void rules_warn_of_unmatched(const struct rules *rules);
 
 // Searches an object, and what it points to, for handlers. Its address is an offset from where
 // the draft has led.
-void rules_apply_to_handlers(const struct rule_site *site, const struct way_draft *draft,
+void rules_apply_to_handlers(const struct rule_site *site, const struct path_draft *draft,
                              struct object object);

@@ -1,4 +1,4 @@
-// The general rule: finds the ways that a type's members offer to other coroutines.
+// The general rule: finds the paths that a type's members offer to other coroutines.
 #pragma once
 
 #include "model/cxx/links/path.h"
@@ -9,13 +9,13 @@ struct search {
 
     bool finds_definitions; // of types that are only declared here, which may be slow
     // If set, it is offered each struct first, and says whether it has dealt with that one.
-    bool (*take)(struct search *search, const struct way_draft *draft, struct object object);
+    bool (*take)(struct search *search, const struct path_draft *draft, struct object object);
     struct arena *arena;
-    struct way_vector *out;
+    struct path_vector *out;
     unsigned visits, depth;
 };
 
 // The object's address is an offset from where the draft has led. The work is bounded.
-void search_ways(struct search *search, const struct way_draft *draft, struct object object);
+void search_paths(struct search *search, const struct path_draft *draft, struct object object);
 
 bool is_pointer(const struct type *type); // or a reference

@@ -63,21 +63,21 @@ void link_judge_forget(struct links *links)
 
 static void read_reach(struct links *links, const struct coroutine *parent, struct reach *out)
 {
-    struct way_list ways = plan_search_awaiter(links, parent)->ways;
+    struct path_list paths = plan_search_awaiter(links, parent)->paths;
     uint64_t awaiter = parent->address + cxx_point_of(parent)->awaiter.offset;
-    SCOPED(vector_deinit) struct lead_vector leads = {0};
-    for (size_t i = 0; i < ways.count; i++) {
-        struct way way = ways.items[i];
+    SCOPED(vector_deinit) struct found_word_vector words = {0};
+    for (size_t i = 0; i < paths.count; i++) {
+        struct member_path path = paths.items[i];
         // Those who wait beside the parent are not what it waits for; what has their list is.
-        bool is_fellow = way.rank == RANK_CONTINUATION && way.hops > 0;
-        bool is_list = is_fellow && way.is_many;
-        leads.count = 0;
-        if (!is_list || way_cut_before_branch(&way))
-            links_follow(links, &way, awaiter, &leads);
-        vector_each (lead, &leads) {
+        bool is_fellow = path.rank == RANK_CONTINUATION && path.hops > 0;
+        bool is_list = is_fellow && path.is_many;
+        words.count = 0;
+        if (!is_list || path_cut_before_branch(&path))
+            links_follow(links, &path, awaiter, &words);
+        vector_each (found, &words) {
             struct coroutine child;
-            map_add(&out->places, is_list ? lead->pointer : lead->place);
-            if (!is_fellow && links_resolve(links, lead->pointer, way.end, &child))
+            map_add(&out->places, is_list ? found->pointer : found->place);
+            if (!is_fellow && links_resolve(links, found->pointer, path.end, &child))
                 map_add(&out->pointers, child.address);
         }
     }
@@ -96,8 +96,8 @@ static enum testimony hear_bytes(struct links *links, const struct link *link)
     }
     if (map_find(&reach->pointers, link->child->address))
         return AWAITER_AGREES;
-    uint64_t shared = link->way->is_many ? link->lead.object : 0;
-    return map_find(&reach->places, link->lead.place) ||
+    uint64_t shared = link->path->is_many ? link->found.object : 0;
+    return map_find(&reach->places, link->found.place) ||
                    (shared && map_find(&reach->places, shared))
                ? AWAITER_SHARES
                : AWAITER_UNRELATED;
@@ -106,13 +106,14 @@ static enum testimony hear_bytes(struct links *links, const struct link *link)
 static enum testimony hear_type(struct links *links, const struct link *link)
 {
     const struct awaiter_plan *awaiter = plan_search_awaiter(links, link->parent);
-    struct way_list ways = awaiter->ways;
-    uint64_t holder = link->way->holder_name;
-    for (const struct way *way = ways.items; way && way < ways.items + ways.count; way++) {
-        bool names_child = way->promise_name
-                               ? way->promise_name == plan_of(link->child)->promise_name
-                               : way->rank != RANK_CONTINUATION && way->end != END_UNTYPED;
-        if (names_child || (holder && (way->holder_name == holder || way->is_in_latch)))
+    struct path_list paths = awaiter->paths;
+    uint64_t holder = link->path->holder_name;
+    for (const struct member_path *path = paths.items; path && path < paths.items + paths.count;
+         path++) {
+        bool names_child = path->promise_name
+                               ? path->promise_name == plan_of(link->child)->promise_name
+                               : path->rank != RANK_CONTINUATION && path->end != TO_ANYTHING;
+        if (names_child || (holder && (path->holder_name == holder || path->is_in_latch)))
             return AWAITER_MAY_AGREE;
     }
     return holder && holder == awaiter->name ? AWAITER_MAY_AGREE : AWAITER_UNRELATED;
@@ -124,7 +125,7 @@ static bool awaits_another(struct links *links, const struct link *link)
     uint64_t awaited = parent->flags & AWAITS_OBJECT ? 0 : parent->memo[MEMO_AWAITED];
     struct coroutine other;
     return awaited && !designates(awaited, parent) &&
-           links_resolve(links, awaited, END_UNTYPED, &other) && other.state != COROUTINE_FINISHED;
+           links_resolve(links, awaited, TO_ANYTHING, &other) && other.state != COROUTINE_FINISHED;
 }
 
 static enum testimony hear_awaiter(struct links *links, const struct link *link)
@@ -135,7 +136,7 @@ static enum testimony hear_awaiter(struct links *links, const struct link *link)
         return AWAITER_UNKNOWN;
     if (!slot.offset)
         return hear_type(links, link);
-    if (lies_in_awaiter(link->lead.place, parent))
+    if (lies_in_awaiter(link->found.place, parent))
         return AWAITER_SHARES;
     enum testimony testimony = hear_bytes(links, link);
     if (testimony != AWAITER_UNRELATED)
@@ -153,18 +154,18 @@ static enum testimony hear_awaiter(struct links *links, const struct link *link)
 // Whether no member of the promise has a better claim to be the continuation.
 static bool is_best(const struct link *link)
 {
-    const struct way *first = plan_of(link->child)->ways.items;
-    return link->way->rank != RANK_DOWNWARD &&
-           (link->way->rank >= RANK_CONTINUATION || link->way->is_from_argument ||
-            link->way->rank == first->rank);
+    const struct member_path *first = plan_of(link->child)->paths.items;
+    return link->path->rank != RANK_DOWNWARD &&
+           (link->path->rank >= RANK_CONTINUATION || link->path->is_from_argument ||
+            link->path->rank == first->rank);
 }
 
 static bool has_rival(const struct link *link)
 {
-    struct way_list ways = plan_of(link->child)->ways;
-    return link->way->rank < RANK_CONTINUATION && ways.count > 1 &&
-           ways.items[1].rank == ways.items[0].rank && ways.items[1].hops == 0 &&
-           ways.items[1].end != END_UNTYPED;
+    struct path_list paths = plan_of(link->child)->paths;
+    return link->path->rank < RANK_CONTINUATION && paths.count > 1 &&
+           paths.items[1].rank == paths.items[0].rank && paths.items[1].hops == 0 &&
+           paths.items[1].end != TO_ANYTHING;
 }
 
 static enum link_verdict judge_yielded(const struct link *link, enum testimony testimony)
@@ -173,7 +174,7 @@ static enum link_verdict judge_yielded(const struct link *link, enum testimony t
     if (testimony == AWAITER_SHARES || (is_nested && testimony == AWAITER_MAY_AGREE))
         return is_best(link) ? LINK_CERTAIN : LINK_REJECTED;
     // A generator that yields another's values may need no awaiter of its own for that.
-    bool may_delegate = is_nested && link->way->rank >= RANK_KIN &&
+    bool may_delegate = is_nested && link->path->rank >= RANK_KIN &&
                         plan_of(link->parent)->promise_name == plan_of(link->child)->promise_name;
     return may_delegate ? LINK_INFERRED : LINK_REJECTED;
 }
@@ -182,22 +183,22 @@ static enum link_verdict judge_yielded(const struct link *link, enum testimony t
 static enum link_verdict judge_direct(struct links *links, const struct link *link,
                                       enum testimony testimony)
 {
-    const struct way *way = link->way;
+    const struct member_path *path = link->path;
     const struct coroutine *parent = link->parent;
-    bool is_plain = way->end != END_UNTYPED && !way->is_in_union;
+    bool is_plain = path->end != TO_ANYTHING && !path->is_in_union;
     if (!is_best(link))
         return LINK_REJECTED;
     // A helper that was handed the handle, by an awaiter that starts several.
-    if (way->is_from_argument)
-        return testimony != AWAITER_UNKNOWN && (way->rank == RANK_CONTINUATION ||
+    if (path->is_from_argument)
+        return testimony != AWAITER_UNKNOWN && (path->rank == RANK_CONTINUATION ||
                                                 plan_search_awaiter(links, parent)->is_joining)
                    ? LINK_INFERRED
                    : LINK_REJECTED;
     if (testimony != AWAITER_UNRELATED)
-        return has_rival(link) || (!is_plain && way->rank < RANK_CONTINUATION) ? LINK_INFERRED
-                                                                               : LINK_CERTAIN;
+        return has_rival(link) || (!is_plain && path->rank < RANK_CONTINUATION) ? LINK_INFERRED
+                                                                                : LINK_CERTAIN;
     // Fork and join need nothing in the awaiter, nor does a promise that keeps its callee.
-    return way->rank >= RANK_CONTINUATION || plan_search_awaiter(links, parent)->is_joining ||
+    return path->rank >= RANK_CONTINUATION || plan_search_awaiter(links, parent)->is_joining ||
                    frame_find_pointer(links, parent, plan_of(parent)->promise, link->child)
                ? LINK_INFERRED
                : LINK_REJECTED;
@@ -207,11 +208,11 @@ static enum link_verdict judge_direct(struct links *links, const struct link *li
 static bool is_common_ground(struct links *links, const struct link *link)
 {
     struct reader *reader = links->context->target->reader;
-    struct way_list ways = plan_of(link->parent)->ways;
-    for (size_t i = 0; i < ways.count && !link->way->is_from_argument; i++)
-        if (ways.items[i].hops > 0 && ways.items[i].holder_name == link->way->holder_name &&
-            way_first_hop(&ways.items[i], reader, link->parent->address) ==
-                way_first_hop(link->way, reader, link->child->address))
+    struct path_list paths = plan_of(link->parent)->paths;
+    for (size_t i = 0; i < paths.count && !link->path->is_from_argument; i++)
+        if (paths.items[i].hops > 0 && paths.items[i].holder_name == link->path->holder_name &&
+            path_first_hop(&paths.items[i], reader, link->parent->address) ==
+                path_first_hop(link->path, reader, link->child->address))
             return true;
     return false;
 }
@@ -220,21 +221,21 @@ static bool is_common_ground(struct links *links, const struct link *link)
 static enum link_verdict judge_shared(struct links *links, const struct link *link,
                                       enum testimony testimony)
 {
-    const struct way *way = link->way;
-    bool is_parents = lies_in(link->lead.place, link->parent);
-    bool is_telling = way->rank >= RANK_CONTINUATION || way->is_in_latch;
-    if (way->rank == RANK_DOWNWARD || (!way->is_in_latch && is_common_ground(links, link)))
+    const struct member_path *path = link->path;
+    bool is_parents = lies_in(link->found.place, link->parent);
+    bool is_telling = path->rank >= RANK_CONTINUATION || path->is_in_latch;
+    if (path->rank == RANK_DOWNWARD || (!path->is_in_latch && is_common_ground(links, link)))
         return LINK_REJECTED;
     if (testimony == AWAITER_SHARES)
         return is_telling || is_parents ? LINK_CERTAIN : LINK_INFERRED;
     if (testimony == AWAITER_UNRELATED) {
-        bool is_global = target_module_at(links->context->target, link->lead.place) != NULL;
-        bool is_bare = plan_search_awaiter(links, link->parent)->ways.count == 0;
+        bool is_global = target_module_at(links->context->target, link->found.place) != NULL;
+        bool is_bare = plan_search_awaiter(links, link->parent)->paths.count == 0;
         return is_telling && is_global && is_bare ? LINK_INFERRED : LINK_REJECTED;
     }
     if (is_parents)
         return is_telling || testimony == AWAITER_MAY_AGREE ? LINK_CERTAIN : LINK_INFERRED;
-    bool is_plain = way->end != END_UNTYPED && !way->is_guessed;
+    bool is_plain = path->end != TO_ANYTHING && !path->is_guessed;
     return is_plain && (is_telling || testimony == AWAITER_MAY_AGREE) ? LINK_INFERRED
                                                                       : LINK_REJECTED;
 }
@@ -249,26 +250,26 @@ static enum link_verdict judge_hand_made(const struct link *link)
         return LINK_REJECTED;
     if (!slot.type || !slot.offset)
         return LINK_INFERRED;
-    return lies_in_awaiter(link->lead.pointer, link->parent) ? LINK_CERTAIN : LINK_REJECTED;
+    return lies_in_awaiter(link->found.pointer, link->parent) ? LINK_CERTAIN : LINK_REJECTED;
 }
 
 static enum link_verdict judge(struct links *links, struct link *link)
 {
     const struct coroutine *child = link->child, *parent = link->parent;
-    const struct way *way = link->way;
+    const struct member_path *path = link->path;
     bool has_yielded = rests_at_yield(child);
     bool is_mutual = designates(parent->memo[MEMO_AWAITED], child);
     if (parent->address == child->address)
-        return is_mutual && way->rank == RANK_CONTINUATION ? LINK_CERTAIN : LINK_REJECTED;
+        return is_mutual && path->rank == RANK_CONTINUATION ? LINK_CERTAIN : LINK_REJECTED;
     if (has_yielded && parent->state != COROUTINE_SUSPENDED)
         return LINK_REJECTED;
-    if (way->end == END_HANDLE && link->lead.pointer != parent->address)
+    if (path->end == TO_FRAME && link->found.pointer != parent->address)
         return judge_hand_made(link);
-    if (is_mutual || (way->rank == RANK_RULED && !has_yielded))
+    if (is_mutual || (path->rank == RANK_RULED && !has_yielded))
         return LINK_CERTAIN;
     // Some libraries put a coroutine that is yet to start between the two, to change threads.
     if (parent->state == COROUTINE_UNSTARTED)
-        return way->rank == RANK_CONTINUATION && way->hops == 0 ? LINK_CERTAIN : LINK_REJECTED;
+        return path->rank == RANK_CONTINUATION && path->hops == 0 ? LINK_CERTAIN : LINK_REJECTED;
 
     enum testimony testimony = hear_awaiter(links, link);
     if (testimony == AWAITER_AGREES)
@@ -277,9 +278,9 @@ static enum link_verdict judge(struct links *links, struct link *link)
         return LINK_REJECTED;
     if (has_yielded)
         return judge_yielded(link, testimony);
-    link->is_presumed = way->hops == 0 && testimony != AWAITER_SHARES;
-    return way->hops == 0 ? judge_direct(links, link, testimony)
-                          : judge_shared(links, link, testimony);
+    link->is_presumed = path->hops == 0 && testimony != AWAITER_SHARES;
+    return path->hops == 0 ? judge_direct(links, link, testimony)
+                           : judge_shared(links, link, testimony);
 }
 
 static uint64_t pair_key(const struct coroutine *child, const struct coroutine *parent)
@@ -304,13 +305,13 @@ enum link_verdict link_judge(struct links *links, struct link *link)
 {
     enum link_verdict verdict = judge(links, link);
     if (verdict == LINK_CERTAIN && link->is_presumed &&
-        link->way == plan_of(link->child)->ways.items &&
+        link->path == plan_of(link->child)->paths.items &&
         link->child->state == COROUTINE_SUSPENDED && !cxx_point_of(link->parent)->awaiter.offset)
         map_add(&links->presumed_pairs, pair_key(link->child, link->parent));
     // A coroutine that only has a latch at hand need not be one of those that count it down. One
-    // that nobody can await has no other way to be heard from.
+    // that nobody can await has no other path to be heard from.
     bool is_doubtful =
-        link->way->is_from_argument && link->way->rank != RANK_RULED &&
-        (link->way->rank < RANK_KIN || !cxx_type_of(link->child->point->type)->frees_itself);
+        link->path->is_from_argument && link->path->rank != RANK_RULED &&
+        (link->path->rank < RANK_KIN || !cxx_type_of(link->child->point->type)->frees_itself);
     return is_doubtful && verdict == LINK_CERTAIN ? LINK_INFERRED : verdict;
 }

@@ -12,8 +12,8 @@ enum link_verdict {
 
 struct link {
     const struct coroutine *child, *parent;
-    const struct way *way;
-    struct lead lead;
+    const struct member_path *path;
+    struct found_word found;
     bool is_presumed; // set by link_judge(): the parent's awaiter was not there to confirm it
 };
 

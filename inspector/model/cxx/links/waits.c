@@ -89,7 +89,7 @@ static void add_if_child(struct links *links, const struct coroutine *parent, ui
 {
     struct coroutine child;
     if (!pointer || designates(pointer, parent) || children->count >= CHILD_LIMIT ||
-        !links_resolve(links, pointer, END_UNTYPED, &child))
+        !links_resolve(links, pointer, TO_ANYTHING, &child))
         return;
     vector_each (known, children)
         if (*known == child.address)
@@ -115,12 +115,12 @@ static void search_for_children(struct links *links, const struct coroutine *par
     struct cxx_slot slot = cxx_point_of(parent)->awaiter;
     if (!slot.type || !slot.offset || !awaiter_plan_in(plan_of(parent), parent))
         return;
-    struct way_list ways = plan_search_awaiter(links, parent)->ways;
-    SCOPED(vector_deinit) struct lead_vector leads = {0};
-    for (size_t i = 0; i < ways.count; i++)
-        way_follow(&ways.items[i], target, parent->address + slot.offset, &leads);
-    vector_each (lead, &leads)
-        add_if_child(links, parent, lead->pointer, children);
+    struct path_list paths = plan_search_awaiter(links, parent)->paths;
+    SCOPED(vector_deinit) struct found_word_vector words = {0};
+    for (size_t i = 0; i < paths.count; i++)
+        path_follow(&paths.items[i], target, parent->address + slot.offset, &words);
+    vector_each (found, &words)
+        add_if_child(links, parent, found->pointer, children);
 }
 
 static bool find_children(struct links *links, const struct coroutine *coroutine, bool is_thorough,

@@ -33,7 +33,7 @@ struct reactors {
     struct target *target;
     struct arena arena;
     struct map waits;    // by frame: its chain_waits
-    struct map handlers; // by an operation's completion function: a way_list from the operation
+    struct map handlers; // by an operation's completion function: a path_list from the operation
     struct map seen;     // nodes of any list, which damage may have made cyclic
 };
 
@@ -65,9 +65,9 @@ static struct object next_node(struct reactors *reactors, struct object object, 
 }
 
 // An operation's type is known from the function that completes it, a static member.
-static struct way_list handler_ways(struct reactors *reactors, uint64_t function)
+static struct path_list handler_paths(struct reactors *reactors, uint64_t function)
 {
-    struct way_list *known = map_get(&reactors->handlers, function);
+    struct path_list *known = map_get(&reactors->handlers, function);
     if (known)
         return *known;
     struct links *links = reactors->links;
@@ -77,13 +77,13 @@ static struct way_list handler_ways(struct reactors *reactors, uint64_t function
     operation.location.address -= object_member(operation, "func_").location.address - WORD_SIZE;
     struct object handler = object_member(operation, "handler_");
 
-    SCOPED(vector_deinit) struct way_vector ways = {0};
-    struct rule_site site = rule_site_at(links, function, &ways);
+    SCOPED(vector_deinit) struct path_vector paths = {0};
+    struct rule_site site = rule_site_at(links, function, &paths);
     rules_apply_to_handlers(&site, &fresh_draft, handler);
-    struct search search = {.hop_limit = HANDLER_HOP_LIMIT, .arena = &links->arena, .out = &ways};
-    if (ways.count == 0)
-        search_ways(&search, &fresh_draft, handler);
-    struct way_list list = way_list_keep(links, &ways);
+    struct search search = {.hop_limit = HANDLER_HOP_LIMIT, .arena = &links->arena, .out = &paths};
+    if (paths.count == 0)
+        search_paths(&search, &fresh_draft, handler);
+    struct path_list list = path_list_keep(links, &paths);
     map_insert(&reactors->handlers, function)->pointer =
         arena_copy(&reactors->arena, &list, 1, sizeof(list));
     return list;
@@ -106,7 +106,7 @@ static void add_to_chain(struct reactors *reactors, struct coroutine coroutine,
         parents.count = 0;
         links_awaiters(reactors->links, &coroutine, &parents);
         if (parents.count == 0 ||
-            !links_resolve(reactors->links, parents.items[0], END_HANDLE, &coroutine))
+            !links_resolve(reactors->links, parents.items[0], TO_FRAME, &coroutine))
             return;
     }
 }
@@ -114,17 +114,18 @@ static void add_to_chain(struct reactors *reactors, struct coroutine coroutine,
 static void read_operation(struct reactors *reactors, struct object operation,
                            const struct pending *pending)
 {
-    struct way_list ways = handler_ways(reactors, integer_of(reactors, operation, "func_"));
-    for (const struct way *way = ways.items; way && way < ways.items + ways.count; way++) {
+    struct path_list paths = handler_paths(reactors, integer_of(reactors, operation, "func_"));
+    for (const struct member_path *path = paths.items; path && path < paths.items + paths.count;
+         path++) {
         // A handler that no rule knows must hold the handle itself, or point to an awaiter.
-        SCOPED(vector_deinit) struct lead_vector leads = {0};
-        if (way->rank == RANK_RULED || (way->end == END_HANDLE && !way->is_many))
-            way_follow(way, reactors->target, operation.location.address, &leads);
+        SCOPED(vector_deinit) struct found_word_vector words = {0};
+        if (path->is_ruled || (path->end == TO_FRAME && !path->is_many))
+            path_follow(path, reactors->target, operation.location.address, &words);
         struct coroutine coroutine;
-        if (leads.count > 0 &&
-            links_resolve(reactors->links, leads.items[0].pointer, way->end, &coroutine) &&
-            (way->rank == RANK_RULED || way->hops == 0 ||
-             leads.items[0].place - coroutine.address < coroutine.point->type->size)) {
+        if (words.count > 0 &&
+            links_resolve(reactors->links, words.items[0].pointer, path->end, &coroutine) &&
+            (path->is_ruled || path->hops == 0 ||
+             words.items[0].place - coroutine.address < coroutine.point->type->size)) {
             add_to_chain(reactors, coroutine, pending);
             return;
         }
