@@ -76,7 +76,7 @@ void links_follow(struct links *links, const struct member_path *path, uint64_t 
         return;
     }
     size_t before = out->count;
-    path_follow(path, links->context->target, start, out);
+    path_words(path, links->context->target, start, out);
     if (may_be_shared && out->count - before >= LONG_LIST)
         links->shared_leads += out->count - before;
 }

@@ -116,8 +116,8 @@ static void walk_from(struct walk *walk, size_t index, uint64_t address, uint64_
     }
 }
 
-void path_follow(const struct member_path *path, struct target *target, uint64_t start,
-                 struct found_word_vector *out)
+void path_words(const struct member_path *path, struct target *target, uint64_t start,
+                struct found_word_vector *out)
 {
     walk_from(&(struct walk){path, target, BRANCH_LIMIT, out}, 0, start, 0);
 }

@@ -72,8 +72,8 @@ struct found_word_vector {
 };
 
 // Appends a lead for each word that it reaches and that is not null. The work is bounded.
-void path_follow(const struct member_path *path, struct target *target, uint64_t start,
-                 struct found_word_vector *out);
+void path_words(const struct member_path *path, struct target *target, uint64_t start,
+                struct found_word_vector *out);
 
 // The last word of a path that is not `is_many`, or 0. For any thread.
 uint64_t path_word(const struct member_path *path, struct reader *reader, uint64_t start);

@@ -105,7 +105,7 @@ struct path_list plan_argument_paths(struct links *links, const struct coroutine
 struct path_list path_list_keep(struct links *links, const struct path_vector *paths);
 struct rule_site rule_site_at(struct links *links, uint64_t pc, struct path_vector *out);
 
-// Like path_follow(). Any number of frames may point to one long list, so the work on such lists
+// Like path_words(). Any number of frames may point to one long list, so the work on such lists
 // has a limit for each pause, past which this warns and finds nothing.
 void links_follow(struct links *links, const struct member_path *path, uint64_t start,
                   struct found_word_vector *out);

@@ -118,7 +118,7 @@ static void search_for_children(struct links *links, const struct coroutine *par
     struct path_list paths = plan_search_awaiter(links, parent)->paths;
     SCOPED(vector_deinit) struct found_word_vector words = {0};
     for (size_t i = 0; i < paths.count; i++)
-        path_follow(&paths.items[i], target, parent->address + slot.offset, &words);
+        path_words(&paths.items[i], target, parent->address + slot.offset, &words);
     vector_each (found, &words)
         add_if_child(links, parent, found->pointer, children);
 }

@@ -120,7 +120,7 @@ static void read_operation(struct reactors *reactors, struct object operation,
         // A handler that no rule knows must hold the handle itself, or point to an awaiter.
         SCOPED(vector_deinit) struct found_word_vector words = {0};
         if (path->is_ruled || (path->end == TO_FRAME && !path->is_many))
-            path_follow(path, reactors->target, operation.location.address, &words);
+            path_words(path, reactors->target, operation.location.address, &words);
         struct coroutine coroutine;
         if (words.count > 0 &&
             links_resolve(reactors->links, words.items[0].pointer, path->end, &coroutine) &&
