@@ -6,6 +6,7 @@
 
 #include <cmocka.h>
 
+#include "base/names.h"
 #include "model/cxx/links/name_hints.h"
 
 static void check(const char *name, const char *expected)
@@ -65,6 +66,32 @@ static void damaged_names_come_through(void **state)
     check(deep, deep);
 }
 
+static void check_argument(const char *name, size_t number, const char *expected)
+{
+    SCOPED(text_deinit) struct text text = {0};
+    assert_int_equal(name_argument(name, number, &text), expected != NULL);
+    assert_string_equal(text_string(&text), expected ? expected : "");
+}
+
+static void names_come_apart(void **state)
+{
+    (void)state;
+    check_argument("map<int, pair<a, b> >", 1, "pair<a, b>");
+    check_argument("function<void (int, long)>", 0, "void (int, long)");
+    check_argument("when<(1 > 2), (1 < 2), &a::operator>, x>", 3, "x");
+    check_argument("handle<>", 0, NULL);
+    check_argument("box<int>::item<long>", 1, NULL);
+    check_argument("cut<a, b", 1, "b");
+    assert_string_equal(name_unqualified("std::vector<a::b>"), "vector<a::b>");
+    assert_string_equal(name_unqualified("f(a::b)::operator<::c"), "c");
+    assert_int_equal(name_stem_length("operator<< <int>"), strlen("operator<< "));
+    assert_true(name_has_stem("vector<int>", "vector"));
+    assert_false(name_has_stem("vectors<int>", "vector"));
+    SCOPED(text_deinit) struct text text = {0};
+    name_drop_arguments("a<b<c>>::operator<(d<e>)", &text);
+    assert_string_equal(text.chars, "a::operator<(d)");
+}
+
 static void words_are_found_in_any_style(void **state)
 {
     (void)state;
@@ -84,6 +111,7 @@ int main(void)
         cmocka_unit_test(long_arguments_are_cut_from_the_inside),
         cmocka_unit_test(operators_and_functions_are_no_brackets),
         cmocka_unit_test(damaged_names_come_through),
+        cmocka_unit_test(names_come_apart),
         cmocka_unit_test(words_are_found_in_any_style),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

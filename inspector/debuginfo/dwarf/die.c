@@ -65,7 +65,7 @@ static int decode(struct entry entry, Dwarf_Attribute source, struct attribute *
     }
     case DW_FORM_ref_sup4:
     case DW_FORM_ref_sup8: // libdwarf steps over these, but has no call that reads them
-        return skim_entry(entry, out, 1) ? DW_DLV_OK : DW_DLV_ERROR;
+        return entry_peek(entry, out, 1) ? DW_DLV_OK : DW_DLV_ERROR;
     case DW_FORM_ref_sig8:
         return dwarf_formsig8(source, (Dwarf_Sig8 *)number, NULL);
     case DW_FORM_data16: {

@@ -155,7 +155,7 @@ static struct line_table *table_of(struct unit *unit)
     if (unit->lines)
         return unit->lines;
     struct attribute root[] = {{DW_AT_stmt_list}, {DW_AT_comp_dir}};
-    skim_entry(unit_root(unit), root, COUNT_OF(root));
+    entry_peek(unit_root(unit), root, COUNT_OF(root));
     struct line_table *table = unit->lines = NEW(struct line_table);
     *table = (struct line_table){unit, attribute_string(&root[1])};
     if (!root[0].form || unit->file->is_split)

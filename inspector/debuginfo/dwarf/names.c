@@ -17,7 +17,7 @@ struct entry entry_behind_signature(struct entry entry)
 {
     struct attribute signature = {.name = DW_AT_signature};
     if (entry.unit)
-        skim_entry(entry, &signature, 1);
+        entry_peek(entry, &signature, 1);
     struct entry real = attribute_entry(&signature);
     return real.unit ? real : entry;
 }
@@ -25,7 +25,7 @@ struct entry entry_behind_signature(struct entry entry)
 static bool is_closure(struct entry record)
 {
     children_each (child, record) {
-        const char *name = child.tag == DW_TAG_subprogram ? skim_name(child.entry) : NULL;
+        const char *name = child.tag == DW_TAG_subprogram ? entry_name(child.entry) : NULL;
         if (name && (starts_with(name, "operator()") || ends_with(name, "<lambda>")))
             return true;
     }

@@ -9,13 +9,13 @@
 
 struct container {
     uint64_t offset;
-    uint32_t end;    // UINT32_MAX while it is being skimmed
+    uint32_t end;    // UINT32_MAX while it is being stepped through
     uint32_t parent; // an index plus one, or 0
     uint32_t depth;
 };
 
 struct outline {
-    struct skimmer skimmer;
+    struct stepper stepper;
     struct {
         VECTOR_OF(struct container);
     } containers;
@@ -37,20 +37,20 @@ static struct outline *outline_of(struct unit *unit)
 {
     if (!unit->outline) {
         unit->outline = NEW(struct outline);
-        unit->outline->skimmer = skimmer_at(unit, unit->root);
+        unit->outline->stepper = stepper_at(unit, unit->root);
     }
     return unit->outline;
 }
 
-void skimmed_ranges(const struct skimmer *skimmer, const struct skimmed *entry,
+void stepper_ranges(const struct stepper *stepper, const struct raw_entry *entry,
                     struct range_vector *out)
 {
     struct attribute code[] = {{DW_AT_low_pc}, {DW_AT_high_pc}, {DW_AT_ranges}};
-    skimmed_attributes(skimmer, entry, code, COUNT_OF(code));
+    stepper_attributes(stepper, entry, code, COUNT_OF(code));
     ranges_read(&code[0], &code[1], &code[2], out);
 }
 
-static void track_nesting(struct outline *outline, const struct skimmed *entry)
+static void track_nesting(struct outline *outline, const struct raw_entry *entry)
 {
     if (entry->has_children) {
         outline->depth++;
@@ -72,19 +72,19 @@ static void track_nesting(struct outline *outline, const struct skimmed *entry)
     }
 }
 
-// Skims up to an offset, or to the first function that holds `pc`, and returns that one's offset.
+// Steps up to an offset, or to the first function that holds `pc`, and returns that one's offset.
 static uint32_t advance(struct outline *outline, uint32_t offset, uint64_t pc)
 {
     SCOPED(vector_deinit) struct range_vector ranges = {0};
-    struct skimmer *skimmer = &outline->skimmer;
-    struct skimmed entry = {0};
+    struct stepper *stepper = &outline->stepper;
+    struct raw_entry entry = {0};
     uint32_t found = 0;
-    while (!found && entry.offset < offset && skimmer_next(skimmer, &entry)) {
+    while (!found && entry.offset < offset && stepper_next(stepper, &entry)) {
         track_nesting(outline, &entry);
         if (entry.tag != DW_TAG_subprogram || !entry.has_code)
             continue;
         ranges.count = 0;
-        skimmed_ranges(skimmer, &entry, &ranges);
+        stepper_ranges(stepper, &entry, &ranges);
         vector_each (range, &ranges) {
             spans_add(&outline->functions, *range, entry.offset);
             if (range_holds(*range, pc))
@@ -92,8 +92,8 @@ static uint32_t advance(struct outline *outline, uint32_t offset, uint64_t pc)
         }
         activity_beat();
     }
-    if (skimmer->cursor.failed)
-        unit_warn_damaged(skimmer->unit);
+    if (stepper->cursor.failed)
+        unit_warn_damaged(stepper->unit);
     return found;
 }
 
@@ -116,7 +116,7 @@ size_t outline_functions_at(struct unit *unit, uint64_t pc, uint64_t offsets[FOL
 struct entry outline_parent(struct entry entry)
 {
     struct outline *outline = outline_of(entry.unit);
-    if (entry.unit->size - outline->skimmer.cursor.left < entry.offset)
+    if (entry.unit->size - outline->stepper.cursor.left < entry.offset)
         advance(outline, entry.offset, 0);
     const struct container *around = vector_floor(&outline->containers, offset, entry.offset - 1);
     while (around && around->end < entry.offset)

@@ -1,5 +1,5 @@
 // What DWARF gives no way to look up in a unit: which function holds an address, and which entry
-// holds another. The unit is skimmed only as far as the answer.
+// holds another. The unit is stepped through only as far as the answer.
 #pragma once
 
 #include "debuginfo/dwarf/unit.h"
@@ -14,8 +14,8 @@ size_t outline_functions_at(struct unit *unit, uint64_t pc, uint64_t offsets[FOL
 // The nearest namespace, type or function around an entry; none at the top of its unit.
 struct entry outline_parent(struct entry entry);
 
-// Appends what a skimmed entry covers.
-struct skimmer;
-struct skimmed;
-void skimmed_ranges(const struct skimmer *skimmer, const struct skimmed *entry,
+// Appends what a stepped through entry covers.
+struct stepper;
+struct raw_entry;
+void stepper_ranges(const struct stepper *stepper, const struct raw_entry *entry,
                     struct range_vector *out);

@@ -204,7 +204,7 @@ struct unit *unit_contents(struct unit *unit)
 {
     if (!unit->sought_split && unit_bases(unit)->is_skeleton) {
         struct attribute root[] = {{DW_AT_dwo_name}, {DW_AT_GNU_dwo_name}, {DW_AT_comp_dir}};
-        skim_entry(unit_root(unit), root, COUNT_OF(root));
+        entry_peek(unit_root(unit), root, COUNT_OF(root));
         const char *name = attribute_string(&root[root[0].form ? 0 : 1]);
         if (name)
             unit->split = find_split_unit(unit_image(unit), unit->signature, name,

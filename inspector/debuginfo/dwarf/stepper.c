@@ -143,16 +143,16 @@ static bool read_abbreviation(struct abbreviations *table, const struct unit *un
     return false;
 }
 
-static inline const struct abbreviation *find_abbreviation(struct skimmer *skimmer, uint64_t code)
+static inline const struct abbreviation *find_abbreviation(struct stepper *stepper, uint64_t code)
 {
-    struct abbreviations *table = skimmer->table;
+    struct abbreviations *table = stepper->table;
     do {
         if (code <= table->count && table->items[code - 1].code == code)
             return &table->items[code - 1];
         const struct map_entry *index = map_find(&table->out_of_order, code);
         if (index)
             return &table->items[index->number];
-    } while (read_abbreviation(table, skimmer->unit));
+    } while (read_abbreviation(table, stepper->unit));
     return NULL;
 }
 
@@ -164,7 +164,7 @@ void abbreviations_destroy(struct abbreviations *table)
     free(table);
 }
 
-struct skimmer skimmer_at(struct unit *unit, uint32_t offset)
+struct stepper stepper_at(struct unit *unit, uint32_t offset)
 {
     if (!unit->abbreviations) {
         uint64_t start = unit->shares[SECTION_ABBREV].start + unit->abbreviations_offset;
@@ -176,9 +176,9 @@ struct skimmer skimmer_at(struct unit *unit, uint32_t offset)
         }
         unit->abbreviations = slot->pointer;
     }
-    struct skimmer skimmer = {unit, unit->abbreviations, cursor_over(unit->bytes, unit->size)};
-    cursor_take(&skimmer.cursor, offset);
-    return skimmer;
+    struct stepper stepper = {unit, unit->abbreviations, cursor_over(unit->bytes, unit->size)};
+    cursor_take(&stepper.cursor, offset);
+    return stepper;
 }
 
 static uint64_t block_size(struct cursor *cursor, unsigned form)
@@ -211,16 +211,16 @@ static struct attribute read_form(struct cursor *cursor, struct unit *unit, stru
     return value;
 }
 
-bool skimmer_next(struct skimmer *skimmer, struct skimmed *out)
+bool stepper_next(struct stepper *stepper, struct raw_entry *out)
 {
-    struct cursor *cursor = &skimmer->cursor;
+    struct cursor *cursor = &stepper->cursor;
     if (cursor->left == 0)
         return false;
-    *out = (struct skimmed){.offset = cursor->next - skimmer->unit->bytes};
+    *out = (struct raw_entry){.offset = cursor->next - stepper->unit->bytes};
     uint64_t code = short_uleb128(cursor);
     if (code == 0)
         return !cursor->failed;
-    const struct abbreviation *shape = find_abbreviation(skimmer, code);
+    const struct abbreviation *shape = find_abbreviation(stepper, code);
     if (!shape) {
         *cursor = (struct cursor){.failed = true};
         return false;
@@ -235,26 +235,26 @@ bool skimmer_next(struct skimmer *skimmer, struct skimmed *out)
 
     uint64_t pending = shape->leading_size;
     for (uint32_t i = shape->first_varying; i < shape->form_count; i++) {
-        struct form form = skimmer->table->forms.items[shape->first_form + i];
+        struct form form = stepper->table->forms.items[shape->first_form + i];
         if (form.size < SIZE_LEB128) {
             pending += form.size;
         } else {
             cursor_take(cursor, pending);
             pending = 0;
-            read_form(cursor, skimmer->unit, form);
+            read_form(cursor, stepper->unit, form);
         }
     }
     cursor_take(cursor, pending);
     return !cursor->failed;
 }
 
-void skimmed_attributes(const struct skimmer *skimmer, const struct skimmed *entry,
+void stepper_attributes(const struct stepper *stepper, const struct raw_entry *entry,
                         struct attribute *attributes, size_t count)
 {
-    struct unit *unit = skimmer->unit;
+    struct unit *unit = stepper->unit;
     struct cursor cursor = cursor_over(entry->values, unit->bytes + unit->size - entry->values);
     for (size_t i = 0, found = 0; i < entry->form_count && found < count; i++) {
-        struct form form = skimmer->table->forms.items[entry->first_form + i];
+        struct form form = stepper->table->forms.items[entry->first_form + i];
         size_t slot = 0;
         while (slot < count && attributes[slot].name != form.name)
             slot++;
@@ -269,36 +269,36 @@ void skimmed_attributes(const struct skimmer *skimmer, const struct skimmed *ent
     }
 }
 
-static void skip_children(struct skimmer *skimmer, const struct skimmed *entry)
+static void skip_children(struct stepper *stepper, const struct raw_entry *entry)
 {
     if (!entry->has_children)
         return;
     struct attribute sibling = {.name = DW_AT_sibling};
-    skimmed_attributes(skimmer, entry, &sibling, 1);
-    uint64_t here = skimmer->unit->size - skimmer->cursor.left;
+    stepper_attributes(stepper, entry, &sibling, 1);
+    uint64_t here = stepper->unit->size - stepper->cursor.left;
     if (form_is_local_reference(sibling.form) && sibling.number > here) {
-        cursor_take(&skimmer->cursor, sibling.number - here);
+        cursor_take(&stepper->cursor, sibling.number - here);
         return;
     }
-    struct skimmed below;
-    for (size_t depth = 1; depth > 0 && skimmer_next(skimmer, &below);)
+    struct raw_entry below;
+    for (size_t depth = 1; depth > 0 && stepper_next(stepper, &below);)
         depth += below.tag == 0 ? -1 : below.has_children;
 }
 
-unsigned skim_entry(struct entry entry, struct attribute *attributes, size_t count)
+unsigned entry_peek(struct entry entry, struct attribute *attributes, size_t count)
 {
-    struct skimmer skimmer = skimmer_at(entry.unit, entry.offset);
-    struct skimmed skimmed;
-    if (!skimmer_next(&skimmer, &skimmed) || skimmed.tag == 0)
+    struct stepper stepper = stepper_at(entry.unit, entry.offset);
+    struct raw_entry raw;
+    if (!stepper_next(&stepper, &raw) || raw.tag == 0)
         return 0;
-    skimmed_attributes(&skimmer, &skimmed, attributes, count);
-    return skimmed.tag;
+    stepper_attributes(&stepper, &raw, attributes, count);
+    return raw.tag;
 }
 
-const char *skim_name(struct entry entry)
+const char *entry_name(struct entry entry)
 {
     struct attribute name = {.name = DW_AT_name};
-    skim_entry(entry, &name, 1);
+    entry_peek(entry, &name, 1);
     return attribute_string(&name);
 }
 
@@ -306,9 +306,9 @@ struct children children_of(struct entry parent)
 {
     struct children children = {0};
     if (parent.unit) {
-        children.skimmer = skimmer_at(parent.unit, parent.offset);
-        if (!skimmer_next(&children.skimmer, &children.last) || !children.last.has_children)
-            children.skimmer.cursor.left = 0;
+        children.stepper = stepper_at(parent.unit, parent.offset);
+        if (!stepper_next(&children.stepper, &children.last) || !children.last.has_children)
+            children.stepper.cursor.left = 0;
         children.last.has_children = false;
     }
     return children;
@@ -316,10 +316,10 @@ struct children children_of(struct entry parent)
 
 bool children_next(struct children *children)
 {
-    skip_children(&children->skimmer, &children->last);
-    if (!skimmer_next(&children->skimmer, &children->last) || children->last.tag == 0)
+    skip_children(&children->stepper, &children->last);
+    if (!stepper_next(&children->stepper, &children->last) || children->last.tag == 0)
         return false;
-    children->entry = (struct entry){children->skimmer.unit, children->last.offset};
+    children->entry = (struct entry){children->stepper.unit, children->last.offset};
     children->tag = children->last.tag;
     return true;
 }

@@ -202,7 +202,7 @@ const struct unit_bases *unit_bases(struct unit *unit)
         [GNU_DWO_ID] = {DW_AT_GNU_dwo_id},
         [LANGUAGE] = {DW_AT_language},
     };
-    skim_entry(unit_root(unit), root, COUNT_OF(root));
+    entry_peek(unit_root(unit), root, COUNT_OF(root));
     struct unit_bases *bases = &unit->bases;
     *bases = (struct unit_bases){
         .addr = root[ADDR].number | root[GNU_ADDR].number,

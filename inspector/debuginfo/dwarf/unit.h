@@ -95,7 +95,7 @@ uint64_t unit_indexed_address(struct unit *unit, uint64_t index);
 // An address as the file has it; 0 if the attribute is none.
 uint64_t attribute_address(const struct attribute *attribute);
 
-// A string in any form, whether it was skimmed or read; NULL if the attribute is none.
+// A string in any form, whether it was peeked at or read; NULL if the attribute is none.
 const char *attribute_string(const struct attribute *attribute);
 
 struct entry attribute_entry(const struct attribute *attribute);

@@ -54,10 +54,10 @@ static bool read_next_unit(struct image *image, struct range_vector *ranges, uin
     finder->next_unit++;
     struct unit *unit = unit_at(image->debug->info, *offset);
     if (unit && unit->type == 0) {
-        struct skimmer skimmer = skimmer_at(unit, unit->root);
-        struct skimmed root;
-        if (skimmer_next(&skimmer, &root) && root.has_code)
-            skimmed_ranges(&skimmer, &root, ranges);
+        struct stepper stepper = stepper_at(unit, unit->root);
+        struct raw_entry root;
+        if (stepper_next(&stepper, &root) && root.has_code)
+            stepper_ranges(&stepper, &root, ranges);
     }
     return true;
 }

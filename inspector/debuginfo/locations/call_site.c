@@ -30,9 +30,9 @@ static size_t call_sites_of(const struct scope *function, const struct call_site
             VECTOR_OF(struct call_site);
         } sites = {0};
         struct unit *unit = node->entry.unit;
-        struct skimmer skimmer = skimmer_at(unit, node->entry.offset);
-        struct skimmed entry;
-        for (ptrdiff_t depth = 0; skimmer_next(&skimmer, &entry) &&
+        struct stepper stepper = stepper_at(unit, node->entry.offset);
+        struct raw_entry entry;
+        for (ptrdiff_t depth = 0; stepper_next(&stepper, &entry) &&
                                   (depth += entry.tag == 0 ? -1 : entry.has_children) > 0;) {
             if (entry.tag != DW_TAG_call_site && entry.tag != DW_TAG_GNU_call_site)
                 continue;
@@ -40,7 +40,7 @@ static size_t call_sites_of(const struct scope *function, const struct call_site
                                       {DW_AT_low_pc},
                                       {DW_AT_call_tail_call},
                                       {DW_AT_GNU_tail_call}};
-            skimmed_attributes(&skimmer, &entry, own, COUNT_OF(own));
+            stepper_attributes(&stepper, &entry, own, COUNT_OF(own));
             uint64_t address =
                 attribute_address(&own[own[0].form ? 0 : 1]) + unit_image(unit)->module->bias;
             vector_push(&sites, (struct call_site){

@@ -1,3 +1,4 @@
+// Where are a variable's bytes? Puts them together from the pieces that its DWARF expression names.
 #include "debuginfo/location.h"
 
 #include "debuginfo/dwarf/lists.h"

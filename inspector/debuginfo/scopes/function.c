@@ -1,3 +1,4 @@
+// What is a function called, and which class and compiler is it from?
 #include "debuginfo/dwarf/lines.h"
 #include "debuginfo/dwarf/names.h"
 #include "debuginfo/dwarf/outline.h"
@@ -8,7 +9,7 @@
 static const char *producer_of(struct unit *unit)
 {
     struct attribute producer = {.name = DW_AT_producer};
-    skim_entry(unit_root(unit), &producer, 1);
+    entry_peek(unit_root(unit), &producer, 1);
     return attribute_string(&producer);
 }
 
@@ -36,7 +37,7 @@ const struct function_info *scope_function_info(const struct scope *scope)
     die_read_merged(node->entry, &die);
     struct entry parent =
         unit_is_c(die.origin.unit) ? (struct entry){0} : outline_parent(die.origin);
-    bool is_method = parent.unit && tag_is_record(skim_entry(parent, NULL, 0));
+    bool is_method = parent.unit && tag_is_record(entry_peek(parent, NULL, 0));
 
     struct function_info *info = ARENA_NEW(image->arena, struct function_info);
     *info = (struct function_info){

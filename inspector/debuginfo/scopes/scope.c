@@ -1,3 +1,4 @@
+// Which blocks, inlined calls, variables and labels does a function hold?
 #include "debuginfo/dwarf/lines.h"
 #include "debuginfo/dwarf/lists.h"
 #include "debuginfo/dwarf/names.h"
@@ -130,7 +131,7 @@ static void map_children(struct scope_node *node)
         if (child.tag == DW_TAG_lexical_block && !child.last.has_code)
             vector_push(&ranges, (struct range){0, UINT64_MAX});
         else if (is_inner_scope(child.tag))
-            skimmed_ranges(&child.skimmer, &child.last, &ranges);
+            stepper_ranges(&child.stepper, &child.last, &ranges);
         vector_each (range, &ranges)
             spans_add(&spans, *range, child.entry.offset);
     }
@@ -170,7 +171,7 @@ const struct scope *scope_origin(const struct scope *scope)
     struct entry origin = attribute_entry(&node_of_scope(scope)->origin);
     if (!origin.unit)
         return NULL;
-    bool is_function = skim_entry(origin, NULL, 0) == DW_TAG_subprogram;
+    bool is_function = entry_peek(origin, NULL, 0) == DW_TAG_subprogram;
     const struct scope *found = function_scope(is_function ? origin : outline_parent(origin));
     while (found && node_of_scope(found)->entry.offset != origin.offset) {
         const struct scope *const *children;
@@ -204,16 +205,17 @@ static void add_variable(const struct scope *scope, const struct children *child
         .is_artificial = die_number(&die, DW_AT_artificial),
         .scope = scope,
     };
-    node->rank = die.origin.offset;
+    node->source_order = die.origin.offset;
     node->location = *die_attribute(&die, DW_AT_location);
     node->constant = *die_attribute(&die, DW_AT_const_value);
     vector_push(out, &node->variable);
 }
 
-static int compare_ranks(const void *a, const void *b)
+static int compare_source_order(const void *a, const void *b)
 {
     const struct scope_variable *const *first = a, *const *second = b;
-    return compare_u64(node_of_variable(*first)->rank, node_of_variable(*second)->rank);
+    return compare_u64(node_of_variable(*first)->source_order,
+                       node_of_variable(*second)->source_order);
 }
 
 // GCC lists the parameters of an inlined function backwards.
@@ -223,7 +225,7 @@ static void order_parameters(struct variable_list *variables)
     while (count < variables->count && variables->items[count]->is_parameter)
         count++;
     if (count > 1)
-        qsort(variables->items, count, sizeof(void *), compare_ranks);
+        qsort(variables->items, count, sizeof(void *), compare_source_order);
 }
 
 size_t scope_variables(const struct scope *scope, const struct scope_variable *const **out)

@@ -22,7 +22,7 @@ struct scope_node {
 struct variable_node {
     struct scope_variable variable;
     struct attribute location, constant;
-    uint32_t rank; // in the order of the source
+    uint32_t source_order; // in the order of the source
 };
 
 static inline struct scope_node *node_of_scope(const struct scope *scope)

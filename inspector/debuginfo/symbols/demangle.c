@@ -1,7 +1,9 @@
+// Which name in the source does a symbol stand for?
 #include <ctype.h>
 #include <libiberty/demangle.h>
 #include <setjmp.h>
 
+#include "base/names.h"
 #include "debuginfo/image.h"
 
 // Back references let a short name stand for one of any length.
@@ -53,25 +55,16 @@ const char *debuginfo_demangle(struct debuginfo *debuginfo, const char *name, bo
     return known->result ? known->result : name;
 }
 
-// Just past the bracket that closes the one at `open`.
-static const char *skip_brackets(const char *open, char closing)
-{
-    const char *next = open + 1;
-    for (size_t depth = 1; *next && depth > 0; next++)
-        depth += (*next == *open) - (*next == closing);
-    return next;
-}
-
 // The length of what stands at `at` and is left out of a source name, or 0.
 static size_t noise_length(const char *name, const char *at)
 {
     if (starts_with(at, "[abi:"))
-        return skip_brackets(at, ']') - at;
+        return name_skip(at) - at;
     bool is_call_operator = at - name >= 8 && starts_with(at - 8, "operator()");
     if (*at != '(' || is_call_operator || starts_with(at, "(anonymous namespace)"))
         return 0;
     // The parameters of a function that holds a class or a lambda.
-    const char *end = skip_brackets(at, ')');
+    const char *end = name_skip(at);
     while (*end == ' ' || *end == '&' || islower((unsigned char)*end))
         end++;
     return starts_with(end, "::") ? end - at : 0;
@@ -92,7 +85,7 @@ const char *debuginfo_source_name(struct debuginfo *debuginfo, const char *symbo
             at += noise;
         } else if (starts_with(at, "{lambda") || starts_with(at, "$_")) {
             text_append(&text, "{lambda}");
-            at = *at == '{' ? skip_brackets(at, '}') : at + 2 + strspn(at + 2, "0123456789");
+            at = *at == '{' ? name_skip(at) : at + 2 + strspn(at + 2, "0123456789");
         } else {
             text_append_char(&text, *at++);
         }

@@ -1,6 +1,7 @@
 #include "debuginfo/types/index.h"
 
 #include "base/activity.h"
+#include "base/names.h"
 #include "debuginfo/dwarf/names.h"
 #include "debuginfo/dwarf/outline.h"
 #include "debuginfo/dwarf/split.h"
@@ -52,17 +53,17 @@ static void index_unit(struct type_index *index, struct unit *unit)
 {
     if (!map_add(&index->indexed, (uintptr_t)unit))
         return;
-    struct skimmer skimmer = skimmer_at(unit, unit->root);
-    for (struct skimmed entry; skimmer_next(&skimmer, &entry);) {
+    struct stepper stepper = stepper_at(unit, unit->root);
+    for (struct raw_entry entry; stepper_next(&stepper, &entry);) {
         bool is_type = tag_is_record(entry.tag) || entry.tag == DW_TAG_enumeration_type ||
                        entry.tag == DW_TAG_typedef;
         if (!is_type || entry.is_declaration)
             continue;
         struct attribute own[] = {{DW_AT_name}, {DW_AT_specification}};
-        skimmed_attributes(&skimmer, &entry, own, COUNT_OF(own));
+        stepper_attributes(&stepper, &entry, own, COUNT_OF(own));
         struct entry declaration = own[0].form ? (struct entry){0} : attribute_entry(&own[1]);
         if (declaration.unit)
-            skim_entry(declaration, own, 1);
+            entry_peek(declaration, own, 1);
         const char *name = attribute_string(&own[0]);
         if (!name)
             continue;
@@ -91,11 +92,11 @@ static void search(struct type_index *index, size_t first, const struct unit *un
         struct entry entry = {index->items[next - 1].unit, index->items[next - 1].offset};
         if (unit && entry.unit != unit)
             continue;
-        bool is_typedef = skim_entry(entry, NULL, 0) == DW_TAG_typedef;
+        bool is_typedef = entry_peek(entry, NULL, 0) == DW_TAG_typedef;
         if ((is_typedef && !query->takes_typedefs) ||
             strcmp(entry_qualified_name(entry), query->qualified_name) != 0)
             continue;
-        bool had_typedef = query->found.unit && skim_entry(query->found, NULL, 0) == DW_TAG_typedef;
+        bool had_typedef = query->found.unit && entry_peek(query->found, NULL, 0) == DW_TAG_typedef;
         if (!query->found.unit || (had_typedef && !is_typedef))
             query->found = entry;
         else if (is_typedef == had_typedef && !same_layout(query->found, entry))
@@ -176,7 +177,7 @@ static bool name_lacks_arguments(struct entry declaration, const char *name)
         if (child.tag == DW_TAG_template_type_parameter ||
             child.tag == DW_TAG_template_value_parameter ||
             child.tag == DW_TAG_GNU_template_parameter_pack)
-            return !strchr(name, '<');
+            return !name[name_stem_length(name)];
     return false;
 }
 
@@ -198,17 +199,6 @@ struct entry find_definition(struct entry declaration)
     return answer(&query, is_c);
 }
 
-static const char *unqualified(const char *name)
-{
-    const char *last = name;
-    for (int depth = 0; *name; name++) {
-        depth += (*name == '<' || *name == '(') - (*name == '>' || *name == ')');
-        if (depth == 0 && starts_with(name, "::"))
-            last = name + 2;
-    }
-    return last;
-}
-
 // Under LTO and dwz, a unit's types are in those that it imports.
 static void search_with_imports(struct unit *start, struct query *query)
 {
@@ -222,7 +212,7 @@ static void search_with_imports(struct unit *start, struct query *query)
         children_each (child, unit_root(pending.items[i])) {
             struct attribute import = {.name = DW_AT_import};
             if (child.tag == DW_TAG_imported_unit)
-                skim_entry(child.entry, &import, 1);
+                entry_peek(child.entry, &import, 1);
             struct unit *imported = attribute_entry(&import).unit;
             if (imported && map_add(&seen, (uintptr_t)imported))
                 vector_push(&pending, imported);
@@ -232,7 +222,7 @@ static void search_with_imports(struct unit *start, struct query *query)
 
 struct entry find_named_type(struct unit *unit, uint64_t pc, const char *name)
 {
-    struct query query = {name, hash_string(unqualified(name)), .takes_typedefs = true};
+    struct query query = {name, hash_string(name_unqualified(name)), .takes_typedefs = true};
     struct die function;
     if (die_read_merged(outline_function_at(unit, pc), &function) && function.origin.unit != unit)
         search_with_imports(function.origin.unit, &query);

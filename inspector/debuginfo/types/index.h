@@ -1,4 +1,4 @@
-// Finds types by name. Units are skimmed for names only until the answer is known.
+// Finds types by name. Units are stepped through for names only until the answer is known.
 #pragma once
 
 #include "debuginfo/dwarf/unit.h"

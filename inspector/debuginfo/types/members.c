@@ -1,3 +1,4 @@
+// Which members, enumerators and template arguments does a type have?
 #include "debuginfo/dwarf/names.h"
 #include "debuginfo/dwarf/stepper.h"
 #include "debuginfo/types/type_node.h"
@@ -172,7 +173,7 @@ static const struct type *method_result(const struct type *type, const char *nam
         return NULL;
     children_each (child, node->entry) {
         struct die die;
-        if (child.tag == DW_TAG_subprogram && same_string(skim_name(child.entry), name))
+        if (child.tag == DW_TAG_subprogram && same_string(entry_name(child.entry), name))
             return die_read_merged(child.entry, &die) ? die_type(&die) : NULL;
     }
     const struct member *members;

@@ -1,3 +1,4 @@
+// How would a programmer write this type?
 #include "debuginfo/dwarf/names.h"
 #include "debuginfo/dwarf/stepper.h"
 #include "debuginfo/types/type_node.h"

@@ -1,3 +1,4 @@
+// What kind of type is a DWARF entry, and how large is it?
 #include "debuginfo/dwarf/names.h"
 #include "debuginfo/dwarf/stepper.h"
 #include "debuginfo/types/index.h"
@@ -99,7 +100,7 @@ static bool is_signed_enum(const struct type_node *node)
         return type_strip(type_target(&node->type))->is_signed;
     children_each (child, node->entry) {
         struct attribute value = {.name = DW_AT_const_value};
-        skim_entry(child.entry, &value, 1);
+        entry_peek(child.entry, &value, 1);
         if (value.form == DW_FORM_sdata && (int64_t)value.number < 0)
             return true;
     }

@@ -53,7 +53,8 @@ struct cxx_variable {
 struct cxx_point {
     struct suspend_point base;
     enum cxx_point_kind kind;
-    size_t copy_distance; // in ordinals, back to the first point of the same co_await
+    const struct reason *line_reason; // NULL if it has no line
+    size_t copy_distance;             // in ordinals, back to the first point of the same co_await
     struct cxx_slot awaiter;
     struct cxx_pointer outside_awaiter; // if the awaiter is an object elsewhere
     uint64_t mentioned_global; // one of the awaiter's size that its inlined code uses, or 0
@@ -141,7 +142,6 @@ struct cxx_model {
     struct map by_destroy;          // the address of a destroy or cleanup function
     struct map by_ramp;             // the hash of the ramp's name
     struct address_vector prefixes; // each release.prefix of the prepared types that free
-    struct map sources;             // by the hash of a file's name
     struct links *links;
     struct map maybe_running; // at this pause; see stacks.h
     bool has_read_stacks;

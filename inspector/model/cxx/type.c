@@ -1,11 +1,12 @@
-// Prepares a type: its name, its layout and its suspend points.
+// What is known of a coroutine function before any of its frames is read: its name, its layout
+// and its suspend points.
 #include "code/callee.h"
 #include "model/cxx/links/links.h"
 #include "model/cxx/liveness/release.h"
-#include "model/cxx/points/evidence.h"
+#include "model/cxx/points/lines.h"
 
 enum {
-    FOLDED_LIMIT = 8
+    FOLDED_LIMIT = 8 // functions at one address that are told apart
 };
 
 static const char *source_name(struct cxx_type *type)
@@ -137,8 +138,13 @@ static void name_points(struct cxx_type *type)
     }
     type->final_point.kind = CXX_POINT_FINAL;
     type->final_point.base = (struct suspend_point){&type->base, "final", type->declared};
-    if (type->last_line)
+    type->final_point.line_reason =
+        REASON(RECORD, "it has finished, and the debug info declares the function there");
+    if (type->last_line) {
         type->final_point.base.place = (struct source_place){type->declared.file, type->last_line};
+        type->final_point.line_reason =
+            REASON(RECORD, "it has finished, and the debug info ends the function there");
+    }
     type->unknown_point.base.type = &type->base;
 }
 
@@ -163,6 +169,8 @@ static void read_points(struct body *body)
     if (starts_with_initial(body, &evidence[0])) {
         type->points[0].kind = CXX_POINT_INITIAL;
         type->points[0].base.place = type->declared;
+        type->points[0].line_reason =
+            REASON(RECORD, "it has not started, and the debug info declares the function there");
         type->points[0].awaiter = (struct cxx_slot){0};
     }
     lines_decide(body, evidence);

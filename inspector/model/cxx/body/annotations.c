@@ -1,7 +1,6 @@
-// Lays what DWARF says over a function's code.
+// To which line, block and inlined call does each instruction of a coroutine belong?
 #include "code/callee.h"
 #include "model/cxx/body/body.h"
-#include "model/cxx/body/source.h"
 
 enum call_kind call_kind_of(const char *function_name)
 {
@@ -198,4 +197,33 @@ bool makes_or_ends(const struct scope *method)
     const struct function_info *info = scope_function_info(method);
     return info->owner && info->name && info->owner->name &&
            (info->name[0] == '~' || starts_with(info->owner->name, info->name));
+}
+
+struct source_place body_name_place(const struct body *body)
+{
+    struct source_place function = body->type->declared;
+    for (uint32_t i = 0;
+         body->type->compiler->records_keywords && i < body->resume.flow.steps.count; i++) {
+        struct source_place place = body->resume.annotations[i].place;
+        if (place.line == function.line && place.column > 0 &&
+            (function.column == 0 || place.column < function.column))
+            function.column = place.column;
+    }
+    return function;
+}
+
+const struct source *body_source(const struct body *body)
+{
+    const struct cxx_type *type = body->type;
+    return source_of_function(cxx_context(type)->debuginfo, type->function, type->declared.file);
+}
+
+bool body_keywords(const struct body *body, struct keyword_vector *out)
+{
+    const struct source *source = body_source(body);
+    int last_line = source ? source_keywords(source, position_of(body_name_place(body)), out) : 0;
+    if (last_line != 0 && (body->type->last_line == 0 || last_line == body->type->last_line))
+        return true;
+    out->count = 0;
+    return false;
 }

@@ -6,12 +6,12 @@
 
 enum {
 
-    PATH_LIMIT = 8, // blocks between a constant and the shared store that uses it
-    PATH_BUDGET = 1 << 12,
+    PATH_LIMIT = 8,           // blocks between a constant and the shared store that uses it
+    PATH_BUDGET = 1 << 12,    // such paths in one function, since they multiply at each join
     DISPATCH_STEPS = 1 << 12, // at -O0 it tries the indexes one by one; see dispatch()
     GUESS_LIMIT = 4,          // branches before the dispatch that a sanitizer may add
-    WALK_BUDGET = 4000,
-    UNSTORED_LIMIT = 256, // points after the last whose index is stored
+    WALK_BUDGET = 4000,       // steps: what is further from a point tells nothing of it
+    UNSTORED_LIMIT = 256,     // points after the last whose index is stored
 };
 
 struct landing {

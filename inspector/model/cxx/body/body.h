@@ -2,6 +2,7 @@
 #pragma once
 
 #include "code/flow.h"
+#include "debuginfo/source.h"
 #include "model/cxx/cxx.h"
 
 enum {
@@ -46,11 +47,11 @@ struct part {
     bool marks_statements;
 };
 
-// A way to suspend at a point.
+// One path on which the code suspends at a point.
 struct site {
     struct part *part;
     uint32_t store;     // the step that stores the index
-    uint32_t last_step; // the last that is not shared with other points' ways to that store
+    uint32_t last_step; // the last that is not shared with other points' paths to that store
     size_t ordinal;
     bool owns_store; // no other point's index is stored there
 };
@@ -58,7 +59,7 @@ struct site {
 struct body {
     struct cxx_type *type;
     struct part resume;
-    struct part ramp; // only Clang's is read: it holds the way to the first suspension
+    struct part ramp; // only Clang's is read: it holds the code up to the first suspension
     struct {
         VECTOR_OF(struct site);
     } sites;            // by ordinal
@@ -80,6 +81,15 @@ void body_deinit(struct body *body);
 // that is not known.
 void part_annotate(struct part *part, struct cxx_type *type, struct arena *arena);
 
+// The position of the function's name, where Clang puts the code that it adds.
+struct source_place body_name_place(const struct body *body);
+
+// The source, if it is to be found and fits the binary; else NULL.
+const struct source *body_source(const struct body *body);
+
+// Appends the keywords of that source. False if there is none.
+bool body_keywords(const struct body *body, struct keyword_vector *out);
+
 enum walk_direction {
     WALK_FORWARDS,
     WALK_BACKWARDS,
@@ -95,7 +105,7 @@ struct whereabouts {
     uint64_t offset;   // it lies in the frame here, or 0
     struct term value; // or else this is its value, unless that is unset too
     bool is_whole;     // all of it is in one place in memory
-    bool is_by_stack;  // the way to it starts on the stack, as it does in unoptimised code
+    bool is_by_stack;  // its location starts on the stack, as it does in unoptimised code
 };
 
 struct whereabouts part_locate(struct part *part, const struct scope_variable *variable,

@@ -1,7 +1,6 @@
 #include "model/cxx/liveness/elision.h"
 
 #include "code/callee.h"
-#include "model/cxx/body/source.h"
 #include "model/cxx/points/evidence.h"
 #include "model/cxx/variables/occupancy.h"
 
@@ -77,11 +76,7 @@ static bool makes_for(const struct occupancy_event *event, const struct keyword 
 static void add_keyword_events(const struct body *body, struct keyword_vector *keywords,
                                struct occupancy_event_vector *events)
 {
-    const struct cxx_type *holder = body->type;
-    const struct source *source =
-        source_open(cxx_model_of(holder->base.model), holder->declared.file);
-    if (source)
-        source_keywords(source, position_of(evidence_function_place(body)), keywords);
+    body_keywords(body, keywords);
     size_t kept = 0, fixed = events->count;
     vector_each (keyword, keywords) {
         size_t before = events->count;

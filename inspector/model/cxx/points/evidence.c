@@ -1,7 +1,5 @@
 #include "model/cxx/points/evidence.h"
 
-#include "model/cxx/body/source.h"
-
 // A step of an awaiter's or promise's member function that a point's code leads to.
 struct mark {
     struct part *part;
@@ -249,24 +247,11 @@ static void read_labels(struct gathering *gathering, const struct scope *scope, 
             read_labels(gathering, children[i], depth + 1);
 }
 
-struct source_place evidence_function_place(const struct body *body)
-{
-    struct source_place function = body->type->declared;
-    for (uint32_t i = 0;
-         body->type->compiler->records_keywords && i < body->resume.flow.steps.count; i++) {
-        struct source_place place = body->resume.annotations[i].place;
-        if (place.line == function.line && place.column > 0 &&
-            (function.column == 0 || place.column < function.column))
-            function.column = place.column;
-    }
-    return function;
-}
-
 struct evidence *evidence_gather(struct body *body)
 {
     struct gathering gathering = {
         .body = body,
-        .function = evidence_function_place(body),
+        .function = body_name_place(body),
         .all = arena_allocate(&body->arena, body->point_count, sizeof(struct evidence)),
     };
     for (size_t ordinal = 0; ordinal < body->point_count; ordinal++)

@@ -1,4 +1,4 @@
-// What the binary alone says of each suspend point.
+// What does the binary alone say of each suspend point: its place, its awaiter and its scope?
 #pragma once
 
 #include "model/cxx/body/body.h"
@@ -25,9 +25,6 @@ struct evidence {
 // One for each ordinal, in the body's arena.
 struct evidence *evidence_gather(struct body *body);
 
-// The position of the function's name, where Clang puts the code that it adds.
-struct source_place evidence_function_place(const struct body *body);
-
 // Adds what a step of await_suspend or await_resume tells of the awaiter.
 void awaiter_read_call(struct evidence *evidence, const struct cxx_type *type, struct part *part,
                        uint32_t step);
@@ -37,6 +34,3 @@ void awaiters_match_members(const struct body *body, struct evidence *evidence);
 
 // Whether a member of GCC's frame is an awaiter. If so, its kind.
 enum cxx_point_kind awaiter_member_kind(const char *name);
-
-// Decides the place of each of the type's awaits and yields, and which of the two each is.
-void lines_decide(const struct body *body, const struct evidence *evidence);

@@ -10,7 +10,7 @@ enum purpose {
     PURPOSE_OTHER,
     PURPOSE_STARTS_CHILD,
     PURPOSE_DESTROYS,
-    PURPOSE_ENDS_COROUTINE, // this truly is at the brace
+    PURPOSE_ENDS_COROUTINE, // this truly is at the closing brace
 };
 
 // A walk from the step in question to the nearest await.
@@ -22,10 +22,10 @@ struct walk_to_await {
 
 struct correction {
     int line; // 0 for none
-    bool is_inferred;
+    const struct reason *reason;
 };
 
-static bool is_at_brace(const struct cxx_type *type, struct source_place place)
+static bool is_at_closing_brace(const struct cxx_type *type, struct source_place place)
 {
     return place.line == type->last_line && place.column == type->last_column;
 }
@@ -59,7 +59,7 @@ static void note_line(struct walk_to_await *walk, const struct annotation *annot
 {
     if (annotation->call != CALL_OTHER ||
         annotation->place.line <= walk->body->type->declared.line ||
-        is_at_brace(walk->body->type, annotation->place))
+        is_at_closing_brace(walk->body->type, annotation->place))
         return;
     walk->first_line =
         annotation->place.line < walk->first_line ? annotation->place.line : walk->first_line;
@@ -125,23 +125,33 @@ static struct correction find_correction(struct body *body, uint32_t step)
     const struct cxx_point *next = find_await(body, step, WALK_FORWARDS);
     const struct cxx_point *last = find_await(body, step, WALK_BACKWARDS);
     // The last statement's temporaries cannot be told from the function's own locals.
-    if (purpose == PURPOSE_DESTROYS)
+    if (purpose == PURPOSE_DESTROYS && last && !has_statement_ahead(body, step))
+        last = NULL;
+    if (purpose == PURPOSE_DESTROYS || !next)
         return (struct correction){
-            last && has_statement_ahead(body, step) ? last->base.place.line : 0, true};
-    if (!next)
-        return (struct correction){last ? last->base.place.line : 0, true};
+            last ? last->base.place.line : 0,
+            REASON(UNCONFIRMED, "GCC credits the call to the closing brace, and it comes just "
+                                "after that line's await")};
     bool has_rival =
         last && last->base.place.line != next->base.place.line && purpose != PURPOSE_STARTS_CHILD;
+    if (has_rival)
+        return (struct correction){
+            next->base.place.line,
+            REASON(UNCONFIRMED, "GCC credits the call to the closing brace, and it lies between "
+                                "that line's await and the one before")};
     return (struct correction){next->base.place.line,
-                               has_rival || point_line_is_doubtful(&next->base)};
+                               point_line_is_doubtful(&next->base)
+                                   ? next->line_reason
+                                   : REASON(CODE, "GCC credits the call to the closing brace, but "
+                                                  "it leads straight to that line's await")};
 }
 
-void awaiting_line_correct(struct cxx_type *type, const struct native_frame *frame,
-                           struct claim *claim)
+const struct reason *awaiting_line_correct(struct cxx_type *type, const struct native_frame *frame,
+                                           struct claim *claim)
 {
     if (type->compiler->records_keywords || !type->last_line ||
-        !is_at_brace(type, frame->source->place))
-        return;
+        !is_at_closing_brace(type, frame->source->place))
+        return NULL;
     struct cxx_model *model = cxx_model_of(type->base.model);
     struct correction *correction = map_get(&model->corrections, frame->activation->pc);
     if (!correction) {
@@ -155,6 +165,7 @@ void awaiting_line_correct(struct cxx_type *type, const struct native_frame *fra
         map_insert(&model->corrections, frame->activation->pc)->pointer = correction;
     }
     claim->line = correction->line;
-    if (correction->line && correction->is_inferred)
+    if (correction->line && !reason_is_certain(correction->reason))
         claim->coroutine.flags |= COROUTINE_LINE_INFERRED;
+    return correction->line ? correction->reason : NULL;
 }

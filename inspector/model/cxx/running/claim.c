@@ -8,9 +8,9 @@
 #include "model/cxx/running/awaiting_line.h"
 
 enum {
-    POINTER_LIMIT = 12,
-    ELIDED_REACH = 64 * KIB,
-    TAIL_LIMIT = 32, // instructions from a transfer to the return
+    POINTER_LIMIT = 12,      // copies of the frame's address that are tried
+    ELIDED_REACH = 64 * KIB, // how far into its caller an elided frame is looked for
+    TAIL_LIMIT = 32,         // instructions from a transfer to the return
 };
 
 // A pointer into the frame: in a register, or on the stack at a distance from the stack pointer.
@@ -244,9 +244,10 @@ static bool find_elided(struct cxx_model *model, const struct subject *subject,
     return count == 1;
 }
 
-static bool find_frame(struct cxx_model *model, const struct subject *subject,
-                       const struct native_place *place, const struct native_frame *frame,
-                       struct coroutine *out)
+// Returns how the frame was found, or NULL.
+static const struct reason *find_frame(struct cxx_model *model, const struct subject *subject,
+                                       const struct native_place *place,
+                                       const struct native_frame *frame, struct coroutine *out)
 {
     const struct cxx_compiler *compiler = subject->types->items[0]->compiler;
     const char *const names[] = {compiler->frame_variable, compiler->promise_variable};
@@ -259,14 +260,15 @@ static bool find_frame(struct cxx_model *model, const struct subject *subject,
                             : target_read_word(model->base.context->target,
                                                registers_sp(registers) + pointer.distance, &word);
         if (is_known && cxx_decode_running(subject->types, word - pointer.offset, out))
-            return true;
+            return REASON(CODE, "the code keeps the frame's address in a register or stack slot, "
+                                "which holds this one");
     }
     // Until a ramp has made its frame, all else leads to older ones.
     if (subject->is_ramp)
-        return false;
+        return NULL;
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (try_variable(subject, frame, names[i], out))
-            return true;
+            return REASON(RECORD, "the debug info says where the frame is");
     // A register may as well hold another frame of the type, so only a lone one counts.
     struct coroutine other = {0};
     out->address = 0;
@@ -275,11 +277,16 @@ static bool find_frame(struct cxx_model *model, const struct subject *subject,
             !cxx_decode_running(subject->types, word, &other))
             continue;
         if (out->address && out->address != word)
-            return false;
+            return NULL;
         *out = other;
     }
-    return out->address != 0 ||
-           (frame->source->is_inlined && find_elided(model, subject, frame, out));
+    if (out->address)
+        return REASON(AGREEMENT,
+                      "a register holds its address, and no other holds a frame of this function");
+    return frame->source->is_inlined && find_elided(model, subject, frame, out)
+               ? REASON(AGREEMENT,
+                        "its code is inlined, and it is the one such frame inside the caller")
+               : NULL;
 }
 
 // GCC's ramp and destroy function only lead to the actor.
@@ -327,7 +334,8 @@ static bool destroys(const struct subject *subject, const struct native_frame *f
     return caller && same_string(scope_function_info(scope_function(caller))->name, "destroy");
 }
 
-struct claim cxx_claim(struct model *base, const struct native_frame *frame)
+static struct claim decide(struct model *base, const struct native_frame *frame,
+                           struct explanation *why)
 {
     struct cxx_model *model = cxx_model_of(base);
     if (frame->source->scope && is_suspend_wrapper(frame->source->scope))
@@ -349,23 +357,48 @@ struct claim cxx_claim(struct model *base, const struct native_frame *frame)
 
     cxx_prepare(type);
     struct claim claim = {CLAIM_RUNNING, .type = &type->base};
-    bool is_found = find_frame(model, &subject, place, frame, &claim.coroutine);
+    const struct reason *found = find_frame(model, &subject, place, frame, &claim.coroutine);
     bool is_suspending =
         subject.inner ? call_kind_in(subject.inner->scope) == CALL_SUSPEND : place->calls_suspend;
-    if (is_suspending && has_moved_on(model, place, is_found ? &claim.coroutine : NULL))
+    if (is_suspending && has_moved_on(model, place, found ? &claim.coroutine : NULL))
         return (struct claim){CLAIM_PLUMBING};
     bool has_let_go = !frame->source->is_inlined && !subject.is_ramp && !has_lasting_pointer(place);
-    if (!is_found && has_let_go)
-        is_found = stacks_guess_frame(type, frame->activation, &claim.coroutine);
+    if (!found && has_let_go && stacks_guess_frame(type, frame->activation, &claim.coroutine))
+        found = claim.coroutine.flags & COROUTINE_STATE_INFERRED
+                    ? REASON(UNCONFIRMED, "the code has let go of its address, and of the frames "
+                                          "that fit, only this one is known to its callers")
+                    : REASON(CODE, "the code has let go of its address, but no other frame's index "
+                                   "fits this place in the code");
+    if (found)
+        explain(why, ABOUT_STATE, found, "this is the frame that runs there");
     if (destroys(&subject, frame))
         claim.coroutine.flags |= CXX_BEING_DESTROYED;
-    if (!is_found)
+    if (!found)
         claim.kind = subject.is_ramp && place->pointer_count == 0 ? CLAIM_NONE : CLAIM_ANONYMOUS;
     else
         claim.type = claim.coroutine.point->type;
-    if (!(claim.coroutine.flags & CXX_BEING_DESTROYED))
-        awaiting_line_correct(type, frame, &claim);
+    const struct reason *corrected = claim.coroutine.flags & CXX_BEING_DESTROYED
+                                         ? NULL
+                                         : awaiting_line_correct(type, frame, &claim);
+    if (frame->source->place.line)
+        explain(why, ABOUT_LINE,
+                corrected ?: REASON(RECORD, "the debug info puts the thread's instruction there"),
+                "it runs at line %d", claim.line ?: frame->source->place.line);
+    else
+        explain(why, ABOUT_LINE, NULL,
+                "it has no line: the debug info gives none to the thread's instruction");
     return claim;
+}
+
+struct claim cxx_claim(struct model *base, const struct native_frame *frame)
+{
+    return decide(base, frame, NULL);
+}
+
+void cxx_explain_running(struct model *model, const struct native_frame *frame,
+                         struct explanation *out)
+{
+    decide(model, frame, out);
 }
 
 const struct coroutine_type *cxx_created_by(struct model *model, const struct native_frame *frame)

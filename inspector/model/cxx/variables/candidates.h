@@ -1,7 +1,6 @@
 // A coroutine's variables, while it is worked out where each lies and when it is alive.
 #pragma once
 
-#include "model/cxx/body/source.h"
 #include "model/cxx/variables/occupancy.h"
 
 enum {

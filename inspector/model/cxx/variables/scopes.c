@@ -334,10 +334,9 @@ void cxx_read_variables(struct cxx_type *type)
         collect(&reading, reading.body.ramp.scope, 1, 0);
     slots_find(&reading);
     if (!type->compiler->keeps_all_variables) {
-        const struct source *source =
-            source_open(cxx_model_of(type->base.model), type->declared.file);
+        const struct source *source = body_source(&reading.body);
         if (source)
-            source_assignments(source, position_of(evidence_function_place(&reading.body)),
+            source_assignments(source, position_of(body_name_place(&reading.body)),
                                &reading.written);
         objects_find(&reading);
         slots_find_pieces(&reading);

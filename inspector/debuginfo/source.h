@@ -1,7 +1,9 @@
-// The co_await and co_yield keywords in a coroutine's source text, and its assignments.
+// What does a function's source text say: where are its co_await and co_yield keywords and its
+// assignments? The file may have been edited since the build, so there is no way to its text but
+// through a check against the binary.
 #pragma once
 
-#include "model/cxx/cxx.h"
+#include "debuginfo/debuginfo.h"
 
 struct position {
     int line, column;
@@ -33,11 +35,13 @@ struct keyword_vector {
     VECTOR_OF(struct keyword);
 };
 
-// A file, or NULL if it is not to be found. It lasts as long as the model.
-const struct source *source_open(struct cxx_model *model, const char *file);
+// The file that a function is written in, from wherever it is on this machine. NULL if it is not to
+// be found, or does not fit the function's line table. It lasts as long as the debuginfo.
+const struct source *source_of_function(struct debuginfo *debuginfo, const struct scope *function,
+                                        const char *file);
 
-// Whether there is any text at a position. Without a column: anywhere on its line.
-bool source_has_text(const struct source *source, struct position position);
+// Whether a line starts with a closing brace.
+bool source_closes_block(const struct source *source, int line);
 
 // Appends the keywords of the first body after a position, in the order that compilers number
 // them: an operand before its keyword, and a loop's body before its increment. Leaves out those of

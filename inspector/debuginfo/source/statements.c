@@ -1,34 +1,13 @@
-#include "model/cxx/body/source.h"
-
+// Which statements does a function's source have? This knows just enough of C++ to find keywords,
+// loops, lambdas and macros, with no preprocessor and no knowledge of types.
 #include <ctype.h>
 
+#include "debuginfo/source/tokens.h"
+
 enum {
-    CLAUSE_LIMIT = 256, // tokens
-    NESTING_LIMIT = 256,
-    TOKEN_LIMIT = 1 << 20,
-    WORD = 'w',
-    LITERAL = '0',
-};
-
-struct source {
-    const char *text;
-    size_t size;
-    const size_t *lines; // where each starts, and then the size
-    size_t line_count;
-};
-
-struct token {
-    const char *text;
-    size_t length;
-    struct position position;
-    char kind;    // WORD, LITERAL or the punctuation itself; '.' stands for "->" and "::" too
-    size_t match; // of an opening bracket, its closing one; else the token itself
-    bool is_conditional;
-};
-
-struct lexer {
-    const char *at, *end, *line_start;
-    int line, conditional_depth;
+    CLAUSE_LIMIT = 256,    // tokens to look back for the start of a statement
+    NESTING_LIMIT = 256,   // brackets within brackets, which bounds the recursion
+    TOKEN_LIMIT = 1 << 20, // in one function
 };
 
 struct parser {
@@ -37,139 +16,6 @@ struct parser {
     struct keyword context; // what a keyword takes from its surroundings
     int depth;
 };
-
-const struct source *source_open(struct cxx_model *model, const char *file)
-{
-    struct map_entry *entry = map_find(&model->sources, hash_string(file));
-    if (entry)
-        return entry->pointer;
-    struct source *source = NULL;
-    size_t size;
-    const char *text =
-        file ? debuginfo_source_text(model->base.context->debuginfo, file, &size) : NULL;
-    if (text) {
-        SCOPED(vector_deinit) struct {
-            VECTOR_OF(size_t);
-        } lines = {0};
-        vector_push(&lines, size >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0);
-        for (const char *at = text; (at = memchr(at, '\n', text + size - at));)
-            vector_push(&lines, ++at - text);
-        vector_push(&lines, size);
-        source = ARENA_NEW(&model->arena, struct source);
-        *source = (struct source){
-            text, size, arena_copy(&model->arena, lines.items, lines.count, sizeof(size_t)),
-            lines.count - 1};
-    }
-    map_insert(&model->sources, hash_string(file))->pointer = source;
-    return source;
-}
-
-bool source_has_text(const struct source *source, struct position position)
-{
-    if (position.line < 1 || (size_t)position.line > source->line_count || position.column < 0)
-        return false;
-    size_t at = source->lines[position.line - 1], end = source->lines[position.line];
-    if (position.column > 0 && position.line > 1) { // a byte order mark may or may not count
-        at += position.column - 1;
-        end = min_u64(end, at + 1);
-    }
-    while (at < end && isspace((unsigned char)source->text[at]))
-        at++;
-    return at < end;
-}
-
-static bool sees(const struct lexer *lexer, const char *text)
-{
-    size_t length = strlen(text);
-    return (size_t)(lexer->end - lexer->at) >= length && memcmp(lexer->at, text, length) == 0;
-}
-
-static void advance(struct lexer *lexer, size_t count)
-{
-    for (; count > 0 && lexer->at < lexer->end; count--) {
-        if (*lexer->at++ == '\n') {
-            lexer->line++;
-            lexer->line_start = lexer->at;
-        }
-    }
-}
-
-static void skip_past(struct lexer *lexer, const char *closing, bool has_escapes)
-{
-    while (lexer->at < lexer->end && !sees(lexer, closing))
-        advance(lexer, has_escapes && *lexer->at == '\\' ? 2 + sees(lexer, "\\\r") : 1);
-    advance(lexer, strlen(closing));
-}
-
-static bool is_word_character(char character)
-{
-    return isalnum((unsigned char)character) || character == '_' || character & 0x80;
-}
-
-static void skip_blanks(struct lexer *lexer)
-{
-    while (lexer->at < lexer->end) {
-        if (sees(lexer, "#")) {
-            do
-                advance(lexer, 1);
-            while (sees(lexer, " ") || sees(lexer, "\t"));
-            lexer->conditional_depth += sees(lexer, "if") - sees(lexer, "endif");
-            skip_past(lexer, "\n", true);
-        } else if (sees(lexer, "//")) {
-            skip_past(lexer, "\n", true);
-        } else if (sees(lexer, "/*")) {
-            advance(lexer, 2);
-            skip_past(lexer, "*/", false);
-        } else if (isspace((unsigned char)*lexer->at)) {
-            advance(lexer, 1);
-        } else {
-            return;
-        }
-    }
-}
-
-static void skip_raw_string(struct lexer *lexer)
-{
-    char closing[20] = ")";
-    size_t length = 1;
-    for (advance(lexer, 1); lexer->at < lexer->end && *lexer->at != '(' && length < 17;
-         advance(lexer, 1))
-        closing[length++] = *lexer->at;
-    closing[length] = '"';
-    skip_past(lexer, closing, false);
-}
-
-static bool next_token(struct lexer *lexer, struct token *token)
-{
-    skip_blanks(lexer);
-    if (lexer->at == lexer->end)
-        return false;
-    char first = *lexer->at;
-    *token = (struct token){.text = lexer->at,
-                            .position = {lexer->line, lexer->at - lexer->line_start + 1},
-                            .kind = first,
-                            .is_conditional = lexer->conditional_depth > 0};
-    if (is_word_character(first)) {
-        bool is_number = isdigit((unsigned char)first);
-        token->kind = is_number ? LITERAL : WORD;
-        while (lexer->at < lexer->end &&
-               (is_word_character(*lexer->at) || (is_number && *lexer->at == '\'')))
-            lexer->at++;
-        if (lexer->at[-1] == 'R' && sees(lexer, "\""))
-            skip_raw_string(lexer);
-    } else if (first == '"' || first == '\'') {
-        token->kind = LITERAL;
-        advance(lexer, 1);
-        skip_past(lexer, first == '"' ? "\"" : "'", true);
-    } else if (sees(lexer, "->") || sees(lexer, "::")) {
-        token->kind = '.';
-        advance(lexer, 2);
-    } else {
-        advance(lexer, 1);
-    }
-    token->length = lexer->at - token->text;
-    return true;
-}
 
 static bool is_one_of(char kind, const char *kinds)
 {
@@ -181,7 +27,7 @@ static size_t read_body(struct lexer *lexer, struct parser *parser)
 {
     size_t open[NESTING_LIMIT], depth = 0;
     struct token token;
-    while (parser->count < TOKEN_LIMIT && next_token(lexer, &token)) {
+    while (parser->count < TOKEN_LIMIT && lexer_next(lexer, &token)) {
         token.match = parser->count;
         vector_push(parser, token);
         if (is_one_of(token.kind, "([{")) {
@@ -392,13 +238,8 @@ static void parse(struct parser *parser, size_t i, size_t end)
 static size_t read_body_at(const struct source *source, struct position start,
                            struct parser *parser)
 {
-    if (!source_has_text(source, start))
-        return SIZE_MAX;
-    const char *line = source->text + source->lines[start.line - 1];
-    struct lexer lexer = {line, source->text + source->size, line, start.line};
-    if (start.line > 1 && start.column > 0)
-        lexer.at += start.column - 1;
-    return read_body(&lexer, parser);
+    struct lexer lexer;
+    return lexer_start(&lexer, source, start) ? read_body(&lexer, parser) : SIZE_MAX;
 }
 
 int source_keywords(const struct source *source, struct position start, struct keyword_vector *out)

@@ -1,12 +1,11 @@
-// Shortens the names of C++ types and functions.
+#include "base/names.h"
 
 #include <ctype.h>
-
-#include "value/value.h"
+#include <string.h>
 
 enum {
     ARGUMENTS_LIMIT = 48, // characters between one pair of angle brackets
-    NESTING_LIMIT = 64,
+    NESTING_LIMIT = 64,   // brackets within brackets; only damaged names have more
 };
 
 static const char *const inline_namespaces[] = {
@@ -62,10 +61,81 @@ static size_t operator_length(const char *text)
 {
     static const char *const symbols[] = {"<=>", "<<=", ">>=", "->*", "<<", ">>",
                                           "<=",  ">=",  "->",  "<",   ">",  ","};
-    if (!starts_with(text, "operator"))
+    if (*text != 'o' || !starts_with(text, "operator"))
         return 0;
     return strlen("operator") +
            matching_prefix(text + strlen("operator"), symbols, COUNT_OF(symbols));
+}
+
+const char *name_skip(const char *at)
+{
+    char closing[NESTING_LIMIT];
+    size_t depth = 0;
+    do {
+        const char *bracket = *at ? strchr("<>()[]{}", *at) : NULL;
+        bool opens = bracket && strchr("<([{", *at);
+        if (opens && depth < NESTING_LIMIT) {
+            closing[depth++] = bracket[1];
+        } else if (bracket && !opens) {
+            // In "(a < b)" and "<(a > b)>", the angle only compares.
+            while (*at != '>' && depth > 1 && closing[depth - 1] == '>')
+                depth--;
+            depth -= depth > 0 && closing[depth - 1] == *at;
+        }
+        at += !*at ? 0 : starts_with(at, "->") ? 2 : max_u64(operator_length(at), 1);
+    } while (depth > 0 && *at);
+    return at;
+}
+
+const char *name_unqualified(const char *name)
+{
+    const char *last = name;
+    for (; *name; name = name_skip(name))
+        if (starts_with(name, "::"))
+            last = name + 2;
+    return last;
+}
+
+size_t name_stem_length(const char *name)
+{
+    const char *at = name;
+    while (*at && *at != '<')
+        at = name_skip(at);
+    return at - name;
+}
+
+bool name_has_stem(const char *name, const char *stem)
+{
+    size_t length = strlen(stem);
+    return name && strncmp(name, stem, length) == 0 &&
+           (name[length] == '\0' || name[length] == '<');
+}
+
+bool name_argument(const char *name, size_t number, struct text *out)
+{
+    for (const char *at = name + name_stem_length(name); *at == '<' || *at == ','; number--) {
+        const char *start = at + 1 + strspn(at + 1, " ");
+        for (at = start; *at && *at != ',' && *at != '>';)
+            at = name_skip(at);
+        size_t length = at - start;
+        while (length > 0 && start[length - 1] == ' ')
+            length--;
+        if (number == 0) {
+            text_append_bytes(out, start, length);
+            return length > 0;
+        }
+    }
+    return false;
+}
+
+void name_drop_arguments(const char *name, struct text *out)
+{
+    text_append(out, "");
+    while (*name) {
+        size_t length = *name == '<' ? 0 : max_u64(operator_length(name), 1);
+        text_append_bytes(out, name, length);
+        name = length ? name + length : name_skip(name);
+    }
 }
 
 static const char *shorten(const char *next, unsigned nesting, struct text *out);
@@ -139,15 +209,4 @@ void name_shorten(const char *name, struct text *out)
 {
     text_append(out, "");
     shorten(name, 0, out);
-}
-
-void name_drop_arguments(const char *name, struct text *out)
-{
-    text_append(out, "");
-    for (int depth = 0; *name; name++) {
-        depth += *name == '<';
-        if (depth == 0)
-            text_append_char(out, *name);
-        depth -= *name == '>' && depth > 0;
-    }
 }

@@ -1,0 +1,97 @@
+// Where is a source file on this machine, and is it still the one that was compiled?
+#include <unistd.h>
+
+#include "base/verbose.h"
+#include "debuginfo/files/search_paths.h"
+#include "debuginfo/source/tokens.h"
+#include "target/file.h"
+
+#define SOURCE_LIMIT (64 * MIB)
+
+static bool read_source(struct arena *arena, const char *path, struct source *out)
+{
+    SCOPED(file_close) int fd = file_open_regular(path);
+    off_t size = fd >= 0 ? lseek(fd, 0, SEEK_END) : -1;
+    if (size <= 0 || (uint64_t)size > SOURCE_LIMIT)
+        return false;
+    char *text = arena_allocate(arena, size + 1, 1);
+    *out = source_over(text, file_read_at(fd, 0, text, size), arena);
+    return true;
+}
+
+static void find_source(struct debuginfo *debuginfo, const char *file, struct source *source)
+{
+    const struct target *target = debuginfo->target;
+    SCOPED(places_deinit) struct places directories = {0}, places = {0};
+    places_add_rooted(&places, target, file);
+    places_add_debug_directories(&directories, target);
+    places_add(&directories, ".");
+    if (target->program)
+        places_add_module_directories(&directories, target, target->program);
+    places_add_tails(&places, &directories, file);
+    vector_each (place, &places)
+        if (read_source(&debuginfo->arena, *place, source))
+            return;
+}
+
+static const struct source *open_source(struct debuginfo *debuginfo, const char *file)
+{
+    struct map_entry *slot = map_insert(&debuginfo->sources, hash_string(file));
+    struct source *source = slot->pointer;
+    if (!source || strcmp(source->path, file) != 0) {
+        source = slot->pointer = ARENA_NEW(&debuginfo->arena, struct source);
+        find_source(debuginfo, file, source);
+        source->path = arena_string(&debuginfo->arena, file);
+        verbose("source %s: %s", file, source->text ? "found" : "not found");
+    }
+    return source->text ? source : NULL;
+}
+
+// An edit moves text about, so some of the code's positions would fall on blanks.
+static bool fits(const struct source *source, struct source_place place)
+{
+    struct lexer lexer;
+    if (!place.line || !same_string(place.file, source->path) ||
+        lexer_start(&lexer, source, position_of(place)))
+        return true;
+    verbose("source %s: not used, since it has no text at %d:%d, where the code was written",
+            source->path, place.line, place.column);
+    return false;
+}
+
+static bool fits_calls(const struct source *source, const struct scope *scope)
+{
+    const struct scope *const *children;
+    for (size_t i = 0, count = scope_children(scope, &children); i < count; i++)
+        if (children[i]->kind == SCOPE_BLOCK ? !fits_calls(source, children[i])
+                                             : !fits(source, children[i]->call))
+            return false;
+    return true;
+}
+
+const struct source *source_of_function(struct debuginfo *debuginfo, const struct scope *function,
+                                        const char *file)
+{
+    const struct source *source = function && file ? open_source(debuginfo, file) : NULL;
+    for (size_t i = 0; source && i < function->range_count; i++) {
+        const struct line_row *rows;
+        for (size_t k = 0, count = debuginfo_lines_in(debuginfo, function->ranges[i], &rows);
+             k < count; k++)
+            if (!rows[k].ends_sequence && !fits(source, rows[k].place))
+                return NULL;
+    }
+    return source && fits_calls(source, function) ? source : NULL;
+}
+
+bool source_closes_block(const struct source *source, int line)
+{
+    struct lexer lexer;
+    return lexer_start(&lexer, source, (struct position){line}) && *lexer.at == '}';
+}
+
+const char *debuginfo_source_text(struct debuginfo *debuginfo, const char *file, size_t *size)
+{
+    const struct source *source = open_source(debuginfo, file);
+    *size = source ? source->size : 0;
+    return source ? source->text : NULL;
+}
