@@ -27,13 +27,17 @@ $(BUILD)/unit/test_heap-churn: tests/fixtures/heap/churn.c
 	@mkdir -p $(@D)
 	$(CC) -O1 -pthread $< -o $@
 
+$(BUILD)/tools/dump_dwarf: tests/tools/dump_dwarf.c $(ENGINE)
+	@mkdir -p $(@D)
+	$(CC) $(CORO_CPPFLAGS) $(CORO_CFLAGS) $(LDFLAGS) $^ $(CORO_LIBS) -o $@
+
 unit-programs: $(UNIT_TESTS)
 
 test-unit: $(UNIT_TESTS)
 	@for test in $^; do $$test || exit; done
 
 test-programs:
-	$(MAKE) -j$(JOBS) all
+	$(MAKE) -j$(JOBS) all $(BUILD)/tools/dump_dwarf
 	$(SANITIZED_MAKE) coro
 
 test: test-programs ## unit and end-to-end tests, under ASan and UBSan

@@ -118,6 +118,7 @@ static unsigned add_attributes(struct entry entry, struct die *die, struct attri
     if (!library_check(unit, dwarf_attrlist(source, &list, &count, NULL)))
         count = 0;
     bool is_merged = die->tag != 0;
+    struct attribute *previous = NULL;
     for (Dwarf_Signed i = 0; i < count; i++) {
         struct attribute read = {.unit = unit};
         dwarf_whatattr(list[i], &read.name, NULL);
@@ -125,12 +126,17 @@ static unsigned add_attributes(struct entry entry, struct die *die, struct attri
         bool is_link = read.name == DW_AT_abstract_origin || read.name == DW_AT_specification;
         bool is_new = read.name != DW_AT_sibling && die->count < ATTRIBUTE_LIMIT &&
                       !(is_merged && (is_own(read.name) || die_has(die, read.name)));
-        if ((is_link || is_new) && library_check(unit, decode(entry, list[i], &read))) {
+        struct attribute *kept = NULL;
+        if (read.name == AT_THIRD_BYTE) {
+            if (previous && library_check(unit, decode(entry, list[i], &read)))
+                previous->number |= read.number << 16;
+        } else if ((is_link || is_new) && library_check(unit, decode(entry, list[i], &read))) {
             if (is_link)
                 *next = read;
             if (is_new)
-                die->attributes[die->count++] = read;
+                *(kept = &die->attributes[die->count++]) = read;
         }
+        previous = kept;
         dwarf_dealloc_attribute(list[i]);
     }
     if (count > 0)

@@ -136,6 +136,38 @@ static struct library_handle *open_object(struct object *object, struct unit *un
     return &object->handle;
 }
 
+// The abbreviations, with each index of three bytes split as AT_THIRD_BYTE says.
+static struct cursor abbreviations_for_library(struct unit *unit)
+{
+    SCOPED(text_deinit) struct text table = {0};
+    struct cursor cursor = unit_read(unit, SECTION_ABBREV, unit->abbreviations_offset);
+    const uint8_t *copied = cursor.next;
+    while (cursor_uleb128(&cursor) != 0) {
+        cursor_uleb128(&cursor); // the tag
+        cursor_take(&cursor, 1); // whether it has children
+        for (uint64_t name = 1, form = 1; name != 0 || form != 0;) {
+            name = cursor_uleb128(&cursor);
+            form = cursor_uleb128(&cursor);
+            if (form == DW_FORM_implicit_const)
+                cursor_sleb128(&cursor);
+            if (form != DW_FORM_strx3 && form != DW_FORM_addrx3)
+                continue;
+            const uint8_t split[] = {form == DW_FORM_strx3 ? DW_FORM_strx2 : DW_FORM_addrx2,
+                                     AT_THIRD_BYTE, DW_FORM_data1};
+            text_append_bytes(&table, copied, cursor.next - 1 - copied);
+            text_append_bytes(&table, split, sizeof(split));
+            copied = cursor.next;
+        }
+    }
+    if (table.length == 0 || cursor.failed)
+        return unit_read(unit, SECTION_ABBREV, 0);
+    text_append_bytes(&table, copied, cursor.next - copied);
+    size_t size = unit->abbreviations_offset + table.length;
+    uint8_t *section = arena_allocate(unit_image(unit)->arena, size, 1);
+    memcpy(section + unit->abbreviations_offset, table.chars, table.length);
+    return cursor_over(section, size);
+}
+
 struct library_handle *library_unit(struct unit *unit)
 {
     if (!unit->handle) {
@@ -143,7 +175,7 @@ struct library_handle *library_unit(struct unit *unit)
         bool is_split = unit->file->is_split;
         show(object, unit->section->holds_types ? SECTION_TYPES : SECTION_INFO, is_split,
              cursor_over(unit->bytes, unit->size));
-        show(object, SECTION_ABBREV, is_split, unit_read(unit, SECTION_ABBREV, 0));
+        show(object, SECTION_ABBREV, is_split, abbreviations_for_library(unit));
         show(object, SECTION_STR_OFFSETS, is_split, unit_read(unit, SECTION_STR_OFFSETS, 0));
         show(object, SECTION_ADDR, is_split, unit_read(unit, SECTION_ADDR, 0));
         unit->handle = open_object(object, unit);

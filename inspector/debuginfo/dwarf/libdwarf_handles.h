@@ -7,6 +7,10 @@
 
 #include "debuginfo/dwarf/unit.h"
 
+// libdwarf 20210528 takes an index of three bytes for one of two, and so misreads the rest of its
+// entry too. It is therefore shown an index of two bytes, and then this attribute with the third.
+#define AT_THIRD_BYTE 0x04 // a number that DWARF leaves unused
+
 struct library_handle {
     Dwarf_Debug debug; // NULL if libdwarf refused the sections
 };

@@ -2,6 +2,7 @@
 #include "model/cxx/links/links.h"
 #include "model/cxx/liveness/frames.h"
 #include "model/cxx/liveness/stack_words.h"
+#include "model/cxx/points/lines.h"
 #include "model/cxx/running/claim.h"
 #include "model/cxx/running/exception.h"
 #include "model/cxx/variables/variables.h"
@@ -23,7 +24,7 @@ static void destroy(struct model *base)
     links_destroy(model->links);
     catalog_deinit(model);
     stacks_forget(model);
-    map_deinit(&model->sources);
+
     vector_deinit(&model->prefixes);
     map_deinit(&model->native_places);
     map_deinit(&model->corrections);
@@ -82,10 +83,10 @@ static void types(struct model *base, void (*visit)(void *context, const struct 
 static void explain_frame(struct model *model, const struct coroutine *coroutine,
                           const struct native_frame *running, struct explanation *out)
 {
-    (void)model;
     if (running)
-        explain(out, ABOUT_STATE, REASON(CODE, "a thread is in its code, and holds its address"),
-                "running");
+        cxx_explain_running(model, running, out);
+    else
+        lines_explain(cxx_point_of(coroutine), out);
     cxx_explain_variables(coroutine, running, out);
 }
 
