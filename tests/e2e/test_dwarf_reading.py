@@ -65,13 +65,17 @@ def peer_reading(program):
         for offset, tag, body in zip(parts[1::3], parts[2::3], parts[3::3])
         if tag != "NULL"
     }
-    rows, files = set(), {}
+    rows, sequence, files = set(), set(), {}
     pattern = r'file_names\[ *(\d+)\]:\n +name: "(.*)"|^(0x\w+) +(\d+) +(\d+) +(\d+) (.*)'
     for number, path, *row in re.findall(pattern, check_run([dump, "--debug-line", program]), re.M):
         if path:
             files[number] = os.path.basename(path)
-        elif "end_sequence" not in row[4] and int(row[0], 16) >= 0x1000:
-            rows.add(
+        elif "end_sequence" in row[4]:
+            # A row at the very end of its sequence describes no code.
+            rows |= {text for text in sequence if not text.startswith(f"{int(row[0], 16)} ")}
+            sequence.clear()
+        elif int(row[0], 16) >= 0x1000:
+            sequence.add(
                 f"{int(row[0], 16)} {row[1]} {row[2]} {files[row[3]]} {int('is_stmt' in row[4])}"
             )
     return entries, rows
@@ -93,6 +97,17 @@ def own_reading(program):
     return entries, rows
 
 
+def addresses_in_functions(entries):
+    addresses = set()
+    for entry in entries.values():
+        if entry["tag"] == "DW_TAG_subprogram":
+            low = int(entry.get("DW_AT_low_pc", 0))
+            addresses.update(range(low, low + int(entry.get("DW_AT_high_pc", 0))))
+            for span in entry.get("DW_AT_ranges", "").split():
+                addresses.update(range(*map(int, span.split("-"))))
+    return addresses
+
+
 def check(program):
     (peer, peer_rows), (own, own_rows) = peer_reading(program), own_reading(program)
     assert len(peer) > 1000 and len(peer_rows) > 10
@@ -105,7 +120,11 @@ def check(program):
         if own[at].get(name) != peer[at].get(name)
     }
     assert not differences, "\n".join(differences.values())
-    assert sorted(own_rows ^ peer_rows)[:5] == []
+    # The inspector reads rows by function, and a thunk has rows but no entry.
+    described = addresses_in_functions(peer)
+    assert (
+        sorted(own_rows ^ {row for row in peer_rows if int(row.split()[0]) in described})[:5] == []
+    )
 
 
 def test_a_large_unit_with_coroutines():
