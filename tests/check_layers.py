@@ -8,17 +8,22 @@ from pathlib import Path
 # directly in its folder. Files that lie directly in a folder may include all its parts.
 ORDER = {
     "": """
-        base unwind target heap debuginfo code value runtime model trace snapshot analysis report
-        command engine cli
+        base processor code unwind target heap debuginfo value runtime model trace snapshot
+        analysis report command engine cli
     """,
     "target": "modules core process debugger",
-    "debuginfo": "files symbols dwarf types scopes locations",
+    "debuginfo": "files source symbols dwarf types scopes locations",
     "model/cxx": "body points links variables liveness running",
     "analysis": "threads waits memory summary doctor",
 }
 # No file outside a part of these folders may include its headers.
 PRIVATE_PARTS = {"model"}
-SOLE_USERS = {"libdwarf": "debuginfo", "dwarf.h": "debuginfo", "libunwind": "unwind"}
+SOLE_USERS = {
+    "libdwarf": "debuginfo",
+    "dwarf.h": "debuginfo",
+    "libunwind": "unwind",
+    "Zydis": "processor",
+}
 
 
 def folders(path):

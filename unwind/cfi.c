@@ -93,7 +93,7 @@ static int access_memory(unw_addr_space_t space, unw_word_t address, unw_word_t 
         return 0;
     }
     if (table_read_window(request->table, address, value) ||
-        host_word(request->host, address, value))
+        code_word(request->host->code, address, value))
         return 0;
     request->failure = (struct step){STEP_UNREADABLE, address};
     return -UNW_EINVAL;
@@ -125,7 +125,7 @@ static struct step run_libunwind(struct cfi *cfi, const struct table *table, uin
 
     bool is_signal = unw_is_signal_frame(&cursor) > 0;
     *registers = (struct registers){0};
-    for (unsigned number = 0; number < REGISTER_LIMIT; number++) {
+    for (unsigned number = 0; number < architecture.register_count; number++) {
         bool survives = is_signal || number == architecture.pc || number == architecture.sp ||
                         (architecture.callee_saved >> number & 1);
         unw_word_t value;
@@ -155,7 +155,7 @@ static struct rule probe(struct cfi *cfi, const struct table *table, uint64_t pc
 {
     struct registers before = {0};
     uint64_t middle = PROBE_SPACING / 2 - round;
-    for (unsigned number = 0; number < REGISTER_LIMIT; number++)
+    for (unsigned number = 0; number < architecture.register_count; number++)
         registers_set(&before, number, PROBE_BASE + number * PROBE_SPACING + middle);
     struct registers after = before;
     struct rule rule = {.result = run_libunwind(cfi, table, pc, true, &after).result};
@@ -168,7 +168,7 @@ static struct rule probe(struct cfi *cfi, const struct table *table, uint64_t pc
         return (struct rule){.is_irregular = true};
     rule.base = (cfa - PROBE_BASE) / PROBE_SPACING;
     rule.offset = (int64_t)(cfa - before.values[rule.base]);
-    for (unsigned number = 0; number < REGISTER_LIMIT; number++) {
+    for (unsigned number = 0; number < architecture.register_count; number++) {
         uint64_t value;
         if (number == architecture.sp || !registers_get(&after, number, &value))
             continue;
@@ -232,7 +232,7 @@ struct step cfi_step(struct cfi *cfi, uint64_t pc, struct registers *registers)
         return (struct step){STEP_UNKNOWN_REGISTER, rule->base};
     cfa += (uint64_t)rule->offset;
     uint64_t return_slot = cfa + (uint64_t)rule->slots[architecture.pc];
-    if (!host_word(cfi->host, return_slot, &return_address))
+    if (!code_word(cfi->host->code, return_slot, &return_address))
         return (struct step){STEP_UNREADABLE, return_slot};
 
     registers->known &= rule->kept;
@@ -240,7 +240,7 @@ struct step cfi_step(struct cfi *cfi, uint64_t pc, struct registers *registers)
     for (uint64_t left = rule->saved & architecture.callee_saved; left; left &= left - 1) {
         unsigned number = (unsigned)__builtin_ctzll(left);
         uint64_t value;
-        if (host_word(cfi->host, cfa + (uint64_t)rule->slots[number], &value))
+        if (code_word(cfi->host->code, cfa + (uint64_t)rule->slots[number], &value))
             registers_set(registers, number, value);
     }
     registers_set(registers, architecture.pc, return_address);

@@ -1,7 +1,7 @@
 // One step from a frame to its caller, by libunwind's reading of the call-frame information.
 #pragma once
 
-#include "base/registers.h"
+#include "processor/registers.h"
 #include "unwind/host.h"
 
 enum step_result {

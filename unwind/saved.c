@@ -1,6 +1,6 @@
 #include "unwind/saved.h"
 
-#include "base/x86_64.h"
+#include "processor/x86_64/x86_64.h"
 
 static const enum x86_64_register ucontext_order[] = {
     X86_R8,  X86_R9,  X86_R10, X86_R11, X86_R12, X86_R13, X86_R14, X86_R15, X86_RDI,

@@ -1,7 +1,7 @@
 // Registers as glibc and Boost.Context save them on x86-64.
 #pragma once
 
-#include "base/registers.h"
+#include "processor/registers.h"
 
 // The start of a ucontext_t, as glibc and the kernel both lay it out.
 struct saved_ucontext {

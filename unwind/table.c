@@ -45,7 +45,7 @@ static bool use_header(struct table *table, const struct unwind_host *host)
     struct range header = table->module.eh_frame_hdr;
     uint8_t bytes[20];
     size_t size = min_u64(header.end - header.start, sizeof(bytes));
-    if (size == 0 || !host->read(host->context, header.start, bytes, size))
+    if (size == 0 || !code_read(host->code, header.start, bytes, size))
         return false;
     struct cursor cursor = cursor_over(bytes, size);
     uint8_t version = cursor_unsigned(&cursor, 1);
@@ -141,7 +141,7 @@ static void use_eh_frame(struct table *table, const struct unwind_host *host)
     if (size == 0 || size > SECTION_LIMIT)
         return;
     SCOPED_FREE uint8_t *bytes = must_allocate(size, 1);
-    if (host->read(host->context, start, bytes, size))
+    if (code_read(host->code, start, bytes, size))
         index_section(table, bytes, size, start);
 }
 

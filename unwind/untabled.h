@@ -1,11 +1,11 @@
-// Steps out of x86-64 code that has no unwind tables.
+// Steps out of code that has no unwind tables.
 #pragma once
 
-#include "base/registers.h"
-#include "unwind/host.h"
+#include "code/host.h"
+#include "processor/registers.h"
 
 // Turns the registers into the caller's, for a frame at `pc` that no table describes. It does so
 // only where the code leaves no doubt: at the wild target of a call, in a stub or leaf that has
 // pushed nothing, and in a function that is seen to set up a frame pointer.
-bool step_without_tables(const struct unwind_host *host, uint64_t pc, bool is_innermost,
+bool step_without_tables(const struct code_host *code, uint64_t pc, bool is_innermost,
                          struct registers *registers);

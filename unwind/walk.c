@@ -58,7 +58,7 @@ bool walk_next(struct walk *walk)
     struct registers caller = walk->registers;
     struct step step = cfi_step(cfi, walk->pc, &caller);
     if (step.result == STEP_NO_TABLES &&
-        step_without_tables(host, walk->pc, !walk->is_in_call, &caller))
+        step_without_tables(host->code, walk->pc, !walk->is_in_call, &caller))
         step.result = STEP_CALLER;
     walk->last_cfa = step.result == STEP_CALLER ? registers_sp(&caller) : 0;
     if (step.result == STEP_OUTERMOST)
@@ -71,7 +71,7 @@ bool walk_next(struct walk *walk)
     // A signal can strike anywhere, such as at the wild target of a call.
     bool is_in_call = step.result == STEP_CALLER;
     uint64_t pc = registers_pc(&caller) - is_in_call;
-    if (is_in_call && !cfi_knows(cfi, pc) && !host->is_code(host->context, pc)) {
+    if (is_in_call && !cfi_knows(cfi, pc) && !code_holds(host->code, pc)) {
         walk->failure.fault = pc + 1;
         return stop(walk, WALK_WILD_RETURN);
     }
@@ -90,7 +90,7 @@ static void describe_missing_tables(const struct walk *walk, struct text *out)
     const struct unwind_host *host = &walk->walker->host;
     struct unwind_module module = {0};
     uint64_t pc = registers_pc(&walk->registers);
-    if (!host->is_code(host->context, walk->pc))
+    if (!code_holds(host->code, walk->pc))
         text_format(
             out, "0x%" PRIx64 " is not code, and no call led there; the stack may be corrupt", pc);
     else if (!host->module_at(host->context, walk->pc, &module))
@@ -114,7 +114,7 @@ void walk_describe_end(const struct walk *walk, struct text *out)
                     fault);
     else if (walk->failure.result == STEP_UNREADABLE)
         text_format(out, "the memory at 0x%" PRIx64 " cannot be read", fault);
-    else if (walk->failure.result == STEP_UNKNOWN_REGISTER && fault < REGISTER_LIMIT)
+    else if (walk->failure.result == STEP_UNKNOWN_REGISTER && fault < architecture.register_count)
         text_format(out, "the next frame is found through %s, whose value is not known",
                     architecture.register_names[fault]);
     else

@@ -1,5 +1,10 @@
 #include "code/callee.h"
 
+#include <string.h>
+
+#include "base/text.h"
+#include "code/calls.h"
+
 // One or neither is known.
 struct callee {
     const struct symbol *symbol;
@@ -8,31 +13,23 @@ struct callee {
 
 static const struct symbol *symbol_starting_at(const struct flow *flow, uint64_t address)
 {
-    const struct symbol *symbol = debuginfo_symbol_at(flow->context->debuginfo, address);
+    const struct symbol *symbol = flow->code->symbol_at(flow->code->context, address);
     return symbol && symbol->address == address ? symbol : NULL;
 }
 
-static uint64_t fixed_word(const struct operand *operand)
+// The word that a step takes its destination from, if that is at a known address; else 0.
+static uint64_t slot_of_step(const struct flow *flow, const struct step *step)
 {
-    bool is_fixed = operand->kind == OPERAND_MEMORY && operand->base == NO_REGISTER &&
-                    operand->index == NO_REGISTER;
-    return is_fixed ? operand->number : 0;
-}
-
-// The word that an entry of the PLT jumps through; 0 if the code is something else.
-static uint64_t slot_of_stub(struct target *target, uint64_t address)
-{
-    uint8_t stub[LONGEST_INSTRUCTION + 1];
-    struct instruction instruction;
-    size_t at = 0;
-    if (!target_read(target, address, stub, sizeof(stub)))
+    uint32_t number;
+    if (step->instruction.source.kind == OPERAND_MEMORY)
+        return operand_fixed_address(&step->instruction.source);
+    if (!term_step(step->effect.stored, &number) || step->effect.stored.offset != 0)
         return 0;
-    do {
-        if (!instruction_decode(stub + at, sizeof(stub) - at, address + at, &instruction))
-            return 0;
-        at += instruction.length;
-    } while (instruction.operation == OP_NOTHING);
-    return instruction.operation == OP_JUMP ? fixed_word(&instruction.source) : 0;
+    const struct step *load = &flow->steps.items[number];
+    bool is_load = load->instruction.operation == OP_MOVE && load->instruction.reads_memory;
+    uint64_t slot = is_load && term_is_constant(load->effect.place) ? load->effect.place.offset : 0;
+    // Any other word may have changed since it was loaded.
+    return slot && flow->code->import_at(flow->code->context, slot) ? slot : 0;
 }
 
 static struct callee find_callee(const struct flow *flow, uint32_t number)
@@ -43,16 +40,16 @@ static struct callee find_callee(const struct flow *flow, uint32_t number)
     if (source->kind == OPERAND_REGISTER && step->effect.stored.origin == ORIGIN_CONSTANT)
         address = step->effect.stored.offset;
     else if (source->kind != OPERAND_NUMBER)
-        return (struct callee){.slot = fixed_word(source)};
+        return (struct callee){.slot = slot_of_step(flow, step)};
     const struct symbol *symbol = symbol_starting_at(flow, address);
-    return (struct callee){symbol, symbol ? 0 : slot_of_stub(flow->context->target, address)};
+    return (struct callee){symbol, symbol ? 0 : stub_at(flow->code, address).slot};
 }
 
 const struct symbol *flow_callee(const struct flow *flow, uint32_t step)
 {
     struct callee callee = find_callee(flow, step);
     uint64_t address;
-    if (callee.slot && target_read_word(flow->context->target, callee.slot, &address))
+    if (callee.slot && code_word(flow->code, callee.slot, &address))
         return symbol_starting_at(flow, address);
     return callee.symbol;
 }
@@ -61,7 +58,7 @@ const char *flow_callee_name(const struct flow *flow, uint32_t step)
 {
     struct callee callee = find_callee(flow, step);
     if (callee.slot)
-        return debuginfo_import_at(flow->context->debuginfo, callee.slot);
+        return flow->code->import_at(flow->code->context, callee.slot);
     return callee.symbol ? callee.symbol->name : NULL;
 }
 

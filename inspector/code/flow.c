@@ -1,5 +1,7 @@
 #include "code/flow.h"
 
+#include <string.h>
+
 #include "base/activity.h"
 #include "code/callee.h"
 
@@ -46,7 +48,7 @@ static void add_part(struct flow *flow, uint64_t address)
 {
     if (holds(flow, address) || flow->ranges.count == RANGE_LIMIT)
         return;
-    const struct symbol *part = debuginfo_symbol_at(flow->context->debuginfo, address);
+    const struct symbol *part = flow->code->symbol_at(flow->code->context, address);
     if (part && (strstr(part->name, ".cold") || strstr(part->name, ".actor.part")))
         vector_push(&flow->ranges, (struct range){part->address, part->address + part->size});
 }
@@ -55,20 +57,32 @@ static void decode_range(struct flow *flow, struct range range)
 {
     size_t size = min_u64(range.end - range.start, CODE_LIMIT);
     SCOPED_FREE uint8_t *bytes = must_allocate(size + 1, 1);
-    size = target_read_block(flow->context->target, range.start, bytes, size);
-    struct step step = {.starts_block = true};
-    for (size_t at = 0; at < size; at += step.instruction.length) {
-        if (!instruction_decode(bytes + at, size - at, range.start + at, &step.instruction))
-            step.instruction =
-                (struct instruction){range.start + at, .length = 1, .operation = OP_TRAP};
-        vector_push(&flow->steps, step);
+    if (!code_read(flow->code, range.start, bytes, size))
+        return;
+    struct instruction parts[PART_LIMIT];
+    bool starts_block = true;
+    for (size_t at = 0; at < size; at += parts[0].length) {
+        size_t count = architecture.decode(bytes + at, size - at, range.start + at, parts);
+        if (count == 0)
+            parts[count++] =
+                (struct instruction){range.start + at, .length = architecture.shortest_instruction,
+                                     .operation = OP_TRAP};
+        for (size_t i = 0; i < count; i++)
+            vector_push(&flow->steps,
+                        (struct step){parts[i], .starts_block = starts_block && i == 0});
         struct step *last = vector_last(&flow->steps);
-        last->never_returns = step.instruction.operation == OP_CALL &&
+        last->never_returns = last->instruction.operation == OP_CALL &&
                               flow_call_never_returns(flow, flow->steps.count - 1);
-        step.starts_block = step.instruction.operation >= OP_JUMP || last->never_returns;
-        if (is_direct(&step.instruction))
-            add_part(flow, step.instruction.source.number);
+        starts_block = last->instruction.operation >= OP_JUMP || last->never_returns;
+        if (is_direct(&last->instruction))
+            add_part(flow, last->instruction.source.number);
     }
+}
+
+static int compare_steps(const void *left, const void *right)
+{
+    const struct instruction *a = left, *b = right;
+    return compare_u64(a->address, b->address) ?: compare_u64(a->part, b->part);
 }
 
 uint32_t flow_step_at(const struct flow *flow, uint64_t address)
@@ -76,7 +90,7 @@ uint32_t flow_step_at(const struct flow *flow, uint64_t address)
     const struct step *step = vector_floor(&flow->steps, instruction.address, address);
     if (!step || address - step->instruction.address >= step->instruction.length)
         return NO_STEP;
-    return step - flow->steps.items;
+    return step - step->instruction.part - flow->steps.items;
 }
 
 static uint32_t step_starting_at(const struct flow *flow, uint64_t address)
@@ -156,31 +170,56 @@ static size_t checked_cases(const struct flow *flow, uint32_t from)
         const struct instruction *check = &flow->steps.items[i].instruction;
         if (check->sets_flags)
             return check->source.kind == OPERAND_NUMBER
-                       ? truncate_to(check->source.number, check->target.size) + 1
+                       ? truncate_to(check->source.number, check->left.size) + 1
                        : 0;
     }
     return 0;
 }
 
+// A jump by a table goes to base + entry * scale.
+struct table_jump {
+    const struct step *load; // of the entry; NULL if the jump is of another kind
+    uint64_t base, scale;
+    bool is_signed;
+};
+
+static struct table_jump read_table_jump(struct flow *flow, const struct step *jump)
+{
+    if (jump->instruction.source.kind != OPERAND_REGISTER)
+        return (struct table_jump){jump, .scale = 1};
+    struct table_jump found = {.base = jump->effect.stored.offset, .scale = 1};
+    uint32_t number;
+    if (!term_step(jump->effect.stored, &number))
+        return found;
+    const struct instruction *sum = &flow->steps.items[number].instruction;
+    if (sum->operation == OP_ADD && sum->source.kind == OPERAND_REGISTER &&
+        sum->left.kind == OPERAND_REGISTER) {
+        struct machine_state before = flow_machine_at(flow, number).state;
+        struct term base = before.registers[sum->left.base];
+        found = (struct table_jump){NULL, base.offset, sum->source.scale, sum->source.is_signed};
+        if (!term_is_constant(base) || !term_step(before.registers[sum->source.base], &number))
+            return found;
+    }
+    found.load = &flow->steps.items[number];
+    found.is_signed |= found.load->instruction.source.size >= sizeof(uint32_t) ||
+                       found.load->instruction.operation == OP_MOVE_SIGNED;
+    return found;
+}
+
 static void follow_table(struct solver *solver, uint32_t from, const struct step *jump)
 {
     struct flow *flow = solver->flow;
-    const struct step *load = jump;
-    uint64_t base = 0;
-    uint32_t number;
-    if (jump->instruction.source.kind == OPERAND_REGISTER) {
-        if (!term_step(jump->effect.stored, &number))
-            return;
-        load = &flow->steps.items[number];
-        base = jump->effect.stored.offset;
-    }
+    struct table_jump how = read_table_jump(flow, jump);
+    const struct step *load = how.load;
+    if (!load)
+        return;
     uint64_t table = load->effect.place.offset;
     unsigned size = load->instruction.source.size;
     if (!solver->tables.items)
         return;
     size_t below =
         count_up_to(solver->tables.items, solver->tables.count, sizeof(uint64_t), 0, table);
-    if (!load->instruction.reads_memory || (size != 4 && size != 8) || below == 0 ||
+    if (!load->instruction.reads_memory || size == 0 || size > WORD_SIZE || below == 0 ||
         solver->tables.items[below - 1] != table)
         return;
     uint64_t end = below < solver->tables.count ? solver->tables.items[below] : UINT64_MAX;
@@ -192,10 +231,11 @@ static void follow_table(struct solver *solver, uint32_t from, const struct step
     end = min_u64(end, table + min_u64(cases ?: TABLE_LIMIT, TABLE_LIMIT) * size);
     for (uint64_t at = table; at < end; at += size) {
         uint64_t entry = 0;
-        if (!target_read(flow->context->target, at, &entry, size))
+        if (!code_read(flow->code, at, &entry, size))
             return;
         // An impossible case may lead just past the function's end.
-        uint64_t address = base + extend_from(entry, size);
+        uint64_t address =
+            how.base + how.scale * (how.is_signed ? (uint64_t)extend_from(entry, size) : entry);
         if (!follow(solver, from, address) && !holds(flow, address - 1))
             return;
         if (table == flow->first_table)
@@ -208,7 +248,7 @@ static void note_call(struct solver *solver)
     if (solver->has_frame_at_call)
         return;
     solver->at_call = (struct machine_state){0};
-    for (unsigned i = 0; i < GENERAL_REGISTERS; i++) {
+    for (unsigned i = 0; i < architecture.general_count; i++) {
         struct term term = solver->machine.state.registers[i];
         bool survives = architecture.callee_saved >> i & 1 || i == architecture.sp;
         bool is_frame = term_is_frame(term) && term.offset == 0;
@@ -287,7 +327,7 @@ static void solve(struct solver *solver)
 
 static struct machine machine_for(struct flow *flow)
 {
-    return (struct machine){.target = flow->context->target,
+    return (struct machine){.code = flow->code,
                             .frame_slots = &flow->frame_slots,
                             .header_word = flow->start.header_word};
 }
@@ -301,17 +341,38 @@ static bool names_address(const struct instruction *instruction)
     return source->kind == OPERAND_MEMORY && source->base == NO_REGISTER && source->number;
 }
 
-bool flow_read(struct flow *flow, const struct model_context *context,
-               const struct symbol *function, struct flow_start start)
+// An address may be made in two steps: a page's first, and then a place in that page.
+static void list_named_addresses(const struct flow *flow, struct address_vector *out)
+{
+    uint64_t latest[GENERAL_REGISTERS] = {0}; // the address that each register was last given
+    bool has_two_steps = architecture.longest_instruction < WORD_SIZE;
+    vector_each (step, &flow->steps) {
+        const struct instruction *instruction = &step->instruction;
+        const struct operand *source = &instruction->source;
+        bool is_page = has_two_steps && instruction->operation == OP_ADDRESS &&
+                       operand_fixed_address(source) && source->number % PAGE_BYTES == 0;
+        if (is_page && instruction->target.kind == OPERAND_REGISTER)
+            latest[instruction->target.base] = source->number;
+        else if (names_address(instruction))
+            vector_push(out, source->number);
+        else if (instruction->operation == OP_ADDRESS && source->base < GENERAL_REGISTERS &&
+                 latest[source->base])
+            vector_push(out, latest[source->base] + source->number);
+    }
+    vector_sort(out, compare_leading_u64);
+}
+
+bool flow_read(struct flow *flow, const struct code_host *code, const struct symbol *function,
+               struct flow_start start)
 {
     activity_beat();
-    *flow = (struct flow){.context = context, .start = start};
+    *flow = (struct flow){.code = code, .start = start};
     vector_push(&flow->ranges,
                 (struct range){function->address, function->address + function->size});
     for (size_t i = 0; i < flow->ranges.count; i++)
         decode_range(flow, flow->ranges.items[i]);
     if (flow->ranges.count > 1)
-        vector_sort(&flow->steps, compare_leading_u64);
+        vector_sort(&flow->steps, compare_steps);
     flow->entry = step_starting_at(flow, function->address);
     if (flow->entry == NO_STEP) {
         flow->steps.count = 0;
@@ -321,15 +382,13 @@ bool flow_read(struct flow *flow, const struct model_context *context,
     struct solver solver = {.flow = flow, .machine = machine_for(flow)};
     flow->steps.items[0].starts_block = flow->steps.items[flow->entry].starts_block = true;
     vector_each (step, &flow->steps) {
-        const struct operand *source = &step->instruction.source;
-        uint32_t to =
-            is_direct(&step->instruction) ? step_starting_at(flow, source->number) : NO_STEP;
+        uint32_t to = is_direct(&step->instruction)
+                          ? step_starting_at(flow, step->instruction.source.number)
+                          : NO_STEP;
         if (to != NO_STEP)
             flow->steps.items[to].starts_block = true;
-        else if (names_address(&step->instruction))
-            vector_push(&solver.tables, source->number);
     }
-    vector_sort(&solver.tables, compare_leading_u64);
+    list_named_addresses(flow, &solver.tables);
     solve(&solver);
     for (int round = 1; solver.needs_round && round < ROUND_LIMIT; round++)
         solve(&solver);

@@ -1,9 +1,8 @@
 // One function's code: its control flow, and what each instruction does with the frame.
 #pragma once
 
+#include "base/arena.h"
 #include "code/machine.h"
-#include "debuginfo/debuginfo.h"
-#include "model/model.h"
 
 #define NO_STEP UINT32_MAX
 
@@ -11,6 +10,7 @@ struct index_vector {
     VECTOR_OF(uint32_t);
 };
 
+// One part of an instruction.
 struct step {
     struct instruction instruction;
     struct effect effect;
@@ -38,7 +38,7 @@ struct flow_start {
 
 // Start from {0}; an empty flow has no steps.
 struct flow {
-    const struct model_context *context;
+    const struct code_host *code;
     struct flow_start start;
     struct range_vector ranges;
     struct {
@@ -56,11 +56,11 @@ struct flow {
 };
 
 // Reads a function with its cold parts. False, and empty, if its code is not to be had.
-bool flow_read(struct flow *flow, const struct model_context *context,
-               const struct symbol *function, struct flow_start start);
+bool flow_read(struct flow *flow, const struct code_host *code, const struct symbol *function,
+               struct flow_start start);
 void flow_deinit(struct flow *flow);
 
-// The step that holds an address, or NO_STEP.
+// The first step of the instruction that holds an address, or NO_STEP.
 uint32_t flow_step_at(const struct flow *flow, uint64_t address);
 
 // The machine just before a step.

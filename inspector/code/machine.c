@@ -1,26 +1,13 @@
 #include "code/machine.h"
 
+#include "code/state.h"
+
 // Aligning the stack pointer moves it by an unknown amount, so its slots get an area of their own.
 static const int64_t realigned_stack = -(INT64_C(1) << 40);
 
 static struct term constant(uint64_t number, bool is_probed)
 {
     return (struct term){.origin = ORIGIN_CONSTANT, .offset = number, .is_probed = is_probed};
-}
-
-static bool is_constant(struct term term)
-{
-    return term.origin == ORIGIN_CONSTANT && !term.is_indexed;
-}
-
-static struct term term_of_step(uint32_t step, unsigned number)
-{
-    return (struct term){.origin = ORIGIN_STEP + step * ORIGINS_PER_STEP + number};
-}
-
-static struct term term_of_join(uint32_t step, unsigned number)
-{
-    return term_of_step(step, GENERAL_REGISTERS + number);
 }
 
 static struct term moved(struct term term, uint64_t distance)
@@ -30,93 +17,16 @@ static struct term moved(struct term term, uint64_t distance)
     return term;
 }
 
-struct machine_state machine_entry(unsigned frame_register, int64_t frame_offset)
-{
-    struct machine_state state = {0};
-    for (unsigned i = 0; i < GENERAL_REGISTERS; i++)
-        state.registers[i].origin = ORIGIN_ENTRY + i;
-    state.registers[architecture.sp].origin = ORIGIN_STACK;
-    if (frame_register != NO_REGISTER)
-        state.registers[frame_register] = (struct term){ORIGIN_FRAME, .offset = frame_offset};
-    return state;
-}
-
-static bool is_lasting(struct term term)
-{
-    return !term.is_indexed &&
-           (term_is_frame(term) || (term.origin >= ORIGIN_ENTRY && term.origin < ORIGIN_STEP));
-}
-
-// The origin is in the low byte, and the offset above it.
-static struct term lasting_slot(const struct machine *machine, int64_t offset)
-{
-    const struct map_entry *entry = map_find(machine->frame_slots, offset);
-    return entry ? (struct term){entry->number & 0xff, .offset = (int64_t)entry->number >> 8}
-                 : (struct term){0};
-}
-
-static struct term slot_in(const struct machine *machine, const struct machine_state *state,
-                           int64_t offset)
-{
-    for (size_t i = 0; i < state->recent_count; i++)
-        if (state->recent[i].offset == offset)
-            return state->recent[i].term;
-    return lasting_slot(machine, offset);
-}
-
-struct term machine_slot(const struct machine *machine, int64_t offset)
-{
-    return slot_in(machine, &machine->state, offset);
-}
-
-static void forget_slot(struct machine_state *state, size_t i)
-{
-    memmove(&state->recent[i], &state->recent[i + 1],
-            (--state->recent_count - i) * sizeof(state->recent[0]));
-}
-
-static void remember_slot(const struct machine *machine, struct machine_state *state,
-                          int64_t offset, struct term term)
-{
-    for (size_t i = 0; i < state->recent_count; i++)
-        if (state->recent[i].offset == offset)
-            forget_slot(state, i);
-    if (is_lasting(term) && term_equals(term, lasting_slot(machine, offset)))
-        return;
-    if (state->recent_count == RECENT_SLOTS) {
-        // An override must stay, and so must the probed index, which is stored first.
-        size_t oldest = 0;
-        while (oldest < RECENT_SLOTS - 1 &&
-               (state->recent[oldest].term.is_probed ||
-                map_find(machine->frame_slots, state->recent[oldest].offset)))
-            oldest++;
-        forget_slot(state, oldest);
-    }
-    state->recent[state->recent_count++] = (struct stack_slot){offset, term};
-}
-
-static void note_lasting(struct machine *machine, int64_t offset, struct term term)
-{
-    if (is_lasting(term) && !map_find(machine->frame_slots, offset))
-        map_insert(machine->frame_slots, offset)->number = (uint64_t)term.offset << 8 | term.origin;
-}
-
-static void store_slot(struct machine *machine, int64_t offset, struct term term)
-{
-    note_lasting(machine, offset, term);
-    remember_slot(machine, &machine->state, offset, term);
-}
-
 static struct term add_terms(struct term a, struct term b)
 {
-    if (is_constant(a) || (term_is_frame(b) && !is_constant(b) && !term_is_frame(a))) {
+    if (term_is_constant(a) || (term_is_frame(b) && !term_is_constant(b) && !term_is_frame(a))) {
         struct term swapped = a;
         a = b;
         b = swapped;
     }
-    struct term sum = moved(a, is_constant(b) ? b.offset : 0);
+    struct term sum = moved(a, term_is_constant(b) ? b.offset : 0);
     sum.is_probed |= b.is_probed;
-    sum.is_indexed |= !is_constant(b);
+    sum.is_indexed |= !term_is_constant(b);
     return sum;
 }
 
@@ -129,9 +39,9 @@ static struct term address_of(const struct machine *machine, const struct operan
     if (operand->index == NO_REGISTER)
         return address;
     struct term index = registers[operand->index];
-    if (is_constant(index))
+    if (term_is_constant(index))
         index.offset = (uint64_t)index.offset * operand->scale;
-    if (is_constant(index) || operand->scale == 1)
+    if (term_is_constant(index) || operand->scale == 1)
         return add_terms(address, index);
     address.is_indexed = true;
     return address;
@@ -143,14 +53,14 @@ static struct term load(const struct machine *machine, struct term place, unsign
         return (struct term){0};
     if (place.origin == ORIGIN_STACK)
         return machine_slot(machine, place.offset);
-    if (machine->probe.size == 0)
-        return (struct term){0};
-    if (term_is_frame(place) && (uint64_t)place.offset == machine->probe.offset)
+    if (machine->probe.size > 0 && term_is_frame(place) &&
+        (uint64_t)place.offset == machine->probe.offset)
         return constant(machine->probe.value, true);
     uint64_t number = 0;
-    if (is_constant(place) && place.is_probed && size <= sizeof(number) &&
-        target_read(machine->target, place.offset, &number, size))
-        return constant(number, true);
+    bool may_read = machine->reads_any_word || (machine->probe.size > 0 && place.is_probed);
+    if (term_is_constant(place) && may_read && size <= sizeof(number) &&
+        code_read(machine->code, place.offset, &number, size))
+        return constant(number, place.is_probed);
     return (struct term){0};
 }
 
@@ -164,11 +74,20 @@ static struct term fetch(const struct machine *machine, const struct operand *op
         term = moved(machine->state.registers[operand->base], 0);
     else if (operand->kind == OPERAND_MEMORY)
         term = load(machine, place, operand->size);
-    if (is_constant(term))
+    if (term_is_constant(term))
         term.offset = truncate_to(term.offset, operand->size);
     else if (operand->size < WORD_SIZE && (term_is_frame(term) || term.origin == ORIGIN_STACK))
         return (struct term){0};
-    return term;
+    if (operand->kind != OPERAND_REGISTER)
+        return term;
+    if (term_is_constant(term)) {
+        uint64_t number =
+            operand->is_signed ? extend_from(term.offset, operand->size) : term.offset;
+        term.offset = number * operand->scale;
+    } else if (operand->scale != 1) {
+        return (struct term){0};
+    }
+    return moved(term, operand->number);
 }
 
 static struct term compute_constants(struct machine *machine, enum operation operation,
@@ -207,7 +126,7 @@ static struct term compute_constants(struct machine *machine, enum operation ope
         result = a & b;
     }
     bool is_probed = left.is_probed || right.is_probed;
-    machine->flags = (__typeof__(machine->flags)){
+    machine->flags = (struct machine_flags){
         true, is_probed, result == 0, carry, extend_from(result, size) < 0, overflow};
     return constant(result, is_probed);
 }
@@ -216,11 +135,11 @@ static struct term compute_constants(struct machine *machine, enum operation ope
 static struct term compute(struct machine *machine, const struct instruction *instruction,
                            struct term place)
 {
-    const struct operand *target = &instruction->target, *source = &instruction->source;
-    struct term left = fetch(machine, target, place), right = fetch(machine, source, place);
+    const struct operand *first = &instruction->left, *source = &instruction->source;
+    struct term left = fetch(machine, first, place), right = fetch(machine, source, place);
     enum operation operation = instruction->operation;
-    bool is_same = target->kind == OPERAND_REGISTER && source->kind == OPERAND_REGISTER &&
-                   target->base == source->base;
+    bool is_same = first->kind == OPERAND_REGISTER && operand_is_register(source, first->base) &&
+                   source->scale == 1;
     if (operation == OP_XOR && is_same)
         left = right = constant(0, false);
     // A frame is never at address 0.
@@ -229,34 +148,20 @@ static struct term compute(struct machine *machine, const struct instruction *in
                               : operation == OP_COMPARE && term_equals(right, constant(0, false))))
         return compute_constants(machine, OP_COMPARE, constant(1, false), constant(0, false),
                                  WORD_SIZE);
-    if (is_constant(left) && is_constant(right))
-        return compute_constants(machine, operation, left, right, target->size);
+    if (term_is_constant(left) && term_is_constant(right))
+        return compute_constants(machine, operation, left, right, first->size);
     if (operation == OP_AND && left.origin == ORIGIN_STACK)
         return moved(left, realigned_stack);
     // Clang adds to a pointer that it knows to be aligned with an OR.
-    if (operation == OP_OR && term_is_frame(left) && is_constant(right))
+    if (operation == OP_OR && term_is_frame(left) && term_is_constant(right))
         return moved(left, right.offset);
-    if (operation == OP_SUBTRACT && is_constant(right))
+    if (operation == OP_SUBTRACT && term_is_constant(right))
         return moved(left, -(uint64_t)right.offset);
     if (operation == OP_ADD) {
         struct term sum = add_terms(left, right);
         return !sum.is_indexed || term_is_frame(sum) ? sum : (struct term){0};
     }
     return (struct term){0};
-}
-
-static void adopt_frame(struct machine *machine, struct term place)
-{
-    struct machine_state *state = &machine->state;
-    for (size_t i = 0; i < GENERAL_REGISTERS + state->recent_count; i++) {
-        struct term *term = i < GENERAL_REGISTERS ? &state->registers[i]
-                                                  : &state->recent[i - GENERAL_REGISTERS].term;
-        if (term->origin == place.origin)
-            *term = (struct term){ORIGIN_FRAME, .offset = (uint64_t)term->offset - place.offset};
-    }
-    // Unoptimised code goes back to these for the frame.
-    for (size_t i = 0; i < state->recent_count; i++)
-        note_lasting(machine, state->recent[i].offset, state->recent[i].term);
 }
 
 static void put(struct machine *machine, const struct instruction *instruction, uint32_t step,
@@ -266,12 +171,12 @@ static void put(struct machine *machine, const struct instruction *instruction, 
     if (result.origin == ORIGIN_UNSET)
         result = term_of_step(step, target->kind == OPERAND_REGISTER ? target->base : 0);
     if (target->kind == OPERAND_REGISTER) {
-        if (is_constant(result))
+        if (term_is_constant(result))
             result.offset = truncate_to(result.offset, target->size);
         machine->state.registers[target->base] = result;
     } else if (instruction->writes_memory) {
         effect->stored = result;
-        if (machine->header_word && is_constant(result) &&
+        if (machine->header_word && term_is_constant(result) &&
             (uint64_t)result.offset == machine->header_word &&
             effect->place.origin >= ORIGIN_STACK) {
             adopt_frame(machine, effect->place);
@@ -290,6 +195,40 @@ static void clobber(struct machine *machine, unsigned registers, uint32_t step)
     }
 }
 
+// A branch that tests a register is decided as if a comparison had gone before.
+static void test_register(struct machine *machine, const struct instruction *branch)
+{
+    struct instruction test = {
+        .operation = OP_COMPARE, .left = branch->left, .source = {OPERAND_NUMBER}};
+    if (branch->condition == IF_BIT_CLEAR) {
+        test.operation = OP_TEST;
+        test.source.number = UINT64_C(1) << branch->tested_bit;
+    }
+    machine->flags_before_test = machine->flags;
+    machine->has_tested_register = true;
+    machine->flags.are_known = false;
+    compute(machine, &test, (struct term){0});
+}
+
+// The result of a conditional move or set, or an unset term.
+static struct term choose(const struct machine *machine, const struct instruction *instruction,
+                          struct term place)
+{
+    enum decision decision = machine_decide(machine, instruction);
+    bool is_probed = decision != BRANCH_UNKNOWN && machine->flags.are_probed;
+    if (decision == BRANCH_UNKNOWN)
+        decision = machine->assumption;
+    if (decision == BRANCH_UNKNOWN)
+        return (struct term){0};
+    bool holds = decision == BRANCH_TAKEN;
+    struct term result =
+        instruction->operation == OP_SET
+            ? constant(holds, false)
+            : fetch(machine, holds ? &instruction->source : &instruction->left, place);
+    result.is_probed |= is_probed && term_is_constant(result);
+    return result;
+}
+
 struct effect machine_step(struct machine *machine, const struct instruction *instruction,
                            uint32_t step)
 {
@@ -297,12 +236,18 @@ struct effect machine_step(struct machine *machine, const struct instruction *in
     struct effect effect = {.place = memory ? address_of(machine, memory) : (struct term){0}};
     struct term *stack = &machine->state.registers[architecture.sp];
     struct term result = {0};
+    if (machine->has_tested_register)
+        machine->flags = machine->flags_before_test;
+    machine->has_tested_register = false;
     if (instruction->sets_flags)
         machine->flags.are_known = false;
 
     switch (instruction->operation) {
-    case OP_NOTHING:
     case OP_BRANCH:
+        if (instruction->condition >= IF_ZERO)
+            test_register(machine, instruction);
+        return effect;
+    case OP_NOTHING:
     case OP_RETURN:
     case OP_TRAP:
         return effect;
@@ -312,9 +257,10 @@ struct effect machine_step(struct machine *machine, const struct instruction *in
     case OP_CALL:
         // A compiler that knows the callee keeps values in any register, so none is dropped.
         effect.stored = fetch(machine, &instruction->source, effect.place);
-        for (unsigned i = 0; i < GENERAL_REGISTERS; i++)
+        for (unsigned i = 0; i < architecture.general_count; i++)
             machine->state.registers[i].is_stale = true;
-        clobber(machine, 1U << result_register, step);
+        clobber(machine,
+                register_bit(architecture.result) | register_bit(architecture.link_register), step);
         machine->flags.are_known = false;
         return effect;
     case OP_PUSH:
@@ -336,40 +282,55 @@ struct effect machine_step(struct machine *machine, const struct instruction *in
     case OP_MOVE:
     case OP_MOVE_SIGNED:
         result = fetch(machine, &instruction->source, effect.place);
-        if (instruction->operation == OP_MOVE_SIGNED && is_constant(result))
+        if (instruction->operation == OP_MOVE_SIGNED && term_is_constant(result))
             result.offset = extend_from(result.offset, instruction->source.size);
         break;
     case OP_SELECT:
-        if (machine->assumption != BRANCH_UNKNOWN)
-            result = fetch(machine,
-                           machine->assumption == BRANCH_TAKEN ? &instruction->source
-                                                               : &instruction->target,
-                           effect.place);
-        break;
     case OP_SET:
-        if (machine->assumption != BRANCH_UNKNOWN)
-            result = constant(machine->assumption == BRANCH_TAKEN, false);
+        result = choose(machine, instruction, effect.place);
         break;
     case OP_ADDRESS:
         if (!effect.place.is_indexed || term_is_frame(effect.place))
             result = effect.place;
         break;
+    case OP_SYSTEM_CALL:
+        clobber(machine, register_bit(architecture.result), step);
+        __attribute__((fallthrough));
     case OP_OTHER:
         clobber(machine, instruction->clobbers, step);
         if (instruction->writes_memory)
             put(machine, instruction, step, result, &effect);
         return effect;
-    default:
+    default: {
+        struct machine_flags before = machine->flags;
         result = compute(machine, instruction, effect.place);
+        if (!instruction->sets_flags)
+            machine->flags = before;
+    }
     }
     clobber(machine, instruction->clobbers, step);
     put(machine, instruction, step, result, &effect);
     return effect;
 }
 
+bool machine_execute(struct machine *machine, uint64_t address, uint32_t *step,
+                     struct instruction *out, struct effect *effect)
+{
+    struct instruction parts[PART_LIMIT];
+    size_t count = code_parts_at(machine->code, address, parts);
+    for (size_t i = 0; i < count; i++) {
+        struct effect latest = machine_step(machine, &parts[i], (*step)++);
+        if (i == 0 || !out->writes_memory) {
+            *out = parts[i];
+            *effect = latest;
+        }
+    }
+    return count > 0;
+}
+
 enum decision machine_decide(const struct machine *machine, const struct instruction *branch)
 {
-    __typeof__(machine->flags) flags = machine->flags;
+    struct machine_flags flags = machine->flags;
     if (!flags.are_known || branch->condition == IF_OTHER)
         return BRANCH_UNKNOWN;
     const bool holds[] = {
@@ -379,62 +340,8 @@ enum decision machine_decide(const struct machine *machine, const struct instruc
         [IF_LESS] = flags.negative != flags.overflow,
         [IF_LESS_OR_EQUAL] = flags.negative != flags.overflow || flags.zero,
         [IF_NEGATIVE] = flags.negative,
+        [IF_ZERO] = flags.zero,
+        [IF_BIT_CLEAR] = flags.zero,
     };
     return holds[branch->condition] != branch->is_negated ? BRANCH_TAKEN : BRANCH_NOT_TAKEN;
-}
-
-static bool is_anchor(struct term term)
-{
-    return (term_is_frame(term) && term.offset == 0) || term.origin == ORIGIN_STACK;
-}
-
-// Nothing says which calls never return, so the code after one is joined as if it did. The frame
-// and stack pointers must survive that. Likewise a loop: a transfer to another frame of the same
-// type becomes one.
-static bool join_term(struct term *into, struct term other, struct term joined, bool is_loop)
-{
-    struct term before = *into;
-    if (other.origin == ORIGIN_UNSET || (is_anchor(before) && (other.is_stale || is_loop)))
-        return false;
-    if (term_equals(before, other)) {
-        into->is_stale &= other.is_stale;
-        into->is_indexed |= other.is_indexed;
-    } else if (before.origin == ORIGIN_UNSET || (is_anchor(other) && before.is_stale)) {
-        *into = other;
-    } else {
-        *into = joined;
-    }
-    return !term_equals(before, *into) || before.is_stale != into->is_stale;
-}
-
-bool machine_join(const struct machine *machine, struct machine_state *into, uint32_t step,
-                  bool is_loop)
-{
-    const struct machine_state *state = &machine->state;
-    bool changed = false;
-    for (unsigned i = 0; i < GENERAL_REGISTERS; i++)
-        changed |=
-            join_term(&into->registers[i], state->registers[i], term_of_join(step, i), is_loop);
-
-    struct term unknown = term_of_join(step, architecture.sp);
-    for (size_t i = into->recent_count; i-- > 0;) {
-        struct stack_slot *slot = &into->recent[i];
-        if (term_equals(slot->term, unknown) ||
-            term_equals(slot->term, machine_slot(machine, slot->offset)))
-            continue;
-        changed = true;
-        if (map_find(machine->frame_slots, slot->offset))
-            slot->term = unknown;
-        else
-            forget_slot(into, i);
-    }
-    for (size_t i = 0; i < state->recent_count && into->recent_count < RECENT_SLOTS; i++) {
-        const struct stack_slot *slot = &state->recent[i];
-        struct term kept = slot_in(machine, into, slot->offset);
-        if (is_lasting(kept) && !term_equals(kept, slot->term)) {
-            remember_slot(machine, into, slot->offset, unknown);
-            changed = true;
-        }
-    }
-    return changed;
 }

@@ -2,8 +2,7 @@
 #pragma once
 
 #include "base/map.h"
-#include "code/instruction.h"
-#include "target/target.h"
+#include "code/host.h"
 
 enum origin {
     ORIGIN_UNSET, // no path has given it a value yet
@@ -11,7 +10,7 @@ enum origin {
     ORIGIN_FRAME,
     ORIGIN_STACK,     // the stack pointer on entry
     ORIGIN_ENTRY,     // plus a register: what it held on entry
-    ORIGIN_STEP = 32, // and above: see term_of_step() and term_of_join()
+    ORIGIN_STEP = 64, // and above: see term_of_step() and term_of_join()
     ORIGINS_PER_STEP = 2 * GENERAL_REGISTERS,
 };
 
@@ -51,8 +50,13 @@ struct effect {
     struct term stored; // what it wrote there; for a jump or call, where it went
 };
 
+// `carry` is set by a subtraction that borrows.
+struct machine_flags {
+    bool are_known, are_probed, zero, carry, negative, overflow;
+};
+
 struct machine {
-    struct target *target;
+    const struct code_host *code;
     // Stack slots that hold an argument or a pointer into the frame. At -O0 there are too many for
     // each state to list; a state overrides those that get reused.
     struct map *frame_slots;
@@ -63,15 +67,16 @@ struct machine {
         uint64_t offset, value;
         unsigned size;
     } probe;
+    bool reads_any_word; // a load from a known address gives what is there now
 
-    // What conditional moves and sets take their condition to be. By default their result is
-    // unknown.
+    // What conditional moves and sets take a condition to be that is not known. By default their
+    // result is unknown.
     enum decision assumption;
 
     struct machine_state state;
-    struct {
-        bool are_known, are_probed, zero, carry, negative, overflow;
-    } flags;
+    // After a branch that tests a register, `flags` tell of that test until the next step.
+    struct machine_flags flags, flags_before_test;
+    bool has_tested_register;
 };
 
 // The state on entry, with a pointer `frame_offset` bytes into the frame in one register, or none.
@@ -80,6 +85,13 @@ struct machine_state machine_entry(unsigned frame_register, int64_t frame_offset
 // `step` is the instruction's number, which names what it computes.
 struct effect machine_step(struct machine *machine, const struct instruction *instruction,
                            uint32_t step);
+
+// Decodes the instruction at an address and takes a step for each part, counting them in `step`.
+// Gives the part that writes memory, or else the last, with its effect. False if there is none.
+bool machine_execute(struct machine *machine, uint64_t address, uint32_t *step,
+                     struct instruction *out, struct effect *effect);
+
+// Which way a branch goes. Ask just after its step.
 enum decision machine_decide(const struct machine *machine, const struct instruction *branch);
 
 // What a stack slot holds, or an unset term.
@@ -88,6 +100,16 @@ struct term machine_slot(const struct machine *machine, int64_t offset);
 // Joins the machine's state into that before a step. Returns whether that changed.
 bool machine_join(const struct machine *machine, struct machine_state *into, uint32_t step,
                   bool is_loop);
+
+static inline struct term term_constant(uint64_t number)
+{
+    return (struct term){.origin = ORIGIN_CONSTANT, .offset = number};
+}
+
+static inline bool term_is_constant(struct term term)
+{
+    return term.origin == ORIGIN_CONSTANT && !term.is_indexed;
+}
 
 static inline bool term_is_frame(struct term term)
 {

@@ -54,7 +54,8 @@ static unsigned register_number(const char *name)
     if (strcmp(name, "fp") == 0)
         return architecture.frame_pointer;
     unsigned number = 0;
-    while (number < REGISTER_LIMIT && !same_string(name, architecture.register_names[number]))
+    while (number < architecture.register_count &&
+           !same_string(name, architecture.register_names[number]))
         number++;
     return number;
 }
@@ -78,7 +79,7 @@ static struct error *parse_registers(char *list, struct registers *out)
         if (value)
             *value++ = '\0';
         unsigned number = register_number(name);
-        if (number == REGISTER_LIMIT || !value)
+        if (number == architecture.register_count || !value)
             return error_new("--registers does not understand '%s'; write pc=0x...,sp=0x... and "
                              "any of %s's general registers",
                              name, architecture.name);

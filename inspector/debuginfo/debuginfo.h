@@ -3,6 +3,7 @@
 // target's. Missing debug info is an answer: NULL, 0 or false. For one thread at a time.
 #pragma once
 
+#include "code/symbol.h"
 #include "debuginfo/location.h"
 #include "debuginfo/scope.h"
 #include "target/target.h"
@@ -11,11 +12,13 @@
 struct debuginfo *debuginfo_create(struct target *target);
 void debuginfo_destroy(struct debuginfo *debuginfo);
 
-struct symbol {
-    uint64_t address, size;
-    const char *name; // mangled
-    bool is_function;
-};
+// The target's code and symbols, for the reader of machine code.
+const struct code_host *debuginfo_code(struct debuginfo *debuginfo);
+
+// The reverse, for a host that debuginfo_code() gave.
+struct debuginfo *debuginfo_of_code(const struct code_host *code);
+
+struct target *debuginfo_target(const struct debuginfo *debuginfo);
 
 // A module's defined symbols, sorted by address, from its debug file if it is stripped.
 size_t debuginfo_symbols(struct debuginfo *debuginfo, struct module *module,

@@ -7,6 +7,7 @@
 
 struct debuginfo {
     struct target *target;
+    const struct code_host *code;
     struct arena arena;
     struct map images;    // by module
     struct map demangled; // by a hash of the request

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/arena.h"
-#include "base/registers.h"
 #include "debuginfo/scope.h"
+#include "processor/registers.h"
 
 enum location_kind {
     LOCATION_OPTIMISED_OUT,

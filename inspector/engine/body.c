@@ -3,6 +3,7 @@
 #include <limits.h>
 
 #include "base/map.h"
+#include "code/host.h"
 #include "engine/dispatch.h"
 
 enum {
@@ -12,7 +13,7 @@ enum {
 
 static bool decode(const struct body *body, uint64_t address, struct instruction *out)
 {
-    return instruction_read(body->inspection->target, address, out);
+    return code_instruction_at(debuginfo_code(body->inspection->debuginfo), address, out);
 }
 
 // The coroutine's line at an address; for a function that it inlines, the line of the call.
@@ -234,8 +235,8 @@ static void drop_dispatch(const struct body *body, struct line_stop_vector *stop
     struct coroutine_layout layout = coroutine_type_layout(body->type, &arena);
     for (size_t i = 0; i < layout.point_count; i++) {
         SCOPED(dispatch_deinit)
-        struct dispatch dispatch =
-            dispatch_follow(body->inspection->target, body->function, layout.points[i], false);
+        struct dispatch dispatch = dispatch_follow(debuginfo_code(body->inspection->debuginfo),
+                                                   body->function, layout.points[i], false);
         for (size_t j = 0; j < dispatch.chosen_at; j++)
             map_add(&addresses, dispatch.path.items[j]);
     }
@@ -318,8 +319,8 @@ uint64_t body_landing(const struct body *body, const struct suspend_point *point
     bool is_on_edge = point->place.line <= body->opening_line;
     // One that is given an error before its first line never starts.
     SCOPED(dispatch_deinit)
-    struct dispatch dispatch =
-        dispatch_follow(body->inspection->target, body->function, point, is_on_edge);
+    struct dispatch dispatch = dispatch_follow(debuginfo_code(body->inspection->debuginfo),
+                                               body->function, point, is_on_edge);
     bool may_pass_calls = !is_on_edge || !suspends_on_edge(body);
     // Its own code is better than what it inlines, unless a call lies between.
     uint64_t first = 0, first_call = 0;

@@ -18,22 +18,15 @@ bool point_resume_mark(const struct suspend_point *point, struct point_mark *out
     return model->ops->point_mark && model->ops->point_mark(model, point, out);
 }
 
-bool instruction_read(struct target *target, uint64_t address, struct instruction *out)
-{
-    uint8_t bytes[LONGEST_INSTRUCTION];
-    return target_read(target, address, bytes, sizeof(bytes)) &&
-           instruction_decode(bytes, sizeof(bytes), address, out);
-}
-
 struct move {
     uint64_t next;       // 0 if that is not certain
     bool is_by_the_mark; // the point decided it
 };
 
-static struct move step(struct machine *machine, const struct instruction *instruction,
-                        uint32_t number)
+// Where the machine goes after an instruction that it has run.
+static struct move move_after(const struct machine *machine, const struct instruction *instruction,
+                              struct term goal)
 {
-    struct term goal = machine_step(machine, instruction, number).stored;
     uint64_t following = instruction->address + instruction->length;
     if (instruction->operation == OP_RETURN || instruction->operation == OP_TRAP)
         return (struct move){0};
@@ -51,7 +44,7 @@ static struct move step(struct machine *machine, const struct instruction *instr
                          machine->flags.are_probed};
 }
 
-struct dispatch dispatch_follow(struct target *target, const struct scope *function,
+struct dispatch dispatch_follow(const struct code_host *code, const struct scope *function,
                                 const struct suspend_point *point, bool is_ordinary)
 {
     struct dispatch dispatch = {0};
@@ -61,7 +54,7 @@ struct dispatch dispatch_follow(struct target *target, const struct scope *funct
         return dispatch;
     SCOPED(map_deinit) struct map frame_slots = {0};
     struct machine machine = {
-        .target = target,
+        .code = code,
         .frame_slots = &frame_slots,
         .probe = {.offset = mark.offset, .value = mark.value, .size = mark.size},
         .state = machine_entry(site.frame_register, 0),
@@ -71,12 +64,14 @@ struct dispatch dispatch_follow(struct target *target, const struct scope *funct
 
     SCOPED(map_deinit) struct map seen = {0};
     bool has_called = false;
+    uint32_t steps = 0;
     for (uint64_t address = site.entry; map_add(&seen, address) && seen.count < PATH_LIMIT;) {
         vector_push(&dispatch.path, address);
         struct instruction instruction;
-        if (!function || !instruction_read(target, address, &instruction))
+        struct effect effect;
+        if (!function || !machine_execute(&machine, address, &steps, &instruction, &effect))
             break;
-        struct move move = step(&machine, &instruction, dispatch.path.count);
+        struct move move = move_after(&machine, &instruction, effect.stored);
         if (!scope_holds(function, move.next))
             break;
         has_called |= instruction.operation == OP_CALL;

@@ -137,7 +137,7 @@ static struct error *held(struct call *call)
     const struct registers *registers = &inspection->target->threads.items[0].registers;
     SCOPED(vector_deinit) struct address_vector frames = {0};
     SCOPED(vector_deinit) struct address_vector others = {0};
-    for (size_t i = 0; i < REGISTER_LIMIT; i++) {
+    for (size_t i = 0; i < architecture.register_count; i++) {
         struct coroutine coroutine;
         struct resume_site site;
         bool is_frame =

@@ -5,8 +5,8 @@
 #include <sys/types.h>
 
 #include "base/error.h"
-#include "base/registers.h"
 #include "base/vector.h"
+#include "processor/registers.h"
 #include "target/module.h"
 #include "target/reader.h"
 

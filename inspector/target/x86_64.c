@@ -1,5 +1,5 @@
 // How the kernel lays out a thread's registers on this processor.
-#include "base/x86_64.h"
+#include "processor/x86_64/x86_64.h"
 #include "target/backend.h"
 
 void thread_set_registers(struct thread *thread, const struct user_regs_struct *registers)

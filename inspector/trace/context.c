@@ -13,8 +13,8 @@ static bool has_stack(struct tracer *tracer, const struct registers *registers)
 
 static bool is_plausible(struct tracer *tracer, const struct registers *registers)
 {
-    const struct unwind_host *host = &tracer->walker.host;
-    return has_stack(tracer, registers) && host->is_code(host->context, registers_pc(registers));
+    const struct code_host *host = tracer->walker.host.code;
+    return has_stack(tracer, registers) && code_holds(host, registers_pc(registers));
 }
 
 static bool read_jmp_buf(struct tracer *tracer, uint64_t address, struct registers *out)

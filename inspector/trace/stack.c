@@ -1,6 +1,6 @@
 #include "trace/stack.h"
 
-#include "unwind/calls.h"
+#include "code/calls.h"
 #include "unwind/fold.h"
 
 enum {
@@ -46,8 +46,8 @@ static void name_site(struct tracer *tracer, struct site *site, uint64_t pc)
     if (site->sources)
         return;
     // A wild call may lead into a variable, whose name is no function's.
-    const struct unwind_host *host = &tracer->walker.host;
-    if (!host->is_code(host->context, pc)) {
+    const struct code_host *host = tracer->walker.host.code;
+    if (!code_holds(host, pc)) {
         *site = (struct site){.sources = &site->unnamed, .source_count = 1};
         return;
     }
@@ -62,7 +62,7 @@ static size_t count_sound_frames(struct walk walk, size_t count)
         struct walk ahead = walk;
         bool is_trampoline = walk_next(&ahead) && ahead.is_interrupted;
         if (!walk.is_interrupted && !is_trampoline && walk.pc != callee &&
-            !call_can_reach(&walk.walker->host, walk.pc + 1, callee))
+            !call_can_reach(walk.walker->host.code, walk.pc + 1, callee))
             return walk.depth;
     }
     return count;
@@ -150,9 +150,9 @@ static void link_caller(struct tracer *tracer, struct activation *callee, struct
     if (!site || site->is_runtime)
         return;
     if (!site->has_preserved)
-        site->preserved = call_preserves(&tracer->walker.host, caller->pc + 1);
+        site->preserved = call_preserves(tracer->walker.host.code, caller->pc + 1);
     site->has_preserved = true;
-    for (unsigned number = 0; number < REGISTER_LIMIT; number++)
+    for (unsigned number = 0; number < architecture.register_count; number++)
         if ((lost & site->preserved) >> number & 1)
             registers_set(&caller->registers, number, callee->registers.values[number]);
 }

@@ -1,6 +1,6 @@
 #include "base/warning.h"
+#include "code/calls.h"
 #include "trace/stack.h"
-#include "unwind/calls.h"
 #include "unwind/fold.h"
 
 enum {
@@ -194,16 +194,16 @@ const struct trace *trace_thread(struct tracer *tracer, const struct thread *thr
 
 // Registers that were saved by a call hold its return address, whose line is that of the call.
 // They lack the scratch registers, which a signal saves too.
-static bool were_saved_by_call(const struct unwind_host *host, const struct registers *registers)
+static bool were_saved_by_call(const struct code_host *host, const struct registers *registers)
 {
-    uint64_t pc = registers_pc(registers), all = (UINT64_C(1) << REGISTER_LIMIT) - 1;
+    uint64_t pc = registers_pc(registers), all = (UINT64_C(1) << architecture.register_count) - 1;
     return registers->known != all && follows_call(host, pc) &&
-           host->function_at(host->context, pc).start != pc;
+           code_function_at(host, pc).start != pc;
 }
 
 const struct trace *trace_registers(struct tracer *tracer, const struct registers *registers)
 {
-    struct trace_start start = {registers, were_saved_by_call(&tracer->walker.host, registers),
+    struct trace_start start = {registers, were_saved_by_call(tracer->walker.host.code, registers),
                                 .may_be_stale = true};
     return trace_from(tracer, &start);
 }

@@ -22,7 +22,7 @@ static void visit_variable(struct tour *tour, const struct scope_variable *varia
     type_spelling(variable->type);
     uint64_t somewhere = tour->values.target->program->end - 4 * KIB;
     struct activation caller = {.cfa = somewhere, .thread_pointer = somewhere};
-    for (unsigned number = 0; number < REGISTER_LIMIT; number++)
+    for (unsigned number = 0; number < architecture.register_count; number++)
         registers_set(&caller.registers, number, somewhere);
     for (size_t i = 0; i < min_u64(ranges.count, 4); i++) {
         caller.pc = ranges.items[i].start;

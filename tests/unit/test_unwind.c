@@ -6,9 +6,9 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-#include "base/x86_64.h"
+#include "code/calls.h"
+#include "processor/x86_64/x86_64.h"
 #include "unit.h"
-#include "unwind/calls.h"
 #include "unwind/saved.h"
 #include "unwind/walk.h"
 
@@ -78,11 +78,13 @@ static bool is_code(void *context, uint64_t address)
     return module_at(context, address, &(struct unwind_module){0});
 }
 
-static struct range function_at(void *context, uint64_t address)
+static const struct symbol *symbol_at(void *context, uint64_t address)
 {
     (void)context;
-    struct range bare = {(uintptr_t)bare_leaf, (uintptr_t)bare_leaf_end};
-    return range_holds(bare, address) ? bare : (struct range){0};
+    static struct symbol bare;
+    bare = (struct symbol){(uintptr_t)bare_leaf, (uintptr_t)bare_leaf_end - (uintptr_t)bare_leaf,
+                           "bare_leaf", true};
+    return address - bare.address < bare.size ? &bare : NULL;
 }
 
 // NOLINTNEXTLINE(readability-non-const-parameter): the host sets the type.
@@ -101,7 +103,7 @@ static bool walks_to_the_start(const struct registers *registers)
     while (registers_pc(&walk.registers) != (uintptr_t)stepped_return)
         if (!walk_next(&walk))
             return false;
-    for (unsigned number = 0; number < REGISTER_LIMIT; number++)
+    for (unsigned number = 0; number < architecture.register_count; number++)
         if (architecture.callee_saved >> number & 1 && walk.registers.values[number] != number)
             return false;
     return walk.registers.known == (architecture.callee_saved | 1 << X86_RSP | 1 << X86_RIP);
@@ -157,7 +159,7 @@ static void every_instruction_unwinds(void **state)
 static void calls_are_read_from_the_code(void **state)
 {
     (void)state;
-    const struct unwind_host *host = &walker.host;
+    const struct code_host *host = walker.host.code;
     uint64_t after_call = (uintptr_t)bare_return;
     assert_true(follows_call(host, (uintptr_t)stepped_return));
     assert_false(follows_call(host, (uintptr_t)bare_leaf_end));
@@ -177,9 +179,9 @@ int main(void)
         cmocka_unit_test(every_instruction_unwinds),
         cmocka_unit_test(calls_are_read_from_the_code),
     };
+    const struct code_host code = {read_memory, is_code, symbol_at};
     dl_iterate_phdr(add_module, NULL);
-    walker_init(&walker,
-                (struct unwind_host){read_memory, module_at, is_code, function_at, debug_frame});
+    walker_init(&walker, (struct unwind_host){&code, module_at, debug_frame});
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
     walker_deinit(&walker);
     vector_deinit(&modules);

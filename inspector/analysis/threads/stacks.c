@@ -86,7 +86,7 @@ static const struct activation *waiting_caller(struct inspection *inspection,
 static void add_registers(struct stacks *stacks, const struct registers *registers, uint64_t wanted)
 {
     uint64_t value;
-    for (unsigned number = 0; number < REGISTER_LIMIT; number++)
+    for (unsigned number = 0; number < architecture.register_count; number++)
         if (wanted >> number & 1 && registers_get(registers, number, &value))
             vector_push(&stacks->register_values, value);
     for (size_t i = 0; registers->vectors && i < architecture.vector_count; i++) {

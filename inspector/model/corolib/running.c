@@ -70,7 +70,7 @@ static void visit_registers(struct search *search, const struct activation *acti
                             void (*visit)(struct search *, uint64_t))
 {
     uint64_t word;
-    for (unsigned number = 0; number < REGISTER_LIMIT; number++)
+    for (unsigned number = 0; number < architecture.register_count; number++)
         if (registers_get(&activation->registers, number, &word))
             visit(search, word);
 }

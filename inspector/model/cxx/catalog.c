@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "base/activity.h"
-#include "code/instruction.h"
+#include "code/host.h"
 
 enum {
     CODE_BLOCK = 256 * KIB,
@@ -159,7 +159,7 @@ static void find_hosts(struct cxx_model *model, struct module *module)
     for (uint64_t at = code.start; at < code.end; at += CODE_BLOCK) {
         size_t wanted = min_u64(code.end - at, CODE_BLOCK + LONGEST_INSTRUCTION);
         size_t size = target_read_block(model->base.context->target, at, bytes, wanted);
-        instruction_find_addresses(bytes, size, at, note_host, &model->ramp_hosts);
+        architecture.find_addresses(bytes, size, at, note_host, &model->ramp_hosts);
         activity_beat();
         if (size < wanted)
             return;
@@ -196,8 +196,8 @@ static void find_folded_destroy(struct cxx_model *model, struct cxx_type *type)
     struct neighbours neighbours = {context->debuginfo, host_of(model, type), type->resume.address};
     uint8_t bytes[NEIGHBOUR_REACH];
     if (neighbours.place && target_read(context->target, neighbours.place, bytes, sizeof(bytes)))
-        instruction_find_addresses(bytes, sizeof(bytes), neighbours.place, note_neighbour,
-                                   &neighbours);
+        architecture.find_addresses(bytes, sizeof(bytes), neighbours.place, note_neighbour,
+                                    &neighbours);
     type->destroy = neighbours.found;
 }
 

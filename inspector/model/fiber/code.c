@@ -3,7 +3,7 @@
 #include <gelf.h>
 
 #include "base/activity.h"
-#include "unwind/calls.h"
+#include "code/calls.h"
 
 struct module_code {
     uint64_t entries[ROUTINE_COUNT]; // 0 for those that it does not define
@@ -86,7 +86,7 @@ static const struct module_code *code_of(struct fibers *fibers, struct module *m
         debuginfo_visit_symbols(fibers->model.context->debuginfo, module, is_routine_name,
                                 note_routine, code);
 
-    const struct unwind_host *host = &fibers->walker->host;
+    const struct code_host *host = fibers->walker->host.code;
     for (enum routine i = ROUTINE_OTHER + 1; i < ROUTINE_COUNT; i++)
         if (code->entries[i])
             code->entries[i] = skip_stubs(host, code->entries[i]);
@@ -144,7 +144,7 @@ enum routine routine_called(struct fibers *fibers, uint64_t return_address)
     struct map_entry *known = map_find(&fibers->routines_called, return_address);
     if (known)
         return known->number;
-    uint64_t target = call_target(&fibers->walker->host, return_address);
+    uint64_t target = call_target(fibers->walker->host.code, return_address);
     const struct module_code *code = code_at(fibers, target);
     enum routine routine = ROUTINE_COUNT - 1;
     while (routine != ROUTINE_OTHER && (target == 0 || code->entries[routine] != target))
@@ -159,7 +159,7 @@ bool can_reach(struct fibers *fibers, uint64_t return_address, uint64_t pc)
     struct map_entry *known = map_find(&fibers->reaches, key);
     if (known)
         return known->number;
-    bool reaches = call_can_reach(&fibers->walker->host, return_address, pc);
+    bool reaches = call_can_reach(fibers->walker->host.code, return_address, pc);
     map_insert(&fibers->reaches, key)->number = reaches;
     return reaches;
 }

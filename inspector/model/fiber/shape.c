@@ -1,7 +1,7 @@
 #include "model/fiber/shape.h"
 
+#include "code/calls.h"
 #include "model/fiber/code.h"
-#include "unwind/calls.h"
 
 #define SIGNAL_FRAME_LIMIT (12 * KIB)
 
@@ -11,12 +11,11 @@
 // A switch is the last thing on a stack, unless what is called is a sanitizer's wrapper of it.
 static bool switches_away(struct fibers *fibers, uint64_t return_address, uint64_t callee)
 {
-    const struct unwind_host *host = &fibers->walker->host;
+    const struct code_host *host = fibers->walker->host.code;
     enum routine routine = routine_called(fibers, return_address);
     return (routine == ROUTINE_SWAPCONTEXT || routine == ROUTINE_SETCONTEXT ||
             routine == ROUTINE_JUMP_FCONTEXT || routine == ROUTINE_ONTOP_FCONTEXT) &&
-           !range_holds(host->function_at(host->context, call_target(host, return_address)),
-                        callee);
+           !range_holds(code_function_at(host, call_target(host, return_address)), callee);
 }
 
 // Frames that have returned leave a chain behind, which ends in a return address of a later call.
@@ -52,12 +51,12 @@ static struct shape *intern_shape(struct fibers *fibers, const struct address_ve
 
 static enum path_end classify_end(const struct walk *walk)
 {
-    const struct unwind_host *host = &walk->walker->host;
+    const struct code_host *host = walk->walker->host.code;
     if (walk->end == WALK_WHOLE)
         return PATH_AT_THREAD_START;
     bool lacks_tables =
         walk->failure.result == STEP_NO_TABLES || walk->failure.result == STEP_BAD_TABLES;
-    return walk->end == WALK_STEP_FAILED && lacks_tables && host->is_code(host->context, walk->pc)
+    return walk->end == WALK_STEP_FAILED && lacks_tables && code_holds(host, walk->pc)
                ? PATH_UNREADABLE_CODE
                : PATH_BROKEN;
 }

@@ -112,9 +112,9 @@ enum past_use {
 static enum past_use find_past_use(struct fibers *fibers, struct range stack, uint64_t base,
                                    uint64_t entry)
 {
-    const struct unwind_host *host = &fibers->walker->host;
+    const struct code_host *host = fibers->walker->host.code;
     struct target *target = fibers_target(fibers);
-    struct range function = host->function_at(host->context, entry);
+    struct range function = code_function_at(host, entry);
     enum past_use use = NEVER_USED;
     uint64_t word;
     for (uint64_t slot = base - WORD_SIZE;

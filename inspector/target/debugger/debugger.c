@@ -58,7 +58,7 @@ static struct thread take_thread(struct message *reply)
     thread.fault_address = strtoull(fault, NULL, 0);
     thread.syscall = (int64_t)message_take_number(reply);
     thread.thread_pointer = message_take_number(reply);
-    for (unsigned i = 0; i < REGISTER_LIMIT; i++) {
+    for (unsigned i = 0; i < architecture.register_count; i++) {
         const char *value = message_take(reply);
         if (*value)
             registers_set(&thread.registers, i, strtoull(value, NULL, 0));

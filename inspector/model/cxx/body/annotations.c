@@ -33,7 +33,7 @@ const struct scope *called_wrapper(const struct flow *flow, uint32_t step)
     if (destination->kind != OPERAND_NUMBER)
         return NULL;
     const struct scope *function =
-        debuginfo_function_at(flow->context->debuginfo, destination->number);
+        debuginfo_function_at(debuginfo_of_code(flow->code), destination->number);
     return function && is_suspend_wrapper(function) ? function : NULL;
 }
 
@@ -49,7 +49,7 @@ static void annotate_rows(struct part *part, struct range range)
 {
     struct flow *flow = &part->flow;
     const struct line_row *rows;
-    size_t count = debuginfo_lines_in(flow->context->debuginfo, range, &rows), next = 0;
+    size_t count = debuginfo_lines_in(debuginfo_of_code(flow->code), range, &rows), next = 0;
     struct source_place place = {0};
     for (uint32_t i = flow_step_at(flow, range.start); i < flow->steps.count; i++) {
         uint64_t address = flow->steps.items[i].instruction.address;
@@ -65,7 +65,7 @@ static void annotate_rows(struct part *part, struct range range)
 static void annotate_statements(struct part *part, const struct cxx_type *type, struct range range)
 {
     const struct line_row *rows;
-    size_t count = debuginfo_lines_in(part->flow.context->debuginfo, range, &rows);
+    size_t count = debuginfo_lines_in(debuginfo_of_code(part->flow.code), range, &rows);
     for (size_t i = 0; i < count; i++) {
         struct source_place place = rows[i].place;
         bool is_inside =

@@ -371,12 +371,12 @@ static void read_sites(struct body *body, struct cxx_type *type, size_t case_lim
 {
     const struct model_context *context = cxx_context(type);
     *body = (struct body){.type = type, .point_count = 1};
-    if (!flow_read(&body->resume.flow, context, &type->resume,
+    if (!flow_read(&body->resume.flow, debuginfo_code(context->debuginfo), &type->resume,
                    (struct flow_start){architecture.arguments[0], .case_limit = case_limit}))
         type->has_unseen_stores = true;
     const struct symbol *ramp = type->compiler->ramp_holds_body ? catalog_find_ramp(type) : NULL;
     if (ramp)
-        flow_read(&body->ramp.flow, context, ramp,
+        flow_read(&body->ramp.flow, debuginfo_code(context->debuginfo), ramp,
                   (struct flow_start){NO_REGISTER, .header_word = type->resume.address});
     part_annotate(&body->resume, type, &body->arena);
     part_annotate(&body->ramp, type, &body->arena);

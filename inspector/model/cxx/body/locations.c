@@ -69,7 +69,7 @@ static struct whereabouts of_word(const struct machine *machine, uint64_t word)
         return (struct whereabouts){.value = {ORIGIN_STACK, .offset = number}};
     if (has_tag(word, TAG_STACK_SLOT, &number))
         return (struct whereabouts){.value = machine_slot(machine, number)};
-    if (has_tag(word, TAG_REGISTER, &number) && (uint64_t)number < GENERAL_REGISTERS)
+    if (has_tag(word, TAG_REGISTER, &number) && (uint64_t)number < architecture.general_count)
         return (struct whereabouts){.value = machine->state.registers[number]};
     return (struct whereabouts){
         .value = {word >> TAG_SHIFT ? ORIGIN_UNSET : ORIGIN_CONSTANT, .offset = word}};
@@ -84,7 +84,7 @@ struct whereabouts part_locate(struct part *part, const struct scope_variable *v
                                     .cfa = tagged(TAG_STACK, WORD_SIZE),
                                     .read = read_memory,
                                     .read_context = &evaluation};
-    for (unsigned i = 0; i < GENERAL_REGISTERS; i++)
+    for (unsigned i = 0; i < architecture.general_count; i++)
         registers_set(&activation.registers, i,
                       word_for(machine->state.registers[i], TAG_REGISTER, i));
     SCOPED(arena_deinit) struct arena scratch = {0};
@@ -93,7 +93,8 @@ struct whereabouts part_locate(struct part *part, const struct scope_variable *v
     struct whereabouts found = {0};
     uint64_t word, known = UINT64_MAX, start = piece * WORD_SIZE;
     bool is_by_stack = evaluation.has_read_stack;
-    if (location.in_register && location.register_number < GENERAL_REGISTERS && piece == 0) {
+    if (location.in_register && location.register_number < architecture.general_count &&
+        piece == 0) {
         found.value = machine->state.registers[location.register_number];
     } else if (location.kind == LOCATION_MEMORY &&
                read_memory(&evaluation, location.address + start, &word, sizeof(word))) {

@@ -144,7 +144,7 @@ static bool trace_function(struct tracing *tracing, const struct symbol *functio
     const struct cxx_type *type = tracing->type;
     struct cxx_release *release = tracing->release;
     struct flow flow;
-    flow_read(&flow, cxx_context(type), function, start);
+    flow_read(&flow, debuginfo_code(cxx_context(type)->debuginfo), function, start);
     flow_begin_visit(&flow);
     bool frees = false;
     for (uint32_t i = 0; i < flow.steps.count; i++) {
@@ -179,7 +179,7 @@ static bool marks_index(const struct cxx_type *type)
 {
     struct flow flow;
     bool marks = false;
-    flow_read(&flow, cxx_context(type), &type->destroy,
+    flow_read(&flow, debuginfo_code(cxx_context(type)->debuginfo), &type->destroy,
               (struct flow_start){architecture.arguments[0]});
     vector_each (step, &flow.steps)
         marks |=

@@ -29,7 +29,7 @@ static void read_stack(struct cxx_model *model, const struct thread *thread)
     struct target *target = model->base.context->target;
     SCOPED(map_deinit) struct map resumes = {0};
     SCOPED(vector_deinit) struct address_vector others = {0};
-    for (unsigned i = 0; i < REGISTER_LIMIT; i++)
+    for (unsigned i = 0; i < architecture.register_count; i++)
         note_word(model, thread->registers.values[i], &resumes, &others);
     uint64_t start = align_down(registers_sp(&thread->registers), WORD_SIZE), word;
     const struct region *region = target_region_at(target, start);
@@ -117,7 +117,7 @@ static const struct coroutine *held_by_callers(struct target *target,
 {
     const struct coroutine *found = NULL;
     uint64_t word;
-    for (unsigned i = 0; !found && activation->caller && i < GENERAL_REGISTERS; i++)
+    for (unsigned i = 0; !found && activation->caller && i < architecture.general_count; i++)
         if (registers_get(&activation->caller->registers, i, &word))
             found = frame_at(frames, word);
     uint64_t start = registers_sp(&activation->registers);
@@ -201,7 +201,8 @@ static enum stack_verdict judge_in_function(const struct coroutine *coroutine, u
     struct part part = {0};
     if (!function || !function->is_function)
         return STACK_NOT_MADE;
-    flow_read(&part.flow, cxx_context(type), function, (struct flow_start){NO_REGISTER});
+    flow_read(&part.flow, debuginfo_code(cxx_context(type)->debuginfo), function,
+              (struct flow_start){NO_REGISTER});
     uint32_t step = flow_step_at(&part.flow, pc);
     enum stack_verdict verdict = STACK_NOT_MADE;
     if (step != NO_STEP) {

@@ -33,18 +33,17 @@ static const struct scope *called_method(const struct flow *flow, uint32_t step,
     const struct symbol *callee = flow_calls(flow, step) ? flow_callee(flow, step) : NULL;
     if (!callee || call_kind_of(callee->name) != kind)
         return NULL;
-    return debuginfo_function_at(flow->context->debuginfo, callee->address);
+    return debuginfo_function_at(debuginfo_of_code(flow->code), callee->address);
 }
 
-static const struct scope *wrapped_method(const struct model_context *context,
-                                          const struct scope *wrapper)
+static const struct scope *wrapped_method(const struct code_host *host, const struct scope *wrapper)
 {
     const struct scope *method = unwrap(wrapper, CALL_SUSPEND);
     if (method || wrapper->range_count == 0)
         return method;
     struct flow flow;
     struct range code = wrapper->ranges[0];
-    flow_read(&flow, context, &(struct symbol){code.start, code.end - code.start},
+    flow_read(&flow, host, &(struct symbol){code.start, code.end - code.start},
               (struct flow_start){NO_REGISTER});
     for (uint32_t i = 0; i < flow.steps.count && !method; i++)
         method = called_method(&flow, i, CALL_SUSPEND);
@@ -95,7 +94,8 @@ static void note_address(struct evidence *evidence, struct part *part, enum call
         evidence->awaiter.offset = self.offset;
     else if (pointer ? call == CALL_RESUME || stays(part, self, pointer)
                      : self.origin == ORIGIN_CONSTANT &&
-                           target_region_at(part->flow.context->target, self.offset))
+                           target_region_at(debuginfo_target(debuginfo_of_code(part->flow.code)),
+                                            self.offset))
         evidence->outside_awaiter = (struct cxx_pointer){pointer, self.offset};
 }
 
@@ -132,7 +132,7 @@ static uint64_t find_mentioned_global(const struct part *part, const struct scop
         struct term place = part->flow.steps.items[i].effect.place;
         const struct symbol *symbol =
             part->annotations[i].inlined == inlined && place.origin == ORIGIN_CONSTANT
-                ? debuginfo_symbol_at(part->flow.context->debuginfo, place.offset)
+                ? debuginfo_symbol_at(debuginfo_of_code(part->flow.code), place.offset)
                 : NULL;
         if (symbol && symbol->size == size)
             return symbol->address;
@@ -172,7 +172,7 @@ void awaiter_read_call(struct evidence *evidence, const struct cxx_type *type, s
         read_inlined_this(evidence, type, part, step, method);
     } else if (!method && flow_calls(flow, step)) {
         const struct scope *wrapper = called_wrapper(flow, step);
-        method = wrapper ? wrapped_method(flow->context, wrapper)
+        method = wrapper ? wrapped_method(flow->code, wrapper)
                          : called_method(flow, step, annotation->call);
         // A large result comes before `this`, and a copy of the function may have lost it.
         if (method && annotation->call == CALL_SUSPEND && !evidence->awaiter.offset &&

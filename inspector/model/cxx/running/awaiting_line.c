@@ -42,7 +42,7 @@ static enum purpose purpose_of(const struct body *body, uint32_t step)
                          : flow_calls(&part->flow, step) ? flow_callee_name(&part->flow, step)
                                                          : NULL;
     const char *name = inlined  ? inlined->name
-                       : symbol ? debuginfo_source_name(part->flow.context->debuginfo, symbol)
+                       : symbol ? debuginfo_source_name(debuginfo_of_code(part->flow.code), symbol)
                                 : NULL;
     for (size_t i = 0; name && i < COUNT_OF(endings); i++)
         if (strstr(name, endings[i]))

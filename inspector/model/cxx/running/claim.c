@@ -92,7 +92,7 @@ static void add_pointer(struct native_place *place, unsigned number, int64_t dis
 static void find_pointers(struct native_place *place, struct flow *flow, uint32_t step)
 {
     struct machine machine = flow_machine_at(flow, step);
-    for (unsigned i = 0; i < GENERAL_REGISTERS; i++)
+    for (unsigned i = 0; i < architecture.general_count; i++)
         if (machine.state.registers[i].offset == 0 || architecture.callee_saved >> i & 1)
             add_pointer(place, i, 0, machine.state.registers[i]);
     struct term stack = machine.state.registers[architecture.sp];
@@ -163,7 +163,7 @@ read_place(struct cxx_model *model, const struct native_frame *frame, const stru
     bool is_own = host->address == type->resume.address || host->address == type->destroy.address ||
                   host->address == type->cleanup;
     struct flow flow;
-    flow_read(&flow, model->base.context, host,
+    flow_read(&flow, debuginfo_code(model->base.context->debuginfo), host,
               is_own ? (struct flow_start){architecture.arguments[0]}
                      : (struct flow_start){NO_REGISTER, .header_word = type->resume.address});
     uint32_t step = flow_step_at(&flow, pc);
@@ -232,7 +232,7 @@ static bool find_elided(struct cxx_model *model, const struct subject *subject,
             : NULL;
     size_t count = count_in(
         subject, (struct range){registers_sp(&activation->registers), activation->cfa}, out);
-    for (unsigned i = 0; hosts && i < GENERAL_REGISTERS; i++) {
+    for (unsigned i = 0; hosts && i < architecture.general_count; i++) {
         uint64_t word;
         struct coroutine host;
         if (registers_get(&activation->registers, i, &word) &&
@@ -272,7 +272,7 @@ static const struct reason *find_frame(struct cxx_model *model, const struct sub
     // A register may as well hold another frame of the type, so only a lone one counts.
     struct coroutine other = {0};
     out->address = 0;
-    for (unsigned i = 0; i < GENERAL_REGISTERS; i++) {
+    for (unsigned i = 0; i < architecture.general_count; i++) {
         if (!registers_get(registers, i, &word) ||
             !cxx_decode_running(subject->types, word, &other))
             continue;

@@ -6,6 +6,7 @@
 
 #include <signal.h>
 
+#include "code/getter.h"
 #include "value/thrown.h"
 
 enum {
@@ -150,4 +151,15 @@ bool exception_describe(const struct model_context *context, const struct thread
     values.evaluate_getter = evaluate_getter;
     thrown_format(&values, object, &places, out);
     return true;
+}
+
+static bool read_target(void *target, uint64_t address, void *out, size_t size)
+{
+    return target_read(target, address, out, size);
+}
+
+bool evaluate_getter(struct target *target, uint64_t function, uint64_t object, uint64_t *out)
+{
+    return getter_result(&(struct code_host){read_target, .context = target}, function, object,
+                         out);
 }

@@ -30,7 +30,8 @@ static void find_in(struct part *part, struct slot_vector *objects)
         } else if (annotation->block && flow->steps.items[i].instruction.operation == OP_CALL) {
             const struct symbol *callee = flow_callee(flow, i);
             const struct scope *method =
-                callee ? debuginfo_function_at(flow->context->debuginfo, callee->address) : NULL;
+                callee ? debuginfo_function_at(debuginfo_of_code(flow->code), callee->address)
+                       : NULL;
             if (method && makes_or_ends(method))
                 add_object(objects, method,
                            flow_machine_at(flow, i).state.registers[architecture.arguments[0]]);

@@ -132,7 +132,7 @@ static bool is_header(const struct part *part, uint64_t offset)
             step->effect.stored.origin != ORIGIN_CONSTANT)
             continue;
         const struct symbol *symbol =
-            debuginfo_symbol_at(part->flow.context->debuginfo, step->effect.stored.offset);
+            debuginfo_symbol_at(debuginfo_of_code(part->flow.code), step->effect.stored.offset);
         if (symbol && catalog_role(symbol->name) == CXX_ROLE_RESUME)
             return true;
     }

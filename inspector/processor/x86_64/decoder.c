@@ -1,14 +1,13 @@
+// Turns x86-64 instructions into neutral ones, with Zydis. Each has one part.
 #include <Zydis/Zydis.h>
 #include <string.h>
 
-#include "base/x86_64.h"
-#include "code/instruction.h"
-
-const unsigned result_register = X86_RAX;
+#include "processor/x86_64/x86_64.h"
 
 static const uint8_t operations[ZYDIS_MNEMONIC_MAX_VALUE + 1] = {
     [ZYDIS_MNEMONIC_NOP] = OP_NOTHING,
     [ZYDIS_MNEMONIC_ENDBR64] = OP_NOTHING,
+    [ZYDIS_MNEMONIC_SYSCALL] = OP_SYSTEM_CALL,
     [ZYDIS_MNEMONIC_CDQE] = OP_MOVE_SIGNED,
     [ZYDIS_MNEMONIC_MOV] = OP_MOVE,
     [ZYDIS_MNEMONIC_MOVZX] = OP_MOVE,
@@ -45,7 +44,7 @@ static const uint8_t conditions[8] = {
 
 static uint8_t general_register(ZydisRegister name)
 {
-    static const uint8_t numbers[GENERAL_REGISTERS] = {
+    static const uint8_t numbers[] = {
         X86_RAX, X86_RCX, X86_RDX, X86_RBX, X86_RSP, X86_RBP, X86_RSI, X86_RDI,
         X86_R8,  X86_R9,  X86_R10, X86_R11, X86_R12, X86_R13, X86_R14, X86_R15,
     };
@@ -56,7 +55,8 @@ static uint8_t general_register(ZydisRegister name)
 
 static struct operand convert(const ZydisDecodedOperand *operand, uint64_t next)
 {
-    struct operand out = {.size = operand->size / 8, .base = NO_REGISTER, .index = NO_REGISTER};
+    struct operand out = {
+        .size = operand->size / 8, .base = NO_REGISTER, .index = NO_REGISTER, .scale = 1};
     if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER) {
         ZydisRegister name = operand->reg.value;
         out.base = general_register(name);
@@ -80,11 +80,20 @@ static struct operand convert(const ZydisDecodedOperand *operand, uint64_t next)
 static void note_effects(const ZydisDecodedOperand *operand, struct instruction *out)
 {
     bool writes = operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE;
-    if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER && writes) {
-        uint8_t number = general_register(operand->reg.value);
-        if (number != NO_REGISTER)
-            out->clobbers |= 1 << number;
-        out->sets_flags |= operand->reg.value == ZYDIS_REGISTER_RFLAGS;
+    if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER) {
+        uint32_t bit = register_bit(general_register(operand->reg.value));
+        // Pushing, calling and the like take the stack's two pointers only to reach memory.
+        bool is_for_memory = operand->visibility == ZYDIS_OPERAND_VISIBILITY_HIDDEN &&
+                             bit & (1 << X86_RSP | 1 << X86_RBP);
+        if (operand->actions & ZYDIS_OPERAND_ACTION_MASK_READ && !is_for_memory)
+            out->uses |= bit;
+        if (writes)
+            out->clobbers |= bit;
+        out->sets_flags |= writes && operand->reg.value == ZYDIS_REGISTER_RFLAGS;
+    } else if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY &&
+               operand->mem.type == ZYDIS_MEMOP_TYPE_AGEN) {
+        out->uses |= register_bit(general_register(operand->mem.base)) |
+                     register_bit(general_register(operand->mem.index));
     } else if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY &&
                operand->mem.base != ZYDIS_REGISTER_NONE &&
                operand->visibility == ZYDIS_OPERAND_VISIBILITY_HIDDEN &&
@@ -98,9 +107,10 @@ static void note_effects(const ZydisDecodedOperand *operand, struct instruction 
     }
 }
 
-bool instruction_decode(const uint8_t *bytes, size_t size, uint64_t address,
-                        struct instruction *out)
+size_t x86_64_decode(const uint8_t *bytes, size_t size, uint64_t address,
+                     struct instruction parts[PART_LIMIT])
 {
+    struct instruction *out = &parts[0];
     ZydisDecoder decoder;
     ZydisDecoderContext context;
     ZydisDecodedInstruction decoded;
@@ -109,12 +119,12 @@ bool instruction_decode(const uint8_t *bytes, size_t size, uint64_t address,
     if (ZYAN_FAILED(ZydisDecoderDecodeInstruction(&decoder, &context, bytes, size, &decoded)) ||
         ZYAN_FAILED(ZydisDecoderDecodeOperands(&decoder, &context, &decoded, operands,
                                                decoded.operand_count)))
-        return false;
+        return 0;
 
     *out = (struct instruction){
         .address = address, .length = decoded.length, .operation = operations[decoded.mnemonic]};
     if (out->operation == OP_NOTHING)
-        return true;
+        return 1;
     if (decoded.meta.category == ZYDIS_CATEGORY_COND_BR) {
         out->operation = OP_BRANCH;
         out->condition = decoded.opcode < 0xe0 ? conditions[decoded.opcode >> 1 & 7] : IF_OTHER;
@@ -140,14 +150,14 @@ bool instruction_decode(const uint8_t *bytes, size_t size, uint64_t address,
         out->source = out->target;
         out->target = (struct operand){0};
     }
+    out->left = out->target;
     for (size_t i = 0; i < decoded.operand_count; i++)
         note_effects(&operands[i], out);
-    return true;
+    return 1;
 }
 
-void instruction_find_addresses(const uint8_t *bytes, size_t size, uint64_t address,
-                                void (*visit)(void *context, uint64_t place, uint64_t loaded),
-                                void *context)
+void x86_64_find_addresses(const uint8_t *bytes, size_t size, uint64_t address,
+                           address_visitor *visit, void *context)
 {
     for (size_t i = 0; i + 7 <= size; i++) {
         if ((bytes[i] & 0xf8) != 0x48)

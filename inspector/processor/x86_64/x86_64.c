@@ -1,12 +1,12 @@
-#include "base/x86_64.h"
+#include "processor/x86_64/x86_64.h"
 
 #include <elf.h>
 
-#include "base/registers.h"
-
-const struct architecture architecture = {
+const struct architecture x86_64_architecture = {
     .name = "x86-64",
     .elf_machine = EM_X86_64,
+    .register_count = X86_RIP + 1,
+    .general_count = X86_R15 + 1,
     .pc = X86_RIP,
     .sp = X86_RSP,
     .frame_pointer = X86_RBP,
@@ -19,4 +19,12 @@ const struct architecture architecture = {
     .first_vector = X86_XMM0,
     .vector_count = 16,
     .red_zone = 128,
+    .result = X86_RAX,
+    .link_register = NO_REGISTER,
+    .sigreturn = 15,
+    .decode = x86_64_decode,
+    .find_addresses = x86_64_find_addresses,
+    .shortest_instruction = 1,
+    .longest_instruction = 15,
+    .call_lengths = {5, 6, 2, 3, 7, 4, 8},
 };

@@ -1,13 +1,7 @@
-// A thread's or a frame's registers, and what is particular to the processor.
+// A thread's or a frame's registers.
 #pragma once
 
-#include "base/macros.h"
-
-enum {
-    REGISTER_LIMIT = 17,
-    VECTOR_REGISTER_SIZE = 16,
-    WORD_SIZE = 8,
-};
+#include "processor/processor.h"
 
 // Indexed by DWARF register number.
 struct registers {
@@ -16,20 +10,6 @@ struct registers {
     // Borrowed from the thread; NULL where unknown, as in any frame that has made a call.
     const uint8_t (*vectors)[VECTOR_REGISTER_SIZE];
 };
-
-struct architecture {
-    const char *name;
-    unsigned elf_machine;
-    unsigned pc, sp, frame_pointer;
-    const char *register_names[REGISTER_LIMIT];
-    uint64_t callee_saved; // one bit for each register
-    unsigned arguments[6];
-    unsigned syscall_arguments[6];
-    unsigned first_vector, vector_count;
-    unsigned red_zone; // bytes below the stack pointer that a leaf function may use
-};
-
-extern const struct architecture architecture;
 
 static inline bool registers_get(const struct registers *registers, uint64_t number, uint64_t *out)
 {
