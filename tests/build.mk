@@ -8,6 +8,7 @@ PYTEST = CORO_BUILD=$(abspath $(BUILD)) CORO_TOOLS=$(TOOLS) \
 	$(PYTHON) -m pytest -c tests/pytest.ini -n $(JOBS)
 
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/test_*.c))
+TEST_TOOLS := $(patsubst tests/tools/%.c,$(BUILD)/tools/%,$(wildcard tests/tools/*.c))
 UNIT_SUPPORT := $(filter-out tests/unit/test_%.c,$(wildcard tests/unit/*.c))
 UNIT_OBJECTS := $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard tests/unit/*.c))
 
@@ -27,7 +28,7 @@ $(BUILD)/unit/test_heap-churn: tests/fixtures/heap/churn.c
 	@mkdir -p $(@D)
 	$(CC) -O1 -pthread $< -o $@
 
-$(BUILD)/tools/dump_dwarf: tests/tools/dump_dwarf.c $(ENGINE)
+$(TEST_TOOLS): $(BUILD)/tools/%: tests/tools/%.c $(ENGINE)
 	@mkdir -p $(@D)
 	$(CC) $(CORO_CPPFLAGS) $(CORO_CFLAGS) $(LDFLAGS) $^ $(CORO_LIBS) -o $@
 
@@ -37,7 +38,7 @@ test-unit: $(UNIT_TESTS)
 	@for test in $^; do $$test || exit; done
 
 test-programs:
-	$(MAKE) -j$(JOBS) all $(BUILD)/tools/dump_dwarf
+	$(MAKE) -j$(JOBS) all $(TEST_TOOLS)
 	$(SANITIZED_MAKE) coro
 
 test: test-programs ## unit and end-to-end tests, under ASan and UBSan
