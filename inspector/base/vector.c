@@ -23,3 +23,14 @@ int compare_leading_u64(const void *a, const void *b)
 {
     return compare_u64(*(const uint64_t *)a, *(const uint64_t *)b);
 }
+
+void ranges_append(struct range_vector *ranges, struct range range)
+{
+    if (range.start >= range.end)
+        return;
+    struct range *last = ranges->count > 0 ? vector_last(ranges) : NULL;
+    if (last && range.start >= last->start && range.start <= last->end)
+        last->end = max_u64(last->end, range.end);
+    else
+        vector_push(ranges, range);
+}

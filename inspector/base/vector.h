@@ -90,5 +90,9 @@ static inline uint64_t ranges_total_size(const struct range *ranges, size_t coun
     return size;
 }
 
+// Appends a range that starts no lower than the last one, or extends that if they touch or overlap.
+// An empty one is dropped.
+void ranges_append(struct range_vector *ranges, struct range range);
+
 // For qsort, on any item whose first member is the uint64_t to sort by.
 int compare_leading_u64(const void *a, const void *b);

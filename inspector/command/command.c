@@ -28,6 +28,23 @@ static struct error *run_paused(struct call *call, bool is_paused)
     return error;
 }
 
+static bool discard(__attribute__((unused)) struct output *output,
+                    __attribute__((unused)) const char *bytes, __attribute__((unused)) size_t size)
+{
+    return true;
+}
+
+static void rehearse(void *context)
+{
+    struct output nowhere = {.deliver = discard};
+    struct call call = *(const struct call *)context;
+    call.output = &nowhere;
+    call.arena = (struct arena){0};
+    error_free(call.verb->run(&call));
+    output_deinit(&nowhere);
+    arena_deinit(&call.arena);
+}
+
 static struct error *run_on_own_target(const struct front_end *front_end, struct call *call)
 {
     const struct target_options *options = &call->target_options;
@@ -39,7 +56,7 @@ static struct error *run_on_own_target(const struct front_end *front_end, struct
     TRY(target_open(options, &target));
     call->inspection = inspection_create(target);
     bool skips_scan = call->verb->skips_scan && call->verb->skips_scan(call);
-    inspection_rehearse(call->inspection, call->rule_files, !skips_scan);
+    inspection_rehearse_work(call->inspection, call->rule_files, !skips_scan, rehearse, call);
     struct error *error = run_paused(call, false);
     if (!front_end->exits_afterwards)
         inspection_destroy(call->inspection);

@@ -10,6 +10,7 @@ static const struct option_spec target_specs[] = {
     {"exe", 'e', "FILE", "the program, if it has moved"},
     {"sysroot", 0, "DIR", "where another machine's files are"},
     {"debug-dir", 0, "DIR", "where separate debug files are; may be repeated"},
+    {"full-pause", 0, NULL, "stop a large process until all its memory is read, to miss nothing"},
     {"no-stop", 0, NULL, "read a live process without pausing it"},
     {"no-copy", 0, NULL, "pause a live process for longer, and spare the memory for a copy"},
     {0},
@@ -139,6 +140,7 @@ static struct error *read_target_options(struct call *call)
         .sysroot = call_option(call, "sysroot"),
         .debug_directories = all_values(call, "debug-dir"),
         .no_stop = call_option(call, "no-stop") != NULL,
+        .full_pause = call_option(call, "full-pause") != NULL,
         .no_copy = call_option(call, "no-copy") != NULL,
     };
     const char *pid = call_option(call, "pid");

@@ -11,6 +11,7 @@
 #include "command/command.h"
 #include "report/profile_report.h"
 #include "report/saved_file.h"
+#include "target/live.h"
 
 enum {
     MILLISECOND = 1000 * 1000,
@@ -22,6 +23,7 @@ enum {
     // After a pause the process runs for at least this many times as long.
     DEFAULT_REST = 9,
     REST_AT_GIVEN_RATE = 1,
+    WAKING_DIVISOR = 4,
 };
 
 static const struct profile_limits limits = {
@@ -35,7 +37,8 @@ struct recording {
     sigset_t stop_signals;
     struct profile profile;
     uint64_t samples, slowed_samples;
-    uint64_t elapsed, paused, longest_pause; // nanoseconds
+    uint64_t elapsed; // nanoseconds
+    struct pause_times pauses;
     const char *ending;
 };
 
@@ -79,22 +82,28 @@ static struct error *read_options(struct recording *recording)
     return read_amount(call, "rate", rates, HIGHEST_RATE, &recording->rate);
 }
 
-// Gives how long the process was paused.
-static struct error *take_sample(struct recording *recording, uint64_t *pause)
+static void rehearse(void *inspection)
+{
+    // Fibers are unwound in the pause.
+    struct profile profile = {0};
+    if (has_stackful(inspection_snapshot(inspection)))
+        profile_add_sample(&profile, inspection, &limits);
+    profile_deinit(&profile);
+}
+
+static struct error *take_sample(struct recording *recording)
 {
     struct inspection *inspection = recording->inspection;
-    uint64_t start = monotonic_nanoseconds();
+    inspection_rehearse_work(inspection, recording->call->rule_files, true, rehearse, inspection);
     TRY(inspection_pause(inspection, recording->call->rule_files));
     bool must_stay_paused = has_stackful(inspection_snapshot(inspection));
     if (must_stay_paused)
         profile_add_sample(&recording->profile, inspection, &limits);
     inspection_resume(inspection);
-    *pause = recording->call->target_options.no_stop ? 0 : monotonic_nanoseconds() - start;
     if (!must_stay_paused)
         profile_add_sample(&recording->profile, inspection, &limits);
     recording->samples++;
-    recording->paused += *pause;
-    recording->longest_pause = max_u64(recording->longest_pause, *pause);
+    recording->pauses = target_pause_times(inspection->target);
     return NULL;
 }
 
@@ -117,8 +126,9 @@ static struct error *take_samples(struct recording *recording)
 {
     uint64_t start = monotonic_nanoseconds(), end = start + (uint64_t)(recording->seconds * SECOND);
     uint64_t interval = (uint64_t)ceil(fmin(1 / recording->rate, LONGEST_SECONDS) * SECOND);
-    for (uint64_t due = start, pause = 0; due < end && !recording->ending;) {
-        struct error *error = take_sample(recording, &pause);
+    for (uint64_t due = start; due < end && !recording->ending;) {
+        uint64_t begun = monotonic_nanoseconds(), paused_before = recording->pauses.total;
+        struct error *error = take_sample(recording);
         if (error && recording->samples == 0)
             return error;
         if (error) {
@@ -127,13 +137,13 @@ static struct error *take_samples(struct recording *recording)
             recording->ending = "target";
             break;
         }
-        uint64_t rested = monotonic_nanoseconds() + recording->rest * pause;
-        // The first sample also reads the debug info, so it says little of the later ones.
-        if (recording->samples == 1)
-            rested = monotonic_nanoseconds() + pause;
+        uint64_t pause = recording->pauses.total - paused_before;
+        // The process also loses the time that its threads take to wake, so it rests a little more.
+        uint64_t rested = max_u64(begun + (recording->rest + 1) * (pause + pause / WAKING_DIVISOR),
+                                  monotonic_nanoseconds());
         recording->slowed_samples += rested > due + interval;
         due = max_u64(due + interval, rested);
-        if (!sleep_until(recording, start, min_u64(due, end)))
+        if (!sleep_until(recording, start, max_u64(min_u64(due, end), rested)))
             recording->ending = "signal";
     }
     recording->elapsed = monotonic_nanoseconds() - start;
@@ -151,9 +161,9 @@ static void print_pauses(const struct recording *recording)
         "%" PRIu64 " sample%s in %.1f s; the process was paused for %.1f ms in all (%.1f%%), and "
         "for %.1f ms at most",
         recording->samples, plural(recording->samples), (double)recording->elapsed / SECOND,
-        (double)recording->paused / MILLISECOND,
-        100.0 * (double)recording->paused / (double)recording->elapsed,
-        (double)recording->longest_pause / MILLISECOND);
+        (double)recording->pauses.total / MILLISECOND,
+        100.0 * (double)recording->pauses.total / (double)recording->elapsed,
+        (double)recording->pauses.longest / MILLISECOND);
     struct output messages = output_to_descriptor(STDERR_FILENO);
     print_message(&messages, "coro: ", summary);
     output_deinit(&messages);
@@ -164,8 +174,8 @@ static void print_json(const struct recording *recording, bool with_stacks)
     struct json json = json_begin_answer(recording->call->output);
     json_put_number(&json, "samples", (int64_t)recording->samples);
     json_put_number(&json, "elapsed_ns", (int64_t)recording->elapsed);
-    json_put_number(&json, "paused_ns", (int64_t)recording->paused);
-    json_put_number(&json, "longest_pause_ns", (int64_t)recording->longest_pause);
+    json_put_number(&json, "paused_ns", (int64_t)recording->pauses.total);
+    json_put_number(&json, "longest_pause_ns", (int64_t)recording->pauses.longest);
     json_put_string(&json, "ended_by", recording->ending ? recording->ending : "duration");
     if (with_stacks)
         json_put_profile(&json, &recording->profile);

@@ -46,8 +46,10 @@ static struct error *run(struct call *call)
     print_page(to_output ? call->output : &html,
                &(struct page){call->inspection, &diagnosis, &profile, with_values});
     call_release_target(call);
-    if (to_output)
+    if (to_output || call->inspection->target->is_rehearsing) {
+        text_deinit(&html.buffer);
         return NULL;
+    }
 
     struct error *error = save_file(path, &html.buffer, with_values);
     text_deinit(&html.buffer);

@@ -31,7 +31,8 @@ struct verb {
     enum verb_target target;
     // Whether this call can do without a scan. NULL if none can.
     bool (*skips_scan)(const struct call *call);
-    // The target is paused when this starts, and resumed when it returns at the latest.
+    // The target is paused when this starts, and resumed when it returns at the latest. For a live
+    // process it is first run as a rehearsal, whose output is dropped, and must then write no file.
     struct error *(*run)(struct call *call);
 };
 

@@ -175,8 +175,9 @@ static void sort_without_repeats(struct coroutine_vector *frames)
     frames->count = kept;
 }
 
-struct candidate_needs find_candidates(const struct model_context *context, struct models *models,
-                                       struct coroutine_vector *out)
+void find_candidates(const struct model_context *context, struct models *models,
+                     const struct range_vector *within, struct coroutine_vector *out,
+                     struct candidate_needs *needs)
 {
     struct search search = {
         .heap = context->heap,
@@ -196,6 +197,7 @@ struct candidate_needs find_candidates(const struct model_context *context, stru
     scan_memory(context->target, &(struct scan){
                                      .values = values.items,
                                      .value_count = values.count,
+                                     .within = within,
                                      .purpose = "looking for coroutines",
                                      .begin = begin,
                                      .visit = decode_block,
@@ -216,5 +218,6 @@ struct candidate_needs find_candidates(const struct model_context *context, stru
     free(search.blocks);
     free(search.is_prepared);
     vector_deinit(&search.markers);
-    return (struct candidate_needs){search.has_unconfirmed, search.has_clues};
+    needs->confirming |= search.has_unconfirmed;
+    needs->dropping_clues |= search.has_clues;
 }

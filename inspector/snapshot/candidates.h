@@ -8,6 +8,8 @@ struct candidate_needs {
     bool dropping_clues; // some are only clues to stacks
 };
 
-// Scans for the models' markers, and appends each frame that its model decodes, by address.
-struct candidate_needs find_candidates(const struct model_context *context, struct models *models,
-                                       struct coroutine_vector *out);
+// Scans for the models' markers, and fills `out` with each frame that its model decodes, by
+// address. `within` is as for a scan. What the frames need is added to `needs`.
+void find_candidates(const struct model_context *context, struct models *models,
+                     const struct range_vector *within, struct coroutine_vector *out,
+                     struct candidate_needs *needs);

@@ -12,10 +12,13 @@ struct search {
 static void note_holders(void *context, const struct scan_block *block)
 {
     struct search *search = context;
-    for (size_t i = 0; i < block->hit_count; i++)
-        if (map_find(&search->wanted, block->words[block->hits[i]]))
-            vector_push(&search->found[block->worker],
-                        block->address + (uint64_t)block->hits[i] * WORD_SIZE);
+    for (size_t i = 0; i < block->hit_count; i++) {
+        uint64_t holder = block->address + (uint64_t)block->hits[i] * WORD_SIZE;
+        if (!map_find(&search->wanted, block->words[block->hits[i]]))
+            continue;
+        vector_push(&search->found[block->worker], holder);
+        target_note(block->reader->target, (struct range){holder, holder + WORD_SIZE});
+    }
 }
 
 void find_holders(struct target *target, const struct address_vector *values,

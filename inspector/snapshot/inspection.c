@@ -7,27 +7,30 @@
 #include "snapshot/candidates.h"
 #include "snapshot/graph.h"
 #include "snapshot/holders.h"
+#include "snapshot/newcomers.h"
+#include "target/live.h"
 
 enum {
     // Confirming a frame may ask after the one that holds it, and so on; damage could loop.
     FINDER_DEPTH_LIMIT = 32,
-    REHEARSED_THREAD_LIMIT = 64,
+    RELINK_LIMIT = 8,
 };
-
-// Beyond this, reading debug info is a small part of the pause.
-#define REHEARSED_SCAN_LIMIT (4 * GIB)
 
 struct inspection_state {
     bool has_models;
     uint64_t module_generation; // that the models were made for
     struct arena rules_arena;
     const char *const *rule_files; // from --rules; ends with NULL
-    bool has_table, has_snapshot;
+    bool has_searched, has_table, has_snapshot;
     struct frame_table table;
     struct candidate_needs needs;
     struct snapshot snapshot;
     uint32_t near; // the frame last dealt with: the next to be asked for is often beside it
     unsigned finder_depth;
+
+    // Where the search of a live process is not of one instant.
+    struct memory_set tried;        // for newcomers, since the rehearsal began
+    struct coroutine_vector missed; // by the search, but found since by their address
 };
 
 static bool is_confirmed(const struct coroutine *coroutine)
@@ -61,12 +64,32 @@ static void confirm_frames(struct inspection *inspection)
         frame_table_compact(&state->table);
 }
 
+static bool may_miss_frames(const struct target *target)
+{
+    return target->is_rehearsing || target->has_run_unseen;
+}
+
+static void search_once(struct inspection *inspection)
+{
+    struct inspection_state *state = inspection->state;
+    if (state->has_searched)
+        return;
+    state->has_searched = true;
+    find_candidates(&inspection->context, &inspection->models, NULL, &state->table.frames,
+                    &state->needs);
+    if (inspection->target->is_rehearsing)
+        note_frames(inspection->target, &state->table.frames);
+}
+
 static void scan_once(struct inspection *inspection)
 {
     struct inspection_state *state = inspection->state;
     if (state->has_table)
         return;
-    state->needs = find_candidates(&inspection->context, &inspection->models, &state->table.frames);
+    search_once(inspection);
+    if (may_miss_frames(inspection->target))
+        find_newcomers(&inspection->context, &inspection->models, &state->tried,
+                       &state->table.frames, &state->needs);
     frame_table_index(&state->table);
     state->has_table = true;
     heap_allow_shortcuts(inspection->heap, false);
@@ -74,18 +97,9 @@ static void scan_once(struct inspection *inspection)
         confirm_frames(inspection);
 }
 
-static bool find_at(struct frame_finder *finder, uint64_t address, struct coroutine *out)
+static bool decode_at(struct inspection *inspection, uint64_t address, struct coroutine *out)
 {
-    struct inspection *inspection = CONTAINER_OF(finder, struct inspection, finder);
     struct inspection_state *state = inspection->state;
-    if (state->has_table) {
-        uint32_t index = frame_table_find(&state->table, address, state->near);
-        if (index == NO_COROUTINE || !is_confirmed(&state->table.frames.items[index]))
-            return false;
-        state->near = index;
-        *out = state->table.frames.items[index];
-        return true;
-    }
     if (state->finder_depth >= FINDER_DEPTH_LIMIT)
         return false;
     state->finder_depth++;
@@ -93,6 +107,27 @@ static bool find_at(struct frame_finder *finder, uint64_t address, struct corout
     state->finder_depth--;
     mark_if_torn(inspection, out);
     return found;
+}
+
+static bool find_at(struct frame_finder *finder, uint64_t address, struct coroutine *out)
+{
+    struct inspection *inspection = CONTAINER_OF(finder, struct inspection, finder);
+    struct inspection_state *state = inspection->state;
+    if (!state->has_table)
+        return decode_at(inspection, address, out);
+    uint32_t index = frame_table_find(&state->table, address, state->near);
+    if (index == NO_COROUTINE) {
+        bool found = may_miss_frames(inspection->target) && !state->has_snapshot &&
+                     decode_at(inspection, address, out);
+        if (found)
+            vector_push(&state->missed, *out);
+        return found;
+    }
+    if (!is_confirmed(&state->table.frames.items[index]))
+        return false;
+    state->near = index;
+    *out = state->table.frames.items[index];
+    return true;
 }
 
 static void find_all_of_type(struct frame_finder *finder, const struct coroutine_type *type,
@@ -164,7 +199,9 @@ static void forget_frames(struct inspection *inspection)
     snapshot_deinit(&state->snapshot);
     // Its memory is kept, so that the next pause takes no page faults for it.
     state->table.frames.count = state->table.samples.count = 0;
-    state->has_table = state->has_snapshot = false;
+    state->has_searched = state->has_table = state->has_snapshot = false;
+    state->needs = (struct candidate_needs){0};
+    vector_deinit(&state->missed);
     heap_forget(inspection->heap);
     heap_allow_shortcuts(inspection->heap, true);
     if (state->has_models) {
@@ -188,6 +225,7 @@ void inspection_destroy(struct inspection *inspection)
 {
     forget_frames(inspection);
     frame_table_deinit(&inspection->state->table);
+    memory_set_deinit(&inspection->state->tried);
     drop_models(inspection);
     heap_destroy(inspection->heap);
     debuginfo_destroy(inspection->debuginfo);
@@ -221,6 +259,7 @@ static struct error *make_models_current(struct inspection *inspection,
                                          const char *const *rule_files)
 {
     struct inspection_state *state = inspection->state;
+    rule_files = rule_files ?: (const char *[]){NULL};
     if (state->module_generation == inspection->target->module_generation &&
         inspection_uses_rules(inspection, rule_files))
         return NULL;
@@ -238,8 +277,7 @@ static struct error *refresh(struct inspection *inspection, const char *const *r
 {
     forget_frames(inspection);
     TRY(target_pause(inspection->target));
-    struct error *error =
-        make_models_current(inspection, rule_files ? rule_files : (const char *[]){NULL});
+    struct error *error = make_models_current(inspection, rule_files);
     if (error)
         target_resume(inspection->target);
     return error;
@@ -248,43 +286,51 @@ static struct error *refresh(struct inspection *inspection, const char *const *r
 struct error *inspection_pause(struct inspection *inspection, const char *const *rule_files)
 {
     TRY(refresh(inspection, rule_files));
-    if (inspection->target->may_be_torn)
+    if (inspection->target->may_be_torn && !inspection->target->is_rehearsing)
         warning_add("the process ran on while it was read, so states, links and values may be "
                     "torn, and are marked as inferred");
     return NULL;
 }
 
-static void rehearse_scan(struct inspection *inspection)
+static struct error *rehearse(struct inspection *inspection, const char *const *rule_files,
+                              bool will_scan, void (*work)(void *context), void *context)
 {
-    SCOPED(vector_deinit) struct range_vector data = {0};
-    target_data_ranges(inspection->target, &data);
-    if (ranges_total_size(data.items, data.count) > REHEARSED_SCAN_LIMIT)
-        return;
-    struct coroutine_vector *frames = &inspection->state->table.frames;
-    SCOPED(map_deinit) struct map points = {0};
-    find_candidates(&inspection->context, &inspection->models, frames);
-    vector_each (frame, frames)
-        if (!coroutine_is_stackful(frame) && map_add(&points, (uintptr_t)frame->point))
-            point_located(frame->point);
+    struct target *target = inspection->target;
+    forget_frames(inspection);
+    memory_set_deinit(&inspection->state->tried);
+    TRY(target_begin_rehearsal(target));
+    TRY(make_models_current(inspection, rule_files));
+    if (will_scan && target_plan_whole_copy(target))
+        return NULL;
+    TRY(refresh(inspection, rule_files));
+    if (will_scan)
+        search_once(inspection);
+    if (!will_scan || !target_plan_whole_copy(target))
+        work(context);
+    return NULL;
 }
 
-void inspection_rehearse(struct inspection *inspection, const char *const *rule_files,
-                         bool with_scan)
+void inspection_rehearse_work(struct inspection *inspection, const char *const *rule_files,
+                              bool will_scan, void (*work)(void *context), void *context)
 {
     struct target *target = inspection->target;
     if (target->kind != TARGET_PROCESS || target->options.no_stop)
         return;
-    target->options.no_stop = true;
-    struct error *error = refresh(inspection, rule_files);
-    target->options.no_stop = false;
-    if (error) {
-        error_free(error); // the real pause will meet it again
-        return;
-    }
-    for (size_t i = 0; i < min_u64(target->threads.count, REHEARSED_THREAD_LIMIT); i++)
-        trace_thread(inspection->tracer, &target->threads.items[i]);
-    if (with_scan && !target_reserve_copy(target))
-        rehearse_scan(inspection);
+    // The real pause will meet any error again.
+    error_free(rehearse(inspection, rule_files, will_scan, work, context));
+    forget_frames(inspection);
+    target_end_rehearsal(target);
+}
+
+static void take_snapshot(void *inspection)
+{
+    inspection_snapshot(inspection);
+}
+
+void inspection_rehearse(struct inspection *inspection, const char *const *rule_files,
+                         bool will_scan)
+{
+    inspection_rehearse_work(inspection, rule_files, will_scan, take_snapshot, inspection);
 }
 
 void inspection_resume(struct inspection *inspection)
@@ -318,14 +364,26 @@ static void settle_frames(struct inspection *inspection)
     frame_table_merge(table, &on_stacks);
 }
 
+// A link may lead to a frame that the search missed, which then has links of its own.
+static void link_frames(struct inspection_state *state)
+{
+    for (int round = 0;; round++) {
+        frame_table_merge(&state->table, &state->missed);
+        state->missed.count = 0;
+        snapshot_init(&state->snapshot, &state->table, &state->near);
+        if (state->missed.count == 0 || round == RELINK_LIMIT)
+            return;
+        snapshot_deinit(&state->snapshot);
+    }
+}
+
 const struct snapshot *inspection_snapshot(struct inspection *inspection)
 {
     struct inspection_state *state = inspection->state;
     if (!state->has_snapshot) {
-        target_resume_with_copy(inspection->target);
         scan_once(inspection);
         settle_frames(inspection);
-        snapshot_init(&state->snapshot, &state->table, &state->near);
+        link_frames(state);
         models_review(&inspection->models);
         state->has_snapshot = true;
     }

@@ -27,11 +27,15 @@ void inspection_destroy(struct inspection *inspection);
 MUST_CHECK struct error *inspection_pause(struct inspection *inspection,
                                           const char *const *rule_files);
 
-// Looks at a live process while it runs, so that the debug info that it needs is read before the
-// pause and not during it. For a scan, it makes room for a copy if it can. Does nothing for other
-// targets.
+// Before the pause of a live process, does the same work while it runs: see target/live.h. `work`
+// is called as if in a pause, and must leave no trace. `will_scan`: it is sure to need a scan.
+// Does nothing for other targets.
+void inspection_rehearse_work(struct inspection *inspection, const char *const *rule_files,
+                              bool will_scan, void (*work)(void *context), void *context);
+
+// The same, where the work is only to take a snapshot, if `will_scan`.
 void inspection_rehearse(struct inspection *inspection, const char *const *rule_files,
-                         bool with_scan);
+                         bool will_scan);
 
 bool inspection_uses_rules(const struct inspection *inspection, const char *const *rule_files);
 

@@ -8,7 +8,8 @@
 #include "snapshot/word_search.h"
 
 enum {
-    BLOCK_SIZE = 256 * KIB, // stays in the processor's cache between the read and the search
+    BLOCK_SIZE = 256 * KIB,    // stays in the processor's cache between the read and the search
+    LEAST_JOB_SIZE = 64 * KIB, // less is not worth handing to another thread
 };
 
 struct worker {
@@ -23,6 +24,7 @@ struct pass {
     word_matcher *matcher;
     struct range_vector values, blocks;
     struct range_vector jobs; // of block indexes
+    uint64_t job_size;        // of the last, in bytes
     struct worker workers[WORKER_LIMIT];
     _Atomic uint64_t unreadable;
 };
@@ -50,19 +52,23 @@ static void join_values(const struct scan *scan, struct range_vector *out)
 static void add_block(struct pass *pass, struct range block)
 {
     size_t index = pass->blocks.count;
-    if (index > 0 &&
-        vector_last(&pass->blocks)->start / PAGE_TABLE_SPAN == block.start / PAGE_TABLE_SPAN)
-        vector_last(&pass->jobs)->end++;
-    else
-        vector_push(&pass->jobs, (struct range){index, index + 1});
+    if (index == 0 ||
+        (pass->job_size >= LEAST_JOB_SIZE &&
+         vector_last(&pass->blocks)->start / PAGE_TABLE_SPAN != block.start / PAGE_TABLE_SPAN)) {
+        vector_push(&pass->jobs, (struct range){index, index});
+        pass->job_size = 0;
+    }
+    vector_last(&pass->jobs)->end++;
+    pass->job_size += block.end - block.start;
     vector_push(&pass->blocks, block);
 }
 
 static void cut_into_blocks(struct pass *pass)
 {
     SCOPED(vector_deinit) struct range_vector data = {0};
-    target_data_ranges(pass->target, &data);
-    vector_each (range, &data) {
+    if (!pass->scan->within)
+        target_begin_search(pass->target, &data);
+    vector_each (range, pass->scan->within ?: &data) {
         for (uint64_t start = range->start, size; start < range->end; start += size) {
             size = min_u64(BLOCK_SIZE - start % BLOCK_SIZE, range->end - start);
             add_block(pass, (struct range){start, start + size});
@@ -146,7 +152,7 @@ void scan_memory(struct target *target, const struct scan *scan)
 
     parallel_for(pass.jobs.count, run_job, &pass);
 
-    if (pass.unreadable > 0 && !target->may_be_torn)
+    if (pass.unreadable > 0 && !target_is_moving(target) && !scan->within)
         warning_add("%" PRIu64 " KiB of memory could not be read; anything there is missing",
                     (uint64_t)pass.unreadable / KIB);
     for (size_t i = 0; i < WORKER_LIMIT; i++)

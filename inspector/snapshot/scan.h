@@ -30,7 +30,8 @@ struct scan {
     // between two of them.
     const struct range *values;
     size_t value_count;
-    const char *purpose; // for the progress line
+    const struct range_vector *within; // sorted; NULL for all that may hold anything
+    const char *purpose;               // for the progress line
     // Optional. Called first, with the number of blocks.
     void (*begin)(void *context, size_t block_count);
     // Called from several threads at once, for each block, which is valid meanwhile.

@@ -19,9 +19,11 @@ struct target_backend {
     struct error *(*pause)(struct target *target);
     void (*resume)(struct target *target);
 
-    // As target_reserve_copy() and target_resume_with_copy().
-    bool (*reserve_copy)(struct target *target);
-    void (*resume_with_copy)(struct target *target);
+    // As target_begin_search(). False if the scan must cover all of target_data_ranges().
+    bool (*begin_search)(struct target *target, struct range_vector *out);
+
+    // The bytes of a range around the address, if they are at hand until the target resumes.
+    const uint8_t *(*lend)(struct target *target, uint64_t address, struct range *out);
 
     // As target_data_ranges(). Without it, every region that region_may_hold_data() is whole.
     void (*data_ranges)(struct target *target, struct range_vector *out);
@@ -60,9 +62,6 @@ bool region_may_hold_data(const struct region *region);
 
 // Its pages hold zeros until the process touches them.
 bool region_is_private_anonymous(const struct region *region);
-
-// Appends a range, or extends the last one if they touch. An empty one is dropped.
-void ranges_append(struct range_vector *ranges, struct range range);
 
 // Sets the registers, thread pointer and system call.
 void thread_set_registers(struct thread *thread, const struct user_regs_struct *registers);

@@ -108,12 +108,28 @@ static void read_ahead(struct reader *reader, uint64_t page)
         fill(reader, pages, run);
 }
 
+// Narrows the window too, so that a read of the next piece comes here again.
+static void note_piece(struct reader *reader, uint64_t address)
+{
+    uint64_t start = align_down(address, MEMORY_PIECE), skipped = start - reader->window_start;
+    if (skipped >= reader->window_size)
+        return;
+    set_window(reader, start, reader->window + skipped,
+               min_u64(reader->window_size - skipped, MEMORY_PIECE));
+    target_note(reader->target, (struct range){start, start + MEMORY_PIECE});
+}
+
 // Moves the window over an address, and returns how many bytes it holds from there on.
 static uint64_t move_window(struct reader *reader, uint64_t address)
 {
     struct reader_cache *cache = reader->cache;
+    struct target *target = reader->target;
+    struct range lent;
+    const uint8_t *bytes;
     if (address - cache->loan_start < cache->loan_size) {
         set_window(reader, cache->loan_start, cache->loan, cache->loan_size);
+    } else if (target->backend->lend && (bytes = target->backend->lend(target, address, &lent))) {
+        set_window(reader, lent.start, bytes, lent.end - lent.start);
     } else {
         uint64_t page = address / PAGE_BYTES;
         if (!cached_slot(cache, page))
@@ -122,6 +138,8 @@ static uint64_t move_window(struct reader *reader, uint64_t address)
             fill(reader, (struct range){page, page + 1}, 1);
         set_window(reader, page * PAGE_BYTES, page_bytes(cache, page),
                    cache->slots[page % SLOT_COUNT].size);
+        if (target->is_rehearsing)
+            note_piece(reader, address);
     }
     uint64_t offset = address - reader->window_start;
     return offset < reader->window_size ? reader->window_size - offset : 0;

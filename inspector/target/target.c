@@ -1,9 +1,13 @@
 #include <elf.h>
+#include <pthread.h>
 #include <sys/stat.h>
 
 #include "base/cursor.h"
 #include "target/backend.h"
 #include "target/modules/module_file.h"
+
+// Deeper frames have rested for a while, and a fiber's stack may share its mapping with anything.
+#define STACK_TOP_SIZE (32 * KIB)
 
 struct target *target_create(enum target_kind kind, const struct target_options *options,
                              const struct target_backend *backend, void *state)
@@ -60,6 +64,7 @@ void target_close(struct target *target)
     vector_deinit(&target->threads);
     vector_deinit(&target->regions);
     vector_deinit(&target->data);
+    memory_set_deinit(&target->noted);
     reader_destroy(target->reader);
     free(target);
 }
@@ -83,15 +88,37 @@ void target_resume(struct target *target)
         target->backend->resume(target);
 }
 
-bool target_reserve_copy(struct target *target)
+void target_begin_search(struct target *target, struct range_vector *out)
 {
-    return target->backend->reserve_copy && target->backend->reserve_copy(target);
+    if (!target->backend->begin_search || !target->backend->begin_search(target, out))
+        target_data_ranges(target, out);
 }
 
-void target_resume_with_copy(struct target *target)
+void target_note(struct target *target, struct range range)
 {
-    if (target->backend->resume_with_copy)
-        target->backend->resume_with_copy(target);
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    if (!target->is_rehearsing)
+        return;
+    pthread_mutex_lock(&lock);
+    memory_set_add(&target->noted, range);
+    pthread_mutex_unlock(&lock);
+}
+
+void target_stack_tops(const struct target *target, struct range_vector *out)
+{
+    SCOPED(vector_deinit) struct range_vector tops = {0};
+    vector_each (thread, &target->threads) {
+        uint64_t sp = align_down(registers_sp(&thread->registers), WORD_SIZE);
+        const struct region *region = target_region_at(target, sp);
+        if (region && region->writable)
+            vector_push(
+                &tops,
+                {max_u64(align_down(sp - architecture.red_zone, MEMORY_PIECE), region->start),
+                 min_u64(align_down(sp + STACK_TOP_SIZE, MEMORY_PIECE), region->end)});
+    }
+    vector_sort(&tops, compare_leading_u64);
+    vector_each (top, &tops)
+        ranges_append(out, *top);
 }
 
 const struct region *target_region_at(const struct target *target, uint64_t address)
@@ -159,16 +186,6 @@ bool region_is_private_anonymous(const struct region *region)
 {
     return !region->shared && (!region->path || starts_with(region->path, "/dev/zero") ||
                                starts_with(region->path, "/anon_hugepage"));
-}
-
-void ranges_append(struct range_vector *ranges, struct range range)
-{
-    if (range.start >= range.end)
-        return;
-    if (ranges->count > 0 && vector_last(ranges)->end == range.start)
-        vector_last(ranges)->end = range.end;
-    else
-        vector_push(ranges, range);
 }
 
 void target_data_ranges(struct target *target, struct range_vector *out)

@@ -5,6 +5,7 @@
 #include <sys/types.h>
 
 #include "base/error.h"
+#include "base/memory_set.h"
 #include "base/vector.h"
 #include "processor/registers.h"
 #include "target/module.h"
@@ -59,7 +60,7 @@ struct target_options {
     const char *program;
     const char *sysroot;
     const char *const *debug_directories; // ends with NULL; may be NULL
-    bool no_stop, no_copy;
+    bool no_stop, no_copy, full_pause;
 };
 
 // Others read the public fields, and only this folder writes them.
@@ -75,6 +76,12 @@ struct target {
     bool may_be_torn;             // memory is read while the program runs
     bool lacks_memory;            // a core was cut short, damaged or filtered
     struct reader *reader;        // for the main thread
+
+    // Of a live process: see live.h.
+    bool is_rehearsing;       // it runs on, and what is read will not be printed
+    bool is_searched_in_part; // a scan covers only what the rehearsal noted, and the stacks
+    bool has_run_unseen;      // so that part may lack new frames, and pointers that have moved
+    struct memory_set noted;  // by the last rehearsal
 
     // Optional, and for others to set: the path, which is then freed, of a file with this build id.
     char *(*fetch_file)(const struct build_id *id);
@@ -97,12 +104,22 @@ void target_close(struct target *target);
 MUST_CHECK struct error *target_pause(struct target *target);
 void target_resume(struct target *target);
 
-// Before a pause: sets memory aside for a copy of a live process, if it can easily be spared.
-bool target_reserve_copy(struct target *target);
+// Memory changes as it is read, so what looks damaged need not be.
+static inline bool target_is_moving(const struct target *target)
+{
+    return target->may_be_torn || target->is_rehearsing;
+}
 
-// In a pause, if room was reserved: copies the process and lets it run on. Reads go on giving what
-// it held in the pause, until target_resume(), but its files in /proc move on. Else does nothing.
-void target_resume_with_copy(struct target *target);
+// Appends, in order, what a scan must cover. A live process may be copied first, and run on: reads
+// then give what it held in the pause, until target_resume(), but its files in /proc move on.
+void target_begin_search(struct target *target, struct range_vector *out);
+
+// In a rehearsal: the answer depends on this memory, so the scans of the pause must cover it. Reads
+// through a reader are noted by themselves, unless they are of a lent block. From any thread.
+void target_note(struct target *target, struct range range);
+
+// Appends, in order, the most recently used part of each thread's stack.
+void target_stack_tops(const struct target *target, struct range_vector *out);
 
 // The prefix under which the target's files are on this machine; "" if there is none.
 static inline const char *target_root(const struct target *target)

@@ -15,6 +15,7 @@
 #include "base/warning.h"
 #include "target/backend.h"
 #include "target/file.h"
+#include "target/live.h"
 #include "target/process/refusal.h"
 #include "target/process/touched.h"
 #include "unit.h"
@@ -272,6 +273,19 @@ static void *map_page(int protection, int flags, int fd)
     return mmap(NULL, PAGE_BYTES, protection, MAP_PRIVATE | flags, fd, 0);
 }
 
+static void plan_whole_copy(void)
+{
+    assert_null(target_begin_rehearsal(target));
+    assert_true(target_plan_whole_copy(target));
+    target_end_rehearsal(target);
+}
+
+static void begin_search(void)
+{
+    SCOPED(vector_deinit) struct range_vector ranges = {0};
+    target_begin_search(target, &ranges);
+}
+
 static void a_copy_outlasts_the_process(__attribute__((unused)) void **state)
 {
     static void (*const relocated[])(void) = {count_steps};
@@ -286,10 +300,10 @@ static void a_copy_outlasts_the_process(__attribute__((unused)) void **state)
     fclose(file);
 
     start(count_steps);
-    assert_true(target_reserve_copy(target));
+    plan_whole_copy();
     assert_null(target_pause(target));
     uint64_t steps = shared->steps;
-    target_resume_with_copy(target);
+    begin_search();
     await_steps(1000);
     assert_int_equal(status_of(child).tracer, 0);
     assert_int_equal(word_at(&shared->steps), steps);
@@ -320,12 +334,12 @@ static void grow_when_told(void)
 static void a_process_that_outgrows_the_room_stays_paused(__attribute__((unused)) void **state)
 {
     start(grow_when_told);
-    assert_true(target_reserve_copy(target));
+    plan_whole_copy();
     shared->handled = 1;
     while (shared->steps < 2)
         sched_yield();
     assert_null(target_pause(target));
-    target_resume_with_copy(target);
+    begin_search();
     assert_int_equal(status_of(child).state, 't');
     assert_int_equal(word_at((char *)shared->handled + 63 * MIB), 0x0101010101010101);
 }

@@ -1,5 +1,5 @@
-// A live process's memory as it was at one pause, so that the process can run on while it is
-// inspected. It holds what a core would.
+// Parts of a live process's memory as they were at one pause. A copy of all that a core would hold
+// lets the process run on while it is inspected; a smaller one spares a system call for each read.
 #pragma once
 
 #include "target/target.h"
@@ -15,24 +15,27 @@ struct memory_copy {
     uint64_t room_size;
     struct {
         VECTOR_OF(struct copied_piece);
-    } pieces; // sorted; none until the copy is taken
+    } pieces;      // sorted; none until the copy is taken
+    bool is_whole; // so nothing more is read from the process
 };
 
-// Sets room aside while the process runs, so that the pause takes no page faults. False if that
-// much memory cannot easily be spared.
-bool memory_copy_reserve(struct memory_copy *copy, struct target *target, pid_t id);
+// Appends, in order, what a whole copy must hold.
+void memory_copy_list_whole(struct target *target, pid_t id, struct range_vector *out);
 
-// The process must be paused. False, with the copy released, if it has outgrown the room or not
-// all of it can be read.
-bool memory_copy_take(struct memory_copy *copy, struct target *target, pid_t id);
+// Sets room aside while the process runs, so that the pause takes no page faults. Does nothing if
+// that much memory cannot easily be spared.
+void memory_copy_reserve(struct memory_copy *copy, uint64_t size);
 
-static inline bool memory_copy_is_taken(const struct memory_copy *copy)
-{
-    return copy->pieces.count > 0;
-}
+// Takes sorted ranges, if they fit the room. Returns whether all of them were read.
+bool memory_copy_take(struct memory_copy *copy, pid_t id, const struct range_vector *ranges);
 
-// As target_read_block(). `memory` is the process's /proc/PID/mem, for code that has no file.
+// The piece that holds an address, or NULL.
+const struct copied_piece *memory_copy_find(const struct memory_copy *copy, uint64_t address);
+
+// As target_read_block(), from a whole copy. `memory` is /proc/PID/mem, for code that has no file.
 size_t memory_copy_read(const struct memory_copy *copy, struct target *target, int memory,
                         uint64_t address, void *buffer, size_t size);
 
-void memory_copy_release(struct memory_copy *copy);
+// Empties it. A small room is kept for the next pause.
+void memory_copy_drop(struct memory_copy *copy);
+void memory_copy_deinit(struct memory_copy *copy);

@@ -7,12 +7,15 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include "base/progress.h"
 #include "base/warning.h"
 #include "target/backend.h"
 #include "target/file.h"
+#include "target/live.h"
 #include "target/modules/module_file.h"
 #include "target/process/hold.h"
 #include "target/process/memory_copy.h"
+#include "target/process/pause_plan.h"
 #include "target/process/refusal.h"
 #include "target/process/touched.h"
 
@@ -28,9 +31,13 @@ struct process {
     struct text maps; // holds the regions' paths
     struct hold hold;
     struct memory_copy copy;
+    struct pause_plan plan;
+    struct range_vector searched; // in this pause, if that is not everything
+    uint64_t stopped_at;          // 0 while it runs
+    struct pause_times times;
     char *root;
-    bool never_stops;
     bool is_inspected; // in a pause that an answer rests on, not in a rehearsal for one
+    bool has_begun_search;
     atomic_bool vanished;
 };
 
@@ -50,7 +57,8 @@ ssize_t process_read_memory(pid_t id, uint64_t address, void *buffer, size_t siz
 static size_t process_read(struct target *target, uint64_t address, void *buffer, size_t size)
 {
     struct process *process = target->state;
-    if (memory_copy_is_taken(&process->copy))
+    const struct copied_piece *piece = memory_copy_find(&process->copy, address);
+    if (process->copy.is_whole || (piece && size <= piece->range.end - address))
         return memory_copy_read(&process->copy, target, process->memory, address, buffer, size);
     if (!process->vanished) {
         ssize_t count = process_read_memory(process->live_id, address, buffer, size);
@@ -70,6 +78,15 @@ static size_t process_read(struct target *target, uint64_t address, void *buffer
                     target->pid);
     }
     return done;
+}
+
+static const uint8_t *process_lend(struct target *target, uint64_t address, struct range *out)
+{
+    const struct process *process = target->state;
+    const struct copied_piece *piece = memory_copy_find(&process->copy, address);
+    if (piece)
+        *out = piece->range;
+    return piece ? piece->bytes : NULL;
 }
 
 static struct error *refused(const struct target *target, int number)
@@ -183,13 +200,14 @@ static struct error *stop_threads(struct target *target)
 {
     struct process *process = target->state;
     struct hold *hold = &process->hold;
+    process->stopped_at = monotonic_nanoseconds();
     hold_begin(hold, process->folder, target->pid);
     if (hold->refusal)
         return refused(target, hold->refusal);
     vector_each (held, &hold->threads) {
         if (held->grip != GRIP_ENDED)
             add_thread(target, held->id, held->grip == GRIP_STOPPED ? held : NULL);
-        if (held->grip == GRIP_ASLEEP)
+        if (held->grip == GRIP_ASLEEP && !target->is_rehearsing)
             warning_add("thread %d is in an uninterruptible sleep, so most of its registers are "
                         "unknown and its backtrace may end early",
                         held->id);
@@ -205,39 +223,96 @@ static struct error *stop_threads(struct target *target)
     return NULL;
 }
 
+static void let_go(struct process *process)
+{
+    hold_end(&process->hold);
+    uint64_t pause = process->stopped_at ? monotonic_nanoseconds() - process->stopped_at : 0;
+    process->times.total += pause;
+    process->times.longest = max_u64(process->times.longest, pause);
+    process->stopped_at = 0;
+}
+
 static void process_resume(struct target *target)
 {
     struct process *process = target->state;
-    hold_end(&process->hold);
+    let_go(process);
     process->is_inspected = false;
-    if (memory_copy_is_taken(&process->copy))
-        memory_copy_release(&process->copy);
+    if (process->copy.pieces.count > 0)
+        reader_forget(target->reader);
+    memory_copy_drop(&process->copy);
 }
 
-static bool process_reserve_copy(struct target *target)
+struct pause_times target_pause_times(const struct target *target)
 {
-    struct process *process = target->state;
-    return !target->options.no_copy &&
-           memory_copy_reserve(&process->copy, target, process->live_id);
+    return ((const struct process *)target->state)->times;
 }
 
-static void process_resume_with_copy(struct target *target)
+static void copy_whole(struct target *target)
 {
     struct process *process = target->state;
-    if (process->copy.room && !memory_copy_is_taken(&process->copy) &&
-        memory_copy_take(&process->copy, target, process->live_id))
-        hold_end(&process->hold);
+    SCOPED(vector_deinit) struct range_vector ranges = {0};
+    memory_copy_list_whole(target, process->live_id, &ranges);
+    process->copy.is_whole = memory_copy_take(&process->copy, process->live_id, &ranges);
+    if (process->copy.is_whole)
+        let_go(process);
+}
+
+static void copy_places(struct target *target)
+{
+    struct process *process = target->state;
+    pause_plan_list_places(&process->plan, target, &process->searched);
+    memory_copy_take(&process->copy, process->live_id, &process->searched);
+    pause_plan_check_threads(&process->plan, process->folder, true);
+    target->has_run_unseen = process->plan.has_run;
+    if (target->has_run_unseen)
+        warning_add(
+            "the process ran on while its memory was searched, so a coroutine that began "
+            "meanwhile may be missing; --full-pause finds every one, but stops it for longer");
+}
+
+static bool process_begin_search(struct target *target, struct range_vector *out)
+{
+    struct process *process = target->state;
+    process->plan.has_searched |= target->is_rehearsing;
+    if (!target->is_rehearsing && !process->has_begun_search) {
+        process->has_begun_search = true;
+        if (process->plan.kind == PLAN_WHOLE)
+            copy_whole(target);
+        else if (process->plan.kind == PLAN_PLACES)
+            copy_places(target);
+    }
+    vector_each (range, &process->searched)
+        vector_push(out, *range);
+    return target->is_searched_in_part;
+}
+
+// A thread that runs shows its registers only if it is stopped, and its stack must fit them.
+static struct error *glance_at_threads(struct target *target)
+{
+    struct process *process = target->state;
+    memory_copy_reserve(&process->copy, 0);
+    TRY(stop_threads(target));
+    SCOPED(vector_deinit) struct range_vector stacks = {0};
+    target_stack_tops(target, &stacks);
+    memory_copy_take(&process->copy, process->live_id, &stacks);
+    let_go(process);
+    return NULL;
 }
 
 static struct error *try_pause(struct target *target)
 {
+    struct process *process = target->state;
     process_resume(target);
-    target->threads.count = 0;
+    target->threads.count = process->searched.count = 0;
     target->may_be_torn = target->options.no_stop;
-    if (target->options.no_stop)
+    target->is_searched_in_part = process->plan.kind == PLAN_PLACES;
+    target->has_run_unseen = process->has_begun_search = false;
+    if (target->is_rehearsing || target->is_searched_in_part)
+        pause_plan_check_threads(&process->plan, process->folder, false);
+    if (target->options.no_stop || (target->is_rehearsing && !process->plan.has_run))
         watch_threads(target);
     else
-        TRY(stop_threads(target));
+        TRY(target->is_rehearsing ? glance_at_threads(target) : stop_threads(target));
     return target->threads.count > 0 ? refresh_mappings(target) : has_exited(target);
 }
 
@@ -260,14 +335,61 @@ static struct error *process_pause(struct target *target)
 {
     struct process *process = target->state;
     TRY(persist(try_pause, target));
-    process->is_inspected = process->never_stops || !target->options.no_stop;
+    process->is_inspected = !target->is_rehearsing;
     return NULL;
+}
+
+struct error *target_begin_rehearsal(struct target *target)
+{
+    struct process *process = target->state;
+    target->is_rehearsing = true;
+    target->data.count = 0;
+    memory_set_deinit(&target->noted);
+    reader_forget(target->reader);
+    pause_plan_begin(&process->plan, process->folder);
+    return persist(refresh_mappings, target);
+}
+
+static void reserve_room(struct target *target, const struct range_vector *ranges)
+{
+    struct process *process = target->state;
+    if (!target->options.no_copy)
+        memory_copy_reserve(&process->copy, ranges_total_size(ranges->items, ranges->count));
+}
+
+bool target_plan_whole_copy(struct target *target)
+{
+    struct process *process = target->state;
+    if (target->options.no_copy || !pause_plan_prefers_whole(target))
+        return false;
+    SCOPED(vector_deinit) struct range_vector ranges = {0};
+    memory_copy_list_whole(target, process->live_id, &ranges);
+    process_resume(target);
+    reserve_room(target, &ranges);
+    process->plan.kind = process->copy.room ? PLAN_WHOLE : PLAN_NO_COPY;
+    return process->copy.room != NULL;
+}
+
+void target_end_rehearsal(struct target *target)
+{
+    struct process *process = target->state;
+    struct pause_plan *plan = &process->plan;
+    process_resume(target);
+    if (plan->has_searched && plan->kind == PLAN_NO_COPY && !target_plan_whole_copy(target) &&
+        !pause_plan_prefers_whole(target)) {
+        pause_plan_keep_places(plan, target);
+        reserve_room(target, &plan->places);
+    }
+    target->is_rehearsing = false;
 }
 
 static void process_data_ranges(struct target *target, struct range_vector *out)
 {
     const struct process *process = target->state;
-    touched_ranges(target, process->live_id, out);
+    if (process->plan.kind != PLAN_PLACES)
+        touched_ranges(target, process->live_id, out);
+    vector_each (range, &process->plan.data)
+        vector_push(out, *range);
 }
 
 // A file that was deleted or replaced lives on for as long as it is mapped.
@@ -288,7 +410,9 @@ static void process_close(struct target *target)
 {
     struct process *process = target->state;
     process_resume(target);
-    memory_copy_release(&process->copy);
+    memory_copy_deinit(&process->copy);
+    pause_plan_deinit(&process->plan);
+    vector_deinit(&process->searched);
     vector_deinit(&process->hold.threads);
     text_deinit(&process->maps);
     file_close(&process->memory);
@@ -301,8 +425,8 @@ static const struct target_backend process_backend = {
     .read = process_read,
     .pause = process_pause,
     .resume = process_resume,
-    .reserve_copy = process_reserve_copy,
-    .resume_with_copy = process_resume_with_copy,
+    .begin_search = process_begin_search,
+    .lend = process_lend,
     .data_ranges = process_data_ranges,
     .suggest_files = process_suggest_files,
     .close = process_close,
@@ -328,6 +452,5 @@ struct error *process_open(struct target *target)
     SCOPED_FREE char *folder = must_format("/proc/%d", target->pid);
     process->folder = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     process->memory = -1;
-    process->never_stops = target->options.no_stop;
     return persist(refresh_mappings, target);
 }

@@ -150,6 +150,9 @@ struct task_status procfs_parse_status(const char *text)
             status.tracer = (pid_t)strtol(value, NULL, 10);
         else if ((value = after(line, "Threads:")))
             parse_numbers(value, 10, &status.thread_count, 1);
+        else if ((value = after(line, "voluntary_ctxt_switches:")) ||
+                 (value = after(line, "nonvoluntary_ctxt_switches:")))
+            status.switches += strtoull(value, NULL, 10);
         else if ((value = after(line, "Uid:")))
             parse_numbers(value, 10, status.users, COUNT_OF(status.users));
         else if ((value = after(line, "Gid:")))

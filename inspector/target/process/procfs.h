@@ -35,6 +35,7 @@ struct task_status {
     char state; // as in ps
     pid_t process, parent, tracer;
     uint64_t thread_count;
+    uint64_t switches;             // how often it has left a processor
     uint64_t users[3], groups[3];  // real, effective and saved
     uint64_t permitted, effective; // capabilities
     bool has_memory, has_seccomp_filter;

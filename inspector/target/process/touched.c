@@ -102,7 +102,8 @@ static uint64_t read_page_entries(struct survey *survey, const struct region *re
     bool worth_counting = region->end - region->start > 16 * LARGE_MAPPING && !region->path;
     const struct usage *usage = worth_counting ? usage_of(survey, region) : NULL;
     uint64_t unseen = usage ? (usage->resident + usage->swapped) / PAGE_BYTES : UINT64_MAX;
-    if (unseen > 0 && survey->target->may_be_torn) // pages may have come since they were counted
+    if (unseen > 0 &&
+        target_is_moving(survey->target)) // pages may have come since they were counted
         unseen = UINT64_MAX;
     while (at < region->end && unseen > 0) {
         uint64_t entries[16384];
