@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/progress.h"
+#include "base/verbose.h"
 #include "base/warning.h"
 #include "target/backend.h"
 #include "target/file.h"
@@ -226,7 +227,10 @@ static struct error *stop_threads(struct target *target)
 static void let_go(struct process *process)
 {
     hold_end(&process->hold);
-    uint64_t pause = process->stopped_at ? monotonic_nanoseconds() - process->stopped_at : 0;
+    if (!process->stopped_at)
+        return;
+    uint64_t pause = monotonic_nanoseconds() - process->stopped_at;
+    verbose("the process was stopped for %.1f ms", (double)pause / 1e6);
     process->times.total += pause;
     process->times.longest = max_u64(process->times.longest, pause);
     process->stopped_at = 0;
