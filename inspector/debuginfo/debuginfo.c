@@ -7,6 +7,7 @@
 #include "debuginfo/dwarf/unit_finder.h"
 #include "debuginfo/files/download.h"
 #include "debuginfo/files/search.h"
+#include "debuginfo/rust_names.h"
 #include "debuginfo/scopes/scope_node.h"
 #include "debuginfo/symbols/symbols.h"
 #include "debuginfo/types/index.h"
@@ -82,10 +83,15 @@ static void warn_if_program_lacks_dwarf(struct image *image)
     if (module != image->debuginfo->target->program || !image_own_file(image))
         return;
     const struct symbol *start = debuginfo_find_symbol(image->debuginfo, module, "main");
-    if (start ? !image_unit_at(image, start->address) : !image_has_dwarf(image))
-        warning_add("%s has no debug info, so lines and variables are missing; build it with -g, "
+    if (start ? image_unit_at(image, start->address) != NULL : image_has_dwarf(image))
+        return;
+    // rustc never describes the C function that calls the program's own `main`.
+    const struct symbol *rust_start = rust_main_symbol(image->debuginfo, module);
+    if (!rust_start || !image_unit_at(image, rust_start->address))
+        warning_add("%s has no debug info, so lines and variables are missing; build it with %s, "
                     "or give the folder of its debug file (build id %s) with --debug-dir",
-                    module->path, build_id_text(&module->build_id).chars);
+                    module->path, rust_start ? "`debug = true`" : "-g",
+                    build_id_text(&module->build_id).chars);
 }
 
 const uint8_t *debuginfo_debug_frame(struct debuginfo *debuginfo, struct module *module,

@@ -35,7 +35,7 @@ struct function_info {
     const char *producer;     // the compiler, as its unit names it; may be NULL
     struct module *module;
     uint64_t entry;
-    bool is_artificial;
+    bool is_artificial, is_rust;
 };
 
 struct scope_variable {
@@ -55,6 +55,12 @@ struct scope_label {
 // The nearest function or inlined function: the scope itself, or one around it.
 const struct scope *scope_function(const struct scope *scope);
 const struct function_info *scope_function_info(const struct scope *scope);
+
+// The name as DWARF nests it, where function_info has the name to show: "db::{impl#2}::get<u8>".
+const char *scope_function_path(const struct scope *scope);
+
+// The type that a function's template argument is; NULL if it has too few.
+const struct type *scope_type_argument(const struct scope *scope, size_t index);
 
 // The tree that this one is a copy of, or NULL. It has no addresses, but keeps the variables and
 // blocks that a copy may drop.

@@ -29,6 +29,7 @@ struct type {
     const char *name; // unqualified, with template arguments; NULL if it has none
     bool is_signed;
     bool is_artificial;
+    bool is_rust;
     bool is_declaration; // its unit does not define it; type_strip() looks for one that does
     uint64_t count;      // an array's elements; 0 if unknown
 };
@@ -47,6 +48,23 @@ struct member {
 struct enumerator {
     const char *name;
     int64_t value;
+};
+
+// One alternative of a Rust enum, or one state of an async function.
+struct variant {
+    struct member member; // a struct that holds its fields
+    uint64_t value;       // of the discriminant
+    bool is_default;      // it stands for every value that no other has
+    struct {
+        const char *file;
+        int line;
+    } declared;
+};
+
+struct variants {
+    struct member discriminant; // has no type if there is only one variant
+    const struct variant *items;
+    size_t count;
 };
 
 struct template_argument {
@@ -77,6 +95,12 @@ const char *type_spelling(const struct type *type);
 size_t type_members(const struct type *type, const struct member **out);
 size_t type_enumerators(const struct type *type, const struct enumerator **out);
 size_t type_template_arguments(const struct type *type, const struct template_argument **out);
+
+// Never NULL; it has no items if the type is no such enum.
+const struct variants *type_variants(const struct type *type);
+
+// The variant that a value of the discriminant stands for, or NULL.
+const struct variant *variant_of_value(const struct variants *variants, uint64_t value);
 
 // Looks through bases and anonymous members too. The offset is from the start of `type`.
 bool type_find_member(const struct type *type, const char *name, struct member *out);

@@ -12,6 +12,7 @@
     LIBRARY(folly)                                                                                 \
     LIBRARY(libuv)                                                                                 \
     LIBRARY(qt)                                                                                    \
+    LIBRARY(rust)                                                                                  \
     LIBRARY(seastar)                                                                               \
     LIBRARY(toomanycooks)                                                                          \
     LIBRARY(unifex)                                                                                \

@@ -233,6 +233,11 @@ bool unit_is_c(struct unit *unit)
            language == DW_LANG_C11 || language == c17 || language == c23;
 }
 
+bool unit_is_rust(struct unit *unit)
+{
+    return unit_bases(unit)->language == DW_LANG_Rust;
+}
+
 uint64_t unit_indexed_address(struct unit *unit, uint64_t index)
 {
     if (unit->skeleton)

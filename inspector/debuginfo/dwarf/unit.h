@@ -88,6 +88,7 @@ struct cursor unit_read(struct unit *unit, enum section_kind kind, uint64_t offs
 const struct unit_bases *unit_bases(struct unit *unit);
 
 bool unit_is_c(struct unit *unit);
+bool unit_is_rust(struct unit *unit);
 
 // An entry of the address table, as the file has it; 0 if there is none.
 uint64_t unit_indexed_address(struct unit *unit, uint64_t index);

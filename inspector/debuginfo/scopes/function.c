@@ -3,6 +3,7 @@
 #include "debuginfo/dwarf/names.h"
 #include "debuginfo/dwarf/outline.h"
 #include "debuginfo/dwarf/stepper.h"
+#include "debuginfo/rust_names.h"
 #include "debuginfo/scopes/scope_node.h"
 #include "debuginfo/types/type_node.h"
 
@@ -20,6 +21,8 @@ static const char *qualified_name(struct entry entry, const struct function_info
 {
     const char *name = info->name ? entry_qualified_name(entry) : NULL,
                *linkage = info->linkage_name;
+    if (info->is_rust && name && is_nested)
+        return rust_function_name(unit_image(entry.unit)->debuginfo, name, linkage);
     bool has_scopes = linkage && (starts_with(linkage, "_ZN") || starts_with(linkage, "_ZZ"));
     bool is_local = linkage && starts_with(linkage, "_ZZ");
     if (linkage && (!name || (has_scopes && !is_nested) || (is_local && name[0] == '{')))
@@ -49,7 +52,25 @@ const struct function_info *scope_function_info(const struct scope *scope)
         .module = image->module,
         .entry = node->scope.entry,
         .is_artificial = die_number(&die, DW_AT_artificial),
+        .is_rust = unit_is_rust(node->entry.unit),
     };
     info->qualified_name = qualified_name(die.origin, info, parent.unit != NULL);
     return node->function = info;
+}
+
+static struct entry declaration_of(const struct scope *scope)
+{
+    struct die die;
+    die_read_merged(node_of_scope(scope_function(scope))->entry, &die);
+    return die.origin;
+}
+
+const char *scope_function_path(const struct scope *scope)
+{
+    return entry_qualified_name(declaration_of(scope));
+}
+
+const struct type *scope_type_argument(const struct scope *scope, size_t index)
+{
+    return entry_type_argument(declaration_of(scope), index);
 }

@@ -166,20 +166,27 @@ const struct scope *scope_innermost(const struct scope *scope, uint64_t pc)
     return scope;
 }
 
+const struct scope *scope_within(struct entry function, uint32_t offset)
+{
+    const struct scope *found = function_scope(function);
+    while (found && node_of_scope(found)->entry.offset != offset) {
+        const struct scope *const *children;
+        size_t count = scope_children(found, &children);
+        while (count > 0 && node_of_scope(children[count - 1])->entry.offset > offset)
+            count--;
+        found = count > 0 ? children[count - 1] : NULL;
+    }
+    return found;
+}
+
 const struct scope *scope_origin(const struct scope *scope)
 {
     struct entry origin = attribute_entry(&node_of_scope(scope)->origin);
     if (!origin.unit)
         return NULL;
     bool is_function = entry_peek(origin, NULL, 0) == DW_TAG_subprogram;
-    const struct scope *found = function_scope(is_function ? origin : outline_parent(origin));
-    while (found && node_of_scope(found)->entry.offset != origin.offset) {
-        const struct scope *const *children;
-        size_t count = scope_children(found, &children);
-        while (count > 0 && node_of_scope(children[count - 1])->entry.offset > origin.offset)
-            count--;
-        found = count > 0 ? children[count - 1] : NULL;
-    }
+    const struct scope *found =
+        scope_within(is_function ? origin : outline_parent(origin), origin.offset);
     return found == scope ? NULL : found;
 }
 

@@ -38,6 +38,9 @@ static inline const struct variable_node *node_of_variable(const struct scope_va
 // NULL if the entry is none, or cannot be read.
 const struct scope *function_scope(struct entry entry);
 
+// The function itself or the scope in it whose entry is at an offset; NULL if there is none.
+const struct scope *scope_within(struct entry function, uint32_t offset);
+
 // The deepest scope in this one that holds the address.
 const struct scope *scope_innermost(const struct scope *scope, uint64_t pc);
 

@@ -5,6 +5,7 @@
 
 #include "base/names.h"
 #include "debuginfo/image.h"
+#include "debuginfo/rust_names.h"
 
 // Back references let a short name stand for one of any length.
 #define DEMANGLED_LIMIT MIB
@@ -34,13 +35,16 @@ static bool demangle(const char *name, bool with_parameters, struct text *text)
     struct output output = {.text = text};
     if (setjmp(output.too_long))
         return false;
+    if (is_rust_symbol(name))
+        return rust_demangle_callback(name, 0, append, &output);
     int options = DMGL_ANSI | DMGL_NO_RECURSE_LIMIT | (with_parameters ? DMGL_PARAMS : 0);
     return cplus_demangle_v3_callback(name, options, append, &output);
 }
 
 const char *debuginfo_demangle(struct debuginfo *debuginfo, const char *name, bool with_parameters)
 {
-    if (!name || !starts_with(name, "_Z") || strnlen(name, MANGLED_LIMIT) == MANGLED_LIMIT)
+    if (!name || !(starts_with(name, "_Z") || is_rust_symbol(name)) ||
+        strnlen(name, MANGLED_LIMIT) == MANGLED_LIMIT)
         return name;
     uint64_t key = hash_string(name) << 1 | with_parameters;
     struct demangled *known = map_get(&debuginfo->demangled, key);
@@ -72,6 +76,8 @@ static size_t noise_length(const char *name, const char *at)
 
 const char *debuginfo_source_name(struct debuginfo *debuginfo, const char *symbol)
 {
+    if (is_rust_symbol(symbol))
+        return debuginfo_demangle(debuginfo, symbol, false);
     size_t length = strcspn(symbol, ".");
     if (length > 0 && symbol[length] != '\0')
         symbol = arena_substring(&debuginfo->arena, symbol, length);

@@ -1,4 +1,5 @@
 // Which members, enumerators and template arguments does a type have?
+#include "debuginfo/dwarf/lines.h"
 #include "debuginfo/dwarf/names.h"
 #include "debuginfo/dwarf/stepper.h"
 #include "debuginfo/types/type_node.h"
@@ -79,6 +80,77 @@ size_t type_members(const struct type *type, const struct member **out)
     return node->member_count;
 }
 
+static bool read_variant(struct entry entry, struct variant *out)
+{
+    struct die die;
+    if (!die_read(entry, &die))
+        return false;
+    const struct attribute *value = die_attribute(&die, DW_AT_discr_value);
+    *out = (struct variant){.value = value->number, .is_default = !value->form};
+    // One of 128 bits is a block. Its low half tells the variants apart.
+    if (value->block) {
+        struct cursor bytes = cursor_over(value->block, value->number);
+        out->value = cursor_unsigned(&bytes, sizeof(out->value));
+    }
+    children_each (child, entry) {
+        if (child.tag != DW_TAG_member || !read_member(child.entry, &out->member) ||
+            !die_read(child.entry, &die))
+            continue;
+        struct source_place declared = die_declared_place(&die);
+        out->declared.file = declared.file;
+        out->declared.line = declared.line;
+        return true;
+    }
+    return false;
+}
+
+static void read_variants(const struct type_node *node, struct entry part, struct variants *out)
+{
+    SCOPED(vector_deinit) struct {
+        VECTOR_OF(struct variant);
+    } variants = {0};
+    struct variant variant;
+    children_each (child, part) {
+        if (child.tag == DW_TAG_member)
+            read_member(child.entry, &out->discriminant);
+        else if (child.tag == DW_TAG_variant && read_variant(child.entry, &variant))
+            vector_push(&variants, variant);
+    }
+    out->items = KEEP(node, variants);
+    out->count = variants.count;
+}
+
+const struct variants *type_variants(const struct type *type)
+{
+    static const struct variants none;
+    struct type_node *node = node_of_type(type_strip(type));
+    if (!node->type.is_rust || !tag_is_record(node->tag))
+        return &none;
+    if (!node->variants) {
+        struct variants *variants = ARENA_NEW(unit_image(node->entry.unit)->arena, struct variants);
+        children_each (child, node->entry) {
+            if (child.tag == DW_TAG_variant_part) {
+                read_variants(node, child.entry, variants);
+                break;
+            }
+        }
+        node->variants = variants;
+    }
+    return node->variants;
+}
+
+const struct variant *variant_of_value(const struct variants *variants, uint64_t value)
+{
+    const struct variant *fallback = NULL;
+    for (size_t i = 0; i < variants->count; i++) {
+        if (variants->items[i].is_default)
+            fallback = &variants->items[i];
+        else if (variants->items[i].value == value)
+            return &variants->items[i];
+    }
+    return fallback;
+}
+
 size_t type_enumerators(const struct type *type, const struct enumerator **out)
 {
     struct type_node *node = node_of_type(type_strip(type));
@@ -119,6 +191,14 @@ static void add_argument(struct entry entry, unsigned tag, struct argument_vecto
     if (argument.has_value)
         argument.value = attribute_constant(value, argument.type);
     vector_push(out, argument);
+}
+
+const struct type *entry_type_argument(struct entry entry, size_t index)
+{
+    SCOPED(vector_deinit) struct argument_vector arguments = {0};
+    children_each (child, entry)
+        add_argument(child.entry, child.tag, &arguments);
+    return index < arguments.count ? arguments.items[index].type : NULL;
 }
 
 size_t type_template_arguments(const struct type *type, const struct template_argument **out)

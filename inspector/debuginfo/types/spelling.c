@@ -28,7 +28,7 @@ static bool needs_parentheses(const struct type *target)
 
 static void add_word(struct text *text, const char *word)
 {
-    if (text->length > 0 && !strchr("*&( ", text->chars[text->length - 1]))
+    if (text->length > 0 && !strchr("*&([ ", text->chars[text->length - 1]))
         text_append_char(text, ' ');
     text_append(text, word);
 }
@@ -146,6 +146,12 @@ static void spell_after(struct speller *speller, const struct type *type)
 
 static void spell(struct speller *speller, const struct type *type)
 {
+    if (type->is_rust && type->kind == TYPE_ARRAY && ++speller->steps <= STEP_LIMIT) {
+        text_append_char(&speller->text, '[');
+        spell(speller, type_target(type));
+        text_format(&speller->text, "; %ju]", (uintmax_t)type->count);
+        return;
+    }
     spell_before(speller, type);
     spell_after(speller, type);
 }

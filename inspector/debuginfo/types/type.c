@@ -114,6 +114,7 @@ static void fill_node(struct type_node *node, const struct die *die)
         .name = die_string(die, DW_AT_name),
         .is_signed = is_signed_encoding(die_number(die, DW_AT_encoding)),
         .is_artificial = die_number(die, DW_AT_artificial),
+        .is_rust = unit_is_rust(node->entry.unit),
     };
     node->tag = die->tag;
     node->size = die_number(die, DW_AT_byte_size);

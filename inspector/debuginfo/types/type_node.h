@@ -25,6 +25,7 @@ struct type_node {
     const struct member *members;
     const struct enumerator *enumerators;
     const struct template_argument *arguments;
+    const struct variants *variants;
 };
 
 static inline struct type_node *node_of_type(const struct type *type)
@@ -42,6 +43,9 @@ static inline const struct type *die_type(const struct die *die)
 {
     return attribute_type(die_attribute(die, DW_AT_type));
 }
+
+// The type that a function's or a type's template argument is; NULL if it has too few.
+const struct type *entry_type_argument(struct entry entry, size_t index);
 
 // A constant of this type, sign-extended if the type and the form call for it.
 int64_t attribute_constant(const struct attribute *attribute, const struct type *type);
