@@ -149,15 +149,20 @@ static const char *shorten_arguments(const char *next, unsigned nesting, size_t 
                           !starts_with(out->chars + name, "std::tuple");
     text_append_char(out, '<');
     size_t first = out->length, kept = first;
-    for (bool is_first = true;; is_first = false, next++) {
+    for (;; next++) {
+        bool is_first = out->length == first;
         next += strspn(next, " ");
         text_append(out, is_first ? "" : ", ");
         size_t argument = out->length;
         next = shorten(next, nesting + 1, out);
         while (out->length > argument && out->chars[out->length - 1] == ' ')
             text_truncate(out, out->length - 1);
-        if (is_first || !takes_defaults ||
-            !matching_prefix(out->chars + argument, default_arguments, COUNT_OF(default_arguments)))
+        // The demangler writes an empty pack as an argument with no text.
+        if (out->length == argument)
+            text_truncate(out, kept);
+        else if (is_first || !takes_defaults ||
+                 !matching_prefix(out->chars + argument, default_arguments,
+                                  COUNT_OF(default_arguments)))
             kept = out->length;
         if (*next != ',')
             break;
@@ -193,6 +198,10 @@ static const char *shorten(const char *next, unsigned nesting, struct text *out)
             next += length;
         } else if (starts_with(next, "[abi:") && strchr(next, ']')) {
             next = strchr(next, ']') + 1;
+        } else if (starts_with(next, "}::operator()") && nesting == 0) {
+            text_append_char(out, '}'); // a lambda has no other function
+            next += strlen("}::operator()");
+            next = *next == '<' ? name_skip(next) : next;
         } else if (*next == '<' && nesting < NESTING_LIMIT) {
             next = shorten_arguments(next + 1, nesting, last_name(out, floor), out);
         } else {

@@ -2,6 +2,7 @@
 
 #include "analysis/summary/groups.h"
 #include "analysis/summary/groups_of_threads.h"
+#include "command/library_option.h"
 #include "command/options.h"
 #include "report/trace_report.h"
 
@@ -16,6 +17,7 @@ static void emit(struct printer *printer, struct trace_view view)
 {
     struct call *call = printer->call;
     view.with_variables = call_option(call, "full") != NULL;
+    view.with_library_frames = shows_library_frames(call);
     view.notes_given = &printer->notes_given;
     if (call->json) {
         json_put_trace(&printer->json, call->inspection, &view);
@@ -183,6 +185,7 @@ const struct verb bt_verb = {
         (const struct option_spec[]){
             {"all", 'a', NULL, "every thread and suspended chain, identical ones merged"},
             {"full", 'f', NULL, "with each frame's variables"},
+            LIBRARY_FRAMES_OPTION,
             {"thread", 't', "ID", "the thread with this kernel id (LWP)"},
             {"context", 0, "ADDRESS", "the stack saved in a ucontext_t or a jmp_buf"},
             {"registers", 0, "LIST", "the stack at pc=0x...,sp=0x...[,rbp=0x...]"},

@@ -1,5 +1,6 @@
 #include "analysis/summary/saved_list.h"
 #include "base/warning.h"
+#include "command/library_option.h"
 #include "command/top_option.h"
 #include "report/diff_report.h"
 
@@ -38,7 +39,7 @@ static struct error *add_file(struct comparison *comparison, enum side side, con
     if (strcmp(path, "-") == 0 && !comparison->call->in_debugger)
         path = "/dev/stdin";
     if (is_saved_list(path))
-        return diff_add_saved_list(&comparison->diff, side, path);
+        return diff_add_saved_list(&comparison->diff, side, path, comparison->call->rule_files);
     struct target_options options = comparison->call->target_options;
     options.core = path;
     options.pid = 0;
@@ -70,6 +71,8 @@ static void answer(struct comparison *comparison, size_t limit)
                     "the same coroutine",
                     (int)pids[SIDE_BEFORE], (int)pids[SIDE_AFTER]);
     diff_compare(&comparison->diff);
+    if (!shows_library_frames(call))
+        diff_fold_libraries(&comparison->diff);
     if (call->json) {
         struct json json = json_begin_answer(call->output);
         json_put_diff(&json, &comparison->diff);
@@ -102,7 +105,7 @@ const struct verb diff_verb = {
         "the target: -p, -c, or in GDB the inferior.",
     .examples = "coro diff core.1 core.2\n"
                 "coro list -p 4211 --json >before.json; sleep 60; coro diff before.json -p 4211",
-    .options = (const struct option_spec[]){TOP_OPTION, {0}},
+    .options = (const struct option_spec[]){TOP_OPTION, LIBRARY_FRAMES_OPTION, {0}},
     .target = VERB_OPENS_TARGETS,
     .run = run,
 };

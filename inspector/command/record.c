@@ -9,6 +9,7 @@
 #include "base/progress.h"
 #include "base/warning.h"
 #include "command/command.h"
+#include "command/library_option.h"
 #include "report/profile_report.h"
 #include "report/saved_file.h"
 #include "target/live.h"
@@ -190,6 +191,8 @@ static struct error *record(struct recording *recording)
     if (path)
         TRY(check_can_save(path, recording->inspection->target));
     TRY(take_samples(recording));
+    if (!call_option(call, "library-frames") && (path || !call->json))
+        profile_fold_libraries(&recording->profile);
     profile_sort(&recording->profile);
     if (recording->profile.chain_count == 0)
         warning_add("no coroutine was suspended or running in any sample");
@@ -243,6 +246,7 @@ const struct verb record_verb = {
             {"duration", 'd', "TIME", "how long: seconds, or 500ms, 2m, 1h; 10 if not given"},
             {"rate", 'r', "HZ", "samples a second; 10 if not given"},
             {"output", 'o', "FILE", "write the stacks there, not to standard output"},
+            LIBRARY_FRAMES_OPTION,
             {0},
         },
     .target = VERB_OPENS_TARGETS,

@@ -1,5 +1,5 @@
 #include "analysis/doctor/doctor.h"
-#include "command/verb.h"
+#include "command/library_option.h"
 #include "report/json.h"
 #include "report/page.h"
 #include "report/saved_file.h"
@@ -41,10 +41,14 @@ static struct error *run(struct call *call)
     TRY(diagnose(call->inspection, call->rule_files, with_values, &diagnosis));
     SCOPED(profile_deinit) struct profile profile = {0};
     profile_add_sample(&profile, call->inspection, &limits);
+    bool with_library_frames = call_option(call, "library-frames") != NULL;
+    if (!with_library_frames)
+        profile_fold_libraries(&profile);
     profile_sort(&profile);
     struct output html = {.is_held = true};
-    print_page(to_output ? call->output : &html,
-               &(struct page){call->inspection, &diagnosis, &profile, with_values});
+    print_page(
+        to_output ? call->output : &html,
+        &(struct page){call->inspection, &diagnosis, &profile, with_values, with_library_frames});
     call_release_target(call);
     if (to_output || call->inspection->target->is_rehearsing) {
         text_deinit(&html.buffer);
@@ -70,6 +74,7 @@ const struct verb report_verb = {
         (const struct option_spec[]){
             {"output", 'o', "FILE", "the page to write; - for standard output"},
             {"full", 0, NULL, "add variables, task names and exception messages"},
+            LIBRARY_FRAMES_OPTION,
             {0},
         },
     .run = run,

@@ -1,3 +1,4 @@
+#include "command/library_option.h"
 #include "command/top_option.h"
 #include "report/stats_report.h"
 
@@ -13,7 +14,7 @@ static struct error *run(struct call *call)
         json_put_stats(&json, call->inspection, &stats);
         json_end_answer(&json);
     } else {
-        print_stats(call->output, call->inspection, &stats, limit);
+        print_stats(call->output, call->inspection, &stats, limit, shows_library_frames(call));
     }
     return NULL;
 }
@@ -25,6 +26,6 @@ const struct verb stats_verb = {
                "members, fibers' stacks, and the objects that the most coroutines wait on.",
     .examples = "coro stats -c core\n"
                 "coro stats -p 4211 --top 5",
-    .options = (const struct option_spec[]){TOP_OPTION, {0}},
+    .options = (const struct option_spec[]){TOP_OPTION, LIBRARY_FRAMES_OPTION, {0}},
     .run = run,
 };

@@ -1,4 +1,4 @@
-#include "command/verb.h"
+#include "command/library_option.h"
 #include "report/tree_report.h"
 
 static struct error *run(struct call *call)
@@ -9,6 +9,8 @@ static struct error *run(struct call *call)
     SCOPED(tree_deinit) struct tree tree;
     tree_init(&tree, call->inspection, call_option(call, "full") != NULL);
     call_release_target(call);
+    if (!shows_library_frames(call))
+        tree_fold_libraries(&tree);
     if (call->json) {
         struct json json = json_begin_answer(call->output);
         json_put_tree(&json, call->inspection, &tree);
@@ -33,6 +35,7 @@ const struct verb tree_verb = {
         (const struct option_spec[]){
             {"dot", 0, NULL, "answer in Graphviz's DOT"},
             {"full", 0, NULL, "keep the middle of very long chains"},
+            LIBRARY_FRAMES_OPTION,
             {0},
         },
     .run = run,

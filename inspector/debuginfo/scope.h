@@ -62,6 +62,10 @@ const char *scope_function_path(const struct scope *scope);
 // The type that a function's template argument is; NULL if it has too few.
 const struct type *scope_type_argument(const struct scope *scope, size_t index);
 
+// A name for this function, with its place if it is a lambda's: "main::{lambda}::operator()"
+// becomes "main::{lambda at relay.cc:38}::operator()".
+const char *scope_place_lambda(const struct scope *scope, const char *name);
+
 // The tree that this one is a copy of, or NULL. It has no addresses, but keeps the variables and
 // blocks that a copy may drop.
 const struct scope *scope_origin(const struct scope *scope);

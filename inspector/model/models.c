@@ -132,6 +132,12 @@ const char *point_library(const struct suspend_point *point)
     return runtimes_library_of(point->type->model->context->runtimes, code);
 }
 
+struct library_operation point_operation(const struct suspend_point *point)
+{
+    return runtimes_operation(point->type->model->context->runtimes, point_library(point),
+                              point->type->function);
+}
+
 bool coroutine_confirm(struct coroutine *coroutine)
 {
     if (!(coroutine->flags & COROUTINE_UNCONFIRMED))

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/model.h"
+#include "runtime/operations.h"
 
 struct models {
     VECTOR_OF(struct model *);
@@ -30,6 +31,7 @@ void models_types(struct models *models, struct coroutine_type_vector *out);
 
 // The library that a point's function belongs to; NULL if it is the user's own. Quick.
 const char *point_library(const struct suspend_point *point);
+struct library_operation point_operation(const struct suspend_point *point);
 
 // The calls of model.h, with an empty answer where the model has no such function.
 bool coroutine_confirm(struct coroutine *coroutine);

@@ -141,6 +141,7 @@ void json_put_shared_keys(struct json *json, struct inspection *inspection,
                           const struct coroutine *coroutine)
 {
     json_put_string(json, "function", coroutine->point->type->function);
+    json_put_bool(json, "library", point_library(coroutine->point) != NULL);
     json_put_state(json, coroutine);
     json_put_place(json, inspection_place(inspection, coroutine));
     json_put_known(json, "size", coroutine->point->type->size);

@@ -15,6 +15,11 @@ struct change_vector {
 static void print_point(struct output *output, const struct point_change *change)
 {
     const struct named_point *point = &change->point;
+    if (!point->state) {
+        print_operation(output, point->operation, change->counts[SIDE_AFTER]);
+        output_string(output, change->inferred_count > 0 ? " (state inferred)" : "");
+        return;
+    }
     SCOPED(text_deinit) struct text label = {0}, place = {0};
     bool has_label = point->label && same_string(point->state, "suspended");
     text_format(&label, "[%s]", has_label ? point->label : point->state);
@@ -67,8 +72,12 @@ static void print_table(struct output *output, const char *title, const char *co
     output_string(output, "\n");
     output_styled(output, STYLE_HEADING, title);
     output_format(output, "\n%s\n", columns);
-    for (size_t i = 0; i < min_u64(rows->count, limit); i++)
-        print_row(output, rows->items[i]);
+    // The user's points come first.
+    size_t shown = 0;
+    for (int is_folded = false; is_folded <= true; is_folded++)
+        vector_each (row, rows)
+            if (((*row)->point.state == NULL) == is_folded && shown++ < limit)
+                print_row(output, *row);
     if (rows->count > limit)
         output_format(output, "and %zu more; --top shows more\n", rows->count - limit);
 }
@@ -125,6 +134,7 @@ void json_put_diff(struct json *json, const struct diff *diff)
     vector_each (change, &diff->points) {
         json_begin_object(json, NULL);
         json_put_string(json, "function", change->point.function);
+        json_put_bool(json, "library", change->point.operation.library != NULL);
         json_put_string(json, "state", change->point.state);
         json_put_string(json, "label", change->point.label);
         json_put_place(json, change->point.place);

@@ -10,6 +10,7 @@
 #include "report/page_assets.h"
 #include "report/profile_report.h"
 #include "report/trace_context.h"
+#include "report/trace_lines.h"
 #include "report/trace_report.h"
 
 enum {
@@ -120,20 +121,34 @@ static void print_note_row(struct output *output, const char *note)
     html_element(output, "<tr><td></td><td class=\"faint\" colspan=\"3\">", note, "</td></tr>\n");
 }
 
+static void print_folded_row(struct output *output, const struct trace_line *line)
+{
+    SCOPED(text_deinit) struct text number = {0}, name = {0};
+    trace_line_format_number(line, &number);
+    trace_line_format_run(line, &name);
+    html_element(output, "<tr><td class=\"faint\">", number.chars, "</td>");
+    html_element(output, "<td class=\"faint\" colspan=\"3\">", name.chars, "</td></tr>\n");
+}
+
 static void print_crash_frames(struct output *output, const struct page *page,
                                const struct trace *trace, struct arena *arena)
 {
     output_string(output, "<table class=\"frames\">\n");
-    for (size_t i = 0; i < min_u64(trace->frame_count, CRASH_FRAME_LIMIT); i++) {
-        const struct trace_frame *frame = &trace->frames[i];
-        const char *link = i > 0 ? trace_link_text(trace, i) : NULL;
-        if (link)
-            print_note_row(output, link);
-        print_crash_frame(output, page, frame, i);
+    SCOPED(vector_deinit) struct trace_lines lines = {0};
+    trace_lines_read(page->inspection, trace, page->with_library_frames, &lines);
+    for (size_t i = 0; i < min_u64(lines.count, CRASH_FRAME_LIMIT); i++) {
+        const struct trace_line *line = &lines.items[i];
+        const struct trace_frame *frame = &trace->frames[line->last];
+        if (line->link)
+            print_note_row(output, line->link);
+        if (line->operation.library)
+            print_folded_row(output, line);
+        else
+            print_crash_frame(output, page, frame, line->first);
         if (frame->repeats)
             print_note_row(output, trace_repeats_text(frame, arena));
     }
-    if (trace->frame_count > CRASH_FRAME_LIMIT)
+    if (lines.count > CRASH_FRAME_LIMIT)
         print_note_row(output, "and more, which `coro bt` shows");
     if (trace->end_reason)
         print_note_row(output, trace->end_reason);
@@ -168,7 +183,9 @@ static void print_crash(struct output *output, const struct page *page)
     print_crash_frames(output, page, trace, &arena);
     if (page->with_values && trace->frame_count <= CRASH_FRAME_LIMIT) {
         struct output lines = {.is_held = true};
-        print_trace(&lines, inspection, &(struct trace_view){trace, 1, .with_variables = true});
+        print_trace(&lines, inspection,
+                    &(struct trace_view){trace, 1, .with_variables = true,
+                                         .with_library_frames = page->with_library_frames});
         output_string(output, "<details><summary>With variables</summary>\n");
         html_preformatted(output, &lines);
         output_string(output, "</details>\n");
@@ -180,8 +197,9 @@ static void json_put_frame(struct json *json, const struct page *page,
                            const struct profile_frame *frame)
 {
     SCOPED(text_deinit) struct text name = {0}, place = {0}, source = {0};
-    format_profile_frame(&(struct profile_frame){frame->function, .skipped = frame->skipped},
-                         &name);
+    struct profile_frame unlabelled = *frame;
+    unlabelled.label = NULL;
+    format_profile_frame(&unlabelled, &name);
     format_place(frame->place, &place);
     if (frame->is_line_inferred)
         text_append(&place, " (line inferred)");
@@ -189,6 +207,8 @@ static void json_put_frame(struct json *json, const struct page *page,
     json_begin_object(json, NULL);
     json_put_string(json, "name", text_string(&name));
     json_put_string(json, "label", frame->label);
+    json_put_bool(json, "library", frame->operation.library || frame->skipped);
+    json_put_number(json, "span", (int64_t)(frame->folded ?: frame->skipped ?: 1));
     json_put_string(json, "place", text_string(&place));
     json_put_string(json, "path", frame->place.file);
     json_put_string(json, "source", text_string(&source));
@@ -204,7 +224,9 @@ static void json_put_example(struct json *json, const struct page *page,
         return;
     struct output lines = {.is_held = true};
     const struct trace *trace = trace_coroutine(page->inspection->tracer, &example);
-    print_trace(&lines, page->inspection, &(struct trace_view){trace, 1, .with_variables = true});
+    print_trace(&lines, page->inspection,
+                &(struct trace_view){trace, 1, .with_variables = true,
+                                     .with_library_frames = page->with_library_frames});
     json_put_string(json, "values", text_string(&lines.buffer));
     text_deinit(&lines.buffer);
 }

@@ -11,6 +11,7 @@ struct page {
     const struct profile *profile;
     // Without it, nothing that was read from the target's memory is shown, but for addresses.
     bool with_values;
+    bool with_library_frames;
 };
 
 // The target must be paused.

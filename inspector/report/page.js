@@ -96,13 +96,13 @@ const nameParts = (frame) => [
   element("span", "label", labelOf(frame)),
 ];
 
-function frameRow(frame, rank) {
+function frameRow(frame, first) {
   const place = element("td", "place", frame.place);
   place.title = frame.path ?? "";
   return element(
     "tr",
     "",
-    element("td", "faint", `#${rank}`),
+    element("td", "faint", frame.span > 1 ? `#${first}-${first + frame.span - 1}` : `#${first}`),
     element("td", "", ...nameParts(frame)),
     place,
     element("td", "source", frame.source),
@@ -110,7 +110,11 @@ function frameRow(frame, rank) {
 }
 
 function groupBody(group) {
-  const rows = group.frames.map((index) => frames[index]).reverse().map(frameRow);
+  let next = 0;
+  const rows = group.frames
+    .map((index) => frames[index])
+    .reverse()
+    .map((frame) => frameRow(frame, (next += frame.span) - frame.span));
   return [
     element("table", "frames", ...rows),
     element("p", "faint", "For one of them: ", element("code", "", `coro bt ${group.example}`)),
@@ -119,9 +123,12 @@ function groupBody(group) {
 }
 
 function groupItem(group, rank) {
-  const inner = frames[group.frames.at(-1)];
+  const all = group.frames.map((index) => frames[index]);
+  const own = all.some((frame) => !frame.library) ? all.filter((frame) => !frame.library) : all;
+  const inner = own.at(-1);
   const notes = [share(group.count)];
-  if (group.frames.length > 1) notes.push(`under ${frames[group.frames[0]].name}`);
+  if (inner !== all.at(-1)) notes.push(`in ${all.at(-1).name}`);
+  if (own.length > 1) notes.push(`under ${own[0].name}`);
   if (group.inferred) notes.push(`state of ${group.inferred} inferred`);
   const summary = element(
     "summary",

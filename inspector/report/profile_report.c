@@ -10,6 +10,10 @@ void format_profile_frame(const struct profile_frame *frame, struct text *out)
         text_format(out, "[%" PRIu64 " frame%s left out]", frame->skipped, plural(frame->skipped));
         return;
     }
+    if (frame->folded) {
+        operation_format(frame->operation, frame->folded, out);
+        return;
+    }
     format_function(frame->function, out);
     if (frame->label)
         text_format(out, " [%s]", frame->label);
@@ -63,6 +67,7 @@ void json_put_profile(struct json *json, const struct profile *profile)
             json_put_string(json, "function", frame->function);
             json_put_string(json, "label", frame->label);
             json_put_place(json, frame->place);
+            json_put_bool(json, "library", frame->operation.library != NULL);
             if (frame->is_line_inferred)
                 json_put_bool(json, "line_inferred", true);
             if (frame->skipped)

@@ -31,6 +31,13 @@ void print_function(struct output *output, const char *function)
     output_styled(output, STYLE_FUNCTION, text_string(&name));
 }
 
+void print_operation(struct output *output, struct library_operation operation, uint64_t count)
+{
+    SCOPED(text_deinit) struct text name = {0};
+    operation_format(operation, count, &name);
+    output_styled(output, STYLE_FAINT, name.chars);
+}
+
 void print_size_column(struct output *output, uint64_t bytes)
 {
     SCOPED(text_deinit) struct text size = {0};

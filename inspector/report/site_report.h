@@ -13,6 +13,9 @@ void print_site(struct output *output, struct inspection *inspection,
 
 void print_function(struct output *output, const char *function);
 
+// "asio: async_read (3 frames)", or no count if it is 0.
+void print_operation(struct output *output, struct library_operation operation, uint64_t count);
+
 // Right-aligned in a column, with the gap after it. 0 is unknown.
 void print_size_column(struct output *output, uint64_t bytes);
 

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "analysis/summary/groups.h"
 #include "report/site_report.h"
 
 enum {
@@ -70,6 +71,77 @@ static void print_function_rows(struct output *output, struct inspection *inspec
         output_format(output, "%37sand %zu more points\n", "", function->sites.count - limit);
 }
 
+static struct library_operation operation_of(struct inspection *inspection,
+                                             const struct function_stats *function)
+{
+    return point_operation(coroutine_at(inspection, function->sites.items[0].sample)->point);
+}
+
+static bool has_users_function(struct inspection *inspection, const struct stats *stats)
+{
+    vector_each (function, &stats->functions)
+        if (!operation_of(inspection, function).library)
+            return true;
+    return false;
+}
+
+// The frames of all the library functions that serve one operation.
+struct library_row {
+    uint64_t bytes, count;
+    struct library_operation operation;
+};
+
+struct library_rows {
+    VECTOR_OF(struct library_row);
+    struct map indexes;
+};
+
+static void add_library_row(struct library_rows *rows, struct library_operation operation,
+                            const struct function_stats *function)
+{
+    struct map_entry *entry = map_insert(&rows->indexes, operation_hash(operation));
+    if (!entry->number) {
+        vector_push(rows, (struct library_row){.operation = operation});
+        entry->number = rows->count;
+    }
+    rows->items[entry->number - 1].count += function->count;
+    rows->items[entry->number - 1].bytes += function->bytes;
+}
+
+static void print_library_rows(struct output *output, struct library_rows *rows, size_t limit)
+{
+    vector_sort(rows, compare_leading_u64);
+    for (size_t i = 0; i < min_u64(rows->count, limit); i++) {
+        const struct library_row *row = &rows->items[rows->count - 1 - i];
+        output_format(output, "%9" PRIu64 "  ", row->count);
+        print_size_column(output, row->bytes);
+        output_spaces(output, SIZE_COLUMN_WIDTH + 2);
+        print_operation(output, row->operation, row->count);
+        output_string(output, "\n");
+    }
+}
+
+// The user's come first.
+static void print_functions(struct output *output, struct inspection *inspection,
+                            const struct stats *stats, size_t limit, bool folds)
+{
+    SCOPED(vector_deinit) struct library_rows rows = {0};
+    size_t count = 0;
+    print_heading(output, "    COUNT       BYTES        EACH  FUNCTION, AND SUSPEND POINT");
+    vector_each (function, &stats->functions) {
+        struct library_operation operation = operation_of(inspection, function);
+        if (folds && operation.library)
+            add_library_row(&rows, operation, function);
+        else if (count++ < limit)
+            print_function_rows(output, inspection, function, limit);
+    }
+    print_library_rows(output, &rows, limit);
+    map_deinit(&rows.indexes);
+    size_t more = count - min_u64(count, limit) + rows.count - min_u64(rows.count, limit);
+    if (more > 0)
+        output_format(output, "and %zu more function%s; --top shows more\n", more, plural(more));
+}
+
 static void print_largest(struct output *output, const struct large_frame *frame)
 {
     const struct coroutine_type *type = frame->function->type;
@@ -110,8 +182,18 @@ static void print_stacks(struct output *output, const struct stats *stats, size_
     }
 }
 
+// A chain is known by its innermost frame of the user's.
+static void print_chain(struct output *output, struct inspection *inspection, uint32_t innermost,
+                        bool folds)
+{
+    const struct snapshot *snapshot = inspection_snapshot(inspection);
+    print_coroutine(
+        output, inspection,
+        &snapshot->coroutines[folds ? snapshot_users_frame(snapshot, innermost) : innermost]);
+}
+
 static void print_object(struct output *output, struct inspection *inspection,
-                         const struct awaited_object *object)
+                         const struct awaited_object *object, bool folds)
 {
     SCOPED(text_deinit) struct text name = {0};
     if (object->wait.description)
@@ -123,16 +205,16 @@ static void print_object(struct output *output, struct inspection *inspection,
                   object->waiter_count == 1 ? "s" : "");
     output_styled(output, STYLE_PLAIN, text_string(&name));
     output_format(output, "\n%10s%s ", "", object->waiter_count == 1 ? "waiter:" : "such as");
-    print_coroutine(output, inspection, coroutine_at(inspection, object->waiter));
+    print_chain(output, inspection, object->waiter, folds);
     if (object->holder != NO_COROUTINE) {
         output_format(output, "\n%10sholder: ", "");
-        print_coroutine(output, inspection, coroutine_at(inspection, object->holder));
+        print_chain(output, inspection, object->holder, folds);
     }
     output_string(output, "\n");
 }
 
 static void print_objects(struct output *output, struct inspection *inspection,
-                          const struct stats *stats)
+                          const struct stats *stats, bool folds)
 {
     if (stats->objects.count == 0)
         return;
@@ -141,7 +223,7 @@ static void print_objects(struct output *output, struct inspection *inspection,
     vector_each (object, &stats->objects) {
         if (object->waiter_count == 1 && shown >= SHOWN_FRAME_LIMIT)
             break;
-        print_object(output, inspection, object);
+        print_object(output, inspection, object, folds);
         shown++;
     }
     if (stats->object_count > shown)
@@ -149,25 +231,26 @@ static void print_objects(struct output *output, struct inspection *inspection,
 }
 
 void print_stats(struct output *output, struct inspection *inspection, const struct stats *stats,
-                 size_t limit)
+                 size_t limit, bool with_library_frames)
 {
     if (stats->count == 0) {
         output_string(output, "No coroutines.\n");
         return;
     }
     print_totals(output, stats);
-    print_heading(output, "    COUNT       BYTES        EACH  FUNCTION, AND SUSPEND POINT");
-    for (size_t i = 0; i < min_u64(stats->functions.count, limit); i++)
-        print_function_rows(output, inspection, &stats->functions.items[i], limit);
-    if (stats->functions.count > limit)
-        output_format(output, "and %zu more function%s; --top shows more\n",
-                      stats->functions.count - limit, plural(stats->functions.count - limit));
-    if (stats->largest.count > 0)
-        print_heading(output, "Largest frames, and their largest members");
-    for (size_t i = 0; i < min_u64(stats->largest.count, SHOWN_FRAME_LIMIT); i++)
-        print_largest(output, &stats->largest.items[i]);
+    bool folds = !with_library_frames && has_users_function(inspection, stats);
+    print_functions(output, inspection, stats, limit, folds);
+    size_t shown = 0;
+    vector_each (frame, &stats->largest) {
+        if (shown == SHOWN_FRAME_LIMIT ||
+            (folds && operation_of(inspection, frame->function).library))
+            continue;
+        if (shown++ == 0)
+            print_heading(output, "Largest frames, and their largest members");
+        print_largest(output, frame);
+    }
     print_stacks(output, stats, limit);
-    print_objects(output, inspection, stats);
+    print_objects(output, inspection, stats, folds);
 }
 
 static void json_put_function(struct json *json, struct inspection *inspection,
@@ -175,6 +258,7 @@ static void json_put_function(struct json *json, struct inspection *inspection,
 {
     json_begin_object(json, NULL);
     json_put_string(json, "function", function->type->function);
+    json_put_bool(json, "library", operation_of(inspection, function).library != NULL);
     json_put_string(json, "model", function->type->model->ops->name);
     json_put_number(json, "count", (int64_t)function->count);
     json_put_number(json, "nested_count", (int64_t)function->nested_count);

@@ -6,7 +6,7 @@
 
 // Shows `limit` functions at most.
 void print_stats(struct output *output, struct inspection *inspection, const struct stats *stats,
-                 size_t limit);
+                 size_t limit, bool with_library_frames);
 
 // Adds its keys to an open object.
 void json_put_stats(struct json *json, struct inspection *inspection, const struct stats *stats);

@@ -40,26 +40,6 @@ const char *trace_frame_module(struct inspection *inspection, const struct trace
     return module ? module->path : NULL;
 }
 
-const char *trace_link_text(const struct trace *trace, size_t index)
-{
-    const struct trace_frame *frame = &trace->frames[index], *inner = frame - 1;
-    switch (frame->link) {
-    case TRACE_AWAITED_BY:
-        if (inner->coroutine && inner->coroutine->flags & COROUTINE_LINKS_INFERRED)
-            return "awaited by (inferred)";
-        return index > 1 && inner->link == TRACE_AWAITED_BY ? NULL : "awaited by";
-    case TRACE_RESUMED_BY:
-        return "resumed by";
-    case TRACE_INTERRUPTED:
-        return "called by a signal, which interrupted";
-    case TRACE_SWITCHED_BY:
-        return "switched to by";
-    case TRACE_CALLED_BY:
-        break;
-    }
-    return NULL;
-}
-
 const char *trace_repeats_text(const struct trace_frame *frame, struct arena *arena)
 {
     if (frame->period == 0)

@@ -18,9 +18,6 @@ struct trace_context trace_context(struct inspection *inspection, const struct t
 // The file that holds a native frame's code, or NULL.
 const char *trace_frame_module(struct inspection *inspection, const struct trace_frame *frame);
 
-// The words that go before a frame other than the first, such as "awaited by"; or NULL.
-const char *trace_link_text(const struct trace *trace, size_t index);
-
 // The words that go after a frame with repeats.
 const char *trace_repeats_text(const struct trace_frame *frame, struct arena *arena);
 

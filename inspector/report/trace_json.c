@@ -20,6 +20,7 @@ static void put_frame(struct json *json, struct inspection *inspection,
     json_put_string(json, "kind", frame->coroutine ? "coroutine" : "native");
     json_put_string(json, "function", frame->function);
     json_put_place(json, frame->place);
+    json_put_bool(json, "library", frame->library != NULL);
     json_put_string(json, "link", index > 0 ? link_name(frame->link) : NULL);
     if (frame->coroutine) {
         json_put_address(json, "address", frame->coroutine->address);

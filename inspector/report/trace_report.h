@@ -10,7 +10,8 @@ struct trace_view {
     uint64_t inferred_count; // how many of those may be dead
     const int *thread_ids;   // of the `count` threads, or NULL
     bool with_variables;
-    struct map *notes_given; // shared between views, so that each note is given once; or NULL
+    bool with_library_frames; // in text, where they are otherwise folded
+    struct map *notes_given;  // shared between views, so that each note is given once; or NULL
 };
 
 // With a heading that names the thread and its signal, or the task.

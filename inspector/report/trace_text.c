@@ -3,6 +3,7 @@
 #include "base/map.h"
 #include "report/coroutine_report.h"
 #include "report/trace_context.h"
+#include "report/trace_lines.h"
 #include "report/trace_report.h"
 
 enum {
@@ -14,7 +15,8 @@ enum {
 };
 
 struct row {
-    const char *function, *arguments, *label, *address, *place;
+    const char *number, *function, *arguments, *label, *address, *place;
+    bool is_folded;
 };
 
 struct widths {
@@ -22,8 +24,8 @@ struct widths {
     size_t left; // all that comes between the number and the place
 };
 
-static struct row make_row(struct inspection *inspection, const struct trace_frame *frame,
-                           struct arena *arena)
+static struct row make_frame_row(struct inspection *inspection, const struct trace_frame *frame,
+                                 struct arena *arena)
 {
     SCOPED(coroutine_cells_deinit) struct coroutine_cells cells = {0};
     SCOPED(text_deinit) struct text arguments = {0};
@@ -65,6 +67,37 @@ static struct row make_row(struct inspection *inspection, const struct trace_fra
     };
 }
 
+// It says where a thread rests, and gives the address of a chain's innermost coroutine.
+static struct row make_folded_row(struct inspection *inspection, const struct trace *trace,
+                                  const struct trace_line *line, struct arena *arena)
+{
+    SCOPED(text_deinit) struct text name = {0};
+    trace_line_format_run(line, &name);
+    struct row row = {
+        .function = arena_string(arena, name.chars), "", .place = "", .is_folded = true};
+    const struct trace_frame *first = &trace->frames[line->first];
+    const char *inner =
+        runtimes_operation(&inspection->runtimes, first->library, first->function).name;
+    if (line->first == 0 && first->coroutine && first->coroutine->address)
+        row.arguments = arena_format(arena, "  %s", address_text(first->coroutine->address).chars);
+    else if (line->first == 0 && trace->thread && inner &&
+             !same_string(inner, line->operation.name))
+        row.arguments = arena_format(arena, ", in %s", inner);
+    return row;
+}
+
+static struct row make_row(struct inspection *inspection, const struct trace *trace,
+                           const struct trace_line *line, struct arena *arena)
+{
+    SCOPED(text_deinit) struct text number = {0};
+    trace_line_format_number(line, &number);
+    struct row row = line->operation.library
+                         ? make_folded_row(inspection, trace, line, arena)
+                         : make_frame_row(inspection, &trace->frames[line->first], arena);
+    row.number = arena_string(arena, number.chars);
+    return row;
+}
+
 static void widen(size_t *width, size_t needed, size_t limit)
 {
     if (needed <= limit && needed > *width)
@@ -74,16 +107,15 @@ static void widen(size_t *width, size_t needed, size_t limit)
 static struct widths measure(const struct row *rows, size_t count)
 {
     struct widths widths = {.number = 2};
-    for (size_t last = count - 1; count > 0 && last >= 10; last /= 10)
-        widths.number++;
     size_t address = 0;
     for (const struct row *row = rows; row < rows + count; row++) {
         size_t function = count_characters(row->function);
+        widen(&widths.number, strlen(row->number), SIZE_MAX);
         if (row->label) {
             widen(&widths.function, function, FUNCTION_WIDTH_LIMIT);
             widen(&widths.label, count_characters(row->label), FUNCTION_WIDTH_LIMIT);
             widen(&address, strlen(row->address), SIZE_MAX);
-        } else {
+        } else if (!row->is_folded) {
             widen(&widths.left, function + count_characters(row->arguments), LEFT_WIDTH_LIMIT);
         }
     }
@@ -100,12 +132,12 @@ static void move_to(struct output *output, size_t *column, size_t wanted)
     *column += spaces;
 }
 
-static void print_row(struct output *output, const struct row *row, size_t number,
-                      const struct widths *widths)
+static void print_row(struct output *output, const struct row *row, const struct widths *widths)
 {
-    output_format(output, "#%-*zu  ", (int)widths->number - 1, number);
-    size_t column = output_styled(output, STYLE_FUNCTION, row->function);
-    column += output_styled(output, STYLE_PLAIN, row->arguments);
+    output_format(output, "%-*s  ", (int)widths->number, row->number);
+    size_t column =
+        output_styled(output, row->is_folded ? STYLE_FAINT : STYLE_FUNCTION, row->function);
+    column += output_styled(output, row->is_folded ? STYLE_FAINT : STYLE_PLAIN, row->arguments);
     if (row->label) {
         move_to(output, &column, widths->function + GAP);
         column += output_styled(output, STYLE_LABEL, row->label);
@@ -122,8 +154,8 @@ void print_trace_frame(struct output *output, struct inspection *inspection,
                        const struct trace *trace, size_t index)
 {
     SCOPED(arena_deinit) struct arena arena = {0};
-    struct row row = make_row(inspection, &trace->frames[index], &arena);
-    print_row(output, &row, index, &(struct widths){.number = 2});
+    struct row row = make_row(inspection, trace, &(struct trace_line){index, index}, &arena);
+    print_row(output, &row, &(struct widths){.number = 2});
 }
 
 static void print_aside(struct output *output, size_t indent, enum style style, const char *text)
@@ -216,20 +248,21 @@ void print_trace(struct output *output, struct inspection *inspection,
     const struct trace *trace = view->trace;
     SCOPED(arena_deinit) struct arena arena = {0};
     SCOPED(map_deinit) struct map own_notes = {0};
-    struct row *rows = arena_allocate(&arena, trace->frame_count, sizeof(*rows));
-    for (size_t i = 0; i < trace->frame_count; i++)
-        rows[i] = make_row(inspection, &trace->frames[i], &arena);
-    struct widths widths = measure(rows, trace->frame_count);
+    SCOPED(vector_deinit) struct trace_lines lines = {0};
+    trace_lines_read(inspection, trace, view->with_library_frames, &lines);
+    struct row *rows = arena_allocate(&arena, lines.count, sizeof(*rows));
+    for (size_t i = 0; i < lines.count; i++)
+        rows[i] = make_row(inspection, trace, &lines.items[i], &arena);
+    struct widths widths = measure(rows, lines.count);
     size_t indent = widths.number + GAP;
 
     print_heading(output, inspection, view, indent, &arena);
-    for (size_t i = 0; i < trace->frame_count; i++) {
-        const struct trace_frame *frame = &trace->frames[i];
-        const char *link = i > 0 ? trace_link_text(trace, i) : NULL;
-        if (link)
-            print_aside(output, indent, STYLE_FAINT, link);
-        print_row(output, &rows[i], i, &widths);
-        if (view->with_variables)
+    for (size_t i = 0; i < lines.count; i++) {
+        const struct trace_frame *frame = &trace->frames[lines.items[i].last];
+        if (lines.items[i].link)
+            print_aside(output, indent, STYLE_FAINT, lines.items[i].link);
+        print_row(output, &rows[i], &widths);
+        if (view->with_variables && !rows[i].is_folded)
             print_frame_variables(output, inspection, frame, indent + 4,
                                   view->notes_given ? view->notes_given : &own_notes);
         if (frame->repeats)

@@ -41,9 +41,15 @@ static void print_node(struct output *output, struct inspection *inspection,
     }
     if (node->count > 1)
         output_format(output, "%" PRIu32 " x ", node->count);
-    print_function(output, node->sample->point->type->function);
-    output_spaces(output, 1);
-    print_site(output, inspection, node->sample, node->count, node->inferred_count);
+    if (node->folded) {
+        print_operation(output, node->operation, node->folded);
+        if (node->inferred_count > 0)
+            output_format(output, " (state of %" PRIu32 " inferred)", node->inferred_count);
+    } else {
+        print_function(output, node->sample->point->type->function);
+        output_spaces(output, 1);
+        print_site(output, inspection, node->sample, node->count, node->inferred_count);
+    }
     if (node->count == 1) {
         output_spaces(output, 1);
         output_address(output, node->sample->address);
@@ -108,6 +114,11 @@ static void print_dot_node(struct output *output, struct inspection *inspection,
     SCOPED(text_deinit) struct text tasks = {0};
     format_tasks(node, &tasks);
     text_format(&cells.label, " %s", text_string(&cells.place));
+    if (node->folded) {
+        text_truncate(&cells.function, 0);
+        text_truncate(&cells.label, 0);
+        operation_format(node->operation, node->folded, &cells.function);
+    }
 
     output_format(output, "  n%zu [label=\"", id);
     if (node->count > 1)

@@ -169,7 +169,7 @@ static const char *find_library(struct runtimes *runtimes, struct code_name code
             return NULL;
     vector_each (rule, &runtimes->rules) {
         if (rule->kind != RULE_LIBRARY || !is_named(rule, &subject) ||
-            (rule->library && is_users_after_all(runtimes, rule, &subject)))
+            (rule->library && runtimes->values && is_users_after_all(runtimes, rule, &subject)))
             continue;
         runtimes_note_match(runtimes, rule,
                             rule->key == BY_MODULE ? code.module->path : code.function ?: code.file);

@@ -211,6 +211,7 @@ static const struct syntax {
     [RULE_SCHEDULER] = {"scheduler", .example = "`scheduler function acme::loop::*`"},
     [RULE_WRAPPER] = {"wrapper", .example = "`wrapper function acme::sleep`"},
     [RULE_EVENT_LOOP] = {"event-loop", .example = "`event-loop symbol acme_loop_run`"},
+    [RULE_OPERATION] = {"operation", .example = "`operation read function acme::*::read_op*`"},
 };
 
 static struct error *parse_rule_about_type(struct parser *parser, const struct syntax *syntax)
@@ -256,6 +257,10 @@ static struct error *parse_key(struct parser *parser)
         [BY_MODULE] = "module",       [BY_FOLDER] = "folder",
     };
     struct rule *rule = &parser->rule;
+    if (rule->kind == RULE_OPERATION) {
+        rule->key = BY_FUNCTION;
+        return accept(parser, "function") ? NULL : expected(parser, "`function`");
+    }
     if (rule->kind == RULE_EVENT_LOOP) {
         rule->key = BY_SYMBOL;
         return accept(parser, "symbol") ? NULL : expected(parser, "`symbol`");
@@ -270,8 +275,8 @@ static struct error *parse_key(struct parser *parser)
 static struct error *parse_rule_about_code(struct parser *parser)
 {
     struct rule *rule = &parser->rule;
-    if (rule->kind == RULE_LIBRARY && !accept(parser, "*"))
-        TRY(parse_word(parser, "the library's name", &rule->name));
+    if ((rule->kind == RULE_LIBRARY || rule->kind == RULE_OPERATION) && !accept(parser, "*"))
+        TRY(parse_word(parser, "a name", &rule->name));
     TRY(parse_key(parser));
     do {
         TRY(parse_word(parser, "a pattern", &rule->pattern));
@@ -342,18 +347,18 @@ struct error *rules_load(struct rules *rules, const char *file)
     return rules_parse(rules, file, text.chars, text.length);
 }
 
-bool pattern_matches(const char *pattern, const char *text)
+const char *pattern_rest(const char *pattern, const char *text)
 {
     for (; *pattern != '*'; pattern++, text++)
         if (*pattern != *text || !*text)
-            return *pattern == *text;
+            return *pattern == *text ? text : NULL;
     // Between stars, the first place that fits is as good as any.
     for (const char *star; (star = strchr(++pattern, '*')); pattern = star) {
         if (!(text = memmem(text, strlen(text), pattern, star - pattern)))
-            return false;
+            return NULL;
         text += star - pattern;
     }
-    return ends_with(text, pattern);
+    return ends_with(text, pattern) ? text : NULL;
 }
 
 bool rule_names_type(const struct rule *rule, const char *name)

@@ -37,6 +37,7 @@ enum rule_kind {
     RULE_SCHEDULER,  // it runs coroutines, and keeps none of their data on its stack
     RULE_WRAPPER,    // it only passes a blocking call on
     RULE_EVENT_LOOP, // it keeps a table of all the pointers that it gives to epoll
+    RULE_OPERATION,  // what it is called in a folded line
     RULE_KIND_COUNT,
 };
 
@@ -70,7 +71,7 @@ struct rule {
 
     enum code_key key;
     const char *pattern;
-    const char *name; // of the library that such code belongs to; NULL if its place gives that
+    const char *name; // of the library or the operation; NULL if the match gives it
 
     const char *library; // whose built-in rules it is among; NULL if it is the user's
     const char *file;    // NULL if it is built in
@@ -93,7 +94,13 @@ MUST_CHECK struct error *rules_parse(struct rules *rules, const char *file, cons
 MUST_CHECK struct error *rules_load(struct rules *rules, const char *file);
 
 // In a pattern, `*` stands for any text.
-bool pattern_matches(const char *pattern, const char *text);
+// Gives the part of the text from the last star on, or NULL if it does not match.
+const char *pattern_rest(const char *pattern, const char *text);
+
+static inline bool pattern_matches(const char *pattern, const char *text)
+{
+    return pattern_rest(pattern, text) != NULL;
+}
 
 // Whether a rule's type is this one, which has no template arguments. The rule may leave out
 // leading namespaces.

@@ -27,6 +27,7 @@ void runtimes_deinit(struct runtimes *runtimes)
     rules_deinit(&runtimes->rules);
     map_deinit(&runtimes->types);
     map_deinit(&runtimes->owners);
+    map_deinit(&runtimes->operations);
     map_deinit(&runtimes->recognised);
     *runtimes = (struct runtimes){0};
 }
@@ -37,7 +38,7 @@ static const char *library_of(const struct runtimes *runtimes, const struct rule
     if (rule->kind == RULE_LIBRARY)
         return rule->name;
     vector_each (other, &runtimes->rules)
-        if (other->library == rule->library && other->name)
+        if (other->library == rule->library && other->kind == RULE_LIBRARY)
             return other->name;
     return NULL;
 }

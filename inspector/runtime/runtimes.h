@@ -11,12 +11,13 @@ struct runtimes {
     struct rules rules;
     struct map types;      // by type and kind of rule: the rules that fit
     struct map owners;     // by piece of code: the name of its library
+    struct map operations; // by function
     struct map recognised; // the libraries that --verbose has named
     const char *main_file; // NULL until it is needed
 };
 
-// The values and the files' names, which end with NULL, must outlive it. Deinitialise it even if
-// this fails.
+// With no target, `values` is NULL. The values and the files' names, which end with NULL, must
+// outlive it. Deinitialise it even if this fails.
 MUST_CHECK struct error *runtimes_init(struct runtimes *runtimes,
                                        const struct value_context *values,
                                        const char *const *rule_files);

@@ -1,6 +1,7 @@
 #include "analysis/summary/diff.h"
 
 #include "analysis/summary/census.h"
+#include "base/names.h"
 
 // JSON holds only valid text, so a name that is not must compare as it would once saved.
 static const char *as_saved(struct arena *arena, const char *string)
@@ -16,16 +17,30 @@ static const char *as_saved(struct arena *arena, const char *string)
     return string ? arena_string(arena, text_string(&valid)) : NULL;
 }
 
+// Older lists name a lambda without its place, so that is not compared.
+static uint64_t hash_function(const char *function)
+{
+    uint64_t hash = 0;
+    for (const char *at = function ?: ""; *at; at++) {
+        if (*at == '{' && starts_with(at, "{lambda"))
+            at = name_skip(at) - 1;
+        hash = hash_mix(hash, (unsigned char)*at);
+    }
+    return hash;
+}
+
 static bool same_point(const struct named_point *a, const struct named_point *b)
 {
-    return a->place.line == b->place.line && same_string(a->function, b->function) &&
+    return a->place.line == b->place.line &&
+           (same_string(a->function, b->function) ||
+            hash_function(a->function) == hash_function(b->function)) &&
            same_string(a->state, b->state) && same_string(a->label, b->label) &&
            same_string(a->place.file, b->place.file);
 }
 
 uint32_t diff_intern_point(struct diff *diff, const struct named_point *point)
 {
-    uint64_t hash = hash_mix(hash_string(point->function), hash_string(point->label) + 1);
+    uint64_t hash = hash_mix(hash_function(point->function), hash_string(point->label) + 1);
     hash = hash_mix(hash_mix(hash, hash_string(point->state)), (uint64_t)point->place.line);
     hash = hash_mix(hash, hash_string(point->place.file));
     struct map_entry *entry;
@@ -37,6 +52,8 @@ uint32_t diff_intern_point(struct diff *diff, const struct named_point *point)
         .state = arena_string(&diff->arena, point->state),
         .label = arena_string(&diff->arena, point->label),
         .place = {arena_string(&diff->arena, point->place.file), point->place.line},
+        .operation = {arena_string(&diff->arena, point->operation.library),
+                      arena_string(&diff->arena, point->operation.name)},
     };
     vector_push(&diff->points, (struct point_change){.point = copy});
     entry->number = diff->points.count;
@@ -73,6 +90,7 @@ void diff_add_snapshot(struct diff *diff, enum side side, struct inspection *ins
                 .state = coroutine_state_name(sample->state),
                 .label = is_running ? NULL : as_saved(&names, point_located(sample->point)->label),
                 .place = {as_saved(&names, place.file), place.line},
+                .operation = point_operation(sample->point),
             });
     }
     for (uint32_t i = 0; i < snapshot->count; i++) {
@@ -133,6 +151,45 @@ void diff_compare(struct diff *diff)
     sort_entries(diff, SIDE_BEFORE);
     sort_entries(diff, SIDE_AFTER);
     find_unmoved(diff);
+    vector_sort(&diff->points, compare_changes);
+}
+
+static void merge_change(struct point_change *into, struct point_change *change)
+{
+    for (enum side side = 0; side < SIDE_COUNT; side++) {
+        into->counts[side] += change->counts[side];
+        into->bytes[side] += change->bytes[side];
+    }
+    into->inferred_count += change->inferred_count;
+    vector_each (address, &change->unmoved)
+        vector_push(&into->unmoved, *address);
+    vector_deinit(&change->unmoved);
+}
+
+void diff_fold_libraries(struct diff *diff)
+{
+    bool has_users = false;
+    vector_each (change, &diff->points)
+        has_users |= !change->point.operation.library;
+    if (!has_users)
+        return;
+    SCOPED(map_deinit) struct map by_operation = {0};
+    size_t kept = 0;
+    vector_each (each, &diff->points) {
+        struct point_change change = *each;
+        struct library_operation operation = change.point.operation;
+        if (operation.library) {
+            struct map_entry *entry = map_insert(&by_operation, operation_hash(operation));
+            if (entry->pointer) {
+                merge_change(entry->pointer, &change);
+                continue;
+            }
+            entry->pointer = &diff->points.items[kept];
+            change.point = (struct named_point){.operation = operation};
+        }
+        diff->points.items[kept++] = change;
+    }
+    diff->points.count = kept;
     vector_sort(&diff->points, compare_changes);
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/map.h"
+#include "runtime/operations.h"
 #include "snapshot/inspection.h"
 
 enum side {
@@ -16,6 +17,7 @@ enum side {
 struct named_point {
     const char *function, *state, *label;
     struct source_place place;
+    struct library_operation operation; // with no library at a point of the user's
 };
 
 struct point_change {
@@ -49,6 +51,8 @@ void diff_add(struct diff *diff, enum side side, struct diff_entry entry, uint64
 void diff_add_snapshot(struct diff *diff, enum side side, struct inspection *inspection);
 
 void diff_compare(struct diff *diff);
+// Then: merges the points of each library operation into one, which has no state.
+void diff_fold_libraries(struct diff *diff);
 void diff_deinit(struct diff *diff);
 
 static inline int64_t point_growth(const struct point_change *change)

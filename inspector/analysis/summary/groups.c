@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/map.h"
+#include "model/models.h"
 
 enum {
     RECENT_STEPS = 256
@@ -112,6 +113,14 @@ void chain_groups_init(struct chain_groups *groups, const struct snapshot *snaps
     if (groups->ranked.count > 1)
         qsort_r(groups->ranked.items, groups->ranked.count, sizeof(uint32_t), compare_rank,
                 groups->paths.items);
+}
+
+uint32_t snapshot_users_frame(const struct snapshot *snapshot, uint32_t innermost)
+{
+    for (uint32_t at = innermost; at != NO_COROUTINE; at = snapshot->parents[at])
+        if (!point_library(snapshot->coroutines[at].point))
+            return at;
+    return innermost;
 }
 
 void chain_groups_deinit(struct chain_groups *groups)

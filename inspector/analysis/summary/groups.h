@@ -29,3 +29,6 @@ struct chain_groups {
 // Takes time in step with the number of coroutines, however deep their chains are.
 void chain_groups_init(struct chain_groups *groups, const struct snapshot *snapshot);
 void chain_groups_deinit(struct chain_groups *groups);
+
+// The frame that names a chain: the user's innermost, from this one outwards; else this one.
+uint32_t snapshot_users_frame(const struct snapshot *snapshot, uint32_t innermost);

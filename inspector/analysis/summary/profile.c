@@ -17,13 +17,16 @@ static bool same_frame(const struct profile_frame *a, const struct profile_frame
 {
     return same_string(a->function, b->function) && same_string(a->label, b->label) &&
            same_string(a->place.file, b->place.file) && a->place.line == b->place.line &&
-           a->skipped == b->skipped;
+           a->skipped == b->skipped && a->folded == b->folded &&
+           same_string(a->operation.library, b->operation.library) &&
+           same_string(a->operation.name, b->operation.name);
 }
 
 static uint32_t intern_frame(struct profile *profile, struct profile_frame frame)
 {
     uint64_t hash = hash_mix(hash_string(frame.function), hash_string(frame.label) + frame.skipped);
     hash = hash_mix(hash_mix(hash, hash_string(frame.place.file)), (uint64_t)frame.place.line);
+    hash = hash_mix(hash, hash_string(frame.operation.name) + frame.folded);
     struct map_entry *entry;
     while ((entry = map_insert(&profile->frames_by_hash, hash++))->number)
         if (same_frame(&profile->frames.items[entry->number - 1], &frame))
@@ -31,6 +34,8 @@ static uint32_t intern_frame(struct profile *profile, struct profile_frame frame
     frame.function = arena_string(&profile->arena, frame.function);
     frame.label = arena_string(&profile->arena, frame.label);
     frame.place.file = arena_string(&profile->arena, frame.place.file);
+    frame.operation.library = arena_string(&profile->arena, frame.operation.library);
+    frame.operation.name = arena_string(&profile->arena, frame.operation.name);
     vector_push(&profile->frames, frame);
     entry->number = profile->frames.count;
     return (uint32_t)entry->number - 1;
@@ -47,6 +52,7 @@ static struct profile_frame coroutine_frame(const struct coroutine *coroutine,
             is_suspended && point->label ? point->label : coroutine_state_name(coroutine->state),
         .place = place,
         .is_line_inferred = is_suspended && (point->is_line_inferred || point->other_line),
+        .operation = point_operation(point),
     };
 }
 
@@ -97,6 +103,8 @@ static void push_fiber(struct sampling *sampling, const struct coroutine *fiber)
         }
         const struct trace_frame *frame = &trace->frames[i];
         struct profile_frame plain = {.function = frame->function, .place = frame->place};
+        plain.operation =
+            runtimes_operation(&sampling->inspection->runtimes, frame->library, frame->function);
         if (frame->coroutine)
             plain = coroutine_frame(frame->coroutine, frame->place);
         vector_push(&sampling->stack, intern_frame(sampling->profile, plain));
@@ -179,6 +187,41 @@ void profile_add_sample(struct profile *profile, struct inspection *inspection,
     free(sampling.outer_parts);
     map_deinit(&sampling.frames_by_point);
     vector_deinit(&sampling.stack);
+}
+
+// Appends a stack's frames, innermost first, as `folded` has them.
+static void fold_stack(const struct profile *profile, const struct profile_stack *stack,
+                       struct profile *folded, struct node_vector *out)
+{
+    const struct profile_frame *frames = profile->frames.items;
+    bool has_users = false;
+    for (size_t i = 0; i < stack->depth; i++)
+        has_users |= !frames[stack->frames[i]].operation.library;
+    for (size_t left = stack->depth; left > 0;) {
+        struct library_run run = {0};
+        while (has_users && left > 0 && frames[stack->frames[left - 1]].operation.library)
+            library_run_add(&run, frames[stack->frames[--left]].operation);
+        struct profile_frame frame = {.operation = library_run_operation(&run, left > 0),
+                                      .folded = run.count};
+        vector_push(out,
+                    intern_frame(folded, run.count > 0 ? frame : frames[stack->frames[--left]]));
+    }
+}
+
+void profile_fold_libraries(struct profile *profile)
+{
+    struct profile folded = {.chain_count = profile->chain_count, .left_out = profile->left_out};
+    SCOPED(vector_deinit) struct node_vector frames = {0};
+    vector_each (stack, &profile->stacks) {
+        frames.count = 0;
+        fold_stack(profile, stack, &folded, &frames);
+        struct profile_stack *merged = intern_stack(&folded, &frames);
+        merged->count += stack->count;
+        merged->inferred_count += stack->inferred_count;
+        merged->example = stack->example;
+    }
+    profile_deinit(profile);
+    *profile = folded;
 }
 
 static int compare_stacks(const void *left, const void *right)

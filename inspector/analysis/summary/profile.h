@@ -4,6 +4,7 @@
 
 #include "analysis/edges.h"
 #include "base/map.h"
+#include "runtime/operations.h"
 #include "snapshot/inspection.h"
 
 // Strings are untrusted.
@@ -13,6 +14,8 @@ struct profile_frame {
     struct source_place place;
     bool is_line_inferred;
     uint64_t skipped; // if not 0, it stands for that many frames in the middle of a long chain
+    struct library_operation operation; // with no library in a frame of the user's
+    uint64_t folded;                    // if not 0, it stands for that many frames of libraries
 };
 
 struct profile_stack {
@@ -44,6 +47,9 @@ struct profile_limits {
 // Adds the suspended chains and those that run. It reads the target only for fibers' frames.
 void profile_add_sample(struct profile *profile, struct inspection *inspection,
                         const struct profile_limits *limits);
+
+// Makes one frame of each run of library frames, and merges the stacks that are then the same.
+void profile_fold_libraries(struct profile *profile);
 
 // Puts the most frequent stacks first. No sample may be added afterwards.
 void profile_sort(struct profile *profile);

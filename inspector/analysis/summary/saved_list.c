@@ -16,6 +16,7 @@ enum {
 struct reading {
     struct json_stream stream;
     struct diff *diff;
+    struct runtimes *runtimes;
     enum side side;
     uint64_t file_size; // 0 if unknown
     bool has_schema, has_coroutines;
@@ -93,6 +94,20 @@ static bool is_state_inferred(const json_t *object)
     return false;
 }
 
+// A list says only whether a frame is a library's, and an older one not even that.
+static void name_library(struct reading *reading, const json_t *is_library,
+                         struct named_point *point)
+{
+    const char *library = runtimes_library_of(
+        reading->runtimes, (struct code_name){point->function, point->place.file});
+    if (json_is_boolean(is_library))
+        library = json_is_true(is_library) ? library ?: "library" : NULL;
+    struct library_operation operation =
+        runtimes_operation(reading->runtimes, library, point->function);
+    point->operation.library = arena_string(&reading->diff->arena, operation.library);
+    point->operation.name = arena_string(&reading->diff->arena, operation.name);
+}
+
 static struct error *read_coroutine(struct reading *reading)
 {
     SCOPED_JSON object = NULL;
@@ -111,8 +126,12 @@ static struct error *read_coroutine(struct reading *reading)
     if (!point.state)
         return bad_key(reading, "state", "given");
     point.place.line = (int)line;
-    diff_add(reading->diff, reading->side,
-             (struct diff_entry){address, diff_intern_point(reading->diff, &point)}, size,
+    size_t known_count = reading->diff->points.count;
+    uint32_t index = diff_intern_point(reading->diff, &point);
+    if (index == known_count)
+        name_library(reading, json_object_get(object, "library"),
+                     &reading->diff->points.items[index].point);
+    diff_add(reading->diff, reading->side, (struct diff_entry){address, index}, size,
              is_state_inferred(object));
     return NULL;
 }
@@ -192,10 +211,13 @@ static struct error *read_answer(struct reading *reading)
     return NULL;
 }
 
-struct error *diff_add_saved_list(struct diff *diff, enum side side, const char *path)
+struct error *diff_add_saved_list(struct diff *diff, enum side side, const char *path,
+                                  const char *const *rule_files)
 {
+    SCOPED(runtimes_deinit) struct runtimes runtimes;
+    TRY(runtimes_init(&runtimes, NULL, rule_files));
     struct stat status;
-    struct reading reading = {.diff = diff, .side = side};
+    struct reading reading = {.diff = diff, .runtimes = &runtimes, .side = side};
     if (stat(path, &status) == 0)
         reading.file_size = (uint64_t)status.st_size;
     struct error *error = json_stream_open(&reading.stream, path);

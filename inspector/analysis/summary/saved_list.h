@@ -7,4 +7,5 @@
 bool is_saved_list(const char *path);
 
 // Memory grows with the number of coroutines, not with the size of the text.
-MUST_CHECK struct error *diff_add_saved_list(struct diff *diff, enum side side, const char *path);
+MUST_CHECK struct error *diff_add_saved_list(struct diff *diff, enum side side, const char *path,
+                                             const char *const *rule_files);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "analysis/edges.h"
+#include "runtime/operations.h"
 #include "snapshot/inspection.h"
 
 enum {
@@ -27,7 +28,9 @@ struct tree_node {
     uint32_t levels_skipped; // between it and its parent, in a long chain with no branch
     bool is_last;            // among its siblings
     const char *broken_reason;
-    const struct tree_tasks *tasks; // or NULL
+    const struct tree_tasks *tasks;     // or NULL
+    uint32_t folded;                    // if not 0, it stands for that many nodes of libraries
+    struct library_operation operation; // that they serve
 };
 
 // It lasts no longer than the snapshot that it was made from.
@@ -40,4 +43,6 @@ struct tree {
 
 // The target must be paused.
 void tree_init(struct tree *tree, struct inspection *inspection, bool keeps_long_chains);
+// Makes one node of the library nodes that hang together between the user's.
+void tree_fold_libraries(struct tree *tree);
 void tree_deinit(struct tree *tree);

@@ -1,4 +1,5 @@
 // What is a function called, and which class and compiler is it from?
+#include "base/names.h"
 #include "debuginfo/dwarf/lines.h"
 #include "debuginfo/dwarf/names.h"
 #include "debuginfo/dwarf/outline.h"
@@ -30,6 +31,28 @@ static const char *qualified_name(struct entry entry, const struct function_info
     return name;
 }
 
+const char *scope_place_lambda(const struct scope *scope, const char *name)
+{
+    static const char lambda[] = "{lambda}::operator()";
+    const char *last = NULL;
+    for (const char *at = name && strstr(name, lambda) ? name : ""; *at; at = name_skip(at))
+        last = starts_with(at, lambda) ? at : last;
+    if (!last)
+        return name;
+    struct entry entry = node_of_scope(scope_function(scope))->entry;
+    struct die die;
+    die_read_merged(entry, &die);
+    struct entry closure = outline_parent(die.origin);
+    // GCC gives a place to the closure and none to its function, which -g1 leaves with no closure.
+    if (closure.unit && tag_is_record(entry_peek(closure, NULL, 0)))
+        die_read_merged(closure, &die);
+    struct source_place place = die_declared_place(&die);
+    if (!place.file || !place.line || strpbrk(path_name(place.file), "<>(){}[]:"))
+        return name;
+    return arena_format(unit_image(entry.unit)->arena, "%.*s{lambda at %s:%d%s", (int)(last - name),
+                        name, path_name(place.file), place.line, last + strlen("{lambda"));
+}
+
 const struct function_info *scope_function_info(const struct scope *scope)
 {
     struct scope_node *node = node_of_scope(scope_function(scope));
@@ -55,6 +78,7 @@ const struct function_info *scope_function_info(const struct scope *scope)
         .is_rust = unit_is_rust(node->entry.unit),
     };
     info->qualified_name = qualified_name(die.origin, info, parent.unit != NULL);
+    info->qualified_name = scope_place_lambda(scope, info->qualified_name);
     return node->function = info;
 }
 

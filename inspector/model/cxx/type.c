@@ -14,7 +14,7 @@ static const char *source_name(struct cxx_type *type)
     const char *name = debuginfo_source_name(cxx_context(type)->debuginfo, type->ramp_name);
     if (starts_with(name, "_Z") && type->function)
         name = scope_function_info(type->function)->qualified_name ?: name;
-    return name;
+    return type->function ? scope_place_lambda(type->function, name) : name;
 }
 
 static bool promise_returns(const struct cxx_type *type, const char *method, const char *awaiter)
