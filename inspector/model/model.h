@@ -178,6 +178,9 @@ struct model_ops {
     void (*layout)(struct model *model, const struct coroutine_type *type, struct arena *arena,
                    struct coroutine_layout *out);
 
+    // What `doctor` asks of frames that are gone, and of the code around them: see postmortem.h.
+    const struct postmortem_ops *postmortem;
+
     // Reasons, for `coro explain`.
 
     // Why the frame counts as alive, where its line came from, why each link stands or was

@@ -35,6 +35,8 @@ static void print_step(struct output *output, struct inspection *inspection,
         print_coroutine(output, inspection, step->coroutine);
     else
         print_subject(output, step);
+    if (step->coroutine && step->thread)
+        output_format(output, ", on thread %d", step->thread);
     if (step->remark && (step->coroutine || step->thread || step->function || step->destroyed))
         output_string(output, ": ");
     output_styled(output, STYLE_PLAIN, step->remark ? step->remark : "");

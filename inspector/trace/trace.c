@@ -4,7 +4,9 @@
 #include "unwind/fold.h"
 
 enum {
-    MANY_LEFTOVERS = 1000
+    MANY_LEFTOVERS = 1000,
+    LEFTOVER_PERIOD_LIMIT = 32,
+    FOLDED_CHAIN_LIMIT = 32, // a longer chain of awaits is not taken for part of a cycle
 };
 
 struct builder {
@@ -92,43 +94,65 @@ static struct trace_frame make_frame(const struct model_context *context,
     return frame;
 }
 
-// Recursion through coroutines shows only now that each of them appears once.
-static void fold_entries(struct stitch_vector *entries)
+// Equal for entries that read the same, whichever frames of a coroutine they are.
+static uint64_t fold_key(const struct stitch_frame *entry)
+{
+    const struct stack_frame *frame = entry->native;
+    const struct coroutine *coroutine = entry->coroutine.handle;
+    if (!frame)
+        return (uintptr_t)coroutine->point;
+    if (frame->repeats > 0)
+        return FOLD_NEVER;
+    return coroutine ? hash_mix(frame->native.activation->pc, (uintptr_t)coroutine->point->type)
+                     : (uintptr_t)frame->native.source;
+}
+
+// Recursion through coroutines shows only now that each of them appears once. A chain of awaits is
+// kept whole, however long, unless it is part of what repeats on the stack.
+static void fold_frames(const struct stitch_vector *entries, bool keeps_coroutines,
+                        struct fold_vector *out)
 {
     if (!fold_is_deep(entries->count))
         return;
     SCOPED_FREE uint64_t *keys = must_allocate(entries->count, sizeof(*keys));
-    for (size_t i = 0; i < entries->count; i++) {
-        const struct stack_frame *frame = entries->items[i].native;
-        if (frame && frame->repeats == 0 && entries->items[i].coroutine.address == 0)
-            keys[i] = (uintptr_t)frame->native.source;
+    for (size_t i = 0, since_native = 0; i < entries->count; i++) {
+        const struct stitch_frame *entry = &entries->items[i];
+        since_native = entry->native ? 0 : since_native + 1;
+        if (since_native <= FOLDED_CHAIN_LIMIT && !(keeps_coroutines && entry->coroutine.address))
+            keys[i] = fold_key(entry);
     }
-    SCOPED(vector_deinit) struct fold_vector folds = {0};
-    fold_find(keys, entries->count, &folds);
-    size_t kept = 0, next = 0;
-    for (size_t i = 0; i < entries->count; i++) {
-        entries->items[kept++] = entries->items[i];
-        struct stack_frame *last = entries->items[i].native;
-        if (last && next < folds.count && folds.items[next].start == i + 1) {
-            last->repeats = folds.items[next].count;
-            last->period = folds.items[next++].period;
-            i += last->repeats;
-        }
-    }
-    entries->count = kept;
+    fold_find(keys, entries->count, out);
 }
 
 // They are hidden, and yet may be why the program died.
-static void warn_of_leftovers(const struct builder *builder, const struct stitch_vector *entries)
+static void note_leftovers(struct builder *builder, const struct stitch_vector *entries)
 {
+    struct trace *trace = &builder->trace;
     size_t hidden = builder->natives.count;
     vector_each (entry, entries)
         hidden -= entry->native != NULL;
-    if (builder->trace.thread && !builder->is_brief && hidden >= MANY_LEFTOVERS)
-        warning_add("the stack of thread %d also holds %zu frames, not shown, from coroutines that "
-                    "resumed each other by calls; that can overflow it, as symmetric transfer does "
-                    "when GCC does not optimise",
-                    builder->trace.thread->id, hidden);
+    if (!trace->thread || builder->is_brief || hidden < MANY_LEFTOVERS)
+        return;
+    warning_add("the stack of thread %d also holds %zu frames, not shown, from coroutines that "
+                "resumed each other by calls; that can overflow it, as symmetric transfer does "
+                "when GCC does not optimise",
+                trace->thread->id, hidden);
+    const struct stitch_frame *middle = &builder->natives.items[builder->natives.count / 2];
+    size_t period = 1;
+    for (size_t i = 0; i < LEFTOVER_PERIOD_LIMIT && period <= LEFTOVER_PERIOD_LIMIT; i++)
+        if (fold_key(&middle[i]) != fold_key(&middle[i + period])) {
+            period++;
+            i = SIZE_MAX;
+        }
+    if (period > LEFTOVER_PERIOD_LIMIT)
+        return;
+    struct trace_frame *round =
+        arena_allocate(&builder->tracer->pause.arena, period, sizeof(*round));
+    for (size_t i = 0; i < period; i++)
+        round[i] = make_frame(builder->tracer->context, &middle[i]);
+    trace->leftovers = round;
+    trace->leftover_period = period;
+    trace->leftover_count = hidden;
 }
 
 static struct trace_frame *finish_frames(struct builder *builder)
@@ -136,14 +160,25 @@ static struct trace_frame *finish_frames(struct builder *builder)
     struct await_graph graph = {find_awaiter, note_cycle, builder};
     SCOPED(vector_deinit) struct stitch_vector entries = {0};
     stitch(builder->natives.items, builder->natives.count, &graph, &entries);
-    warn_of_leftovers(builder, &entries);
-    fold_entries(&entries);
+    note_leftovers(builder, &entries);
+    SCOPED(vector_deinit) struct fold_vector folds = {0};
+    // A brief trace is made to list what runs.
+    fold_frames(&entries, builder->is_brief, &folds);
+    size_t count = entries.count;
+    vector_each (fold, &folds)
+        count -= fold->count;
     struct trace_frame *frames =
-        arena_allocate(&builder->tracer->pause.arena, entries.count, sizeof(*frames));
-    for (size_t i = 0; i < entries.count; i++)
-        frames[i] = make_frame(builder->tracer->context, &entries.items[i]);
+        arena_allocate(&builder->tracer->pause.arena, count, sizeof(*frames));
+    for (size_t kept = 0, i = 0, next = 0; kept < count; kept++) {
+        frames[kept] = make_frame(builder->tracer->context, &entries.items[i++]);
+        if (next < folds.count && folds.items[next].start == i) {
+            frames[kept].repeats = folds.items[next].count;
+            frames[kept].period = folds.items[next].period;
+            i += folds.items[next++].count;
+        }
+    }
     builder->trace.frames = frames;
-    builder->trace.frame_count = entries.count;
+    builder->trace.frame_count = count;
     return frames;
 }
 

@@ -25,6 +25,10 @@ struct trace {
     const struct trace_frame *frames; // innermost first
     size_t frame_count;
     const char *end_reason; // why it, or a chain in it, ends early; NULL if it is whole
+    // Where coroutines have resumed each other by very many calls, which are not shown: one round
+    // of those, innermost first, and how many frames there are in all.
+    const struct trace_frame *leftovers;
+    size_t leftover_period, leftover_count;
 };
 
 // The context and the models must outlive it.

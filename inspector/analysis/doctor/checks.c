@@ -36,15 +36,26 @@ const char *short_name(struct examination *examination, const char *function)
     return arena_string(examination->arena, text_string(&name));
 }
 
-const char *name_and_place(struct examination *examination, const struct coroutine *coroutine)
+const char *name_at(struct examination *examination, const char *name, struct source_place place,
+                    bool is_doubtful)
 {
-    const char *name = short_name(examination, coroutine->point->type->function);
-    struct source_place place = inspection_place(examination->inspection, coroutine);
-    bool is_doubtful = coroutine_line_is_doubtful(coroutine);
     if (!place.file || !place.line)
         return name;
     return arena_format(examination->arena, "%s (%s%s:%d)", name, is_doubtful ? "probably " : "",
                         path_name(place.file), place.line);
+}
+
+const char *name_and_place(struct examination *examination, const struct coroutine *coroutine)
+{
+    return name_at(examination, short_name(examination, coroutine->point->type->function),
+                   inspection_place(examination->inspection, coroutine),
+                   coroutine_line_is_doubtful(coroutine));
+}
+
+const char *name_frame(struct examination *examination, const struct trace_frame *frame)
+{
+    return name_at(examination, short_name(examination, frame->function), frame->place,
+                   frame->coroutine && coroutine_line_is_doubtful(frame->coroutine));
 }
 
 const char *name_object(struct examination *examination, const char *kind, uint64_t address)
@@ -92,6 +103,21 @@ void cite_coroutine(struct examination *examination, struct finding *finding,
                     .place = inspection_place(examination->inspection, coroutine),
                     .remark = remark,
                 });
+}
+
+void cite_frame(struct finding *finding, const struct thread *thread,
+                const struct trace_frame *frame, const char *remark)
+{
+    vector_push(&finding->evidence, (struct evidence){.coroutine = frame->coroutine,
+                                                      .thread = thread ? thread->id : 0,
+                                                      .function = frame->function,
+                                                      .place = frame->place,
+                                                      .remark = remark});
+}
+
+void add_remark(struct finding *finding, const char *remark)
+{
+    vector_push(&finding->evidence, (struct evidence){.remark = remark});
 }
 
 void cite_thread(struct examination *examination, struct finding *finding,

@@ -2,16 +2,18 @@
 #pragma once
 
 #include "analysis/doctor/findings.h"
+#include "analysis/forecast.h"
 #include "analysis/threads/kernel_pointers.h"
 #include "analysis/threads/stacks.h"
 #include "analysis/threads/thread_waits.h"
 #include "analysis/waits/leaf_waits.h"
 #include "analysis/waits/waiters.h"
 #include "base/map.h"
+#include "model/postmortem.h"
 
 struct examination {
     struct inspection *inspection;
-    const struct snapshot *snapshot;
+    const struct snapshot *snapshot; // NULL while only a crash is looked at, with no scan
     struct diagnosis *diagnosis;
     struct arena *arena; // the diagnosis's
     const char *const *rule_files;
@@ -20,6 +22,7 @@ struct examination {
     struct kernel_pointers kernel_pointers;
     struct leaf_waits leaves;
     struct stacks stacks;
+    struct forecaster forecaster;
     struct map findings_by_shape;
     struct map guards_by_point;
     struct map moving_threads;     // the ids of those that a second look showed not to be stalled
@@ -37,7 +40,8 @@ bool is_contention(const struct examination *examination, const struct thread_wa
 // If a coroutine in a live process does so, lets the process run briefly and pauses it again.
 MUST_CHECK struct error *watch_contention(struct examination *examination);
 
-void check_overflow(struct examination *examination);
+void check_fiber_overflow(struct examination *examination);
+void check_race(struct examination *examination);
 void check_deadlock(struct examination *examination);
 void check_dangling(struct examination *examination);
 void check_lost(struct examination *examination);
@@ -58,6 +62,9 @@ struct finding *count_doubtful_case(struct examination *examination, enum findin
 const char *short_name(struct examination *examination, const char *function);
 // "checkout (orders.c:120)"
 const char *name_and_place(struct examination *examination, const struct coroutine *coroutine);
+const char *name_frame(struct examination *examination, const struct trace_frame *frame);
+const char *name_at(struct examination *examination, const char *name, struct source_place place,
+                    bool is_doubtful);
 // "mutex 0x5610 <accounts>"
 const char *name_object(struct examination *examination, const char *kind, uint64_t address);
 // `task "refund"` for the outermost frame of a named task, if values may be quoted; else NULL.
@@ -67,6 +74,10 @@ const char *describe_thread_wait(struct examination *examination, const struct t
 
 void cite_coroutine(struct examination *examination, struct finding *finding,
                     const struct coroutine *coroutine, const char *remark);
+// `thread` may be NULL.
+void cite_frame(struct finding *finding, const struct thread *thread,
+                const struct trace_frame *frame, const char *remark);
+void add_remark(struct finding *finding, const char *remark);
 // Cites the innermost line of the program's own code.
 void cite_thread(struct examination *examination, struct finding *finding,
                  const struct thread *thread, const char *remark);

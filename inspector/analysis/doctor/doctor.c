@@ -1,6 +1,6 @@
 #include "analysis/doctor/doctor.h"
 
-#include "analysis/doctor/checks.h"
+#include "analysis/doctor/crash.h"
 
 static int compare_seriousness(const void *left, const void *right)
 {
@@ -13,6 +13,12 @@ static int compare_seriousness(const void *left, const void *right)
         a->coroutines.items[0] != b->coroutines.items[0])
         return compare_u64(a->coroutines.items[0], b->coroutines.items[0]);
     return strcmp(a->message, b->message);
+}
+
+static bool explain_crash(struct examination *examination, const struct crash *crash)
+{
+    return check_thread_overflow(examination, crash) || check_crashed_resume(examination, crash) ||
+           check_exception(examination, crash);
 }
 
 static struct error *examine(struct examination *examination)
@@ -33,7 +39,12 @@ static struct error *examine(struct examination *examination)
     }
     leaf_waits_init(&examination->leaves, examination->snapshot);
     stacks_init(&examination->stacks, inspection);
-    check_overflow(examination);
+    struct crash crash;
+    if (diagnosis->thread_count > 0 &&
+        find_crash(examination, inspection->target->threads.items, &crash))
+        explain_crash(examination, &crash);
+    check_fiber_overflow(examination);
+    check_race(examination);
     check_deadlock(examination);
     check_dangling(examination);
     check_lost(examination);
@@ -43,25 +54,44 @@ static struct error *examine(struct examination *examination)
     return NULL;
 }
 
+static void examination_deinit(struct examination *examination)
+{
+    free(examination->thread_waits);
+    vector_deinit(&examination->kernel_pointers.values);
+    leaf_waits_deinit(&examination->leaves);
+    stacks_deinit(&examination->stacks);
+    forecaster_deinit(&examination->forecaster);
+    map_deinit(&examination->findings_by_shape);
+    map_deinit(&examination->guards_by_point);
+    map_deinit(&examination->moving_threads);
+    map_deinit(&examination->deadlocked_threads);
+}
+
+static struct examination begin(struct inspection *inspection, struct diagnosis *out)
+{
+    *out = (struct diagnosis){0};
+    return (struct examination){.inspection = inspection,
+                                .diagnosis = out,
+                                .arena = &out->arena,
+                                .forecaster.inspection = inspection};
+}
+
 struct error *diagnose(struct inspection *inspection, const char *const *rule_files,
                        bool with_values, struct diagnosis *out)
 {
-    *out = (struct diagnosis){0};
-    struct examination examination = {
-        .inspection = inspection,
-        .diagnosis = out,
-        .arena = &out->arena,
-        .rule_files = rule_files,
-        .with_values = with_values,
-    };
-    struct error *error = examine(&examination);
-    free(examination.thread_waits);
-    vector_deinit(&examination.kernel_pointers.values);
-    leaf_waits_deinit(&examination.leaves);
-    stacks_deinit(&examination.stacks);
-    map_deinit(&examination.findings_by_shape);
-    map_deinit(&examination.guards_by_point);
-    map_deinit(&examination.moving_threads);
-    map_deinit(&examination.deadlocked_threads);
-    return error;
+    SCOPED(examination_deinit) struct examination examination = begin(inspection, out);
+    examination.rule_files = rule_files;
+    examination.with_values = with_values;
+    return examine(&examination);
+}
+
+const struct finding *diagnose_crash(struct inspection *inspection, const struct thread *thread,
+                                     struct diagnosis *out)
+{
+    SCOPED(examination_deinit) struct examination examination = begin(inspection, out);
+    struct crash crash;
+    if (!inspection->target->may_be_torn && find_crash(&examination, thread, &crash) &&
+        !explain_crash(&examination, &crash))
+        check_crashed_race(&examination, &crash);
+    return out->findings.count > 0 ? out->findings.items[0] : NULL;
 }

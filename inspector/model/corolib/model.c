@@ -2,6 +2,7 @@
 #include <corolib/frame.h>
 
 #include "model/corolib/contents.h"
+#include "model/corolib/duties.h"
 #include "model/corolib/running.h"
 #include "model/corolib/tasks.h"
 #include "model/corolib/waits.h"
@@ -125,6 +126,7 @@ const struct model_ops corolib_model = {
     .wait = corolib_wait,
     .task = corolib_task,
     .claim = corolib_claim,
+    .postmortem = &corolib_postmortem,
     .locate = locate,
     .variables = corolib_variables,
     .types = types,

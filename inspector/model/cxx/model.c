@@ -4,6 +4,7 @@
 #include "model/cxx/liveness/stack_words.h"
 #include "model/cxx/points/lines.h"
 #include "model/cxx/running/claim.h"
+#include "model/cxx/running/duties.h"
 #include "model/cxx/running/exception.h"
 #include "model/cxx/variables/variables.h"
 
@@ -131,6 +132,7 @@ const struct model_ops cxx_model = {
     .wait = find_wait,
     .claim = cxx_claim,
     .exception = exception,
+    .postmortem = &cxx_postmortem,
     .variables = cxx_variables,
     .types = types,
     .layout = cxx_layout,

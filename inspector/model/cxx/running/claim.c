@@ -6,6 +6,7 @@
 #include "model/cxx/liveness/frames.h"
 #include "model/cxx/liveness/stack_words.h"
 #include "model/cxx/running/awaiting_line.h"
+#include "model/cxx/running/rethrow.h"
 
 enum {
     POINTER_LIMIT = 12,      // copies of the frame's address that are tried
@@ -380,6 +381,7 @@ static struct claim decide(struct model *base, const struct native_frame *frame,
     const struct reason *corrected = claim.coroutine.flags & CXX_BEING_DESTROYED
                                          ? NULL
                                          : awaiting_line_correct(type, frame, &claim);
+    corrected = rethrow_correct_line(model, frame, &claim) ?: corrected;
     if (frame->source->place.line)
         explain(why, ABOUT_LINE,
                 corrected ?: REASON(RECORD, "the debug info puts the thread's instruction there"),

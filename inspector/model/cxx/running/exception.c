@@ -31,13 +31,13 @@ static int32_t handler_count(struct target *target, uint64_t header_end)
     return target_read(target, header_end + TO_HANDLER_COUNT, &count, sizeof(count)) ? count : 0;
 }
 
-// The object, if the word points to the header of an exception that is being handled.
+// The end of the header, if the word points to the header of an exception that is being handled.
 static uint64_t caught_at(struct target *target, uint64_t header)
 {
     for (uint64_t size = GNU_HEADER_SIZE; size <= LLVM_HEADER_SIZE; size += 2 * WORD_SIZE) {
         uint64_t object = header % WORD_SIZE ? 0 : thrown_behind_header(target, header + size);
         if (object && handler_count(target, header + size) != 0)
-            return object;
+            return header + size;
     }
     return 0;
 }
@@ -113,7 +113,7 @@ static uint64_t search_in_flight(const struct model_context *context, const stru
         if (target_read_word(context->target, end + TO_HANDLER_STACK, &stack) &&
             stack > terminate && stack < region->end && handler_count(context->target, end) == 0 &&
             heap_block_at(context->heap, *header).status != HEAP_FREE)
-            return thrown_behind_header(context->target, end);
+            return end;
     }
     return 0;
 }
@@ -132,17 +132,34 @@ static void find_places(struct target *target, const struct thread *thread,
     }
 }
 
-bool exception_describe(const struct model_context *context, const struct thread *thread,
-                        struct text *out)
+// The end of the exception's header, or 0.
+static uint64_t find_header(const struct model_context *context, const struct thread *thread,
+                            bool may_scan)
 {
     // A fault inside a handler is not the exception's doing.
     if (thread->signal != SIGABRT && thread->signal != SIGILL && thread->signal != SIGTRAP)
-        return false;
+        return 0;
     struct target *target = context->target;
     // Some builds of libc++abi keep the list behind a pthread key.
-    uint64_t object = search_static_storage(target, thread)
+    uint64_t end = search_static_storage(target, thread)
                           ?: search_dynamic_storage(target, thread)
-                          ?: search_words(target, thread->thread_pointer, CONTROL_BLOCK_SIZE, true) ?: search_in_flight(context, thread);
+                          ?: search_words(target, thread->thread_pointer, CONTROL_BLOCK_SIZE, true);
+    return end || !may_scan ? end : search_in_flight(context, thread);
+}
+
+struct thrown exception_find(const struct model_context *context, const struct thread *thread)
+{
+    uint64_t end = find_header(context, thread, false);
+    uint64_t object = end ? thrown_behind_header(context->target, end) : 0;
+    return (struct thrown){object, object != end};
+}
+
+bool exception_describe(const struct model_context *context, const struct thread *thread,
+                        struct text *out)
+{
+    struct target *target = context->target;
+    uint64_t end = find_header(context, thread, true);
+    uint64_t object = end ? thrown_behind_header(target, end) : 0;
     if (!object)
         return false;
     SCOPED(vector_deinit) struct address_vector places = {0};
