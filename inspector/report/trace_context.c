@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "analysis/doctor/doctor.h"
+
 // The outermost frame of the innermost chain.
 static const struct coroutine *first_root(const struct trace *trace)
 {
@@ -25,6 +27,12 @@ struct trace_context trace_context(struct inspection *inspection, const struct t
         SCOPED(text_deinit) struct text exception = {0};
         if (models_exception(&inspection->models, thread, &exception))
             context.exception = arena_string(arena, text_string(&exception));
+        SCOPED(diagnosis_deinit) struct diagnosis diagnosis;
+        const struct finding *finding = diagnose_crash(inspection, thread, &diagnosis);
+        if (finding) {
+            context.diagnosis_kind = finding_kind_name(finding->kind);
+            context.diagnosis = arena_string(arena, finding->message);
+        }
     }
     const struct coroutine *root = first_root(trace);
     context.has_task = root && root->address && coroutine_task(root, arena, &context.task);

@@ -4,8 +4,9 @@
 #include "snapshot/inspection.h"
 
 struct trace_context {
-    const char *signal;    // "SIGSEGV", or NULL
-    const char *exception; // or NULL
+    const char *signal;                     // "SIGSEGV", or NULL
+    const char *exception;                  // or NULL
+    const char *diagnosis_kind, *diagnosis; // what doctor says of the crash, or NULL
     bool has_task, has_wait;
     struct task_info task; // of the innermost chain
     struct wait wait;      // of the innermost frame, if that is suspended

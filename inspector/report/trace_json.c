@@ -60,6 +60,12 @@ static void put_threads(struct json *json, const struct trace_view *view,
     json_put_string(json, "signal", context->signal);
     json_put_string(json, "exception", context->exception);
     json_end_object(json);
+    if (context->diagnosis) {
+        json_begin_object(json, "diagnosis");
+        json_put_string(json, "kind", context->diagnosis_kind);
+        json_put_string(json, "message", context->diagnosis);
+        json_end_object(json);
+    }
     json_begin_array(json, "thread_ids");
     for (size_t i = 0; i < view->count; i++)
         json_put_number(json, NULL, view->thread_ids ? view->thread_ids[i] : thread->id);

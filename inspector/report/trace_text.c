@@ -217,6 +217,9 @@ static void print_heading(struct output *output, struct inspection *inspection,
     if (context.exception)
         print_aside(output, indent, STYLE_ALERT,
                     arena_format(arena, "exception %s", context.exception));
+    if (context.diagnosis)
+        print_aside(output, indent, STYLE_ALERT,
+                    arena_format(arena, "%s: %s", context.diagnosis_kind, context.diagnosis));
     if (trace->host)
         print_aside(output, indent, STYLE_PLAIN,
                     arena_format(arena, "on fiber 0x%" PRIx64, trace->host->address));
