@@ -7,6 +7,7 @@ struct stitcher {
     struct stitch_vector *out;
     struct map shown;     // each coroutine's index in `out`, by address
     enum trace_link owed; // by frames that were left out, or by the last chain, to the next frame
+    bool owes_awaiter;    // the next coroutine awaits the last one
 };
 
 static void show(struct stitcher *stitcher, struct stitch_frame frame)
@@ -15,8 +16,13 @@ static void show(struct stitcher *stitcher, struct stitch_frame frame)
         map_insert(&stitcher->shown, frame.coroutine.address)->number = stitcher->out->count;
     if (frame.link == TRACE_CALLED_BY)
         frame.link = stitcher->owed;
+    if (frame.coroutine.handle && stitcher->owes_awaiter)
+        frame.link = TRACE_AWAITED_BY;
+    if (frame.coroutine.handle)
+        stitcher->owes_awaiter = frame.is_polled;
     vector_push(stitcher->out, frame);
-    stitcher->owed = frame.coroutine.handle ? TRACE_RESUMED_BY : TRACE_CALLED_BY;
+    stitcher->owed =
+        frame.coroutine.handle && !frame.is_polled ? TRACE_RESUMED_BY : TRACE_CALLED_BY;
 }
 
 static const struct map_entry *find_shown(const struct stitcher *stitcher,
@@ -57,7 +63,7 @@ void stitch(const struct stitch_frame *frames, size_t count, const struct await_
     struct stitcher stitcher = {.graph = graph, .out = out};
     for (const struct stitch_frame *frame = frames; count > 0; frame++, count--) {
         bool is_shown = !frame->is_hidden;
-        if (is_shown && frame->coroutine.address != 0)
+        if (is_shown && frame->coroutine.address != 0 && !frame->is_polled)
             is_shown = show_chain(&stitcher, *frame);
         else if (is_shown)
             show(&stitcher, *frame);

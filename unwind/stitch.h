@@ -24,6 +24,7 @@ struct stitch_frame {
     struct stitch_coroutine coroutine;
     enum trace_link link;
     bool is_hidden; // a native frame that is not to be shown
+    bool is_polled; // its coroutine is awaited by the next one on the stack, which has called it
 };
 
 struct stitch_vector {

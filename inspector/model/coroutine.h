@@ -47,9 +47,11 @@ enum coroutine_flag {
     COROUTINE_LINK_PRESUMED = 1 << 5, // the link is only inferred if its parent has another child
     COROUTINE_LINE_INFERRED = 1 << 6, // of one that runs
     COROUTINE_ONLY_HOLDS = 1 << 7,    // from decode(): it is listed only if it has no children
+    COROUTINE_STARTS_TASK = 1 << 8,   // whatever awaits it belongs to another task
+    COROUTINE_IS_POLLED = 1 << 9,     // it runs because its awaiter, which runs too, has called it
     COROUTINE_DOUBTS =
         COROUTINE_STATE_INFERRED | COROUTINE_LINKS_INFERRED | COROUTINE_FUNCTION_INFERRED,
-    COROUTINE_MODEL_FLAG = 1 << 8, // this bit and those above it are the model's own
+    COROUTINE_MODEL_FLAG = 1 << 10, // this bit and those above it are the model's own
 };
 
 // A plain value, kept small since there may be millions.
@@ -113,6 +115,7 @@ struct task_info {
     struct source_place spawned_at;
     uint64_t parent; // the coroutine that spawned it, or else the outermost of that task; or 0
     const char *parent_name;
+    uint64_t id; // the runtime's own number for it, or 0
 };
 
 struct layout_member {

@@ -144,7 +144,7 @@ static void decode_block(void *context, const struct scan_block *block)
             continue;
         flags |= coroutine->flags;
         found->count++;
-        if (ops->children && !(coroutine->flags & COROUTINE_UNCONFIRMED)) {
+        if (ops->children) {
             add_children(decoder, marker->model, block->reader);
             vector_reserve(found, block->hit_count - i);
         }

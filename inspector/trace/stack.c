@@ -235,6 +235,7 @@ static void add_functions(struct tracer *tracer, const struct trace_start *start
         }
         // Whatever it is, the place where a thread stopped is worth showing.
         entry.is_hidden = claim.kind == CLAIM_PLUMBING && out->count > 0;
+        entry.is_polled = claim.coroutine.flags & COROUTINE_IS_POLLED;
         vector_push(out, entry);
     }
 }
