@@ -1,3 +1,4 @@
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "base/progress.h"
@@ -21,6 +22,22 @@ static bool is_capable_terminal(int descriptor)
     return isatty(descriptor) && !same_string(getenv("TERM"), "dumb");
 }
 
+// In a pipe, the reader is most often a pager on the terminal that has our messages.
+static size_t find_width(void)
+{
+    enum {
+        WIDTH_WITH_NO_TERMINAL = 100
+    };
+    const char *columns = getenv("COLUMNS");
+    struct winsize size;
+    if (columns && *columns)
+        return strtoul(columns, NULL, 10);
+    for (int descriptor = STDOUT_FILENO; descriptor <= STDERR_FILENO; descriptor++)
+        if (ioctl(descriptor, TIOCGWINSZ, &size) == 0 && size.ws_col > 0)
+            return size.ws_col;
+    return WIDTH_WITH_NO_TERMINAL;
+}
+
 static struct output open_output(int descriptor)
 {
     struct output output = output_to_descriptor(descriptor);
@@ -35,6 +52,7 @@ static int run_command(void *context)
     const struct arguments *arguments = context;
     SCOPED(output_deinit) struct output results = open_output(STDOUT_FILENO);
     SCOPED(output_deinit) struct output messages = open_output(STDERR_FILENO);
+    results.width = find_width();
     progress_enable(is_capable_terminal(STDERR_FILENO));
     struct front_end shell = {
         .results = &results, .messages = &messages, .exits_afterwards = !CHECKS_LEAKS};

@@ -43,6 +43,11 @@ void json_begin_object(struct json *json, const char *key)
     open_bracket(json, key, key ? "{" : "\n{");
 }
 
+void json_begin_inline_object(struct json *json)
+{
+    open_bracket(json, NULL, "{");
+}
+
 void json_end_object(struct json *json)
 {
     close_bracket(json, "}");
@@ -76,11 +81,11 @@ void json_end_answer(struct json *json)
 }
 
 // Writes one character that is not plain ASCII, and returns how many bytes it took.
-static size_t put_special(struct output *output, const char *bytes)
+static size_t put_special(struct output *output, const char *bytes, size_t size)
 {
     uint32_t character;
     bool is_printable;
-    size_t length = decode_character(bytes, strnlen(bytes, 4), &character, &is_printable);
+    size_t length = decode_character(bytes, min_u64(size, 4), &character, &is_printable);
     if (*bytes == '"' || *bytes == '\\')
         output_format(output, "\\%c", *bytes);
     else if (is_printable || (length > 0 && character > UINT16_MAX))
@@ -90,22 +95,41 @@ static size_t put_special(struct output *output, const char *bytes)
     return max_u64(length, 1);
 }
 
-void json_put_string(struct json *json, const char *key, const char *string)
+void json_put_bytes(struct json *json, const char *key, const char *bytes, size_t size)
 {
     begin_value(json, key);
     struct output *output = json->output;
-    output_string(output, string ? "\"" : "null");
-    if (!string)
-        return;
-    while (*string) {
-        const char *plain = string;
-        while (*string >= ' ' && *string <= '~' && *string != '"' && *string != '\\')
-            string++;
-        output_bytes(output, plain, (size_t)(string - plain));
-        if (*string)
-            string += put_special(output, string);
+    output_bytes(output, "\"", 1);
+    for (const char *end = bytes + size; bytes < end;) {
+        const char *plain = bytes;
+        while (bytes < end && *bytes >= ' ' && *bytes <= '~' && *bytes != '"' && *bytes != '\\')
+            bytes++;
+        output_bytes(output, plain, (size_t)(bytes - plain));
+        if (bytes < end)
+            bytes += put_special(output, bytes, (size_t)(end - bytes));
     }
     output_bytes(output, "\"", 1);
+}
+
+void json_put_literal(struct json *json, const char *key, const char *valid_json)
+{
+    begin_value(json, key);
+    output_string(json->output, valid_json);
+}
+
+void json_put_string(struct json *json, const char *key, const char *string)
+{
+    if (string)
+        json_put_bytes(json, key, string, strlen(string));
+    else
+        json_put_literal(json, key, "null");
+}
+
+void json_put_key(struct json *json, const char *untrusted)
+{
+    json_put_string(json, NULL, untrusted);
+    output_bytes(json->output, ":", 1);
+    json->needs_comma = false;
 }
 
 void json_put_number(struct json *json, const char *key, int64_t number)

@@ -14,11 +14,17 @@ struct json json_begin_answer(struct output *output);
 void json_end_answer(struct json *json);
 
 void json_begin_object(struct json *json, const char *key);
+void json_begin_inline_object(struct json *json); // with no line break before it
 void json_end_object(struct json *json);
 void json_begin_array(struct json *json, const char *key);
 void json_end_array(struct json *json);
 
+// A key that may be any bytes. Its value comes next, with a key of NULL.
+void json_put_key(struct json *json, const char *untrusted);
+
 void json_put_string(struct json *json, const char *key, const char *string); // NULL gives null
+void json_put_bytes(struct json *json, const char *key, const char *bytes, size_t size);
+void json_put_literal(struct json *json, const char *key, const char *valid_json);
 void json_put_number(struct json *json, const char *key, int64_t number);
 void json_put_bool(struct json *json, const char *key, bool value);
 // For these two, 0 means unknown and gives null.

@@ -22,6 +22,8 @@ struct output {
     int descriptor;
     // An ANSI sequence, or NULL, for each style. NULL for no colour.
     const char *const *palette;
+    size_t width;         // at which long values break into lines; 0 for never
+    unsigned value_depth; // from --depth; 0 for the usual one
     // While set, nothing is delivered: a slow reader must not keep the target paused.
     bool is_held;
     bool failed;

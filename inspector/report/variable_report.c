@@ -1,6 +1,9 @@
 #include "report/variable_report.h"
 
+#include "report/value_json.h"
+
 enum {
+    READABLE_DEPTH = 4, // deeper parts are nearly always a library's insides
     SHORT_VALUE = 48,
     SHORT_ARGUMENTS = 72,
 };
@@ -21,11 +24,13 @@ void print_variables(struct output *output, struct inspection *inspection,
     SCOPED(text_deinit) struct text value = {0};
     vector_each (variable, variables) {
         output_spaces(output, indent);
-        output_styled(output, STYLE_VARIABLE, variable->name ? variable->name : "?");
+        size_t name = output_styled(output, STYLE_VARIABLE, variable->name ? variable->name : "?");
+        struct value_layout layout = {output->value_depth ?: READABLE_DEPTH, output->width,
+                                      indent + name + strlen(" = "), indent};
         output_string(output, " = ");
         text_truncate(&value, 0);
-        value_format(&inspection->values, variable->object, &value);
-        output_styled(output, STYLE_PLAIN, text_string(&value));
+        value_format_lines(&inspection->values, variable->object, &layout, &value);
+        output_string(output, text_string(&value));
         if (variable->is_inferred)
             output_styled(output, STYLE_FAINT, "  (inferred)");
         else if (inspection->target->may_be_torn)
@@ -34,23 +39,29 @@ void print_variables(struct output *output, struct inspection *inspection,
     }
 }
 
+void json_put_variable(struct json *json, struct inspection *inspection,
+                       const struct variable *variable)
+{
+    SCOPED(text_deinit) struct text value = {0};
+    const struct object *object = &variable->object;
+    struct value_layout layout = {json->output->value_depth ?: VALUE_FULL_DEPTH};
+    value_format_lines(&inspection->values, *object, &layout, &value);
+    json_begin_object(json, NULL);
+    json_put_string(json, "name", variable->name);
+    json_put_string(json, "type", object->type ? type_spelling(object->type) : NULL);
+    json_put_string(json, "value", text_string(&value));
+    json_put_data(json, &inspection->values, *object, layout.depth);
+    json_put_string(json, "role", role_name(variable->role));
+    json_put_bool(json, "inferred", variable->is_inferred || inspection->target->may_be_torn);
+    json_end_object(json);
+}
+
 void json_put_variables(struct json *json, struct inspection *inspection,
                         const struct variable_vector *variables)
 {
-    SCOPED(text_deinit) struct text value = {0};
     json_begin_array(json, "variables");
-    vector_each (variable, variables) {
-        const struct object *object = &variable->object;
-        text_truncate(&value, 0);
-        value_format(&inspection->values, *object, &value);
-        json_begin_object(json, NULL);
-        json_put_string(json, "name", variable->name);
-        json_put_string(json, "type", object->type ? type_spelling(object->type) : NULL);
-        json_put_string(json, "value", text_string(&value));
-        json_put_string(json, "role", role_name(variable->role));
-        json_put_bool(json, "inferred", variable->is_inferred || inspection->target->may_be_torn);
-        json_end_object(json);
-    }
+    vector_each (variable, variables)
+        json_put_variable(json, inspection, variable);
     json_end_array(json);
 }
 

@@ -234,10 +234,21 @@ static const struct kind *kind_of(const struct type *type)
     return NULL;
 }
 
+// In C++23 GCC may give a container no template arguments, though its base has them.
+static const struct type *container_argument(const struct type *type, size_t index)
+{
+    const struct template_argument *arguments;
+    const struct member *members;
+    if (type_template_arguments(type, &arguments) == 0 && type_members(type, &members) > 0 &&
+        members[0].is_base)
+        type = members[0].type;
+    return type_argument(type, index);
+}
+
 const struct type *container_element(const struct type *type)
 {
     const struct kind *kind = kind_of(type);
-    const struct type *element = kind ? type_argument(type, 0) : NULL;
+    const struct type *element = kind ? container_argument(type, 0) : NULL;
     if (!element)
         return NULL;
     bool is_packed = kind->read == read_vector && type_unalias(element)->kind == TYPE_BOOL;

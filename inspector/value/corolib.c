@@ -20,10 +20,9 @@ bool is_corolib_frame(const struct type *type)
     return is_header(type) || starts_with_header(type);
 }
 
-bool print_corolib_frame(struct printer *printer, struct object frame)
+static void print_frame(struct printer *printer, const struct content *content)
 {
-    if (!starts_with_header(frame.type))
-        return false;
+    struct object frame = content->object;
     struct object result = object_member(frame, "result");
     uint64_t state;
     if (same_string(type_unalias(frame.type)->name, "coro_task")) {
@@ -39,5 +38,18 @@ bool print_corolib_frame(struct printer *printer, struct object frame)
             text_append_char(printer->out, '}');
         }
     }
-    return true;
+}
+
+static struct content read_frame(__attribute__((unused)) const struct value_context *context,
+                                 __attribute__((unused)) const struct shape *shape,
+                                 struct object frame)
+{
+    return (struct content){CONTENT_WORDS, frame, .print = print_frame};
+}
+
+bool corolib_shape(__attribute__((unused)) const struct value_context *context,
+                   const struct type *type, struct shape *out)
+{
+    *out = (struct shape){read_frame};
+    return starts_with_header(type);
 }

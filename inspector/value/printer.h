@@ -1,8 +1,9 @@
-// What the files that print values share. Private to this folder.
+// What the files that give shapes and print values share.
 #pragma once
 
+#include "value/content.h"
+#include "value/line_breaks.h"
 #include "value/standard.h"
-#include "value/value.h"
 
 // Past one of these, a value ends with "...".
 struct print_limits {
@@ -15,8 +16,8 @@ struct print_limits {
 struct printer {
     const struct value_context *context;
     struct target *target;
-    struct heap *heap; // may be NULL
     struct text *out;
+    struct break_marks *marks; // NULL if the text is to stay one line
     struct print_limits limits;
     size_t start; // of this value in `out`
     unsigned depth, nesting;
@@ -28,60 +29,42 @@ struct printer {
 struct printer printer_start(const struct value_context *context, struct text *out);
 
 void print_object(struct printer *printer, struct object object);
+void print_content(struct printer *printer, const struct content *content);
 void print_scalar(struct printer *printer, struct object object);
+void print_string(struct printer *printer, const struct content *content); // in quotes
+void print_character(struct printer *printer, uint32_t character, unsigned width);
 void print_address(struct printer *printer, uint64_t address); // with its symbol
-void print_name(struct printer *printer, const char *name);    // shortened and escaped
+void print_bare_address(struct printer *printer, const struct content *content);
+void print_name(struct printer *printer, const char *name); // shortened and escaped
+void print_thrown(struct printer *printer, uint64_t object);
+
+// " -> " and what a smart pointer owns, if there is room.
+void print_owned(struct printer *printer, const struct content *owner);
+
+// The address and a few words, if a live coroutine is there.
+bool print_coroutine_at(struct printer *printer, uint64_t address);
+
+// Notes that a line may break at the end of the text so far.
+void print_mark(struct printer *printer, enum break_kind kind);
 
 const char *missing_text(enum object_status status);
 
 // Says why, and returns false, if the bytes are not known.
 bool read_or_print_why(struct printer *printer, struct object object, void *out, size_t size);
 
-// Says so, and returns true, if the allocator has taken this memory back.
-bool print_if_freed(struct printer *printer, uint64_t address);
+// A shape's `read` for an object that stands for its first part.
+struct content read_part(const struct value_context *context, const struct shape *shape,
+                         struct object object);
 
-// What a smart pointer or a reference leads to, as its dynamic type.
-void print_pointee(struct printer *printer, struct object pointee);
-void print_referent(struct printer *printer, struct object reference); // with its address
-
-// The address and a few words, if a live coroutine is there.
-bool print_coroutine_at(struct printer *printer, uint64_t address);
-
-// Braces around items. If list_open() returns false it has printed all there is to print.
-struct list {
-    struct printer *printer;
-    uint64_t count;
-    bool is_cut;
-};
-
-bool list_open(struct printer *printer, struct list *list);
-// Before each item. False if there is no room for it.
-bool list_next(struct list *list);
-// `total` is how many items there are in all, or 0 if that is not known.
-void list_close(struct list *list, uint64_t total);
-
-// `count` objects that lie one after another, from `first` on.
-void print_elements(struct printer *printer, struct object first, uint64_t count);
-
-// The bytes in one character of a string of this type; 0 if it is no character.
-unsigned character_width(const struct type *type);
-
-// Text in quotes. `first` gives only the place of its first character.
-void print_counted_string(struct printer *printer, struct object first, unsigned width,
-                          uint64_t count);
-void print_terminated_string(struct printer *printer, uint64_t address, unsigned width);
-void print_character_array(struct printer *printer, struct object first, unsigned width,
-                           uint64_t count);
-void print_character(struct printer *printer, uint32_t character, unsigned width);
-
-// Those that return false do so, having printed nothing, for a type or a layout that they do not
-// know.
-bool print_standard(struct printer *printer, struct object object);
-bool print_string(struct printer *printer, struct object object);
-bool print_string_view(struct printer *printer, struct object object);
-bool print_duration(struct printer *printer, struct object object);
-bool print_time_point(struct printer *printer, struct object object);
-bool print_corolib_frame(struct printer *printer, struct object frame);
+// These return false for a type or a layout that they do not know.
+bool standard_shape(const struct value_context *context, const struct type *type,
+                    struct shape *out);
+bool corolib_shape(const struct value_context *context, const struct type *type, struct shape *out);
+// The object is at address 0.
+bool string_shape(struct object object, struct shape *out);
+bool string_view_shape(struct object object, struct shape *out);
+bool duration_shape(const struct value_context *context, struct object object, struct shape *out);
+bool time_point_shape(struct object object, struct shape *out);
 
 bool is_corolib_frame(const struct type *type); // or the header that starts one
 
@@ -91,9 +74,6 @@ enum string_layout {
     STRING_LLVM,
 };
 
-void print_string_at(struct printer *printer, struct object object, enum string_layout layout,
-                     unsigned width);
-void print_thrown(struct printer *printer, uint64_t object);
-
-// For an object whose pointers and counts do not agree.
-void print_invalid(struct printer *printer, const char *what);
+// A std::basic_string, for which no debug info is needed.
+struct content standard_string_at(const struct value_context *context, struct object object,
+                                  enum string_layout layout, unsigned width);

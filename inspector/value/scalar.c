@@ -124,6 +124,10 @@ static enum float_format float_format(const char *name, uint64_t size)
     }
 }
 
+enum {
+    EXTENDED_BYTES = 10
+};
+
 union float_bytes {
     widest bits;
     float as_single;
@@ -139,6 +143,14 @@ static float widen_half(unsigned bits)
                  : exponent == 0  ? ldexpf(fraction, -24)
                                   : ldexpf(fraction + 0x400, exponent - 25);
     return bits >> 15 ? -size : size;
+}
+
+static void widen_to_single(union float_bytes *number, enum float_format format)
+{
+    if (format == FLOAT_HALF)
+        number->as_single = widen_half(number->bits);
+    else if (format == FLOAT_BRAIN)
+        number->bits <<= 16;
 }
 
 // Writes the number with so many digits, and says whether that reads back as the same number.
@@ -167,7 +179,6 @@ static void print_float(struct printer *printer, struct object object, const cha
                         uint64_t size)
 {
     enum {
-        EXTENDED_BYTES = 10,
         QUAD_DIGITS = 33,
         MOST_EXTRA_DIGITS = 3,
     };
@@ -180,10 +191,7 @@ static void print_float(struct printer *printer, struct object object, const cha
     if (!read_or_print_why(printer, object, &number,
                            format == FLOAT_EXTENDED ? EXTENDED_BYTES : size))
         return;
-    if (format == FLOAT_HALF)
-        number.as_single = widen_half(number.bits);
-    else if (format == FLOAT_BRAIN)
-        number.bits <<= 16;
+    widen_to_single(&number, format);
 
     int digits = format == FLOAT_DOUBLE     ? DBL_DIG
                  : format == FLOAT_EXTENDED ? LDBL_DIG
@@ -203,6 +211,32 @@ static void print_complex(struct printer *printer, struct object object, const s
     text_append(printer->out, " + ");
     print_float(printer, object_part(object, type, half), type->name, half);
     text_append_char(printer->out, 'i');
+}
+
+bool number_read(struct target *target, struct object scalar, struct number *out)
+{
+    const struct type *type = type_strip(scalar.type);
+    uint64_t size = type_size(type);
+    union float_bytes number = {0};
+    enum float_format format =
+        type->kind == TYPE_FLOAT ? float_format(type->name, size) : FLOAT_UNKNOWN;
+    if (size == 0 || size > sizeof(number.bits) || type->kind == TYPE_COMPLEX ||
+        (type->kind == TYPE_FLOAT && format == FLOAT_UNKNOWN) ||
+        !object_bytes(target, scalar, &number, format == FLOAT_EXTENDED ? EXTENDED_BYTES : size))
+        return false;
+    *out = (struct number){.is_float = type->kind == TYPE_FLOAT};
+    if (out->is_float) {
+        widen_to_single(&number, format);
+        out->real = format == FLOAT_DOUBLE     ? number.as_double
+                    : format == FLOAT_EXTENDED ? number.as_extended
+                    : format == FLOAT_QUAD     ? (long double)number.as_quad
+                                               : number.as_single;
+        return true;
+    }
+    unsigned unused = 128 - (scalar.bit_size > 0 ? min_u64(scalar.bit_size, size * 8) : size * 8);
+    out->integer =
+        type->is_signed ? (__int128)(number.bits << unused) >> unused : (__int128)number.bits;
+    return type->is_signed || out->integer >= 0;
 }
 
 void print_scalar(struct printer *printer, struct object object)

@@ -44,29 +44,35 @@ static bool read_llvm(struct object object, const uint64_t *words, unsigned widt
     return out->capacity >= local_capacity;
 }
 
-void print_string_at(struct printer *printer, struct object object, enum string_layout layout,
-                     unsigned width)
+struct content standard_string_at(const struct value_context *context, struct object object,
+                                  enum string_layout layout, unsigned width)
 {
+    struct target *target = context->target;
     uint64_t words[3] = {0};
-    size_t size = layout == STRING_GNU_SHARED ? WORD_SIZE : sizeof(words);
-    if (!read_or_print_why(printer, object, words, size))
-        return;
+    enum object_status status =
+        object_read(target, object, words, layout == STRING_GNU_SHARED ? WORD_SIZE : sizeof(words));
+    if (status != OBJECT_KNOWN)
+        return content_missing(status);
     struct string string;
     bool is_valid = layout == STRING_GNU    ? read_gnu(object, words, width, &string)
                     : layout == STRING_LLVM ? read_llvm(object, words, width, &string)
-                                            : read_gnu_shared(printer->target, words[0], &string);
+                                            : read_gnu_shared(target, words[0], &string);
     uint32_t terminator = 0;
     is_valid = is_valid && string.length <= string.capacity && string.capacity < length_limit &&
-               object_bytes(printer->target, object_part(string.first, NULL, string.length * width),
+               object_bytes(target, object_part(string.first, NULL, string.length * width),
                             &terminator, width) &&
                terminator == 0;
-    if (!is_valid)
-        print_invalid(printer, "string");
-    else if (!print_if_freed(printer, string.first.location.address))
-        print_counted_string(printer, string.first, width, string.length);
+    return is_valid ? content_string(context, string.first, width, string.length)
+                    : content_unknown("<invalid string>");
 }
 
-bool print_string(struct printer *printer, struct object object)
+static struct content read_string(const struct value_context *context, const struct shape *shape,
+                                  struct object object)
+{
+    return standard_string_at(context, shape_part(shape, 0, object), shape->layout, shape->width);
+}
+
+bool string_shape(struct object object, struct shape *out)
 {
     static const struct {
         const char *prefix;
@@ -99,25 +105,28 @@ bool print_string(struct printer *printer, struct object object)
             return false;
         object = part;
     }
-    if (width > 0)
-        print_string_at(printer, object, layout, width);
+    *out = (struct shape){read_string, {object}, width, layout};
     return width > 0;
 }
 
-bool print_string_view(struct printer *printer, struct object object)
+static struct content read_view(const struct value_context *context, const struct shape *shape,
+                                struct object object)
 {
-    struct object pointer = standard_view_start(object);
-    struct object count = standard_view_length(object);
-    unsigned width = pointer.type ? character_width(type_target(type_unalias(pointer.type))) : 0;
-    uint64_t address, length;
-    if (width == 0 || !count.type)
-        return false;
-    if (!read_or_print_why(printer, pointer, &address, sizeof(address)) ||
-        !read_or_print_why(printer, count, &length, sizeof(length)))
-        return true;
+    uint64_t address = 0, length = 0;
+    enum object_status status =
+        object_read(context->target, shape_part(shape, 0, object), &address, sizeof(address))
+            ?: object_read(context->target, shape_part(shape, 1, object), &length, sizeof(length));
+    if (status != OBJECT_KNOWN)
+        return content_missing(status);
     if (length >= length_limit || (length > 0 && address == 0))
-        print_invalid(printer, "string_view");
-    else if (length == 0 || !print_if_freed(printer, address))
-        print_counted_string(printer, object_at(NULL, address), width, length);
-    return true;
+        return content_unknown("<invalid string_view>");
+    return content_string(context, object_at(NULL, address), shape->width, length);
+}
+
+bool string_view_shape(struct object object, struct shape *out)
+{
+    struct object pointer = standard_view_start(object), count = standard_view_length(object);
+    unsigned width = pointer.type ? character_width(type_target(type_unalias(pointer.type))) : 0;
+    *out = (struct shape){read_view, {pointer, count}, width};
+    return width > 0 && count.type;
 }

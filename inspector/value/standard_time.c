@@ -27,7 +27,17 @@ static bool find_ticks(struct object duration, struct ticks *out)
     return out->numerator > 0 && out->denominator > 0;
 }
 
-bool print_duration(struct printer *printer, struct object object)
+static struct content read_duration(const struct value_context *context, const struct shape *shape,
+                                    struct object object)
+{
+    struct content content = content_inner(shape_part(shape, 0, object));
+    uint8_t byte;
+    if (object_bytes(context->target, content.object, &byte, 1))
+        content.after = shape->data;
+    return content;
+}
+
+bool duration_shape(const struct value_context *context, struct object object, struct shape *out)
 {
     static const struct {
         int64_t numerator, denominator;
@@ -37,16 +47,14 @@ bool print_duration(struct printer *printer, struct object object)
     struct ticks ticks;
     if (!find_ticks(object, &ticks))
         return false;
-    print_object(printer, ticks.count);
-    if (ends_with(printer->out->chars, ">"))
-        return true;
-    for (size_t i = 0; i < COUNT_OF(units); i++) {
-        if (units[i].numerator == ticks.numerator && units[i].denominator == ticks.denominator) {
-            text_append(printer->out, units[i].suffix);
-            return true;
-        }
-    }
-    text_format(printer->out, "[%" PRId64 "/%" PRId64 "]s", ticks.numerator, ticks.denominator);
+    const char *suffix = NULL;
+    for (size_t i = 0; i < COUNT_OF(units); i++)
+        if (units[i].numerator == ticks.numerator && units[i].denominator == ticks.denominator)
+            suffix = units[i].suffix;
+    if (!suffix)
+        suffix = arena_format(&context->shapes->arena, "[%" PRId64 "/%" PRId64 "]s",
+                              ticks.numerator, ticks.denominator);
+    *out = (struct shape){read_duration, {ticks.count}, .data = suffix};
     return true;
 }
 
@@ -59,18 +67,21 @@ static void print_fraction(struct text *out, int64_t nanoseconds)
         text_format(out, ".%0*" PRId64, digits, nanoseconds);
 }
 
-bool print_time_point(struct printer *printer, struct object object)
+static void print_time_point(struct printer *printer, const struct content *content)
 {
+    struct object object = content->object;
     struct object since = object_any_member(object, "__d|__d_");
     struct ticks ticks;
     uint64_t count;
     if (!since.type || !find_ticks(since, &ticks))
-        return false;
+        return;
     const char *name = type_unalias(object.type)->name;
     if (!object_integer(printer->target, ticks.count, &count) || (int64_t)count < 0 ||
         count == INT64_MAX || second % ticks.denominator != 0 || ticks.numerator > INT32_MAX ||
-        count / ticks.denominator > (uint64_t)INT64_MAX / 2 / ticks.numerator)
-        return print_duration(printer, since);
+        count / ticks.denominator > (uint64_t)INT64_MAX / 2 / ticks.numerator) {
+        print_object(printer, since);
+        return;
+    }
 
     __int128 nanoseconds = (__int128)count * ticks.numerator * (second / ticks.denominator);
     time_t seconds = (time_t)(nanoseconds / second);
@@ -86,5 +97,18 @@ bool print_time_point(struct printer *printer, struct object object)
     text_append(printer->out, is_date                        ? " UTC"
                               : strstr(name, "steady_clock") ? "s on the steady clock"
                                                              : "s from its clock's epoch");
-    return true;
+}
+
+static struct content read_time_point(__attribute__((unused)) const struct value_context *context,
+                                      __attribute__((unused)) const struct shape *shape,
+                                      struct object object)
+{
+    return (struct content){CONTENT_WORDS, object, .print = print_time_point};
+}
+
+bool time_point_shape(struct object object, struct shape *out)
+{
+    struct object since = object_any_member(object, "__d|__d_");
+    *out = (struct shape){read_time_point};
+    return since.type && find_ticks(since, &(struct ticks){0});
 }

@@ -108,6 +108,12 @@ static uint64_t find_message(const struct value_context *context, uint64_t objec
     return base ? word_at(target, base + WORD_SIZE) : 0;
 }
 
+static void print_message(struct printer *printer, uint64_t address)
+{
+    print_string(printer, &(struct content){CONTENT_STRING, object_at(NULL, address), .width = 1,
+                                            .extent = STRING_TERMINATED});
+}
+
 static bool print_fundamental(struct printer *printer, const char *mangled, uint64_t object)
 {
     static const char letters[] = "ahstijlmxy";
@@ -127,11 +133,13 @@ static bool print_fundamental(struct printer *printer, const char *mangled, uint
     if (!is_pointer && !is_gnu_string && !starts_with(mangled, "NSt3__112basic_stringIc"))
         return false;
     text_append(printer->out, ": ");
-    if (is_pointer)
-        print_terminated_string(printer, word, 1);
-    else
-        print_string_at(printer, object_at(NULL, object), is_gnu_string ? STRING_GNU : STRING_LLVM,
-                        1);
+    if (is_pointer) {
+        print_message(printer, word);
+    } else {
+        struct content string = standard_string_at(printer->context, object_at(NULL, object),
+                                                   is_gnu_string ? STRING_GNU : STRING_LLVM, 1);
+        print_content(printer, &string);
+    }
     return true;
 }
 
@@ -182,7 +190,7 @@ void print_thrown(struct printer *printer, uint64_t object)
         uint64_t message = find_message(printer->context, object);
         if (message) {
             text_append(printer->out, ": ");
-            print_terminated_string(printer, message, 1);
+            print_message(printer, message);
         } else if (!print_fundamental(printer, mangled.chars, object)) {
             print_members_of(printer, name.chars, object);
         }
@@ -194,8 +202,9 @@ void print_thrown(struct printer *printer, uint64_t object)
 void thrown_format(const struct value_context *context, uint64_t object,
                    const struct address_vector *places, struct text *out)
 {
-    struct printer printer = printer_start(context, out);
-    printer.heap = NULL;
+    struct value_context without_heap = *context;
+    without_heap.heap = NULL;
+    struct printer printer = printer_start(&without_heap, out);
     printer.places = places->items;
     printer.place_count = places->count;
     print_thrown(&printer, object);

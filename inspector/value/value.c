@@ -1,4 +1,4 @@
-// Picks the way to print an object, and prints pointers, arrays and structs.
+// Prints what an object holds, as one line of bounded length.
 
 #include <inttypes.h>
 
@@ -6,13 +6,13 @@
 #include "value/printer.h"
 
 static const struct print_limits full = {
-    .depth = 12, .elements = 200, .characters = 1024, .length = 4096};
+    .depth = VALUE_FULL_DEPTH, .elements = 200, .characters = 1024, .length = 4096};
 static const struct print_limits brief = {
     .depth = 0, .elements = 0, .characters = 48, .length = 80};
 
 enum {
     STEP_LIMIT = 20000,
-    NESTING_LIMIT = 64, // of bases, and of wrappers that print as what they wrap
+    NESTING_LIMIT = 64, // of wrappers that print as what they wrap
     REPEAT_THRESHOLD = 10,
     REPEAT_BYTE_LIMIT = 1 * MIB, // compared in search of the end of one run
     REPEAT_SIZE_LIMIT = 256,
@@ -29,14 +29,6 @@ bool read_or_print_why(struct printer *printer, struct object object, void *out,
     if (status != OBJECT_KNOWN)
         text_append(printer->out, missing_text(status));
     return status == OBJECT_KNOWN;
-}
-
-bool print_if_freed(struct printer *printer, uint64_t address)
-{
-    bool is_freed = printer->heap && heap_block_at(printer->heap, address).status == HEAP_FREE;
-    if (is_freed)
-        text_append(printer->out, "<freed>");
-    return is_freed;
 }
 
 void print_name(struct printer *printer, const char *name)
@@ -61,38 +53,69 @@ void print_address(struct printer *printer, uint64_t address)
     text_append_char(printer->out, '>');
 }
 
+void print_bare_address(struct printer *printer, const struct content *content)
+{
+    text_format(printer->out, "0x%" PRIx64, content->address);
+}
+
+void print_mark(struct printer *printer, enum break_kind kind)
+{
+    if (printer->marks)
+        vector_push(printer->marks, (struct break_mark){printer->out->length, kind});
+}
+
 static bool is_spent(const struct printer *printer)
 {
     return printer->out->length - printer->start >= printer->limits.length ||
            printer->steps >= STEP_LIMIT;
 }
 
-bool list_open(struct printer *printer, struct list *list)
+static bool is_too_deep(const struct printer *printer)
 {
-    *list = (struct list){.printer = printer};
-    bool has_room = printer->depth < printer->limits.depth;
-    text_append(printer->out, has_room ? "{" : "{...}");
-    printer->depth += has_room;
-    return has_room;
+    return printer->depth >= printer->limits.depth;
 }
 
-bool list_next(struct list *list)
+// Braces around items.
+struct list {
+    struct printer *printer;
+    uint64_t count;
+    bool is_cut;
+};
+
+// If it returns false, it has printed all there is to print.
+static bool list_open(struct printer *printer, struct list *list)
+{
+    *list = (struct list){.printer = printer};
+    if (is_too_deep(printer)) {
+        text_append(printer->out, "{...}");
+        return false;
+    }
+    text_append_char(printer->out, '{');
+    print_mark(printer, BREAK_OPEN);
+    printer->depth++;
+    return true;
+}
+
+// Before each item. False if there is no room for it.
+static bool list_next(struct list *list)
 {
     struct printer *printer = list->printer;
-    if (list->is_cut)
-        return false;
-    if (list->count > 0)
+    if (list->count > 0) {
         text_append(printer->out, ", ");
+        print_mark(printer, BREAK_ITEM);
+    }
     list->is_cut = list->count++ >= printer->limits.elements || is_spent(printer);
     if (list->is_cut)
         text_append(printer->out, "...");
     return !list->is_cut;
 }
 
-void list_close(struct list *list, uint64_t total)
+// `total` is how many items there are in all, or 0 if that is not known.
+static void list_close(struct list *list, uint64_t total)
 {
     if (list->is_cut && total > 0)
         text_format(list->printer->out, " <%" PRIu64 " in all>", total);
+    print_mark(list->printer, BREAK_CLOSE);
     text_append_char(list->printer->out, '}');
     list->printer->depth--;
 }
@@ -113,7 +136,7 @@ static uint64_t run_length(struct printer *printer, struct object first, uint64_
     return length;
 }
 
-void print_elements(struct printer *printer, struct object first, uint64_t count)
+static void print_elements(struct printer *printer, struct object first, uint64_t count)
 {
     uint64_t size = object_size(first.type);
     if (count == 0 || size == 0) {
@@ -134,65 +157,45 @@ void print_elements(struct printer *printer, struct object first, uint64_t count
     list_close(&list, count);
 }
 
-static void print_array(struct printer *printer, struct object array, const struct type *type)
+static void print_item(struct printer *printer, enum content_kind kind, const struct item *item)
 {
-    struct object first = object_element(array, 0);
-    unsigned width = character_width(first.type);
-    if (type->count == 0 && array.location.kind == LOCATION_MEMORY)
-        text_format(printer->out, "0x%" PRIx64, array.location.address); // its length is not known
-    else if (width > 0)
-        print_character_array(printer, first, width, type->count);
+    if (kind == CONTENT_MAP) {
+        text_append_char(printer->out, '[');
+        print_object(printer, item->key);
+        text_append(printer->out, "] = ");
+    } else if (item->name) {
+        print_name(printer, item->name);
+        text_append(printer->out, " = ");
+    }
+    if (item->is_opaque)
+        text_append(printer->out, "{...}");
     else
-        print_elements(printer, first, type->count);
+        print_object(printer, item->value);
 }
 
-// The library's types print by content, so as bases they are not merged with the rest.
-static bool is_merged(const struct member *member)
+static void print_items(struct printer *printer, const struct content *content)
 {
-    const struct member *inner;
-    return member->is_base && !member->is_virtual_base &&
-           (!is_in_standard_library(member->type) || is_standard(member->type, "exception") ||
-            (!standard_declared_size(member->type) && type_members(member->type, &inner) == 0));
-}
-
-// GCC puts two underscores before the name of a capture.
-static const char *source_name(const struct type *type, const struct member *member)
-{
-    if (!member->name)
-        return type_spelling(member->type);
-    bool is_capture =
-        starts_with(member->name, "__") && ends_with(type_spelling(type_unalias(type)), "{lambda}");
-    return member->name + (is_capture ? strlen("__") : 0);
-}
-
-static void print_members(struct list *list, struct object object)
-{
-    struct printer *printer = list->printer;
-    const struct member *members;
-    size_t count = type_members(object.type, &members);
-    for (size_t i = 0; i < count && !list->is_cut; i++) {
-        const struct member *member = &members[i];
-        struct object field = object_field(object, member);
-        bool is_vtable = member->name && starts_with(member->name, "_vptr");
-        if (is_vtable || (!member->name && member->bit_size > 0))
-            continue;
-        printer->steps++;
-        if (is_merged(member) && !is_spent(printer) && printer->nesting < NESTING_LIMIT) {
-            printer->nesting++;
-            print_members(list, field);
-            printer->nesting--;
-            continue;
-        }
-        if (!list_next(list))
-            break;
-        if (member->name || member->is_base) {
-            print_name(printer, source_name(object.type, member));
-            text_append(printer->out, " = ");
-        }
-        if (member->is_virtual_base)
-            text_append(printer->out, "{...}");
-        else
-            print_object(printer, field);
+    SCOPED(vector_deinit) struct items items = {0};
+    struct list list;
+    bool is_record = content->kind == CONTENT_RECORD;
+    uint8_t byte;
+    if (is_record && content->object.location.kind == LOCATION_MEMORY &&
+        !read_or_print_why(printer, content->object, &byte, 1))
+        return;
+    if (is_record && is_too_deep(printer)) {
+        text_append(printer->out, "{...}");
+    } else if (!content->read_items(printer->context, content, printer->limits.elements + 1,
+                                    &items)) {
+        text_append(printer->out, "<invalid container>");
+    } else if (items.count == 0) {
+        bool is_defined = !is_record || type_size(content->object.type) > 0 ||
+                          !type_strip(content->object.type)->is_declaration;
+        text_append(printer->out, is_defined ? "{}" : "<incomplete type>");
+    } else if (list_open(printer, &list)) {
+        printer->steps += items.count;
+        for (size_t i = 0; i < items.count && list_next(&list); i++)
+            print_item(printer, content->kind, &items.items[i]);
+        list_close(&list, items.total);
     }
 }
 
@@ -209,26 +212,15 @@ bool print_coroutine_at(struct printer *printer, uint64_t address)
     return true;
 }
 
-static void print_struct(struct printer *printer, struct object object)
+// What a smart pointer or a reference leads to, as its dynamic type.
+static void print_pointee(struct printer *printer, struct object pointee)
 {
-    struct list list;
-    if (print_standard(printer, object) || print_corolib_frame(printer, object))
+    if (is_freed(printer->context, pointee.location.address)) {
+        text_append(printer->out, "<freed>");
         return;
-    if (type_size(object.type) == 0 && printer->depth < printer->limits.depth) {
-        text_append(printer->out, "<incomplete type>");
-    } else if (list_open(printer, &list)) {
-        print_members(&list, object);
-        list_close(&list, 0);
     }
-}
-
-void print_pointee(struct printer *printer, struct object pointee)
-{
-    if (print_if_freed(printer, pointee.location.address))
-        return;
-    struct object whole = printer->depth < printer->limits.depth
-                              ? object_dynamic(printer->context, pointee)
-                              : pointee;
+    struct object whole =
+        is_too_deep(printer) ? pointee : object_dynamic(printer->context, pointee);
     if (whole.type != pointee.type &&
         !same_string(type_unalias(whole.type)->name, type_unalias(pointee.type)->name)) {
         print_name(printer, type_spelling(whole.type));
@@ -237,122 +229,91 @@ void print_pointee(struct printer *printer, struct object pointee)
     print_object(printer, whole);
 }
 
-void print_referent(struct printer *printer, struct object reference)
+void print_owned(struct printer *printer, const struct content *owner)
 {
-    uint64_t address;
-    if (!read_or_print_why(printer, reference, &address, sizeof(address)))
+    if (is_too_deep(printer) || object_size(owner->object.type) == 0)
         return;
-    text_format(printer->out, "@0x%" PRIx64 ": ", address);
-    print_pointee(printer, object_at(type_target(type_unalias(reference.type)), address));
+    text_append(printer->out, " -> ");
+    printer->depth++;
+    print_pointee(printer, owner->object);
+    printer->depth--;
 }
 
-static void print_pointer(struct printer *printer, struct object pointer, const struct type *type)
+static void print_pointer(struct printer *printer, const struct content *pointer)
 {
-    uint64_t address;
-    const struct type *pointee = type_target(type);
-    if (type->kind == TYPE_REFERENCE && type_unalias(pointee)->kind != TYPE_FUNCTION) {
-        print_referent(printer, pointer);
+    const struct type *pointee = pointer->object.type;
+    if (pointer->address && pointee && !is_too_deep(printer) && is_corolib_frame(pointee) &&
+        print_coroutine_at(printer, pointer->address))
         return;
-    }
-    if (!read_or_print_why(printer, pointer, &address, sizeof(address)))
+    print_address(printer, pointer->address);
+    if (pointer->width == 0)
         return;
-    if (address && printer->depth < printer->limits.depth && is_corolib_frame(pointee) &&
-        print_coroutine_at(printer, address))
-        return;
-    print_address(printer, address);
-    unsigned width = address ? character_width(pointee) : 0;
-    if (width > 0) {
-        text_append_char(printer->out, ' ');
-        if (!print_if_freed(printer, address))
-            print_terminated_string(printer, address, width);
-    }
-}
-
-// The Itanium ABI: a data member's offset, or -1; a function's address, or 1 more than its
-// offset in the vtable.
-static void print_member_pointer(struct printer *printer, struct object pointer,
-                                 const struct type *type)
-{
-    uint64_t word;
-    if (!read_or_print_why(printer, pointer, &word, sizeof(word)))
-        return;
-    bool is_function = type_unalias(type_target(type))->kind == TYPE_FUNCTION;
-    if (word == (is_function ? 0 : UINT64_MAX))
-        text_append(printer->out, "nullptr");
-    else if (!is_function)
-        text_format(printer->out, "<member at offset %" PRIu64 ">", word);
-    else if (word & 1)
-        text_format(printer->out, "<virtual function %" PRIu64 ">", word / WORD_SIZE);
+    text_append_char(printer->out, ' ');
+    if (is_freed(printer->context, pointer->address))
+        text_append(printer->out, "<freed>");
     else
-        print_address(printer, word);
+        print_string(printer, pointer);
 }
 
-static void print_by_kind(struct printer *printer, struct object object)
+static void print_by_kind(struct printer *printer, const struct content *content)
 {
-    const struct type *type = type_unalias(object.type);
-    uint8_t byte;
-    switch (type->kind) {
-    case TYPE_BOOL:
-    case TYPE_INTEGER:
-    case TYPE_CHARACTER:
-    case TYPE_FLOAT:
-    case TYPE_COMPLEX:
-    case TYPE_ENUM:
-        print_scalar(printer, object);
+    switch (content->kind) {
+    case CONTENT_UNKNOWN:
+    case CONTENT_NONE:
+    case CONTENT_WORDS:
+        text_append(printer->out, content->words ? content->words : "");
         break;
-    case TYPE_POINTER:
-    case TYPE_REFERENCE:
-        print_pointer(printer, object, type);
+    case CONTENT_SCALAR:
+        print_scalar(printer, content->object);
         break;
-    case TYPE_MEMBER_POINTER:
-        print_member_pointer(printer, object, type);
+    case CONTENT_STRING:
+        print_string(printer, content);
         break;
-    case TYPE_ARRAY:
-        print_array(printer, object, type);
+    case CONTENT_INNER:
+        print_object(printer, content->object);
         break;
-    case TYPE_STRUCT:
-    case TYPE_UNION:
-        if (object.location.kind != LOCATION_MEMORY || read_or_print_why(printer, object, &byte, 1))
-            print_struct(printer, object);
+    case CONTENT_REFERENCE:
+        text_format(printer->out, "@0x%" PRIx64 ": ", content->address);
+        print_pointee(printer, content->object);
         break;
-    case TYPE_FUNCTION:
-        print_address(printer, object.location.address);
+    case CONTENT_OWNER:
+        print_address(printer, content->address);
+        print_owned(printer, content);
         break;
-    default:
-        text_append(printer->out, type->kind == TYPE_VOID ? "void" : "<unknown type>");
+    case CONTENT_POINTER:
+        print_pointer(printer, content);
+        break;
+    case CONTENT_ARRAY:
+        print_elements(printer, content->object, content->count);
+        break;
+    case CONTENT_LIST:
+    case CONTENT_MAP:
+    case CONTENT_RECORD:
+        print_items(printer, content);
+        break;
     }
 }
 
-// The optimiser did away with the pointer, but not with what it points to.
-static void print_implicit_pointer(struct printer *printer, struct object pointer)
+void print_content(struct printer *printer, const struct content *content)
 {
-    const struct type *type = type_unalias(pointer.type);
-    struct object pointee = {type_target(type), *pointer.location.pointee};
-    bool is_pointer = type->kind == TYPE_POINTER;
-    if ((!is_pointer && type->kind != TYPE_REFERENCE) ||
-        pointee.location.kind == LOCATION_OPTIMISED_OUT ||
-        (is_pointer && character_width(pointee.type) > 0)) {
-        text_append(printer->out, missing_text(OBJECT_OPTIMISED_OUT));
-        return;
-    }
-    text_append(printer->out, is_pointer ? "<optimised out> -> " : "");
-    print_object(printer, pointee);
+    if (content->variant)
+        print_name(printer, content->variant);
+    if (content->before)
+        text_append(printer->out, content->before);
+    (content->print ? content->print : print_by_kind)(printer, content);
+    if (content->after)
+        text_append(printer->out, content->after);
 }
 
 void print_object(struct printer *printer, struct object object)
 {
     printer->steps++;
-    printer->nesting++;
-    if (object.location.kind == LOCATION_OPTIMISED_OUT && object.location.pointee && object.type)
-        print_implicit_pointer(printer, object);
-    else if (object.location.kind == LOCATION_OPTIMISED_OUT)
-        text_append(printer->out, missing_text(OBJECT_OPTIMISED_OUT));
-    else if (!object.type || object.location.kind == LOCATION_UNREADABLE)
-        text_append(printer->out, missing_text(OBJECT_UNREADABLE));
-    else if (printer->nesting > NESTING_LIMIT)
+    if (++printer->nesting > NESTING_LIMIT) {
         text_append(printer->out, "...");
-    else
-        print_by_kind(printer, object);
+    } else {
+        struct content content = content_of(printer->context, object);
+        print_content(printer, &content);
+    }
     printer->nesting--;
 }
 
@@ -360,7 +321,6 @@ struct printer printer_start(const struct value_context *context, struct text *o
 {
     return (struct printer){.context = context,
                             .target = context->target,
-                            .heap = context->heap,
                             .out = out,
                             .limits = full,
                             .start = out->length};
@@ -372,6 +332,26 @@ void value_format(const struct value_context *context, struct object object, str
     print_object(&printer, object);
 }
 
+void content_format(const struct value_context *context, const struct content *content,
+                    struct text *out)
+{
+    struct printer printer = printer_start(context, out);
+    print_content(&printer, content);
+}
+
+void value_format_lines(const struct value_context *context, struct object object,
+                        const struct value_layout *layout, struct text *out)
+{
+    SCOPED(text_deinit) struct text line = {0};
+    SCOPED(vector_deinit) struct break_marks marks = {0};
+    struct printer printer = printer_start(context, layout->width ? &line : out);
+    printer.limits.depth = layout->depth;
+    printer.marks = layout->width ? &marks : NULL;
+    print_object(&printer, object);
+    if (layout->width)
+        break_lines(&line, &marks, layout, out);
+}
+
 void value_format_address(const struct value_context *context, uint64_t address, struct text *out)
 {
     struct printer printer = printer_start(context, out);
@@ -380,8 +360,9 @@ void value_format_address(const struct value_context *context, uint64_t address,
 
 void value_format_brief(const struct value_context *context, struct object object, struct text *out)
 {
-    struct printer printer = printer_start(context, out);
+    struct value_context without_heap = *context;
+    without_heap.heap = NULL;
+    struct printer printer = printer_start(&without_heap, out);
     printer.limits = brief;
-    printer.heap = NULL;
     print_object(&printer, object);
 }

@@ -1,9 +1,20 @@
 // Objects as a programmer expects to read them.
 #pragma once
 
+#include "base/map.h"
 #include "base/text.h"
 #include "heap/heap.h"
 #include "value/object.h"
+
+struct shape;
+
+// How each type that was met is read. Start from {0}; it can be used again after deinit.
+struct shape_cache {
+    struct map by_type;
+    struct arena arena;
+};
+
+void shape_cache_deinit(struct shape_cache *cache);
 
 struct value_context {
     struct target *target;
@@ -16,10 +27,29 @@ struct value_context {
     // The target runs nothing. May be NULL.
     bool (*evaluate_getter)(struct target *target, uint64_t function, uint64_t object,
                             uint64_t *out);
+    // Fills in the shape (value/content.h) of a struct that a rule describes. It is asked once for
+    // each type, which may be a mere declaration. May be NULL.
+    bool (*shape_by_rule)(void *rules, const struct type *type, struct shape *out);
+    void *rules;
+    struct shape_cache *shapes; // empty it when the rules or the modules change
+};
+
+enum {
+    VALUE_FULL_DEPTH = 12, // of braces and smart pointers
+};
+
+struct value_layout {
+    unsigned depth;
+    // Where to break lines, or 0 for one line; where the value starts; and the indent of the line
+    // that it starts on.
+    size_t width, column, indent;
 };
 
 // Appends one line of bounded length, safe for a terminal.
 void value_format(const struct value_context *context, struct object object, struct text *out);
+// The same to a chosen depth, and in indented lines if it is too wide for one.
+void value_format_lines(const struct value_context *context, struct object object,
+                        const struct value_layout *layout, struct text *out);
 // The same in a few words, for an argument in a backtrace. It never walks the heap.
 void value_format_brief(const struct value_context *context, struct object object,
                         struct text *out);
