@@ -51,7 +51,7 @@ bool duration_shape(const struct value_context *context, struct object object, s
     for (size_t i = 0; i < COUNT_OF(units); i++)
         if (units[i].numerator == ticks.numerator && units[i].denominator == ticks.denominator)
             suffix = units[i].suffix;
-    if (!suffix)
+    if (!suffix && context->shapes)
         suffix = arena_format(&context->shapes->arena, "[%" PRId64 "/%" PRId64 "]s",
                               ticks.numerator, ticks.denominator);
     *out = (struct shape){read_duration, {ticks.count}, .data = suffix};
