@@ -1,15 +1,7 @@
-// Registers as glibc and Boost.Context save them on x86-64.
+// Registers as glibc and Boost.Context save them.
 #pragma once
 
 #include "processor/registers.h"
-
-// The start of a ucontext_t, as glibc and the kernel both lay it out.
-struct saved_ucontext {
-    uint64_t flags, link;
-    uint64_t stack_start, stack_flags, stack_size;
-    uint64_t general[23];
-    uint64_t floating_point; // where that state is
-};
 
 // Where swapcontext() and getcontext() put the x87 environment.
 enum {
@@ -26,7 +18,7 @@ struct registers ucontext_registers(const struct saved_ucontext *context, bool i
 uint64_t ucontext_switched_to(const struct saved_ucontext *context);
 
 struct saved_jmp_buf {
-    uint64_t words[8];
+    uint64_t words[14]; // enough for any processor
 };
 
 // glibc mangles three of the words with a guard, which lies this far after a thread pointer.
@@ -34,6 +26,7 @@ enum {
     POINTER_GUARD_OFFSET = 0x30
 };
 
+// With a guard of 0, the words are taken to be plain.
 struct registers jmp_buf_registers(const struct saved_jmp_buf *buffer, uint64_t guard);
 
 // The end of the record that Boost.Context pushes when it switches.

@@ -38,7 +38,8 @@ static bool ends_signal(const struct code_host *code, uint64_t address)
 {
     struct instruction load, call;
     return code_instruction_at(code, address, &load) && load.operation == OP_MOVE &&
-           load.source.kind == OPERAND_NUMBER && load.source.number == architecture.sigreturn &&
+           load.source.kind == OPERAND_NUMBER &&
+           architecture.system_call(load.source.number) == SYSCALL_SIGRETURN &&
            code_instruction_at(code, address + load.length, &call) &&
            call.operation == OP_SYSTEM_CALL;
 }

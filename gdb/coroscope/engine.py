@@ -94,10 +94,6 @@ def _request(words: Sequence[Word], selected_thread_only: bool, results: Sink, w
     number, subject = gdb.selected_inferior().num, inferior.identity()
     if number in _engines and _engines[number].subject != subject:
         _discard(number)
-    if subject.pid:
-        name = gdb.selected_inferior().architecture().name()
-        if name.removesuffix(":intel") != threads.ARCHITECTURE:
-            raise gdb.GdbError(f"coro: cannot read {name} programs, only x86-64 ones")
     try:
         if number not in _engines:
             _engines[number] = _Engine(subject)

@@ -110,8 +110,13 @@ class Answers:
         thread = threads.selected()
         return [threads.kernel_id(thread)] if thread else []
 
-    def _threads(self) -> list[Word]:
-        return threads.describe(self.selected_thread_only)
+    def _architecture(self) -> list[Word]:
+        return [re.sub(r":intel$", "", gdb.selected_inferior().architecture().name())]
+
+    def _threads(self, prefix: str, count: str, halves: str, *words: str) -> list[Word]:
+        vectors = tuple(f"{prefix}{number}" for number in range(int(count)))
+        registers = threads.Registers(words, vectors, tuple(halves.split(".")))
+        return threads.describe(registers, self.selected_thread_only)
 
     def _memory(self, address_text: str, size_text: str) -> list[Word]:
         """As many of the leading bytes as can be read."""

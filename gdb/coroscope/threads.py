@@ -1,26 +1,29 @@
-"""The registers of a live inferior's threads, in the order that the engine reads them."""
+"""The registers of a live inferior's threads, by the names that the engine asks for."""
 
 from __future__ import annotations
 
 import contextlib
 import signal
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import gdb
 
 from . import changes
 from .channel import Word
 
-ARCHITECTURE = "i386:x86-64"
-# By their DWARF numbers.
-_REGISTERS = ["rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp"]
-_REGISTERS += [*(f"r{number}" for number in range(8, 16)), "rip"]
-_SYSTEM_CALL, _THREAD_POINTER = "orig_rax", "fs_base"
-_VECTORS = [f"xmm{number}" for number in range(16)]
 _WORD = (1 << 64) - 1
 
 _DEBUGGER_SIGNALS = {signal.SIGTRAP, signal.SIGSTOP, signal.SIGINT}
 _FAULTS = {signal.SIGSEGV, signal.SIGBUS, signal.SIGILL, signal.SIGFPE}
+
+
+class Registers(NamedTuple):
+    """Those that the engine wants, as its table of the processor names them."""
+
+    words: tuple[str, ...]
+    vectors: tuple[str, ...]
+    halves: tuple[str, ...]  # the members that lead from a vector to its two words
 
 
 def selected() -> gdb.InferiorThread | None:
@@ -53,16 +56,18 @@ def selection_kept() -> Iterator[None]:
             frame.select()
 
 
-def _known_register(frame: gdb.Frame, name: str, unknown: Word = "") -> Word:
+def _known_register(frame: gdb.Frame, name: str) -> Word:
     try:
         return register(frame, name)
     except (gdb.error, ValueError):
-        return unknown
+        return ""
 
 
-def _vectors(frame: gdb.Frame) -> bytes:
+def _vectors(frame: gdb.Frame, wanted: Registers) -> bytes:
     try:
-        halves = [frame.read_register(name)["v2_int64"] for name in _VECTORS]
+        halves = [frame.read_register(name) for name in wanted.vectors]
+        for member in wanted.halves:
+            halves = [vector[member] for vector in halves]
         return b"".join((int(h[i]) & _WORD).to_bytes(8, "little") for h in halves for i in (0, 1))
     except (gdb.error, ValueError):
         return b""
@@ -80,22 +85,21 @@ def _signal() -> list[Word]:
         return [0, ""]
 
 
-def _describe(thread: gdb.InferiorThread) -> list[Word]:
+def _describe(thread: gdb.InferiorThread, wanted: Registers) -> list[Word]:
     thread.switch()
     frame = gdb.newest_frame()
     return [
         kernel_id(thread),
         thread.name or "",
         *_signal(),
-        _known_register(frame, _SYSTEM_CALL, -1),
-        _known_register(frame, _THREAD_POINTER),
-        *(_known_register(frame, name) for name in _REGISTERS),
-        _vectors(frame),
+        *(_known_register(frame, name) for name in wanted.words),
+        _vectors(frame, wanted),
     ]
 
 
 _remembered: dict[int, list[Word]] = {}
 _remembered_at = -1
+_wanted: Registers | None = None  # as the engine last asked
 
 
 def remember_others() -> list[list[Word]]:
@@ -103,6 +107,8 @@ def remember_others() -> list[list[Word]]:
 
     That takes switching to it, which GDB 13 does not survive while it prints a filtered frame."""
     global _remembered_at
+    if not _wanted:
+        return []
     if _remembered_at != changes.other_threads:
         _remembered.clear()
         _remembered_at = changes.other_threads
@@ -111,17 +117,21 @@ def remember_others() -> list[list[Word]]:
     unread = [thread for thread in others if thread.global_num not in _remembered]
     if unread:
         with selection_kept():
-            _remembered.update((thread.global_num, _describe(thread)) for thread in unread)
+            _remembered.update((thread.global_num, _describe(thread, _wanted)) for thread in unread)
     return [_remembered[thread.global_num] for thread in sorted(others, key=lambda t: int(t.num))]
 
 
-def describe(selected_only: bool) -> list[Word]:
+def describe(registers: Registers, selected_only: bool) -> list[Word]:
     """How many threads are running, then each stopped one, the selected one first."""
+    global _wanted
+    if registers != _wanted:
+        _remembered.clear()
+        _wanted = registers
     current = selected()
     wanted = [current] if selected_only else gdb.selected_inferior().threads()
     described = []
     # While a breakpoint's condition is tested, its thread is said to run but can be read.
     with contextlib.suppress(gdb.error):
-        described += [_describe(current)] if current else []
+        described += [_describe(current, registers)] if current else []
     described += [] if selected_only else remember_others()
     return [len(wanted) - len(described), *(word for each in described for word in each)]

@@ -1,8 +1,6 @@
 // What a kind of target provides, and the help that it gets. For this folder only.
 #pragma once
 
-#include <sys/user.h>
-
 #include "target/target.h"
 
 struct path_vector {
@@ -47,6 +45,7 @@ struct auxv {
     uint64_t program_headers; // AT_PHDR
     uint64_t entry;           // AT_ENTRY
     uint64_t vdso;            // AT_SYSINFO_EHDR
+    uint64_t page_size;       // AT_PAGESZ
     uint64_t program_name;    // AT_EXECFN
 };
 
@@ -62,9 +61,6 @@ bool region_may_hold_data(const struct region *region);
 
 // Its pages hold zeros until the process touches them.
 bool region_is_private_anonymous(const struct region *region);
-
-// Sets the registers, thread pointer and system call.
-void thread_set_registers(struct thread *thread, const struct user_regs_struct *registers);
 
 // How many leading bytes of a local process's memory were read, or -1 if it is gone or forbidden.
 ssize_t process_read_memory(pid_t id, uint64_t address, void *buffer, size_t size);

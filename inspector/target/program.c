@@ -75,10 +75,11 @@ static void apply_listed(struct target *target, Elf_Data *entries, Elf_Data *sym
     for (int i = 0; gelf_getrela(entries, i, &entry); i++) {
         uint64_t type = GELF_R_TYPE(entry.r_info), value = entry.r_addend;
         GElf_Sym symbol;
-        if (type == R_X86_64_RELATIVE) {
+        if (type == architecture.relocations.relative) {
             relocate(target, entry.r_offset, &value);
-        } else if ((type == R_X86_64_64 || type == R_X86_64_GLOB_DAT ||
-                    type == R_X86_64_JUMP_SLOT) &&
+        } else if ((type == architecture.relocations.absolute ||
+                    type == architecture.relocations.global_data ||
+                    type == architecture.relocations.jump_slot) &&
                    gelf_getsym(symbols, GELF_R_SYM(entry.r_info), &symbol) &&
                    symbol.st_shndx != SHN_UNDEF) {
             value += symbol.st_value;
@@ -156,13 +157,17 @@ struct error *program_open(struct target *target)
     struct module *program = target->program = module_create(target, LOAD_ADDRESS, path, NULL);
     vector_push(&target->modules, program);
     target->module_generation++;
+    bool is_mapped = file_map(path, memory);
+    const Elf64_Ehdr *header = (const void *)memory->bytes;
+    if (is_mapped && memory->size >= sizeof(*header) && elf_processor(header))
+        architecture = *elf_processor(header);
     TRY(module_use_file(program, path));
     if (program->file->image.header.e_type == ET_EXEC) {
         program->start -= program->bias;
         program->end -= program->bias;
         program->bias = 0;
     }
-    if (!file_map(path, memory))
+    if (!is_mapped)
         return error_new("cannot read %s again; give -e a file that is not being changed", path);
     add_regions(target);
     apply_relocations(target);

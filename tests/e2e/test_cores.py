@@ -238,7 +238,7 @@ def test_with_no_build_id_the_headers_decide(tmp_path):
 
 @pytest.mark.parametrize(
     ("identity", "machine", "name"),
-    [(b"\2\1", b"\xb7\0", "AArch64"), (b"\1\1", b"\3\0", "i386"), (b"\2\2", b"\0\x16", "s390")],
+    [(b"\2\1", b"\xf3\0", "RISC-V"), (b"\1\1", b"\3\0", "i386"), (b"\2\2", b"\0\x16", "s390")],
 )
 def test_another_architecture_is_refused_by_name(identity, machine, name, tmp_path):
     data = bytearray(plain_core().path.read_bytes()[:4096])

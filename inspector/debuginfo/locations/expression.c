@@ -161,7 +161,7 @@ static void push_frame_base(struct machine *machine, int64_t offset)
     push_number(machine, address + offset);
 }
 
-// Only the program's own block lies at a fixed place, just below the thread pointer.
+// Only the program's own block lies at a fixed place, next to the thread pointer.
 static void push_thread_local(struct machine *machine, uint64_t offset)
 {
     struct image *image = unit_image(machine->evaluation->unit);
@@ -174,12 +174,16 @@ static void push_thread_local(struct machine *machine, uint64_t offset)
     GElf_Phdr segment;
     for (size_t i = 0; i < count && gelf_getphdr(elf, (int)i, &segment); i++) {
         if (segment.p_type == PT_TLS) {
-            uint64_t size = align_up(segment.p_memsz, max_u64(segment.p_align, 1));
+            uint64_t alignment = max_u64(segment.p_align, 1);
+            uint64_t block =
+                architecture.thread_data_offset
+                    ? thread_pointer + align_up(architecture.thread_data_offset, alignment)
+                    : thread_pointer - align_up(segment.p_memsz, alignment);
             // In split DWARF, GCC 12 gives the address in the file instead.
             if (offset >= segment.p_memsz)
                 offset -= segment.p_vaddr;
             require(machine, offset < segment.p_memsz);
-            push_number(machine, thread_pointer - size + offset);
+            push_number(machine, block + offset);
             return;
         }
     }

@@ -12,9 +12,10 @@ static void read_relocations(struct image *image, struct debug_file *file, Elf_S
     // Those with no symbol come first, and may be millions.
     for (size_t i = entries ? entries->d_size / sizeof(entry) : 0;
          i-- > 0 && gelf_getrela(entries, (int)i, &entry) &&
-         GELF_R_TYPE(entry.r_info) != R_X86_64_RELATIVE;) {
+         GELF_R_TYPE(entry.r_info) != architecture.relocations.relative;) {
         uint64_t type = GELF_R_TYPE(entry.r_info);
-        if ((type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT) &&
+        if ((type == architecture.relocations.jump_slot ||
+             type == architecture.relocations.global_data) &&
             gelf_getsym(symbols, GELF_R_SYM(entry.r_info), &symbol))
             map_insert(&image->imports, entry.r_offset + image->module->bias)->pointer =
                 elf_strptr(file->elf, table.sh_link, symbol.st_name);

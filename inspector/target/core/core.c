@@ -290,6 +290,7 @@ static struct error *read_segments(struct target *target)
     const char *path = target->options.core;
     Elf64_Ehdr header;
     TRY(core_check_header(path, &header, file_read_at(core->fd, 0, &header, sizeof(header))));
+    architecture = *elf_processor(&header);
     bool whole = core_visit_segments(core->fd, &header, add_segment, target);
     if (target->regions.count == 0)
         return error_new("%s is %s and holds no memory; copy or take the core again", path,

@@ -24,9 +24,9 @@ struct error *core_check_header(const char *path, const void *bytes, size_t size
     if (size < sizeof(header))
         return error_new("%s is cut short within its first header; copy or take it again", path);
     memcpy(&header, bytes, sizeof(header));
-    if (elf_foreign_machine(&header))
-        return error_new("%s is for %s; coro reads only %s cores", path,
-                         elf_foreign_machine(&header), architecture.name);
+    if (!elf_processor(&header))
+        return error_new("%s is for %s; coro reads only %s cores", path, elf_machine_name(&header),
+                         processor_names());
     if (header.e_type != ET_CORE)
         return error_new("%s is not a core file but a program or library; give it to -e, and the "
                          "core to -c",

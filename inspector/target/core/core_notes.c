@@ -4,8 +4,17 @@
 #include <sys/procfs.h>
 
 #include "target/modules/elf_image.h"
+#include "target/thread_state.h"
 
 #define NOTES_LIMIT (256 * MIB)
+
+static bool describes_thread(uint32_t type)
+{
+    for (size_t i = 0; i < THREAD_NOTE_LIMIT && type != 0; i++)
+        if (architecture.thread_notes[i] == type)
+            return true;
+    return false;
+}
 
 bool core_notes_gather(int fd, struct range place, struct text *out)
 {
@@ -21,7 +30,9 @@ bool core_notes_gather(int fd, struct range place, struct text *out)
         size = sizeof(header) + align_up(header.n_namesz, 4) + align_up(header.n_descsz, 4);
         if (header.n_namesz == 0 || size > place.end - at || out->length + size > NOTES_LIMIT)
             return false;
-        bool matters = start.left >= sizeof(owner) && memcmp(start.next, owner, sizeof(owner)) == 0;
+        bool matters =
+            (start.left >= sizeof(owner) && memcmp(start.next, owner, sizeof(owner)) == 0) ||
+            describes_thread(header.n_type);
         for (uint64_t done = 0; matters && done < size;) {
             if (ahead.left == 0)
                 ahead = cursor_over(window, file_read_at(fd, at + done, window, sizeof(window)));
@@ -39,13 +50,14 @@ bool core_notes_gather(int fd, struct range place, struct text *out)
 
 static void parse_status(struct core_notes *notes, struct cursor *contents)
 {
+    // All that comes before the registers is the same on every 64-bit processor.
     struct elf_prstatus status;
-    if (!cursor_copy(contents, &status, sizeof(status)))
+    if (!cursor_copy(contents, &status, offsetof(struct elf_prstatus, pr_reg)))
         return;
-    struct user_regs_struct registers;
-    memcpy(&registers, status.pr_reg, sizeof(registers));
     struct thread thread = {.id = status.pr_pid};
-    thread_set_registers(&thread, &registers);
+    contents->failed = !thread_take_note(&thread, NT_PRSTATUS, contents->next, contents->left);
+    if (contents->failed)
+        return;
     // Every thread is given the signal, but only the first took it. SIGSTOP is GDB attaching.
     if (notes->threads.count == 0 && status.pr_cursig > 0 && status.pr_cursig < NSIG &&
         status.pr_cursig != SIGSTOP)
@@ -62,15 +74,7 @@ static void parse_signal(struct thread *thread, struct cursor *contents)
                     info.si_signo == SIGILL || info.si_signo == SIGFPE;
     // One that was sent has no address, nor has a general protection fault (SI_KERNEL).
     thread->has_fault_address = is_fault && info.si_code > 0 && info.si_code != SI_KERNEL;
-    thread->fault_address = thread->has_fault_address ? (uintptr_t)info.si_addr : 0;
-}
-
-static void parse_vectors(struct thread *thread, struct cursor *contents)
-{
-    const uint8_t *state = cursor_take(contents, sizeof(struct user_fpregs_struct));
-    if (state)
-        thread->registers.vectors =
-            (const void *)(state + offsetof(struct user_fpregs_struct, xmm_space));
+    thread->fault_address = thread->has_fault_address ? untagged((uintptr_t)info.si_addr) : 0;
 }
 
 static void parse_process(struct core_notes *notes, struct cursor *contents)
@@ -108,8 +112,9 @@ void core_notes_parse(struct core_notes *notes, struct cursor bytes)
             parse_status(notes, &note.contents);
         else if (note.type == NT_SIGINFO && thread)
             parse_signal(thread, &note.contents);
-        else if (note.type == NT_FPREGSET && thread)
-            parse_vectors(thread, &note.contents);
+        else if (describes_thread(note.type) && thread)
+            notes->damaged |=
+                !thread_take_note(thread, note.type, note.contents.next, note.contents.left);
         else if (note.type == NT_PRPSINFO)
             parse_process(notes, &note.contents);
         else if (note.type == NT_FILE)

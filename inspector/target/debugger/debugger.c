@@ -8,6 +8,7 @@
 #include "target/backend.h"
 #include "target/process/procfs.h"
 #include "target/process/touched.h"
+#include "target/thread_state.h"
 
 // The hooks that are added to a core's backend have no state of their own to go by.
 static struct debugger {
@@ -55,9 +56,11 @@ static struct thread take_thread(struct message *reply)
     thread.signal = (int)message_take_number(reply);
     const char *fault = message_take(reply);
     thread.has_fault_address = *fault;
-    thread.fault_address = strtoull(fault, NULL, 0);
-    thread.syscall = (int64_t)message_take_number(reply);
+    thread.fault_address = untagged(strtoull(fault, NULL, 0));
+    const char *syscall = message_take(reply);
+    thread.syscall = *syscall ? (int64_t)strtoull(syscall, NULL, 0) : -1;
     thread.thread_pointer = message_take_number(reply);
+    take_signature_mask(message_take_number(reply));
     for (unsigned i = 0; i < architecture.register_count; i++) {
         const char *value = message_take(reply);
         if (*value)
@@ -74,7 +77,13 @@ static struct thread take_thread(struct message *reply)
 static void refresh_threads(struct target *target)
 {
     message_deinit(&debugger.threads);
-    debugger.threads = channel_ask(debugger.channel, "threads");
+    SCOPED(text_deinit) struct text names = {0};
+    for (unsigned i = 0; i < architecture.register_count; i++)
+        text_format(&names, " %s", architecture.register_names[i]);
+    debugger.threads = channel_ask(
+        debugger.channel, "threads %s %u %s %s %s %s%s", architecture.gdb.vector_prefix,
+        architecture.vector_count, architecture.gdb.vector_halves, architecture.gdb.syscall,
+        architecture.gdb.thread_pointer, architecture.gdb.signature_mask, text_string(&names));
     uint64_t running = message_take_number(&debugger.threads);
     target->may_be_torn = running > 0;
     if (running > 0)
@@ -214,6 +223,19 @@ static const char *take_path(struct message *reply, struct arena *arena)
     return *path ? arena_string(arena, path) : NULL;
 }
 
+static struct error *choose_processor(void)
+{
+    SCOPED_MESSAGE reply = channel_ask(debugger.channel, "architecture");
+    const char *name = message_take(&reply);
+    for (size_t i = 0; processor_at(i); i++) {
+        if (same_string(name, processor_at(i)->gdb.architecture)) {
+            architecture = *processor_at(i);
+            return NULL;
+        }
+    }
+    return error_new("cannot read %s programs, only %s ones", name, processor_names());
+}
+
 struct error *debugger_open(struct channel *channel, struct arena *arena, struct target **out)
 {
     debugger = (struct debugger){.channel = channel};
@@ -234,6 +256,7 @@ struct error *debugger_open(struct channel *channel, struct arena *arena, struct
         return options.program ? target_open(&options, out)
                                : error_new("GDB has no program; load one with `file`, or use "
                                            "`attach` or `core-file`");
+    TRY(choose_processor());
     // The file may have been built anew since the process started, so it is only a suggestion.
     options.program = NULL;
     debugger.may_read_directly = debugger.is_local = strcmp(kind, "native") == 0;

@@ -26,7 +26,14 @@ bool build_id_equal(const struct build_id *a, const struct build_id *b)
     return a->size == b->size && memcmp(a->bytes, b->bytes, a->size) == 0;
 }
 
-const char *elf_foreign_machine(const Elf64_Ehdr *header)
+const struct architecture *elf_processor(const Elf64_Ehdr *header)
+{
+    bool is_usual =
+        header->e_ident[EI_CLASS] == ELFCLASS64 && header->e_ident[EI_DATA] != ELFDATA2MSB;
+    return is_usual ? processor_of_machine(header->e_machine) : NULL;
+}
+
+const char *elf_machine_name(const Elf64_Ehdr *header)
 {
     static const struct {
         uint16_t machine;
@@ -34,7 +41,7 @@ const char *elf_foreign_machine(const Elf64_Ehdr *header)
     } names[] = {
         {EM_386, "i386 (32-bit x86)"},
         {EM_X86_64, "x32 (x86-64 with 32-bit pointers)"},
-        {EM_AARCH64, "AArch64 (arm64)"},
+        {EM_AARCH64, "AArch64 with 32-bit pointers or big-endian words"},
         {EM_ARM, "32-bit ARM"},
         {EM_RISCV, "RISC-V"},
         {EM_PPC, "PowerPC"},
@@ -46,13 +53,18 @@ const char *elf_foreign_machine(const Elf64_Ehdr *header)
     };
     bool big_endian = header->e_ident[EI_DATA] == ELFDATA2MSB;
     uint16_t machine = big_endian ? __builtin_bswap16(header->e_machine) : header->e_machine;
-    if (machine == architecture.elf_machine && header->e_ident[EI_CLASS] == ELFCLASS64 &&
-        !big_endian)
-        return NULL;
+    if (elf_processor(header))
+        return elf_processor(header)->name;
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (names[i].machine == machine)
             return names[i].name;
     return "an unknown architecture";
+}
+
+const char *elf_foreign_machine(const Elf64_Ehdr *header)
+{
+    bool is_own = elf_processor(header) && header->e_machine == architecture.elf_machine;
+    return is_own ? NULL : elf_machine_name(header);
 }
 
 bool note_next(struct cursor *notes, size_t alignment, struct note *out)

@@ -32,7 +32,11 @@ const Elf64_Phdr *elf_image_load_at(const struct elf_image *image, uint64_t addr
 uint8_t *elf_image_bytes_at(const Elf64_Phdr *load, const struct mapped_file *file,
                             uint64_t address, size_t *size);
 
-// NULL if an ELF header is for this processor; else the name of the one that it is for.
+// The processor that an ELF header is for, or NULL if it is none that can be read.
+const struct architecture *elf_processor(const Elf64_Ehdr *header);
+const char *elf_machine_name(const Elf64_Ehdr *header);
+
+// NULL if an ELF header is for the target's processor; else the name of the one that it is for.
 const char *elf_foreign_machine(const Elf64_Ehdr *header);
 
 struct note {

@@ -95,7 +95,7 @@ static void list_candidates(const struct module *module, struct path_vector *pat
         vector_push(paths, must_copy_string(module->path));
     const char *name = path_name(module->path);
     // A core that has lost its notes may give a library's name, but not its folder.
-    static const char *const usual[] = {"/usr/lib/x86_64-linux-gnu", "/usr/lib64", "/usr/lib"};
+    const char *const usual[] = {architecture.library_folder, "/usr/lib64", "/usr/lib"};
     for (size_t i = 0; i < COUNT_OF(usual) && name == module->path; i++)
         vector_push(paths, must_format("%s%s/%s", target_root(target), usual[i], name));
     add_beside(paths, options->program, name);

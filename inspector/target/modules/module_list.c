@@ -282,6 +282,10 @@ static bool names_any_file(const struct target *target)
 
 struct error *target_find_modules(struct target *target, const struct auxv *auxv)
 {
+    const uint64_t largest_page = 256 * KIB; // on any processor that Linux runs on
+    if (__builtin_popcountll(auxv->page_size) == 1 && auxv->page_size >= PAGE_BYTES &&
+        auxv->page_size <= largest_page)
+        architecture.page_size = auxv->page_size;
     struct survey survey = {.target = target, .auxv = auxv};
     struct error *error = NULL;
     if (names_any_file(target))

@@ -5,6 +5,7 @@
 #include <semaphore.h>
 #include <signal.h>
 #include <sys/ptrace.h>
+#include <sys/uio.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -55,15 +56,24 @@ static enum grip seize(struct hold *hold, pid_t id)
     return GRIP_NONE;
 }
 
+static bool read_note(struct held_thread *thread, size_t index)
+{
+    struct iovec room = {thread->notes[index].bytes, THREAD_NOTE_SIZE_LIMIT};
+    bool is_read =
+        ptrace(PTRACE_GETREGSET, thread->id, (long)architecture.thread_notes[index], &room) == 0;
+    thread->notes[index].size = is_read ? room.iov_len : 0;
+    return is_read;
+}
+
 // Whether there is no more to wait for. Registers can be read only once a thread has stopped.
 static bool settle(const struct holder *holder, struct held_thread *thread, uint64_t waited)
 {
     if (thread->grip != GRIP_ASLEEP)
         return true;
-    if (ptrace(PTRACE_GETREGS, thread->id, NULL, &thread->registers) == 0) {
+    if (read_note(thread, 0)) {
         thread->grip = GRIP_STOPPED;
-        thread->has_vector_state =
-            ptrace(PTRACE_GETFPREGS, thread->id, NULL, &thread->vector_state) == 0;
+        for (size_t i = 1; i < THREAD_NOTE_LIMIT && architecture.thread_notes[i]; i++)
+            read_note(thread, i);
         return true;
     }
     if (waited < MILLISECOND)

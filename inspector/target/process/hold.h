@@ -6,10 +6,8 @@
 // happens if coro is killed, so there is no clean-up to miss.
 #pragma once
 
-#include <sys/user.h>
-
 #include "base/vector.h"
-#include "target/target.h"
+#include "target/thread_state.h"
 
 enum grip {
     GRIP_STOPPED, // by us, and its registers are known
@@ -21,9 +19,10 @@ enum grip {
 struct held_thread {
     pid_t id;
     enum grip grip;
-    struct user_regs_struct registers;
-    struct user_fpregs_struct vector_state;
-    bool has_vector_state;
+    struct {
+        uint8_t bytes[THREAD_NOTE_SIZE_LIMIT];
+        size_t size;            // 0 if the kernel has none
+    } notes[THREAD_NOTE_LIMIT]; // as architecture.thread_notes lists them
 };
 
 struct hold {

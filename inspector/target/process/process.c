@@ -167,9 +167,9 @@ static void add_thread(struct target *target, pid_t id, const struct held_thread
     struct thread thread = {.id = id, .syscall = -1};
     SCOPED(text_deinit) struct text text = {0};
     if (held) {
-        thread_set_registers(&thread, &held->registers);
-        if (held->has_vector_state)
-            thread.registers.vectors = (const void *)held->vector_state.xmm_space;
+        for (size_t i = 0; i < THREAD_NOTE_LIMIT; i++)
+            thread_take_note(&thread, architecture.thread_notes[i], held->notes[i].bytes,
+                             held->notes[i].size);
     } else {
         struct task_status status = procfs_thread_status(process->folder, id);
         if (task_has_ended(&status))

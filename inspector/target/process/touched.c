@@ -101,22 +101,23 @@ static uint64_t read_page_entries(struct survey *survey, const struct region *re
 {
     bool worth_counting = region->end - region->start > 16 * LARGE_MAPPING && !region->path;
     const struct usage *usage = worth_counting ? usage_of(survey, region) : NULL;
-    uint64_t unseen = usage ? (usage->resident + usage->swapped) / PAGE_BYTES : UINT64_MAX;
+    uint64_t unseen =
+        usage ? (usage->resident + usage->swapped) / architecture.page_size : UINT64_MAX;
     if (unseen > 0 &&
         target_is_moving(survey->target)) // pages may have come since they were counted
         unseen = UINT64_MAX;
     while (at < region->end && unseen > 0) {
         uint64_t entries[16384];
-        size_t wanted = min_u64((region->end - at) / PAGE_BYTES, COUNT_OF(entries));
-        size_t count = survey->read(survey->context, at / PAGE_BYTES * sizeof(*entries), entries,
-                                    wanted * sizeof(*entries)) /
+        size_t wanted = min_u64((region->end - at) / architecture.page_size, COUNT_OF(entries));
+        size_t count = survey->read(survey->context, at / architecture.page_size * sizeof(*entries),
+                                    entries, wanted * sizeof(*entries)) /
                        sizeof(*entries);
         if (count == 0)
             return at;
-        for (size_t i = 0; i < count; i++, at += PAGE_BYTES) {
+        for (size_t i = 0; i < count; i++, at += architecture.page_size) {
             if (!(entries[i] & (ENTRY_PRESENT | ENTRY_SWAPPED)))
                 continue;
-            ranges_append(out, (struct range){at, at + PAGE_BYTES});
+            ranges_append(out, (struct range){at, at + architecture.page_size});
             unseen -= unseen > 0 && entries[i] & ENTRY_EXCLUSIVE;
         }
         activity_beat();
@@ -155,8 +156,8 @@ static bool list_file_pages(const struct survey *survey, const struct region *re
                    out);
     uint64_t shift = region->start - region->offset;
     vector_each (data, out)
-        *data = (struct range){align_down(data->start + shift, PAGE_BYTES),
-                               align_up(data->end + shift, PAGE_BYTES)};
+        *data = (struct range){align_down(data->start + shift, architecture.page_size),
+                               align_up(data->end + shift, architecture.page_size)};
     return true;
 }
 
