@@ -5,10 +5,10 @@ BUILD_PACKAGES := build-essential pkg-config gdb python3 libdwarf-dev libunwind-
 	libarchive-dev libdebuginfod-dev libuv1-dev
 TEST_PACKAGES := clang libclang-rt-dev lld llvm libc6-dbg gdbserver valgrind git man-db libcmocka-dev \
 	python3-pytest python3-pytest-xdist redis-tools graphviz elfutils zstd lz4 xz-utils \
-	libjemalloc2 libboost1.81-dev libboost-context1.81-dev libboost-fiber1.81-dev \
-	libboost-coroutine1.81-dev
-MATRIX_PACKAGES := clang-19 clang-22 dwz debuginfod libtcmalloc-minimal4 \
-	libmimalloc2.0 chromium chromium-driver python3-selenium clang-format clang-tidy mypy time
+	libjemalloc2 libtcmalloc-minimal4 libmimalloc2.0 musl-tools libboost1.81-dev \
+	libboost-context1.81-dev libboost-fiber1.81-dev libboost-coroutine1.81-dev
+MATRIX_PACKAGES := clang-19 clang-22 dwz debuginfod libjemalloc-dev libgoogle-perftools-dev \
+	chromium chromium-driver python3-selenium clang-format clang-tidy mypy time
 
 # Unpacked, not installed: apt would remove libunwind-dev to make room for them.
 LIBCXX_PACKAGES := libc++-19-dev libc++1-19 libc++abi-19-dev libc++abi1-19 libunwind-19 \

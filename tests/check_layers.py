@@ -8,8 +8,8 @@ from pathlib import Path
 # directly in its folder. Files that lie directly in a folder may include all its parts.
 ORDER = {
     "": """
-        base processor code unwind target heap debuginfo value runtime model trace snapshot
-        analysis report command engine cli
+        base processor code unwind target libc heap debuginfo value runtime model trace
+        snapshot analysis report command engine cli
     """,
     "target": "modules core process debugger",
     "debuginfo": "files source symbols dwarf types scopes locations",

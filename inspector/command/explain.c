@@ -44,7 +44,7 @@ static void explain_memory(struct inspection *inspection, uint64_t address, stru
         explain(out, ABOUT_STATE, REASON(RECORD, "the allocator's records say so"),
                 "it is in an allocated block of %" PRIu64 " bytes at 0x%" PRIx64, block.size,
                 block.start);
-    else if (target_is_dead_stack(inspection->target, address))
+    else if (libc_is_dead_stack(inspection->libc, address))
         explain(out, ABOUT_STATE, REASON(RECORD, "it lies below the thread's stack pointer"),
                 "it is on a part of a stack that is no longer in use");
 }

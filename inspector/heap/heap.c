@@ -1,217 +1,265 @@
-#include "heap/heap.h"
-
-#include <inttypes.h>
-#include <pthread.h>
-
+// Which allocators does the program use? Each question goes to them in turn, since a program can
+// have two: one for operator new, say, and the C library's for the rest.
+#include "base/verbose.h"
 #include "base/warning.h"
-#include "heap/walk.h"
+#include "heap/allocator.h"
+
+extern const struct allocator_ops glibc_allocator, musl_allocator, jemalloc_allocator,
+    tcmalloc_allocator, mimalloc2_allocator, mimalloc3_allocator;
+
+static const struct allocator_ops *const known[] = {
+    &glibc_allocator,    &musl_allocator,      &jemalloc_allocator,
+    &tcmalloc_allocator, &mimalloc2_allocator, &mimalloc3_allocator,
+};
 
 enum {
-    SHORT_WALK = 8 * MIB,
+    MODULE_DATA_LIMIT = 64 * MIB, // of each module, searched for an allocator's globals
+    READ_SIZE = 64 * KIB,
 };
 
 struct heap {
     struct target *target;
+    struct libc *libc;
     bool allows_shortcuts;
-    bool is_read, has_cached, has_binned;
-    struct malloc_records records;
-    struct heap_walk *walks; // one for each extent
-    struct map cached;
-    struct range_vector binned; // read only after damage
-    struct chunk last;          // that a walk gave
-    struct chunk passing;       // found in some other way
-    struct preview_vector previews;
-    const struct region *mapped_region; // the one that `mapped` describes
-    struct range_vector mapped;
+    // The search for replacements reads every module's data, so it waits until it is needed.
+    bool has_sought_standard, has_sought_replacements;
+    uint64_t module_generation;
+    struct {
+        VECTOR_OF(struct allocator *);
+    } allocators;
+    struct allocator *previewing; // kept apart, since that list may grow during a scan
+    struct range_vector own;      // sorted
 };
 
-struct heap *heap_create(struct target *target)
+struct heap *heap_create(struct target *target, struct libc *libc)
 {
     struct heap *heap = NEW(struct heap);
     heap->target = target;
+    heap->libc = libc;
     return heap;
+}
+
+static void drop_allocators(struct heap *heap)
+{
+    vector_each (allocator, &heap->allocators) {
+        (*allocator)->ops->forget(*allocator);
+        free(*allocator);
+    }
+    vector_deinit(&heap->allocators);
+    heap->has_sought_standard = heap->has_sought_replacements = false;
 }
 
 void heap_forget(struct heap *heap)
 {
-    for (size_t i = 0; i < heap->records.extents.count; i++)
-        heap_walk_deinit(&heap->walks[i]);
-    free(heap->walks);
-    malloc_records_deinit(&heap->records);
-    map_deinit(&heap->cached);
-    vector_each (preview, &heap->previews)
-        free(preview->chunks);
-    vector_deinit(&heap->previews);
-    vector_deinit(&heap->binned);
-    vector_deinit(&heap->mapped);
-    *heap = (struct heap){.target = heap->target};
+    vector_each (allocator, &heap->allocators)
+        (*allocator)->ops->forget(*allocator);
+    vector_deinit(&heap->own);
+    // The program may not have allocated anything yet.
+    if (heap->allocators.count == 0)
+        drop_allocators(heap);
 }
 
 void heap_destroy(struct heap *heap)
 {
-    heap_forget(heap);
+    drop_allocators(heap);
+    vector_deinit(&heap->own);
     free(heap);
 }
 
 void heap_allow_shortcuts(struct heap *heap, bool allowed)
 {
     heap->allows_shortcuts = allowed;
+    vector_each (allocator, &heap->allocators)
+        (*allocator)->allows_shortcuts = allowed;
 }
 
-static void read_once(struct heap *heap)
+void module_data_ranges(const struct target *target, const struct module *module,
+                        struct range_vector *out)
 {
-    if (heap->is_read)
+    uint64_t left = MODULE_DATA_LIMIT;
+    const struct region *region = vector_floor(&target->regions, start, module->start);
+    for (region = region ?: target->regions.items;
+         region && region <= vector_last(&target->regions) && region->start < module->end;
+         region++) {
+        uint64_t start = max_u64(region->start, module->start);
+        uint64_t end = min_u64(min_u64(region->end, module->end), start + left);
+        if (!region->writable || start >= end)
+            continue;
+        vector_push(out, (struct range){start, end});
+        left -= end - start;
+    }
+}
+
+static void read_globals(struct target *target, const struct module *module,
+                         struct global_pointer_vector *out)
+{
+    SCOPED(vector_deinit) struct range_vector data = {0};
+    SCOPED_FREE uint64_t *words = must_allocate_pages(READ_SIZE / PAGE_BYTES);
+    module_data_ranges(target, module, &data);
+    vector_each (range, &data) {
+        for (uint64_t at = range->start; at < range->end; at += READ_SIZE) {
+            size_t size = target_read_block(target, at, words, min_u64(READ_SIZE, range->end - at));
+            for (size_t i = 0; i < size / WORD_SIZE; i++) {
+                if (words[i] == 0 || words[i] - module->start < module->end - module->start)
+                    continue;
+                const struct region *region = target_region_at(target, words[i]);
+                if (region && region->writable && !target_module_at(target, words[i]))
+                    vector_push(out, (struct global_pointer){at + i * WORD_SIZE, words[i]});
+            }
+        }
+    }
+}
+
+// Tries the C libraries' own allocators if there are no globals, and else the others.
+static bool seek_in(struct heap *heap, struct module *module,
+                    const struct global_pointer_vector *globals)
+{
+    size_t before = heap->allocators.count;
+    for (size_t i = 0; i < COUNT_OF(known); i++) {
+        struct allocator base = {known[i], heap->target, heap->libc, module,
+                                 .allows_shortcuts = heap->allows_shortcuts};
+        struct allocator *found =
+            !known[i]->prefixes == !globals ? known[i]->find(base, globals) : NULL;
+        if (!found)
+            continue;
+        vector_push(&heap->allocators, found);
+        verbose("allocator: %s%s%s, in %s", known[i]->name, found->version ? " " : "",
+                found->version ?: "", module->path);
+    }
+    return heap->allocators.count > before;
+}
+
+static void seek_standard(struct heap *heap)
+{
+    if (heap->module_generation != heap->target->module_generation)
+        drop_allocators(heap);
+    if (heap->has_sought_standard)
         return;
-    heap->is_read = true;
-    malloc_records_init(&heap->records, heap->target);
-    heap->walks = must_allocate(heap->records.extents.count, sizeof(*heap->walks));
-    for (size_t i = 0; i < heap->records.extents.count; i++)
-        heap->walks[i].extent = &heap->records.extents.items[i];
+    heap->has_sought_standard = true;
+    heap->module_generation = heap->target->module_generation;
+    struct module *module = libc_module(heap->libc);
+    if (module)
+        seek_in(heap, module, NULL);
 }
 
-static void lend_previews(struct heap *heap, size_t count)
+static void seek_replacements(struct heap *heap)
 {
-    for (size_t i = 0; i < heap->records.extents.count; i++) {
-        struct heap_walk *walk = &heap->walks[i];
-        size_t before = count_up_to(heap->previews.items, count, sizeof(struct preview), 0,
-                                    walk->extent->start - 1);
-        walk->preview_count = count - before;
-        walk->previews = walk->preview_count > 0 ? heap->previews.items + before : NULL;
-    }
-}
-
-void heap_begin_previews(struct heap *heap)
-{
-    read_once(heap);
-    lend_previews(heap, 0);
-}
-
-void heap_preview(struct heap *heap, struct reader *reader, struct range block)
-{
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    const struct heap_extent *extent = malloc_extent_at(&heap->records, block.end - 1);
-    struct preview preview;
-    if (!extent || !preview_block(extent, reader, block, &preview))
+    seek_standard(heap);
+    if (heap->has_sought_replacements)
         return;
-    pthread_mutex_lock(&lock);
-    vector_push(&heap->previews, preview);
-    pthread_mutex_unlock(&lock);
-}
-
-void heap_end_previews(struct heap *heap)
-{
-    vector_sort(&heap->previews, compare_leading_u64);
-    lend_previews(heap, heap->previews.count);
-}
-
-static bool is_cached(struct heap *heap, uint64_t chunk)
-{
-    if (!heap->has_cached)
-        find_cached_chunks(&heap->records, heap->target, &heap->cached);
-    heap->has_cached = true;
-    return map_find(&heap->cached, chunk) != NULL;
-}
-
-// The size of the chunk with a mapping of its own that starts at a page, or 0.
-static uint64_t mapped_chunk_size(struct heap *heap, const struct region *region, uint64_t page)
-{
-    struct chunk_header header;
-    return target_read(heap->target, page, &header, sizeof(header)) && header.previous_size == 0 &&
-                   header.size_and_flags % PAGE_BYTES == CHUNK_MMAPPED &&
-                   chunk_size(header) <= region->end - page
-               ? chunk_size(header)
-               : 0;
-}
-
-// Such a chunk is unmapped when freed. The kernel joins neighbouring mappings into one region.
-static struct chunk mapped_chunk_at(struct heap *heap, uint64_t address)
-{
-    const struct region *region = target_region_at(heap->target, address);
-    if (!region || region->path || heap->records.arenas.count == 0)
-        return (struct chunk){HEAP_UNKNOWN};
-    uint64_t size, page = region->start;
-    if (region != heap->mapped_region) {
-        heap->mapped_region = region;
-        heap->mapped.count = 0;
-        for (; page < region->end && (size = mapped_chunk_size(heap, region, page)); page += size)
-            vector_push(&heap->mapped, (struct range){page, page + size});
+    heap->has_sought_replacements = true;
+    const char *suspect = NULL;
+    vector_each (module, &heap->target->modules) {
+        if (*module != heap->target->program && module_is_runtime(*module))
+            continue;
+        SCOPED(vector_deinit) struct global_pointer_vector globals = {0};
+        read_globals(heap->target, *module, &globals);
+        if (!seek_in(heap, *module, &globals) && *module != heap->target->program &&
+            strstr(path_name((*module)->path), "malloc"))
+            suspect = path_name((*module)->path);
     }
-    const struct range *known = vector_floor(&heap->mapped, start, address);
-    if (known && address < known->end)
-        return (struct chunk){HEAP_ALLOCATED, *known};
-    page = align_down(address, PAGE_BYTES);
-    if (address - page == CHUNK_HEADER && (size = mapped_chunk_size(heap, region, page)))
-        return (struct chunk){HEAP_ALLOCATED, {page, page + size}};
-    return (struct chunk){HEAP_UNKNOWN};
-}
-
-// After damage the walk may have picked up stale headers inside a free chunk. The bins know.
-static void check_against_bins(struct heap *heap, const struct heap_walk *walk, uint64_t address,
-                               struct chunk *chunk)
-{
-    if (!heap->has_binned) {
-        heap->has_binned = true;
-        if (!heap->target->may_be_torn)
-            warning_add("malloc's records are damaged or were being changed near 0x%" PRIx64
-                        "; frames there cannot be told from freed ones",
-                        walk->damage.items[0].start);
-        find_binned_chunks(&heap->records, heap->target, &heap->binned);
-    }
-    const struct range *binned = vector_floor(&heap->binned, start, address);
-    if (binned && address < binned->end)
-        *chunk = (struct chunk){HEAP_FREE, *binned};
-    else if (chunk->status == HEAP_UNKNOWN)
-        chunk->range = (struct range){0};
-}
-
-// The chunk lasts until the next call.
-static const struct chunk *chunk_at(struct heap *heap, const struct heap_extent *extent,
-                                    uint64_t address)
-{
-    // A block's last word lies in the header of the chunk after it.
-    uint64_t inside = max_u64(address - WORD_SIZE, extent->start);
-    if (inside >= extent->top) {
-        heap->passing = (struct chunk){HEAP_FREE, {extent->top, extent->end}};
-        return &heap->passing;
-    }
-    if (range_holds(heap->last.range, inside))
-        return &heap->last;
-
-    struct heap_walk *walk = &heap->walks[extent - heap->records.extents.items];
-    if (heap->allows_shortcuts && inside - extent->start > walk->walked + SHORT_WALK) {
-        heap->passing = heap_glance(extent, heap->target->reader, address - CHUNK_HEADER);
-        if (heap->passing.status != HEAP_UNKNOWN)
-            return &heap->passing;
-    }
-    heap_walk_to(walk, heap->target->reader, inside, &heap->last);
-    if (walk->damage.count > 0 && inside >= walk->damage.items[0].start)
-        check_against_bins(heap, walk, inside, &heap->last);
-    return &heap->last;
+    if (heap->allocators.count > 0)
+        return;
+    verbose("allocator: not recognised");
+    if (suspect)
+        warning_add("the records of %s have a layout that coro does not know, so freed memory "
+                    "cannot be told from live memory",
+                    suspect);
 }
 
 struct heap_block heap_block_at(struct heap *heap, uint64_t address)
 {
-    read_once(heap);
-    const struct heap_extent *extent = malloc_extent_at(&heap->records, address);
-    if (!extent)
-        heap->passing = mapped_chunk_at(heap, address);
-    const struct chunk *chunk = extent ? chunk_at(heap, extent, address) : &heap->passing;
-    if (chunk->status == HEAP_UNKNOWN)
-        return (struct heap_block){HEAP_UNKNOWN};
-    return (struct heap_block){
-        .status = extent && is_cached(heap, chunk->range.start) ? HEAP_FREE : chunk->status,
-        .start = chunk->range.start + CHUNK_HEADER,
-        .size = chunk->range.end - chunk->range.start - (extent ? WORD_SIZE : CHUNK_HEADER),
-    };
+    seek_standard(heap);
+    for (size_t i = 0;; i++) {
+        if (i == heap->allocators.count && !heap->has_sought_replacements &&
+            target_region_at(heap->target, address) && !target_module_at(heap->target, address) &&
+            !libc_stack_owner(heap->libc, address))
+            seek_replacements(heap);
+        if (i == heap->allocators.count)
+            return (struct heap_block){HEAP_UNKNOWN};
+        struct allocator *allocator = heap->allocators.items[i];
+        struct heap_block block = allocator->ops->block_at(allocator, address);
+        if (block.status != HEAP_UNKNOWN)
+            return block;
+    }
 }
 
-const char *heap_foreign_allocator(struct heap *heap)
+bool heap_is_readable(struct heap *heap)
 {
-    static const char *const known[] = {"jemalloc", "tcmalloc", "mimalloc", "snmalloc"};
-    vector_each (module, &heap->target->modules)
-        for (size_t i = 0; i < COUNT_OF(known); i++)
-            if (*module != heap->target->program && strstr(path_name((*module)->path), known[i]))
-                return known[i];
-    read_once(heap);
-    return heap->records.arenas.count == 0 ? "an allocator other than glibc's" : NULL;
+    seek_standard(heap);
+    if (heap->allocators.count == 0)
+        seek_replacements(heap);
+    return heap->allocators.count > 0;
+}
+
+static bool has_prefix(const struct allocator_ops *ops, const char *symbol)
+{
+    for (const char *const *prefix = ops->prefixes; prefix && *prefix; prefix++)
+        if (starts_with(symbol, *prefix))
+            return true;
+    return false;
+}
+
+bool heap_has_function(struct heap *heap, const char *symbol, uint64_t address)
+{
+    const struct module *module = target_module_at(heap->target, address);
+    // A library that exports operator delete, and holds an allocator, has it for that purpose.
+    bool is_exported = module != heap->target->program && starts_with(symbol, "_ZdlPv");
+    bool may_be = is_exported && !module_is_runtime(module);
+    for (size_t i = 0; i < COUNT_OF(known); i++)
+        may_be |= has_prefix(known[i], symbol);
+    if (!may_be)
+        return false;
+    seek_replacements(heap);
+    vector_each (allocator, &heap->allocators)
+        if ((*allocator)->module == module &&
+            (is_exported || has_prefix((*allocator)->ops, symbol)))
+            return true;
+    return false;
+}
+
+void heap_find_own_pointers(struct heap *heap)
+{
+    seek_replacements(heap);
+    heap->own.count = 0;
+    vector_each (allocator, &heap->allocators)
+        if ((*allocator)->ops->own_ranges)
+            (*allocator)->ops->own_ranges(*allocator, &heap->own);
+    vector_sort(&heap->own, compare_leading_u64);
+}
+
+bool heap_is_own_pointer(const struct heap *heap, struct reader *reader, uint64_t source,
+                         uint64_t value)
+{
+    const struct range *own = vector_floor(&heap->own, start, source);
+    if (own && source < own->end)
+        return true;
+    vector_each (allocator, &heap->allocators)
+        if ((*allocator)->ops->is_own_pointer &&
+            (*allocator)->ops->is_own_pointer(*allocator, reader, source, value))
+            return true;
+    return false;
+}
+
+void heap_begin_previews(struct heap *heap)
+{
+    seek_standard(heap);
+    vector_each (allocator, &heap->allocators)
+        if ((*allocator)->ops->preview)
+            heap->previewing = *allocator;
+    if (heap->previewing)
+        heap->previewing->ops->begin_previews(heap->previewing);
+}
+
+void heap_preview(struct heap *heap, struct reader *reader, struct range block)
+{
+    if (heap->previewing)
+        heap->previewing->ops->preview(heap->previewing, reader, block);
+}
+
+void heap_end_previews(struct heap *heap)
+{
+    if (heap->previewing)
+        heap->previewing->ops->end_previews(heap->previewing);
+    heap->previewing = NULL;
 }

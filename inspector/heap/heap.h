@@ -1,39 +1,48 @@
-// What glibc's malloc knows of an address, read from its own records with no debug info.
-// For the main thread. It describes one pause of the target: heap_forget() it afterwards.
+// Is this address allocated? Read from the allocator's own records, with no debug info; callers
+// never learn which allocator it is. For the main thread, unless noted. It describes one pause of
+// the target: heap_forget() it afterwards.
 #pragma once
 
-#include "target/target.h"
+#include "libc/libc.h"
 
 enum heap_status {
-    HEAP_UNKNOWN, // not glibc malloc's memory, or its records there are damaged
+    HEAP_UNKNOWN, // not the memory of an allocator that is known, or its records there are damaged
     HEAP_ALLOCATED,
-    HEAP_FREE, // in a bin, a thread's cache or the top of a heap
+    HEAP_FREE, // which includes the threads' caches
 };
 
 struct heap_block {
     enum heap_status status;
-    // What malloc() returned and its usable size; for free memory, the whole free run.
+    // What malloc() returned and its usable size; for free memory, a free run that holds it.
     uint64_t start, size;
+    uint64_t slack; // the most by which that size may exceed what was asked for
 };
 
-// Reads nothing until it is first asked. The target must outlive it.
-struct heap *heap_create(struct target *target);
+// Reads nothing until it is first asked. Both must outlive it.
+struct heap *heap_create(struct target *target, struct libc *libc);
 void heap_destroy(struct heap *heap);
 void heap_forget(struct heap *heap);
 
-// The block that holds an address. This walks the heap up to there, once, so a stale header in
-// reused memory cannot mislead it. Asking in rising order is quickest.
+// The block that holds an address. Asking in rising order is quickest.
 struct heap_block heap_block_at(struct heap *heap, uint64_t address);
 
-// A scan can show the heap its blocks, which spares the walk a second read. Between these two
-// calls, heap_preview() may be called from any thread, with a reader that holds the block.
+// A scan can show the heap its blocks, which spares a second read of them. Between these two calls,
+// heap_preview() may be called from any thread, with a reader that holds the block.
 void heap_begin_previews(struct heap *heap);
 void heap_preview(struct heap *heap, struct reader *reader, struct range block);
 void heap_end_previews(struct heap *heap);
 
-// While this is set, a block that starts at the address is judged by its neighbours alone, if the
-// walk to it would be long. That suits an address that a live frame points to.
+// While this is set, a block is judged by its neighbours alone, where the exact way is a long walk.
 void heap_allow_shortcuts(struct heap *heap, bool allowed);
 
-// The name of a library that has replaced malloc, such as "jemalloc", or NULL.
-const char *heap_foreign_allocator(struct heap *heap);
+// Whether the program uses an allocator whose records can be read. If not, all is HEAP_UNKNOWN.
+bool heap_is_readable(struct heap *heap);
+
+// Whether a function belongs to such an allocator that has taken the place of the C library's.
+bool heap_has_function(struct heap *heap, const char *symbol, uint64_t address);
+
+// Whether the word at `source` is part of the allocator's records, and so keeps nothing alive. Any
+// thread may ask, with its own reader, once heap_find_own_pointers() has been called in this pause.
+void heap_find_own_pointers(struct heap *heap);
+bool heap_is_own_pointer(const struct heap *heap, struct reader *reader, uint64_t source,
+                         uint64_t value);

@@ -27,6 +27,7 @@ struct frame_finder {
 struct model_context {
     struct target *target;
     struct debuginfo *debuginfo;
+    struct libc *libc;
     struct heap *heap;
     struct frame_finder *finder;
     const struct value_context *values;

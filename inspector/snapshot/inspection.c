@@ -167,10 +167,12 @@ static bool describe_coroutine(void *context, uint64_t address, struct text *out
 struct inspection *inspection_create(struct target *target)
 {
     struct inspection *inspection = NEW(struct inspection);
+    struct libc *libc = libc_create(target);
     *inspection = (struct inspection){
         .target = target,
         .debuginfo = debuginfo_create(target),
-        .heap = heap_create(target),
+        .libc = libc,
+        .heap = heap_create(target, libc),
         .finder = {.at = find_at, .all_of_type = find_all_of_type, .holders = find_holders_of},
         .state = NEW(struct inspection_state),
     };
@@ -185,6 +187,7 @@ struct inspection *inspection_create(struct target *target)
     inspection->context = (struct model_context){
         .target = target,
         .debuginfo = inspection->debuginfo,
+        .libc = libc,
         .heap = inspection->heap,
         .finder = &inspection->finder,
         .values = &inspection->values,
@@ -202,6 +205,7 @@ static void forget_frames(struct inspection *inspection)
     state->has_searched = state->has_table = state->has_snapshot = false;
     state->needs = (struct candidate_needs){0};
     vector_deinit(&state->missed);
+    libc_forget(inspection->libc);
     heap_forget(inspection->heap);
     heap_allow_shortcuts(inspection->heap, true);
     if (state->has_models) {
@@ -228,6 +232,7 @@ void inspection_destroy(struct inspection *inspection)
     memory_set_deinit(&inspection->state->tried);
     drop_models(inspection);
     heap_destroy(inspection->heap);
+    libc_destroy(inspection->libc);
     debuginfo_destroy(inspection->debuginfo);
     target_close(inspection->target);
     free(inspection->state);

@@ -8,6 +8,7 @@
 struct inspection {
     struct target *target;
     struct debuginfo *debuginfo;
+    struct libc *libc;
     struct heap *heap;
     struct runtimes runtimes;
     struct models models;

@@ -143,30 +143,6 @@ struct module *target_module_at(const struct target *target, uint64_t address)
     return NULL;
 }
 
-const struct thread *target_stack_owner(const struct target *target, uint64_t address)
-{
-    const struct region *region = target_region_at(target, address);
-    if (!region)
-        return NULL;
-    // The first thread's stack is the last writable mapping. Another's holds the thread's own data.
-    const struct region *last = vector_last(&target->regions);
-    while (last > region && !last->writable)
-        last--;
-    struct range stack = {region->start, region->end};
-    vector_each (thread, &target->threads)
-        if (range_holds(stack, registers_sp(&thread->registers)) &&
-            (thread->id == target->pid ? region == last
-                                       : range_holds(stack, thread->thread_pointer)))
-            return thread;
-    return NULL;
-}
-
-bool target_is_dead_stack(const struct target *target, uint64_t address)
-{
-    const struct thread *owner = target_stack_owner(target, address);
-    return owner && address + architecture.red_zone < registers_sp(&owner->registers);
-}
-
 static bool names_device(const char *path)
 {
     static const char *const memory[] = {"/dev/zero", "/dev/shm/", "/dev/hugepages"};

@@ -130,13 +130,6 @@ static inline const char *target_root(const struct target *target)
 const struct region *target_region_at(const struct target *target, uint64_t address);
 struct module *target_module_at(const struct target *target, uint64_t address);
 
-// The thread that started on the stack that holds an address, and is running on it; or NULL. Never
-// for a fiber's stack, which may share its mapping with anything.
-const struct thread *target_stack_owner(const struct target *target, uint64_t address);
-
-// Whether an address is on such a stack, below the part that is in use.
-bool target_is_dead_stack(const struct target *target, uint64_t address);
-
 // Appends, in order, the writable memory that may hold anything but zeros: no holes of a sparse
 // core, no pages that a process never touched, no devices. Ranges are word-aligned.
 void target_data_ranges(struct target *target, struct range_vector *out);

@@ -223,9 +223,7 @@ def test_other_allocators(compiler, memory, library):
     preload = check_run(["gcc", f"-print-file-name=lib{library}"]).strip()
     assert preload.startswith("/"), f"lib{library} is not installed"
     core = crash(build(MEMORY, compiler), memory, env={"LD_PRELOAD": preload})
-    # Clang 14 stores no final index, so the end of a free list looks like a finished frame.
-    is_told = compiler == "clang-22" and not library.startswith("jemalloc")
-    check_memory(core, compiler.startswith("gcc") or is_told)
+    check_memory(core, is_exact=True)
 
 
 @pytest.mark.parametrize("compiler", ["clang", *matrix("clang-19", "clang-22")])

@@ -205,10 +205,6 @@ def test_libc_needs_no_debug_info(scenario):
 
 
 def test_lost_is_not_claimed_where_pointers_may_be_missing(tmp_path):
-    core = scenario_core(CXX, "dropped_list", "buggy", env={"LD_PRELOAD": "libjemalloc.so.2"})
-    lost = assert_clean("-c", core)["lost"]
-    assert not lost["checked"] and "jemalloc" in lost["caveats"][0]
-
     whole = bytearray(scenario_core(CXX, "dropped_list", "buggy").path.read_bytes())
     stack = max(segments(whole), key=lambda s: s.address if s.address < 1 << 47 else 0)
     set_segment(whole, segments(whole).index(stack), stack._replace(offset=len(whole)))

@@ -28,7 +28,7 @@ static void check_block(struct heap *heap, const char *line, struct tally *tally
     if (!usable)
         return;
     assert_int_equal(block.start, address);
-    assert_int_equal(block.size, usable);
+    assert_in_range(block.size, usable, usable + block.slack);
     if (usable < 100 * KIB)
         assert_int_equal(heap_block_at(heap, address + usable - 1).start, address);
 }
@@ -52,9 +52,10 @@ enum method {
     WITH_PREVIEWS,
 };
 
-static struct tally check_heap(const char *mode, enum method method)
+static struct tally check_heap(const char *library, const char *mode, enum method method)
 {
-    SCOPED_FREE char *command = must_format("exec '%s-churn' %s", this_program, mode);
+    SCOPED_FREE char *command =
+        must_format("LD_PRELOAD=%s exec '%s-churn' %s", library, this_program, mode);
     FILE *answers = popen(command, "r");
     char line[100];
     assert_non_null(fgets(line, sizeof(line), answers));
@@ -64,15 +65,17 @@ static struct tally check_heap(const char *mode, enum method method)
     assert_null(target_open(&(struct target_options){.pid = pid}, &target));
     assert_null(target_pause(target));
     target_resume(target);
-    struct heap *heap = heap_create(target);
+    struct libc *libc = libc_create(target);
+    struct heap *heap = heap_create(target, libc);
     heap_allow_shortcuts(heap, method == WITH_SHORTCUTS);
     if (method == WITH_PREVIEWS)
         preview_all(heap, target);
-    assert_null(heap_foreign_allocator(heap));
+    assert_true(heap_is_readable(heap));
     struct tally tally = {0};
     while (fgets(line, sizeof(line), answers))
         check_block(heap, line, &tally);
     heap_destroy(heap);
+    libc_destroy(libc);
     target_close(target);
     kill(pid, SIGKILL);
     pclose(answers);
@@ -83,13 +86,21 @@ static struct tally check_heap(const char *mode, enum method method)
 static void every_block_in_every_arena_is_known(__attribute__((unused)) void **state)
 {
     for (enum method method = WALKING; method <= WITH_PREVIEWS; method++)
-        assert_int_equal(check_heap("whole", method).unknown, 0);
+        assert_int_equal(check_heap("", "whole", method).unknown, 0);
+}
+
+static void other_allocators_are_read_too(__attribute__((unused)) void **state)
+{
+    static const char *const libraries[] = {"libjemalloc.so.2", "libtcmalloc_minimal.so.4",
+                                            "libmimalloc.so.2"};
+    for (size_t i = 0; i < COUNT_OF(libraries); i++)
+        assert_int_equal(check_heap(libraries[i], "whole", WALKING).unknown, 0);
 }
 
 static void a_smashed_header_spoils_only_its_neighbours(__attribute__((unused)) void **state)
 {
-    assert_in_range(check_heap("smashed", WALKING).unknown, 1, 20);
-    assert_in_range(check_heap("smashed", WITH_PREVIEWS).unknown, 1, 20);
+    assert_in_range(check_heap("", "smashed", WALKING).unknown, 1, 20);
+    assert_in_range(check_heap("", "smashed", WITH_PREVIEWS).unknown, 1, 20);
 }
 
 int main(__attribute__((unused)) int argc, char **argv)
@@ -97,6 +108,7 @@ int main(__attribute__((unused)) int argc, char **argv)
     this_program = argv[0];
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_block_in_every_arena_is_known),
+        cmocka_unit_test(other_allocators_are_read_too),
         cmocka_unit_test(a_smashed_header_spoils_only_its_neighbours),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -268,9 +268,8 @@ void check_dangling(struct examination *examination)
         diagnosis_add_caveat(examination->diagnosis, FINDING_DANGLING,
                              "%" PRIu64 " frame%s may be destroyed already, and went unchecked",
                              doubtful, plural(doubtful));
-    const char *allocator =
-        snapshot->count > 0 ? heap_foreign_allocator(examination->inspection->heap) : NULL;
-    if (allocator)
+    if (snapshot->count > 0 && !heap_is_readable(examination->inspection->heap))
         diagnosis_add_caveat(examination->diagnosis, FINDING_DANGLING,
-                             "the program uses %s, so freed memory is not recognised", allocator);
+                             "the allocator's records cannot be read, so freed memory is not "
+                             "recognised");
 }

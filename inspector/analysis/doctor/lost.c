@@ -84,7 +84,7 @@ static void mention_unjudged(struct examination *examination,
             pass_over(&unjudged, &snapshot->coroutines[i]);
     }
     mention(examination, &unjudged,
-            "a frame that has no block of glibc's malloc to itself can be found without one");
+            "a frame that has no block of the allocator's to itself can be found without one");
     if (fibers > 0)
         diagnosis_add_caveat(examination->diagnosis, FINDING_LOST, "fibers are not checked");
 }
@@ -150,12 +150,10 @@ static const char *reason_to_skip(struct examination *examination)
     struct inspection *inspection = examination->inspection;
     if (inspection->target->lacks_memory)
         return "the core lacks some memory, which may hold the pointers";
-    const char *allocator = heap_foreign_allocator(inspection->heap);
-    return allocator ? arena_format(examination->arena,
-                                    "the program uses %s, whose free memory cannot be told from "
-                                    "live memory",
-                                    allocator)
-                     : NULL;
+    return heap_is_readable(inspection->heap)
+               ? NULL
+               : "the allocator's records cannot be read, so free memory cannot be told from live "
+                 "memory";
 }
 
 void check_lost(struct examination *examination)

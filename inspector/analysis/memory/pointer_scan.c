@@ -8,9 +8,6 @@ enum {
     SOURCE_LIMIT = 200, // for one node: far more than the stale copies that a growing array leaves
     JOINED_GAP = 64 * KIB,
     BUCKET_SPANS = 4, // on average
-    CHUNK_ALIGNMENT = 16,
-    ARENA_ALIGNMENT = 64 * MIB,
-    ARENA_HEADER_SIZE = 0x8c0,
 };
 
 // Spans with no long gap between them, and a table that leads from an address to the right one.
@@ -27,7 +24,7 @@ struct pass {
     struct {
         VECTOR_OF(struct cluster);
     } clusters;
-    struct range libc;
+    const struct heap *heap;
     _Atomic uint8_t *source_counts; // by node
     struct found_pointers *found;
 };
@@ -79,22 +76,6 @@ static const struct span *target_at(const struct pass *pass, uint64_t address)
     return below > 0 && address < span_end(&first[below - 1]) ? &first[below - 1] : NULL;
 }
 
-// A thread's arena lies at the start of its first heap, whose first word points to it.
-static bool is_in_thread_arena(struct reader *reader, uint64_t address)
-{
-    uint64_t heap = align_down(address, ARENA_ALIGNMENT), arena;
-    return address - heap < ARENA_HEADER_SIZE && reader_word(reader, heap, &arena) &&
-           arena - heap < ARENA_HEADER_SIZE;
-}
-
-// An arena points to its free chunks by their headers, which overlap the block before them.
-static bool is_arenas_own(const struct pass *pass, struct reader *reader, uint64_t source,
-                          uint64_t value, const struct span *target)
-{
-    return value % CHUNK_ALIGNMENT == 0 && value + WORD_SIZE >= span_end(target) &&
-           (range_holds(pass->libc, source) || is_in_thread_arena(reader, source));
-}
-
 static void add_source(struct pass *pass, struct worker_finds *finds, uint64_t source,
                        uint32_t node)
 {
@@ -139,26 +120,25 @@ static void visit(void *context, const struct scan_block *block)
         if (is_in_frame)
             add_edge(finds, (struct edge){frame->node, target->node});
         else if (!stacks_dead_at(pass->stacks, source) &&
-                 !is_arenas_own(pass, block->reader, source, value, target))
+                 !heap_is_own_pointer(pass->heap, block->reader, source, value))
             add_source(pass, finds, source, target->node);
     }
 }
 
-void find_pointers(struct target *target, const struct stacks *stacks,
+void find_pointers(struct target *target, struct heap *heap, const struct stacks *stacks,
                    const struct span_vector *frames, const struct span_vector *targets,
                    size_t node_count, struct found_pointers *out)
 {
     *out = (struct found_pointers){0};
     struct pass pass = {
+        .heap = heap,
         .stacks = stacks,
         .frames = frames,
         .targets = targets,
         .source_counts = must_allocate(node_count, 1),
         .found = out,
     };
-    vector_each (module, &target->modules)
-        if (starts_with(path_name((*module)->path), "libc.so"))
-            pass.libc = (struct range){(*module)->start, (*module)->end};
+    heap_find_own_pointers(heap);
     index_targets(&pass);
     SCOPED(vector_deinit) struct range_vector values = {0};
     vector_each (cluster, &pass.clusters)

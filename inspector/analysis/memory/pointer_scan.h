@@ -35,7 +35,7 @@ struct found_pointers {
 };
 
 // Pointers in dead parts of stacks, and those that are malloc's own, are left out.
-void find_pointers(struct target *target, const struct stacks *stacks,
+void find_pointers(struct target *target, struct heap *heap, const struct stacks *stacks,
                    const struct span_vector *frames, const struct span_vector *targets,
                    size_t node_count, struct found_pointers *out);
 void found_pointers_deinit(struct found_pointers *found);

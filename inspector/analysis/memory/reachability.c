@@ -184,8 +184,8 @@ static void find_pointers_to(struct search *search, const struct span_vector *ta
             mark(search, target->node, NODE_REACHED);
     }
     SCOPED(found_pointers_deinit) struct found_pointers found;
-    find_pointers(search->inspection->target, stacks, &search->frames, targets,
-                  search->result->marks.count, &found);
+    find_pointers(search->inspection->target, search->inspection->heap, stacks, &search->frames,
+                  targets, search->result->marks.count, &found);
     for (size_t worker = 0; worker < WORKER_LIMIT; worker++) {
         vector_each (node, &found.workers[worker].crowded)
             mark(search, *node, NODE_REACHED);

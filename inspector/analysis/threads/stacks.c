@@ -1,14 +1,5 @@
 #include "analysis/threads/stacks.h"
 
-#include "base/map.h"
-
-enum {
-    THREAD_RECORD_WORDS = 256, // of glibc's struct pthread: enough to hold its stack's bounds
-    THREAD_RECORD_ALIGNMENT = 64,
-    THREAD_RECORD_REACH = 8 * KIB, // it lies within this of the end of its stack
-    THREAD_SELF_OFFSET = 16,
-};
-
 bool is_in_runtime(struct inspection *inspection, const struct trace_frame *frame)
 {
     const struct module *module =
@@ -97,29 +88,8 @@ static void add_registers(struct stacks *stacks, const struct registers *registe
     }
 }
 
-bool is_thread_record(struct target *target, uint64_t address)
-{
-    uint64_t first, self;
-    return address != 0 && target_read_word(target, address, &first) && first == address &&
-           target_read_word(target, address + THREAD_SELF_OFFSET, &self) && self == address;
-}
-
-// The start of the stack that a thread's record lies at the top of, or 0. The record gives its
-// start and size side by side, at an offset that varies with the release.
-static uint64_t recorded_stack_start(struct target *target, uint64_t record)
-{
-    uint64_t words[THREAD_RECORD_WORDS];
-    if (!is_thread_record(target, record) || !target_read(target, record, words, sizeof(words)))
-        return 0;
-    for (size_t i = 0; i + 1 < THREAD_RECORD_WORDS; i++)
-        if (words[i + 1] < words[i] && words[i] < record && words[i + 1] > record - words[i] &&
-            words[i] + words[i + 1] - record <= THREAD_RECORD_REACH)
-            return words[i];
-    return 0;
-}
-
 // Below a fiber's or a signal handler's stack there may be anything, even on a thread's stack.
-static bool is_one_whole_stack(const struct trace *trace, const struct region *region)
+static bool is_one_whole_stack(const struct trace *trace, struct range stack)
 {
     if (trace->host || trace->end_reason)
         return false;
@@ -127,24 +97,11 @@ static bool is_one_whole_stack(const struct trace *trace, const struct region *r
     for (size_t i = 0; i < trace->frame_count; i++) {
         const struct native_frame *native = trace->frames[i].native;
         uint64_t sp = native ? registers_sp(&native->activation->registers) : inner;
-        if (trace->frames[i].link == TRACE_SWITCHED_BY || sp < inner || sp >= region->end)
+        if (trace->frames[i].link == TRACE_SWITCHED_BY || sp < inner || sp >= stack.end)
             return false;
         inner = sp;
     }
     return true;
-}
-
-// The first thread has no record on its stack, but there the unwinding ends in the C runtime.
-static bool reaches_program_start(const struct trace *trace, struct inspection *inspection)
-{
-    for (size_t i = trace->frame_count; i-- > 0;) {
-        const struct trace_frame *frame = &trace->frames[i];
-        if (same_string(frame->function, "main") || same_string(frame->function, "_start"))
-            return true;
-        if (!is_in_runtime(inspection, frame))
-            break;
-    }
-    return false;
 }
 
 static void add_frames(struct stacks *stacks, struct inspection *inspection,
@@ -174,7 +131,6 @@ static void add_frames(struct stacks *stacks, struct inspection *inspection,
 static void add_thread(struct stacks *stacks, struct inspection *inspection,
                        const struct thread *thread)
 {
-    struct target *target = inspection->target;
     const struct trace *trace = trace_thread(inspection->tracer, thread);
     const struct activation *caller = waiting_caller(inspection, trace);
     uint64_t sp = registers_sp(&thread->registers);
@@ -184,43 +140,12 @@ static void add_thread(struct stacks *stacks, struct inspection *inspection,
     else
         add_registers(stacks, &thread->registers, UINT64_MAX);
 
-    const struct region *region = target_region_at(target, sp);
-    if (!region || !is_one_whole_stack(trace, region))
+    struct range stack = libc_thread_stack(inspection->libc, thread);
+    if (!range_holds(stack, sp) || !is_one_whole_stack(trace, stack))
         return;
-    uint64_t start = recorded_stack_start(target, thread->thread_pointer);
-    if (start ? sp < start || sp > thread->thread_pointer
-              : !reaches_program_start(trace, inspection))
-        return;
-    start = max_u64(start, region->start);
-    if (start < live_from)
-        vector_push(&stacks->dead, (struct dead_stack){{start, live_from}, thread->id});
+    if (stack.start < live_from)
+        vector_push(&stacks->dead, (struct dead_stack){{stack.start, live_from}, thread->id});
     add_frames(stacks, inspection, trace, live_from);
-}
-
-// glibc keeps the stacks of ended threads, each with its guard page, for the next ones.
-static void add_ended_threads(struct stacks *stacks, struct target *target)
-{
-    SCOPED(map_deinit) struct map in_use = {0};
-    uint64_t offset_in_page = 0; // all of a process's records share it
-    vector_each (thread, &target->threads) {
-        if (!thread->thread_pointer)
-            return;
-        map_add(&in_use, thread->thread_pointer);
-    }
-    vector_each (region, &target->regions) {
-        if (region->path || !region->writable || region->end - region->start < THREAD_RECORD_REACH)
-            continue;
-        uint64_t page = region->end - PAGE_BYTES, record = page + offset_in_page;
-        uint64_t step = offset_in_page ? PAGE_BYTES : THREAD_RECORD_ALIGNMENT;
-        while (record < region->end && !is_thread_record(target, record))
-            record += step;
-        uint64_t start = record < region->end ? recorded_stack_start(target, record) : 0;
-        if (!start || start >= region->start)
-            continue;
-        offset_in_page = record - page;
-        if (!map_find(&in_use, record))
-            vector_push(&stacks->dead, (struct dead_stack){{region->start, record}, 0});
-    }
 }
 
 void stacks_init(struct stacks *stacks, struct inspection *inspection)
@@ -228,7 +153,8 @@ void stacks_init(struct stacks *stacks, struct inspection *inspection)
     *stacks = (struct stacks){0};
     vector_each (thread, &inspection->target->threads)
         add_thread(stacks, inspection, thread);
-    add_ended_threads(stacks, inspection->target);
+    vector_each (stack, libc_ended_stacks(inspection->libc))
+        vector_push(&stacks->dead, (struct dead_stack){*stack, 0});
     vector_sort(&stacks->dead, compare_leading_u64);
     vector_sort(&stacks->frames, compare_leading_u64);
 }

@@ -34,9 +34,6 @@ const struct dead_stack *stacks_dead_at(const struct stacks *stacks, uint64_t ad
 
 const struct live_frame *stacks_frame_at(const struct stacks *stacks, uint64_t address);
 
-// Whether glibc's record of a thread, ended or not, starts at an address.
-bool is_thread_record(struct target *target, uint64_t address);
-
 // Whether a frame's code is in the C or C++ runtime's shared libraries.
 bool is_in_runtime(struct inspection *inspection, const struct trace_frame *frame);
 

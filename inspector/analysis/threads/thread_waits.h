@@ -1,5 +1,4 @@
-// What each thread is blocked on, told from its system call and glibc's fixed layouts, so that
-// libc needs no debug info.
+// What each thread is blocked on, told from its system call and the C library's records.
 #pragma once
 
 #include "snapshot/inspection.h"

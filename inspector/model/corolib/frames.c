@@ -185,7 +185,8 @@ static struct liveness judge_liveness(struct corolib *corolib, struct coroutine 
     struct heap_block block = heap_block_at(corolib->base.context->heap, coroutine->address);
     if (block.status == HEAP_FREE)
         return (struct liveness){false, REASON(RECORD, "the allocator has its memory as free")};
-    if (block.status == HEAP_UNKNOWN && target_is_dead_stack(corolib->target, coroutine->address))
+    if (block.status == HEAP_UNKNOWN &&
+        libc_is_dead_stack(corolib->base.context->libc, coroutine->address))
         return (struct liveness){false,
                                  REASON(RECORD, "the function on whose stack it lay has returned")};
     bool fills_block =

@@ -1,6 +1,7 @@
 #include "model/cxx/catalog.h"
 #include "model/cxx/links/links.h"
 #include "model/cxx/liveness/frames.h"
+#include "model/cxx/liveness/liveness.h"
 #include "model/cxx/liveness/stack_words.h"
 #include "model/cxx/points/lines.h"
 #include "model/cxx/running/claim.h"
@@ -84,10 +85,12 @@ static void types(struct model *base, void (*visit)(void *context, const struct 
 static void explain_frame(struct model *model, const struct coroutine *coroutine,
                           const struct native_frame *running, struct explanation *out)
 {
-    if (running)
+    if (running) {
         cxx_explain_running(model, running, out);
-    else
+    } else {
+        cxx_explain_state(model, coroutine->address, out);
         lines_explain(cxx_point_of(coroutine), out);
+    }
     cxx_explain_variables(coroutine, running, out);
 }
 
@@ -137,6 +140,7 @@ const struct model_ops cxx_model = {
     .types = types,
     .layout = cxx_layout,
     .explain = explain_frame,
+    .explain_absence = cxx_explain_state,
     .resume_site = resume_site,
     .point_mark = point_mark,
     .created_by = cxx_created_by,

@@ -12,27 +12,9 @@ enum {
 
 #define GUESSED_SIZE_LIMIT (8 * MIB)
 
-static uint64_t main_stack_address(struct fibers *fibers)
-{
-    struct target *target = fibers_target(fibers);
-    struct module *holder = target->program;
-    vector_each (module, &target->modules)
-        if (module_is_runtime(*module) && starts_with(path_name((*module)->path), "ld-"))
-            holder = *module;
-    const struct symbol *symbol =
-        holder ? debuginfo_find_symbol(fibers->model.context->debuginfo, holder, "__libc_stack_end")
-               : NULL;
-    uint64_t address;
-    return symbol && target_read_word(target, symbol->address, &address) ? address : 0;
-}
-
 struct range thread_stack(struct fibers *fibers, const struct thread *thread)
 {
-    // glibc puts a new thread's own data at the top of its stack.
-    struct target *target = fibers_target(fibers);
-    uint64_t top = thread->id == target->pid ? main_stack_address(fibers) : thread->thread_pointer;
-    const struct region *region = target_region_at(target, top);
-    return region ? (struct range){region->start, top} : (struct range){0};
+    return libc_thread_stack(fibers->model.context->libc, thread);
 }
 
 static bool has_guard_below(const struct target *target, uint64_t address)
@@ -51,11 +33,8 @@ static const struct range_vector *unused_stacks(struct fibers *fibers)
     vector_each (thread, &target->threads) {
         struct range stack = thread_stack(fibers, thread);
         struct sighting sighting = {.registers = thread->registers, .thread = thread};
-        // A stack that the program gave to the thread may share its mapping with anything, and a
-        // fiber's or a signal handler's may be an array on the thread's own.
+        // A fiber's or a signal handler's stack may be an array on the thread's own.
         if (range_holds(stack, registers_sp(&thread->registers)) &&
-            has_guard_below(target, stack.start) &&
-            heap_block_at(fibers->model.context->heap, stack.end).status == HEAP_UNKNOWN &&
             follow_sighting(fibers, &sighting) == PATH_AT_THREAD_START)
             vector_push(&pause->unused_stacks,
                         {stack.start, min_u64(sighting.sp, registers_sp(&thread->registers)) -
@@ -91,7 +70,7 @@ bool may_be_freed(struct fibers *fibers, const struct sighting *sighting)
 {
     struct target *target = fibers_target(fibers);
     struct range stack = sighting->bounds.range;
-    if (!heap_foreign_allocator(fibers->model.context->heap))
+    if (heap_is_readable(fibers->model.context->heap))
         return false;
     if (sighting->record && !range_holds(stack, sighting->record) &&
         !target_module_at(target, sighting->record))

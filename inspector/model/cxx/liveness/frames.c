@@ -139,6 +139,28 @@ bool cxx_decode_at(struct model *model, uint64_t address, struct coroutine *out)
     return decode(types, address, destroy, target->reader, out);
 }
 
+const struct reason *cxx_why_no_frame(struct model *model, uint64_t address)
+{
+    struct reader *reader = model->context->target->reader;
+    uint64_t words[2], index;
+    const struct cxx_type_vector *types = reader_read(reader, address, words, sizeof(words))
+                                              ? catalog_destroyed_by(cxx_model_of(model), words[1])
+                                              : NULL;
+    if (!types)
+        return NULL;
+    vector_each (type, types) {
+        if (words[0] && words[0] != (*type)->resume.address)
+            continue;
+        if (!read_index(*type, address, reader, &index))
+            return REASON(RECORD, "its index cannot be read");
+        return find_point(*type, index, words[0] == 0)
+                   ? REASON(RECORD, "the members by which the compiler tracks it say it has ended")
+                   : REASON(RECORD, "its index is that of no place where a live frame can rest");
+    }
+    return REASON(RECORD,
+                  "its first word is not its resume function, as when free() overwrites it");
+}
+
 bool cxx_decode_running(const struct cxx_type_vector *types, uint64_t address,
                         struct coroutine *out)
 {

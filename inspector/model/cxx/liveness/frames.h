@@ -1,4 +1,4 @@
-// From bytes to a frame, and whether that frame is alive.
+// Which frame do these bytes look like?
 #pragma once
 
 #include "model/cxx/cxx.h"
@@ -9,7 +9,9 @@ void cxx_prepare_marker(struct model *model, struct marker *marker);
 bool cxx_decode(const struct marker *marker, uint64_t address, uint64_t word, struct reader *reader,
                 struct coroutine *out);
 bool cxx_decode_at(struct model *model, uint64_t address, struct coroutine *out);
-bool cxx_confirm(struct model *model, struct coroutine *coroutine);
+
+// Why cxx_decode_at() refuses an address; NULL if no destroy function is named there.
+const struct reason *cxx_why_no_frame(struct model *model, uint64_t address);
 
 // A frame that runs, whose index may be anything. False unless it has the header of one of the
 // types.

@@ -1,5 +1,7 @@
 // Whether bytes that look like a frame are one. Clang leaves a destroyed frame as it was, so this
 // takes the word of the allocator, or of the frame that an elided one lies in.
+#include "model/cxx/liveness/liveness.h"
+
 #include "model/cxx/catalog.h"
 #include "model/cxx/liveness/elision.h"
 #include "model/cxx/liveness/frames.h"
@@ -9,14 +11,22 @@
 enum {
     HOLDER_REACH = 256 * KIB,
     SIBLING_LIMIT = 256,
-    BLOCK_SLACK = 32, // the most that malloc adds to a request
+    SMALLEST_STACK = 16 * KIB, // of a fiber
 };
 
-enum verdict {
-    DEAD,
-    UNDECIDED,
-    ALIVE,
+struct verdict {
+    bool is_alive;
+    const struct reason *reason;
 };
+
+#define ALIVE(kind, text) ((struct verdict){true, REASON(kind, text)})
+#define DEAD(kind, text) ((struct verdict){false, REASON(kind, text)})
+#define UNDECIDED(text) ALIVE(UNCONFIRMED, text)
+
+static bool is_surely_alive(struct verdict verdict)
+{
+    return verdict.is_alive && reason_is_certain(verdict.reason);
+}
 
 enum holder {
     HOLDER_NONE,
@@ -55,65 +65,76 @@ static enum holder find_holder(struct cxx_model *model, uint64_t address, uint64
     return found;
 }
 
-static enum verdict judge_in_holder(struct model *model, const struct coroutine *child,
-                                    const struct coroutine *holder)
+static struct verdict judge_in_holder(struct model *model, const struct coroutine *child,
+                                      const struct coroutine *holder)
 {
     const struct cxx_point *point = cxx_point_of(holder);
     struct cxx_type *type = cxx_type_of(point->base.type);
     bool has_ended = child->state == COROUTINE_FINISHED;
     if (point->kind == CXX_POINT_FINAL)
-        return DEAD;
+        return DEAD(RECORD, "it lies inside another frame, which has finished");
     size_t ordinal = point->kind == CXX_POINT_UNKNOWN ? 0 : point - type->points;
     struct elided_use use = elision_at(type, ordinal, child->address - holder->address,
                                        cxx_type_of(child->point->type));
     if (!use.is_ever_made)
-        return DEAD;
+        return DEAD(CODE, "it lies inside another frame, whose code never makes it there");
     // The index of a coroutine that runs is out of date.
     if (point->kind == CXX_POINT_UNKNOWN || stacks_may_run(cxx_model_of(model), holder))
-        return has_ended ? DEAD : UNDECIDED;
+        return has_ended ? DEAD(UNCONFIRMED, "it has finished, inside a frame that has run on")
+                         : UNDECIDED("it lies inside another frame, whose place is not known");
     if (!use.is_made || (has_ended && !use.is_needed && !use.is_temporary))
-        return DEAD;
-    // The use may be of another object that has taken its place.
+        return DEAD(CODE, "it lies inside another frame, which has no use for it where it now is");
     if (has_ended && use.may_be_ended)
-        return UNDECIDED;
+        return UNDECIDED("the frame that it lies in uses that memory, but perhaps for an object "
+                         "that has taken its place");
+    if (holder->flags & COROUTINE_STATE_INFERRED)
+        return UNDECIDED("it lies inside another frame, which may be dead");
+    if (use.is_needed)
+        return ALIVE(CODE, "it lies inside a live frame, which has made it and will use it");
     // A parent need not touch a child again that has no result, but the child names its parent.
     SCOPED(vector_deinit) struct address_vector awaiters = {0};
     struct coroutine copy = *child;
-    if (!use.is_needed)
-        model->ops->awaiters(model, &copy, &awaiters);
-    return (use.is_needed || awaiters.count > 0) && !(holder->flags & COROUTINE_STATE_INFERRED)
-               ? ALIVE
-               : UNDECIDED;
+    model->ops->awaiters(model, &copy, &awaiters);
+    return awaiters.count > 0
+               ? ALIVE(AGREEMENT, "it lies inside a live frame, which has made it and awaits it")
+               : UNDECIDED("it lies inside a live frame, which has made it but does not use it");
 }
 
-// Outside malloc's memory, the two words may be a constant or a spilled copy.
-static enum verdict judge_outside_heap(const struct target *target,
-                                       const struct coroutine *coroutine)
+static bool goes_to_allocator(const struct cxx_release *release)
 {
-    const struct cxx_release *release = &cxx_type_of(coroutine->point->type)->release;
-    const struct region *region = target_region_at(target, coroutine->address);
-    const struct thread *thread = target_stack_owner(target, coroutine->address);
-    bool is_elided = coroutine->flags & COROUTINE_EMBEDDED;
-    if (!region || !region->writable || target_is_dead_stack(target, coroutine->address))
-        return DEAD;
+    return release->frees && !release->keeps && !release->is_doubtful;
+}
+
+// Outside the allocator's memory, the two words may be a constant or a spilled copy.
+static struct verdict judge_outside_heap(const struct model_context *context,
+                                         const struct coroutine *coroutine)
+{
     const struct cxx_point *point = cxx_point_of(coroutine);
-    if ((thread || region->path) && point->kind == CXX_POINT_UNKNOWN &&
-        !cxx_type_of(point->base.type)->has_unseen_stores)
-        return DEAD;
-    enum stack_verdict use =
-        is_elided && thread ? stacks_judge_elided(coroutine, thread) : STACK_MADE;
-    if (is_elided && coroutine->state == COROUTINE_FINISHED)
-        return use == STACK_IN_USE ? UNDECIDED : DEAD;
-    if (is_elided)
-        return use == STACK_IN_USE ? ALIVE : use == STACK_MADE ? UNDECIDED : DEAD;
-    bool is_from_malloc = release->frees && !release->keeps && !release->is_doubtful;
-    return is_from_malloc && (thread || region->path) ? DEAD : UNDECIDED;
-}
-
-// These write a link over the first word of what is freed. The last link of a list is 0.
-static bool overwrites_header(const char *allocator)
-{
-    return allocator && (strstr(allocator, "tcmalloc") || strstr(allocator, "mimalloc"));
+    const struct cxx_type *type = cxx_type_of(point->base.type);
+    const struct region *region = target_region_at(context->target, coroutine->address);
+    const struct thread *thread = libc_stack_owner(context->libc, coroutine->address);
+    if (!region || !region->writable)
+        return DEAD(RECORD, "its memory cannot be written");
+    if (libc_is_dead_stack(context->libc, coroutine->address))
+        return DEAD(RECORD, "it lies on a part of a thread's stack that is no longer in use");
+    if ((thread || region->path) && point->kind == CXX_POINT_UNKNOWN && !type->has_unseen_stores)
+        return DEAD(CODE, "its function never stores the index that it has");
+    if (!(coroutine->flags & COROUTINE_EMBEDDED))
+        return goes_to_allocator(&type->release) &&
+                       (thread || (region->path && heap_is_readable(context->heap)))
+                   ? DEAD(CODE, "such frames come from the allocator, and this memory does not")
+                   : UNDECIDED("its memory is not that of an allocator whose records can be read, "
+                               "and destroying it would leave it looking the same");
+    enum stack_verdict use = thread ? stacks_judge_elided(coroutine, thread) : STACK_MADE;
+    bool has_ended = coroutine->state == COROUTINE_FINISHED;
+    if (use == STACK_IN_USE)
+        return has_ended ? UNDECIDED("it has finished, and a function that has it on its stack "
+                                     "still uses that memory")
+                         : ALIVE(CODE, "a function has made it on its stack, and will use it");
+    if (use == STACK_NOT_MADE)
+        return DEAD(CODE, "it lies on a stack, where no function that is active makes it");
+    return has_ended ? DEAD(UNCONFIRMED, "it has finished, and nothing is seen to use it")
+                     : UNDECIDED("it has no allocation of its own, and nothing is seen to use it");
 }
 
 static bool starts_block(const struct coroutine *coroutine, struct heap_block block)
@@ -127,20 +148,17 @@ static bool starts_block(const struct coroutine *coroutine, struct heap_block bl
 static bool fills_block(const struct coroutine *coroutine, struct heap_block block)
 {
     const struct cxx_type *type = cxx_type_of(coroutine->point->type);
-    bool is_mapped =
-        (block.start + block.size) % PAGE_BYTES == 0 && block.start % PAGE_BYTES == CXX_HEADER_SIZE;
-    return block.size <=
-           type->release.prefix + type->base.size + (is_mapped ? PAGE_BYTES : 0) + BLOCK_SLACK;
+    return block.size <= type->release.prefix + type->base.size + block.slack;
 }
 
 // The header of a frame that was freed survives in whatever part of a later block is not written.
-static enum verdict judge_in_block(const struct coroutine *coroutine, struct heap_block block)
+static struct verdict judge_in_block(const struct coroutine *coroutine, struct heap_block block)
 {
     const struct cxx_type *type = cxx_type_of(coroutine->point->type);
     struct cxx_model *model = cxx_model_of(type->base.model);
     if (!starts_block(coroutine, block) ||
         (type->release.is_exact && type->is_size_certain && !fills_block(coroutine, block)))
-        return DEAD;
+        return DEAD(RECORD, "its memory is now part of a block that was allocated for other data");
     // Decoding a rival may add a prefix.
     for (size_t i = 0; i < model->prefixes.count; i++) {
         uint64_t prefix = model->prefixes.items[i];
@@ -151,62 +169,64 @@ static enum verdict judge_in_block(const struct coroutine *coroutine, struct hea
             continue;
         bool fills = fills_block(coroutine, block);
         if (fills == fills_block(&rival, block))
-            return UNDECIDED;
-        return fills ? ALIVE : DEAD;
+            return UNDECIDED("its block is allocated, but another frame fits that block as well");
+        if (!fills)
+            return DEAD(RECORD, "its block has the size of another frame that lies in it");
+        break;
     }
-    return ALIVE;
+    return ALIVE(RECORD, "the allocator's records have its block as allocated");
+}
+
+static struct verdict judge_by_index(void)
+{
+    return ALIVE(RECORD, "its index is that of a suspend point, and destroying it changes that");
 }
 
 // GCC marks what it destroys, so only stray words that never were a frame are left to fear.
-static enum verdict judge_marked(const struct target *target, const struct coroutine *coroutine,
-                                 struct heap_block block)
+static struct verdict judge_marked(const struct model_context *context,
+                                   const struct coroutine *coroutine, struct heap_block block)
 {
-    const struct cxx_type *type = cxx_type_of(coroutine->point->type);
-    if (type->frame_type || block.status == HEAP_ALLOCATED)
-        return ALIVE;
-    const struct region *region = target_region_at(target, coroutine->address);
-    if (region && !region->path && !target_stack_owner(target, coroutine->address))
-        return ALIVE;
-    return coroutine->state == COROUTINE_FINISHED ? DEAD : judge_outside_heap(target, coroutine);
+    const struct region *region = target_region_at(context->target, coroutine->address);
+    if (cxx_type_of(coroutine->point->type)->frame_type || block.status == HEAP_ALLOCATED ||
+        (region && !region->path && !libc_stack_owner(context->libc, coroutine->address)))
+        return judge_by_index();
+    return coroutine->state == COROUTINE_FINISHED
+               ? DEAD(UNCONFIRMED, "on a stack or among globals, a zero and a function's address "
+                                   "are likelier to be stray words than a finished frame")
+               : judge_outside_heap(context, coroutine);
 }
 
-static enum verdict judge_allocated(const struct model_context *context,
-                                    const struct coroutine *coroutine, struct heap_block block)
+static struct verdict judge_allocated(const struct model_context *context,
+                                      const struct coroutine *coroutine, struct heap_block block)
 {
-    const struct cxx_type *type = cxx_type_of(coroutine->point->type);
-    const struct cxx_release *release = &type->release;
-    bool has_ended = coroutine->state == COROUTINE_FINISHED;
+    const struct cxx_release *release = &cxx_type_of(coroutine->point->type)->release;
     if (release->marks_index)
-        return judge_marked(context->target, coroutine, block);
-    enum verdict owning = block.status == HEAP_ALLOCATED ? judge_in_block(coroutine, block) : DEAD;
-    if (block.status == HEAP_ALLOCATED && release->frees && !release->keeps)
-        return release->is_doubtful && (owning == DEAD || !fills_block(coroutine, block))
-                   ? UNDECIDED
-                   : owning;
-    if (owning == ALIVE && release_deleter_frees(coroutine))
-        return ALIVE;
-    enum verdict verdict =
-        block.status == HEAP_UNKNOWN ? judge_outside_heap(context->target, coroutine) : UNDECIDED;
-    if (verdict == DEAD || has_ended)
-        return verdict;
-    if (release->marks)
-        return block.status == HEAP_UNKNOWN || owning == ALIVE || !release->frees ? ALIVE
-                                                                                  : UNDECIDED;
-    return release->frees && !release->keeps && !release->is_doubtful && release->prefix == 0 &&
-                   overwrites_header(heap_foreign_allocator(context->heap))
-               ? ALIVE
-               : UNDECIDED;
+        return judge_marked(context, coroutine, block);
+    bool owns_block = false;
+    struct verdict verdict;
+    if (block.status == HEAP_ALLOCATED) {
+        verdict = judge_in_block(coroutine, block);
+        owns_block = is_surely_alive(verdict);
+        if (goes_to_allocator(release) || (owns_block && release_deleter_frees(coroutine)) ||
+            (release->frees && !release->keeps && verdict.is_alive &&
+             fills_block(coroutine, block)))
+            return verdict;
+        verdict = UNDECIDED("its block is allocated, but destroying it may keep the memory for "
+                            "another frame, as a pool does");
+        if (release->frees && !release->keeps)
+            return verdict;
+    } else {
+        verdict = judge_outside_heap(context, coroutine);
+    }
+    if (verdict.is_alive && coroutine->state != COROUTINE_FINISHED && release->marks &&
+        (block.status == HEAP_UNKNOWN || owns_block || !release->frees))
+        return ALIVE(CODE, "its first words are whole, and destroying it overwrites them");
+    return verdict;
 }
 
-static enum verdict judge(struct model *model, const struct coroutine *coroutine)
+static struct verdict judge_elided(struct model *model, const struct coroutine *coroutine,
+                                   struct heap_block block)
 {
-    const struct model_context *context = model->context;
-    bool is_elided = coroutine->flags & COROUTINE_EMBEDDED;
-    struct heap_block block = heap_block_at(context->heap, coroutine->address);
-    if (block.status == HEAP_FREE)
-        return DEAD;
-    if (!is_elided)
-        return judge_allocated(context, coroutine, block);
     // A holder lies in the same block.
     uint64_t reach =
         block.status == HEAP_ALLOCATED ? coroutine->address - block.start : HOLDER_REACH;
@@ -215,19 +235,55 @@ static enum verdict judge(struct model *model, const struct coroutine *coroutine
         find_holder(cxx_model_of(model), coroutine->address, min_u64(reach, HOLDER_REACH), &living);
     if (holder == HOLDER_ALIVE)
         return judge_in_holder(model, coroutine, &living);
-    // Its holder's header is gone, unless the block is a fiber's stack.
-    bool may_be_stack =
-        holder == HOLDER_NONE && block.size >= 16 * KIB && coroutine->state != COROUTINE_FINISHED;
+    struct verdict orphan = DEAD(RECORD, "it was made inside another frame, which is dead");
     if (block.status == HEAP_ALLOCATED)
-        return may_be_stack ? UNDECIDED : DEAD;
-    enum verdict verdict = judge_outside_heap(context->target, coroutine);
-    return holder == HOLDER_DEAD && verdict == UNDECIDED ? DEAD : verdict;
+        return holder == HOLDER_NONE && block.size >= SMALLEST_STACK &&
+                       coroutine->state != COROUTINE_FINISHED
+                   ? UNDECIDED("it lies in a block that may be a fiber's stack")
+                   : orphan;
+    struct verdict verdict = judge_outside_heap(model->context, coroutine);
+    return holder == HOLDER_DEAD && verdict.is_alive && !is_surely_alive(verdict) ? orphan
+                                                                                  : verdict;
+}
+
+static struct verdict judge(struct model *model, const struct coroutine *coroutine)
+{
+    struct heap_block block = heap_block_at(model->context->heap, coroutine->address);
+    if (block.status == HEAP_FREE)
+        return DEAD(RECORD, "the allocator's records have its block as free");
+    return coroutine->flags & COROUTINE_EMBEDDED
+               ? judge_elided(model, coroutine, block)
+               : judge_allocated(model->context, coroutine, block);
 }
 
 bool cxx_confirm(struct model *model, struct coroutine *coroutine)
 {
-    enum verdict verdict = judge(model, coroutine);
-    if (verdict == UNDECIDED)
+    struct verdict verdict = judge(model, coroutine);
+    if (!reason_is_certain(verdict.reason))
         coroutine->flags |= COROUTINE_STATE_INFERRED;
-    return verdict != DEAD;
+    return verdict.is_alive;
+}
+
+void cxx_explain_state(struct model *model, uint64_t address, struct explanation *out)
+{
+    struct coroutine coroutine = {0};
+    if (!cxx_decode_at(model, address, &coroutine)) {
+        const struct reason *refusal = cxx_why_no_frame(model, address);
+        if (refusal)
+            explain(out, ABOUT_STATE, refusal, "it starts like a C++ frame, but is no live one");
+        return;
+    }
+    struct verdict verdict =
+        coroutine.flags & COROUTINE_UNCONFIRMED ? judge(model, &coroutine) : judge_by_index();
+    bool is_certain = reason_is_certain(verdict.reason);
+    if (verdict.is_alive)
+        explain(out, ABOUT_STATE, verdict.reason, is_certain ? "alive" : "perhaps dead");
+    else
+        explain(out, ABOUT_STATE, verdict.reason, "it is what is left of a frame of %s",
+                coroutine.point->type->function ?: "??");
+    if (verdict.is_alive && coroutine.flags & COROUTINE_STATE_INFERRED)
+        explain(
+            out, ABOUT_STATE,
+            REASON(UNCONFIRMED, "its index is the first, but that may be a later suspend point"),
+            "perhaps started");
 }

@@ -13,7 +13,7 @@ struct tracing {
     struct cxx_release *release;
     uint64_t size;
     int budget;
-    bool suspends;
+    bool suspends, is_in_allocator;
 };
 
 static bool is_block_start(struct term term)
@@ -32,14 +32,9 @@ static bool is_named_free(const char *name)
     return false;
 }
 
-static bool is_free(const struct cxx_type *type, const struct symbol *callee)
+static bool is_allocators(const struct cxx_type *type, const char *name, uint64_t address)
 {
-    if (is_named_free(callee->name))
-        return true;
-    const char *allocator = heap_foreign_allocator(cxx_context(type)->heap);
-    const struct module *module = target_module_at(cxx_context(type)->target, callee->address);
-    return allocator && module && module != type->module && module->path &&
-           strstr(module->path, allocator);
+    return heap_has_function(cxx_context(type)->heap, name, address);
 }
 
 static bool is_standard_delete(const struct cxx_type *type, const struct symbol *callee)
@@ -96,20 +91,36 @@ static bool trace_call(struct tracing *tracing, struct flow *flow, uint32_t step
             !size.is_stale)
             tracing->size = size.offset;
         const struct symbol *callee = flow_callee(flow, step);
+        const char *name = flow_callee_name(flow, step) ?: callee ? callee->name : "";
+        bool is_delete = starts_with(name, "_ZdlPv");
+        bool is_replacement = i == 0 && callee &&
+                              (is_allocators(tracing->type, name, callee->address) ||
+                               is_allocators(tracing->type, callee->name, callee->address));
         bool is_standard = callee && is_standard_delete(tracing->type, callee);
         // A function of another module has no address until it is first called.
-        const char *name = callee ? NULL : flow_callee_name(flow, step);
-        bool is_unbound = i == 0 && name && (is_named_free(name) || starts_with(name, "_ZdlPv"));
-        if (is_standard || is_unbound || (i == 0 && callee && is_free(tracing->type, callee))) {
+        bool is_unbound = i == 0 && !callee && (is_named_free(name) || is_delete);
+        if (is_standard || is_replacement || is_unbound ||
+            (i == 0 && callee && (is_named_free(name) || is_named_free(callee->name)))) {
             release->frees = true;
             release->prefix = -argument.offset;
-            release->is_exact = is_standard && !release->is_custom && argument.offset == 0;
+            release->is_exact =
+                (is_standard || is_replacement) && !release->is_custom && argument.offset == 0;
             release->is_doubtful |= is_unbound;
+            tracing->is_in_allocator |= is_replacement;
             return true;
         }
-        if (callee && tracing->budget-- > 0)
-            return trace_function(tracing, callee,
-                                  (struct flow_start){architecture.arguments[i], argument.offset});
+        if (callee && tracing->budget-- > 0) {
+            struct cxx_release before = *release;
+            bool frees = trace_function(
+                tracing, callee, (struct flow_start){architecture.arguments[i], argument.offset});
+            // An allocator's operator delete may hold a copy of its code for the threads' caches.
+            if (frees && is_delete && tracing->is_in_allocator) {
+                release->keeps = before.keeps;
+                release->is_doubtful = before.is_doubtful;
+                release->marks = before.marks;
+            }
+            return frees;
+        }
         if (release->is_custom && argument.offset == 0 &&
             note_deleter(flow, &flow->steps.items[step], architecture.arguments[i],
                          &release->deleter))

@@ -16,10 +16,7 @@ enum {
     TO_HANDLER_COUNT = -72,
     TO_HANDLER_STACK = -8, // the stack pointer of the frame that unwinding was bound for
 
-    STORAGE_LIMIT = 4 * MIB,
-    MODULE_LIMIT = 1024,
     RUNTIME_STORAGE_SIZE = 64,
-    CONTROL_BLOCK_SIZE = 2304, // glibc's struct pthread
     STACK_REACH = 16 * KIB,
     PLACE_LIMIT = 8,
     TERMINATE_REACH = 2 * KIB, // from the top of the stack
@@ -52,29 +49,17 @@ static uint64_t search_words(struct target *target, uint64_t start, uint64_t siz
     return found;
 }
 
-// Storage for the modules that a program starts with lies below the thread pointer.
-static uint64_t search_static_storage(struct target *target, const struct thread *thread)
+// Those of a module that was loaded late lie apart from the rest.
+static uint64_t search_thread_variables(const struct model_context *context,
+                                        const struct thread *thread)
 {
-    uint64_t size = 0;
-    struct range segment;
-    vector_each (module, &target->modules)
-        if (module_segment(*module, PT_TLS, &segment))
-            size +=
-                align_up(segment.end - segment.start, RUNTIME_STORAGE_SIZE) + RUNTIME_STORAGE_SIZE;
-    size = min_u64(size, STORAGE_LIMIT);
-    return search_words(target, thread->thread_pointer - size, size, false);
-}
-
-// That of modules loaded later is found through a table: its length, then pairs of words.
-static uint64_t search_dynamic_storage(struct target *target, const struct thread *thread)
-{
-    uint64_t table, count, block, found = 0;
-    if (!target_read_word(target, thread->thread_pointer + WORD_SIZE, &table) ||
-        !target_read_word(target, table - 2 * WORD_SIZE, &count))
-        return 0;
-    for (uint64_t i = 1; i <= min_u64(count, MODULE_LIMIT) && !found; i++)
-        if (target_read_word(target, table + i * 2 * WORD_SIZE, &block) && block)
-            found = search_words(target, block, RUNTIME_STORAGE_SIZE, false);
+    struct range storage = libc_thread_storage(context->libc, thread);
+    uint64_t found =
+        search_words(context->target, storage.start, storage.end - storage.start, false);
+    SCOPED(vector_deinit) struct address_vector blocks = {0};
+    libc_module_storage(context->libc, thread, &blocks);
+    for (size_t i = 0; i < blocks.count && !found; i++)
+        found = search_words(context->target, blocks.items[i], RUNTIME_STORAGE_SIZE, false);
     return found;
 }
 
@@ -139,11 +124,10 @@ static uint64_t find_header(const struct model_context *context, const struct th
     // A fault inside a handler is not the exception's doing.
     if (thread->signal != SIGABRT && thread->signal != SIGILL && thread->signal != SIGTRAP)
         return 0;
-    struct target *target = context->target;
     // Some builds of libc++abi keep the list behind a pthread key.
-    uint64_t end = search_static_storage(target, thread)
-                          ?: search_dynamic_storage(target, thread)
-                          ?: search_words(target, thread->thread_pointer, CONTROL_BLOCK_SIZE, true);
+    struct range keys = libc_key_values(context->libc, thread);
+    uint64_t end = search_thread_variables(context, thread)
+                       ?: search_words(context->target, keys.start, keys.end - keys.start, true);
     return end || !may_scan ? end : search_in_flight(context, thread);
 }
 

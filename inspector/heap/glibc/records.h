@@ -1,8 +1,8 @@
-// glibc malloc's records on a 64-bit machine, from version 2.26 on.
+// glibc malloc's records on a 64-bit machine, from version 2.17 on.
 #pragma once
 
 #include "base/map.h"
-#include "target/target.h"
+#include "libc/libc.h"
 
 enum {
     CHUNK_ALIGNMENT = 16,
@@ -39,15 +39,24 @@ struct malloc_records {
     } extents; // sorted
 };
 
-// Finds the arenas and their memory. There are none if glibc's malloc was never used.
-void malloc_records_init(struct malloc_records *records, struct target *target);
+struct main_arena {
+    uint64_t top;        // the address of that member
+    uint64_t top_offset; // from the start of any arena
+};
+
+// False if the module does not hold glibc's malloc, or that has never been used.
+bool find_main_arena(struct target *target, const struct module *module, struct main_arena *out);
+
+// Finds the other arenas, and the memory of all.
+void malloc_records_init(struct malloc_records *records, struct target *target,
+                         struct main_arena main);
 void malloc_records_deinit(struct malloc_records *records);
 
 const struct heap_extent *malloc_extent_at(const struct malloc_records *records, uint64_t address);
 
 // Adds the free chunks that their neighbours take for used: those in fast bins and thread caches.
 void find_cached_chunks(const struct malloc_records *records, struct target *target,
-                        struct map *chunks);
+                        struct libc *libc, struct map *chunks);
 
 // Appends the free chunks that are in the ordinary bins, sorted.
 void find_binned_chunks(const struct malloc_records *records, struct target *target,

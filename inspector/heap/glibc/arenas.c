@@ -1,12 +1,12 @@
 // Finds malloc's arenas by their shape, since libc's own symbols are usually stripped.
-#include "heap/glibc.h"
+#include "heap/allocator.h"
+#include "heap/glibc/records.h"
 
 enum {
     THREAD_HEAP_ALIGNMENT = 64 * MIB,
     ARENA_LIMIT = 8192,
     EXTENT_LIMIT = 1 << 16,
-    MODULE_DATA_LIMIT = 64 * MIB, // searched for the main arena
-    ARENA_NOT_CONTIGUOUS = 2,     // in the flags, which follow the arena's lock
+    ARENA_NOT_CONTIGUOUS = 2, // in the flags, which follow the arena's lock
 };
 
 // What starts each heap of a thread's arena.
@@ -36,45 +36,36 @@ static bool follow_ring(struct target *target, uint64_t main_top, uint64_t top_o
     return false;
 }
 
-// The last bin is never used, and an empty bin points to itself. Returns the offset of `top`.
-static uint64_t search_region(struct target *target, const struct region *region,
-                              struct address_vector *arenas)
+// The last bin is never used, and an empty bin points to itself.
+static bool search_range(struct target *target, struct range range, struct main_arena *out)
 {
     static const uint64_t top_offsets[] = {96, 88, 8}; // since 2.27; before; with no fast bins
     const uint64_t last_bin = ARENA_BINS + (ARENA_BIN_COUNT - 1) * 2 * WORD_SIZE;
-    uint64_t end = region->start + min_u64(region->end - region->start, MODULE_DATA_LIMIT);
-    for (uint64_t at = region->start; at < end; at += WORD_SIZE) {
-        uint64_t links[2];
-        if (!target_read(target, at, links, sizeof(links)))
-            break;
+    SCOPED(vector_deinit) struct address_vector arenas = {0};
+    uint64_t links[2];
+    for (uint64_t at = range.start; at < range.end && target_read(target, at, links, sizeof(links));
+         at += WORD_SIZE) {
         if (links[0] != at - CHUNK_HEADER || links[1] != links[0])
             continue;
-        for (size_t i = 0; i < COUNT_OF(top_offsets); i++)
-            if (follow_ring(target, at - last_bin, top_offsets[i], arenas))
-                return top_offsets[i];
+        for (size_t i = 0; i < COUNT_OF(top_offsets); i++) {
+            *out = (struct main_arena){at - last_bin, top_offsets[i]};
+            if (follow_ring(target, out->top, out->top_offset, &arenas))
+                return true;
+        }
     }
-    return 0;
+    return false;
 }
 
-static struct module *module_with_malloc(struct target *target)
+bool find_main_arena(struct target *target, const struct module *module, struct main_arena *out)
 {
-    vector_each (module, &target->modules) {
-        const char *name = path_name((*module)->path);
-        if (starts_with(name, "libc.so") || starts_with(name, "libc-2."))
-            return *module;
-    }
-    return target->program;
-}
-
-static uint64_t find_arenas(struct target *target, struct address_vector *arenas)
-{
-    struct module *module = module_with_malloc(target);
-    uint64_t top_offset = 0;
-    vector_each (region, &target->regions)
-        if (module && !top_offset && region->writable && region->start < module->end &&
-            region->end > module->start)
-            top_offset = search_region(target, region, arenas);
-    return top_offset;
+    SCOPED(vector_deinit) struct range_vector data = {0};
+    module_data_ranges(target, module, &data);
+    uint64_t size;
+    // Since 2.42 the arena is set up even in a program that has replaced malloc.
+    vector_each (range, &data)
+        if (search_range(target, *range, out))
+            return target_read_word(target, out->top + ARENA_SYSTEM_MEMORY, &size) && size != 0;
+    return false;
 }
 
 static void add_extent(struct malloc_records *records, struct heap_extent extent)
@@ -132,10 +123,12 @@ static void add_thread_extents(struct malloc_records *records, struct target *ta
     }
 }
 
-void malloc_records_init(struct malloc_records *records, struct target *target)
+void malloc_records_init(struct malloc_records *records, struct target *target,
+                         struct main_arena main)
 {
     *records = (struct malloc_records){0};
-    uint64_t top_offset = find_arenas(target, &records->arenas);
+    uint64_t top_offset = main.top_offset;
+    follow_ring(target, main.top, top_offset, &records->arenas);
     for (size_t i = 0; i < records->arenas.count; i++)
         (i == 0 ? add_main_extent : add_thread_extents)(records, target, records->arenas.items[i],
                                                         top_offset);

@@ -1,6 +1,6 @@
-#include "heap/walk.h"
+#include "heap/glibc/walk.h"
 
-#include "heap/chunks.h"
+#include "heap/glibc/chunks.h"
 
 enum {
     CONVINCING_RUN = 32, // chunks that follow each other, to find the way again after damage

@@ -2,7 +2,7 @@
 // them can take the rest on trust, and so need not read the heap a second time.
 #pragma once
 
-#include "heap/glibc.h"
+#include "heap/glibc/records.h"
 
 enum {
     PREVIEW_LIMIT = 512 * KIB, // so that a chunk's place fits 15 bits

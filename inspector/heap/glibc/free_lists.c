@@ -1,11 +1,8 @@
 // Reads malloc's lists of free chunks.
-#include <elf.h>
-
-#include "heap/glibc.h"
+#include "heap/glibc/records.h"
 
 enum {
     THREAD_CACHE_BINS = 64,
-    THREAD_STORAGE_LIMIT = 4 * MIB, // searched for the pointer to a thread's cache
 };
 
 struct lists {
@@ -72,35 +69,15 @@ static bool add_thread_cache(const struct lists *lists, uint64_t address)
     return length > 0;
 }
 
-// At least the bytes of thread-local storage that lie below a thread's pointer.
-static uint64_t thread_storage_size(struct target *target)
+static bool add_cache_in(void *lists, uint64_t variable)
 {
-    uint64_t size = 4 * KIB;
-    vector_each (module, &target->modules) {
-        struct range segment;
-        if (module_segment(*module, PT_TLS, &segment))
-            size += min_u64(segment.end - segment.start, THREAD_STORAGE_LIMIT) + 64;
-    }
-    return align_up(min_u64(size, THREAD_STORAGE_LIMIT), WORD_SIZE);
-}
-
-static void add_thread_caches(const struct lists *lists)
-{
-    // The pointer is at the same offset in every thread, so one success narrows the search.
-    uint64_t nearest = WORD_SIZE, furthest = thread_storage_size(lists->target);
-    vector_each (thread, &lists->target->threads) {
-        for (uint64_t offset = nearest; offset <= furthest; offset += WORD_SIZE) {
-            uint64_t address;
-            if (!target_read_word(lists->target, thread->thread_pointer - offset, &address))
-                break;
-            if (address && add_thread_cache(lists, address))
-                nearest = furthest = offset;
-        }
-    }
+    uint64_t address;
+    return target_read_word(((struct lists *)lists)->target, variable, &address) && address &&
+           add_thread_cache(lists, address);
 }
 
 void find_cached_chunks(const struct malloc_records *records, struct target *target,
-                        struct map *chunks)
+                        struct libc *libc, struct map *chunks)
 {
     struct lists lists = {records, target, chunks};
     vector_each (arena, &records->arenas) {
@@ -109,7 +86,7 @@ void find_cached_chunks(const struct malloc_records *records, struct target *tar
             for (size_t bin = 0; bin < ARENA_FAST_BIN_COUNT; bin++)
                 add_list(&lists, heads[bin], 0, bin);
     }
-    add_thread_caches(&lists);
+    libc_visit_thread_variable(libc, add_cache_in, &lists);
 }
 
 void find_binned_chunks(const struct malloc_records *records, struct target *target,

@@ -1,6 +1,6 @@
-#include "heap/preview.h"
+#include "heap/glibc/preview.h"
 
-#include "heap/chunks.h"
+#include "heap/glibc/chunks.h"
 
 enum {
     SEARCH_REACH = 32 * KIB,

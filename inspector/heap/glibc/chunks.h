@@ -1,7 +1,7 @@
 // Stepping from one of malloc's chunks to the next.
 #pragma once
 
-#include "heap/glibc.h"
+#include "heap/glibc/records.h"
 
 // Whether there can be such a chunk. The top is one, whatever its size says.
 static inline bool is_plausible(const struct heap_extent *extent, uint64_t chunk,

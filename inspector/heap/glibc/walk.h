@@ -1,8 +1,8 @@
 // Steps through an extent's chunks from its start, as far as is asked, and remembers them.
 #pragma once
 
+#include "heap/glibc/preview.h"
 #include "heap/heap.h"
-#include "heap/preview.h"
 
 // Start from {0} with the extent, which is borrowed.
 struct heap_walk {

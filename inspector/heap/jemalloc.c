@@ -1,0 +1,386 @@
+// What does jemalloc 5 say of an address? A page map leads to the record of an "extent", which is
+// free, one large block, or a "slab" of small ones with a bitmap. A block that is allocated there
+// may still lie in a thread's cache. Freeing writes nothing to the block itself.
+#include "base/warning.h"
+#include "heap/address_set.h"
+#include "heap/page_map.h"
+
+enum {
+    ADDRESS_BITS = 48, // an entry of the map has the size class above them, and flags below
+    ENTRY_IS_SLAB = 1,
+    EXTENT_ALIGNMENT = 64,
+    EXTENT_BITMAP = 64, // 1 for free
+    EXTENT_IS_SLAB = 1 << 12,
+    CLASS_LIMIT = 232,
+    STALE_ENTRY_LIMIT = 8, // or the last page of an extent that starts in the leaf before
+    CHECKED_EXTENTS = 16,  // before a layout is believed
+};
+
+struct extent {
+    uint64_t bits, address, size; // the size has a serial number in its bits below a page
+};
+
+// Of an extent's bits: its state, which is 0 for active, then its size class and its free count.
+static const struct layout {
+    const char *version;
+    unsigned state_shift, state_width;
+    bool counts_cached; // a thread's cache gives the length of each stack, not the ends
+} layouts[] = {{"5.3", 17, 3, false}, {"5.0 to 5.2", 16, 2, true}};
+
+// One thread's stack of cached blocks of one size class.
+struct cache_stack {
+    struct range cached;
+    uint64_t place; // among the thread's stacks; for small blocks, their size class
+};
+
+struct jemalloc {
+    struct allocator base;
+    struct page_map map;
+    const struct layout *layout;
+    unsigned quantum; // the step between the smallest size classes
+
+    bool has_stacks, has_unknown_caches;
+    struct {
+        VECTOR_OF(struct cache_stack);
+    } stacks;
+    struct range_vector stack_memory; // for each thread
+    bool has_class[CLASS_LIMIT + 1];  // in `cached`; the last stands for all
+    struct map cached;
+};
+
+static struct jemalloc *jemalloc_of(const struct allocator *allocator)
+{
+    return CONTAINER_OF(allocator, struct jemalloc, base);
+}
+
+static uint64_t extent_address(uint64_t entry)
+{
+    return align_down(entry % (UINT64_C(1) << ADDRESS_BITS), EXTENT_ALIGNMENT);
+}
+
+static bool is_active(const struct jemalloc *heap, struct extent extent)
+{
+    return (extent.bits >> heap->layout->state_shift) % (1U << heap->layout->state_width) == 0;
+}
+
+static unsigned size_class(const struct jemalloc *heap, struct extent extent)
+{
+    return (uint8_t)(extent.bits >> (heap->layout->state_shift + heap->layout->state_width));
+}
+
+// After the classes of up to four quanta, there are four for each doubling of the size.
+static uint64_t class_size(const struct jemalloc *heap, unsigned class)
+{
+    if (heap->quantum > WORD_SIZE && class -- == 0)
+        return WORD_SIZE;
+    if (class < 4)
+        return (class + 1) * (uint64_t)heap->quantum;
+    return (class % 4 + 5) * (uint64_t)heap->quantum << min_u64(class / 4 - 1, ADDRESS_BITS);
+}
+
+static bool read_run(struct allocator *allocator, uint64_t entry, struct range *out)
+{
+    uint64_t page_size = UINT64_C(1) << jemalloc_of(allocator)->map.page_shift;
+    struct extent extent;
+    if (!target_read(allocator->target, extent_address(entry), &extent, sizeof(extent)))
+        return false;
+    out->start = align_down(extent.address, page_size);
+    out->end = out->start + align_down(extent.size, page_size);
+    return out->start < out->end;
+}
+
+// Whether the map's copy of an extent's bits agrees with them, and a slab's bitmap with its count.
+static bool is_consistent(const struct jemalloc *heap, uint64_t entry, struct extent extent,
+                          struct range range)
+{
+    const unsigned free_count_mask = 0x1ff;
+    if (size_class(heap, extent) != entry >> ADDRESS_BITS || !(extent.bits & EXTENT_IS_SLAB))
+        return false;
+    uint64_t size = class_size(heap, size_class(heap, extent)), word, free_count = 0;
+    uint64_t count = (range.end - range.start) / size;
+    if (count * size != range.end - range.start || count > UINT16_MAX)
+        return false;
+    for (uint64_t i = 0; i < count; i += 64)
+        if (target_read_word(heap->base.target, extent_address(entry) + EXTENT_BITMAP + i / 8,
+                             &word))
+            free_count += __builtin_popcountll(word);
+    unsigned shift = heap->layout->state_shift + heap->layout->state_width + 8;
+    return ((extent.bits >> shift) & free_count_mask) == (free_count & free_count_mask);
+}
+
+// Places the root, if a global points to a leaf: an entry's extent then covers the entry's page.
+static bool find_root(struct jemalloc *heap, struct global_pointer global)
+{
+    const uint64_t length = UINT64_C(1) << heap->map.leaf_bits, shift = heap->map.page_shift;
+    uint64_t entry;
+    for (uint64_t i = 0, misses = 0;
+         i < length && misses < STALE_ENTRY_LIMIT &&
+         target_read_word(heap->base.target, global.value + i * WORD_SIZE, &entry);
+         i++) {
+        struct range range;
+        if (entry == 0 || (extent_address(entry) == 0 && entry >> ADDRESS_BITS != 0))
+            continue;
+        if (read_run(&heap->base, entry, &range) && (range.start >> shift) % length == i) {
+            page_map_place_root(&heap->map, global.address, range.start);
+            return heap->map.root >= heap->base.module->start;
+        }
+        misses++;
+    }
+    return false;
+}
+
+// Whether the first slabs in the map are consistent, if they are read with this layout.
+static bool fits_layout(struct jemalloc *heap, const struct global_pointer_vector *globals)
+{
+    const uint64_t size = (uint64_t)WORD_SIZE << heap->map.leaf_bits; // of the root too
+    struct target *target = heap->base.target;
+    unsigned right = 0, wrong = 0;
+    vector_each (leaf, globals) {
+        uint64_t entry, previous = 0;
+        for (uint64_t at = 0;
+             leaf->address - heap->map.root < size && at < size &&
+             right + wrong < CHECKED_EXTENTS && target_read_word(target, leaf->value + at, &entry);
+             at += WORD_SIZE, previous = entry) {
+            struct extent extent;
+            struct range range;
+            if (entry != previous && entry & ENTRY_IS_SLAB &&
+                read_run(&heap->base, entry, &range) &&
+                target_read(target, extent_address(entry), &extent, sizeof(extent)) &&
+                is_active(heap, extent))
+                *(is_consistent(heap, entry, extent, range) ? &right : &wrong) += 1;
+        }
+    }
+    // A thread may have been stopped while it changed one.
+    return right > 0 && wrong * (CHECKED_EXTENTS - 1) <= right;
+}
+
+static bool find_layout(struct jemalloc *heap, const struct global_pointer_vector *globals)
+{
+    for (heap->layout = layouts; heap->layout < layouts + COUNT_OF(layouts); heap->layout++)
+        for (heap->quantum = 16; heap->quantum >= WORD_SIZE; heap->quantum /= 2)
+            if (fits_layout(heap, globals))
+                return true;
+    return false;
+}
+
+static struct allocator *find(struct allocator base, const struct global_pointer_vector *globals)
+{
+    static const unsigned page_shifts[] = {12, 14, 16};
+    struct jemalloc heap = {base};
+    vector_each (global, globals) {
+        if (global->value % EXTENT_ALIGNMENT != 0 || !may_end_root(globals, global))
+            continue;
+        for (size_t i = 0; i < COUNT_OF(page_shifts); i++) {
+            heap.map =
+                (struct page_map){0, page_shifts[i], (ADDRESS_BITS - page_shifts[i]) / 2, read_run};
+            if (base.module->end - base.module->start < (uint64_t)WORD_SIZE << heap.map.leaf_bits ||
+                !find_root(&heap, *global) || !find_layout(&heap, globals))
+                continue;
+            heap.base.version = heap.layout->version;
+            return memcpy(NEW(struct jemalloc), &heap, sizeof(heap));
+        }
+    }
+    return NULL;
+}
+
+static void forget(struct allocator *allocator)
+{
+    struct jemalloc *heap = jemalloc_of(allocator);
+    page_map_forget(&heap->map);
+    vector_deinit(&heap->stacks);
+    vector_deinit(&heap->stack_memory);
+    map_deinit(&heap->cached);
+    *heap = (struct jemalloc){heap->base, heap->map, heap->layout, heap->quantum};
+}
+
+// Threads' caches. Each is an array of "bins" among the thread's variables, and each bin describes
+// a stack of pointers, which grows down. The stacks of one thread lie in a row.
+
+enum {
+    BIN_SIZE = 24,
+    FEWEST_BINS = 16,
+    BIN_GAP_LIMIT = 256, // before 5.3 other members lie between the small and the large bins
+    STACK_LIMIT = 64 * KIB,
+};
+
+// Gives the whole stack as far as the bin tells, and the part of it that holds cached blocks.
+static bool read_bin(const struct jemalloc *heap, uint64_t address, struct range *whole,
+                     struct range *cached)
+{
+    union {
+        struct {
+            uint64_t head, requests;
+            uint16_t low_water, full, empty; // the low bits of addresses
+        };
+        struct {
+            int32_t least_count, count;
+            uint64_t old_requests, end;
+        };
+    } bin;
+    if (!target_read(heap->base.target, address, &bin, sizeof(bin)))
+        return false;
+    if (heap->layout->counts_cached) {
+        *whole = *cached = (struct range){bin.end - (uint64_t)bin.count * WORD_SIZE, bin.end};
+        if (bin.count < 0 || bin.count > STACK_LIMIT / WORD_SIZE || bin.least_count < -1 ||
+            bin.least_count > STACK_LIMIT / WORD_SIZE)
+            return false;
+    } else {
+        *cached = (struct range){bin.head, bin.head + (uint16_t)(bin.empty - bin.head)};
+        *whole = (struct range){cached->end - (uint16_t)(bin.empty - bin.full), cached->end};
+        if (whole->start > cached->start || whole->start == whole->end)
+            return false;
+    }
+    return (whole->start | whole->end | cached->start) % WORD_SIZE == 0 &&
+           target_region_at(heap->base.target, whole->end - 1);
+}
+
+static bool add_thread_cache(void *allocator, uint64_t first_bin)
+{
+    struct jemalloc *heap = jemalloc_of(allocator);
+    struct range memory, whole, cached;
+    if (!read_bin(heap, first_bin, &memory, &cached) ||
+        (read_bin(heap, first_bin - BIN_SIZE, &whole, &cached) &&
+         memory.start - whole.end <= STACK_LIMIT))
+        return false;
+    size_t before = heap->stacks.count, count = 0;
+    for (uint64_t at = first_bin, after_last = at; at - after_last <= BIN_GAP_LIMIT;) {
+        if (!read_bin(heap, at, &whole, &cached) ||
+            (count > 0 && (whole.start < memory.end || whole.end - memory.end > STACK_LIMIT))) {
+            if (count < FEWEST_BINS)
+                break;
+            at += WORD_SIZE;
+            continue;
+        }
+        if (cached.start < cached.end)
+            vector_push(&heap->stacks, (struct cache_stack){cached, (at - first_bin) / BIN_SIZE});
+        memory.end = whole.end;
+        after_last = at += BIN_SIZE;
+        count++;
+    }
+    if (count < FEWEST_BINS) {
+        heap->stacks.count = before;
+        return false;
+    }
+    // The stacks fill a block of their own, whose start an older bin does not give.
+    memory.start =
+        page_map_run_at(&heap->map, allocator, memory.end - 1).range.start ?: memory.start;
+    vector_push(&heap->stack_memory, memory);
+    return true;
+}
+
+// Caches can be turned off. One in an unknown layout still has many pointers into a single block.
+static bool seems_to_have_cache(struct jemalloc *heap, const struct thread *thread)
+{
+    struct range storage = libc_thread_storage(heap->base.libc, thread);
+    uint64_t previous = 0, word;
+    size_t count = 0;
+    for (uint64_t at = storage.start; at < storage.end && count < FEWEST_BINS; at += WORD_SIZE) {
+        if (!target_read_word(heap->base.target, at, &word) ||
+            !target_region_at(heap->base.target, word) ||
+            !page_map_run_at(&heap->map, &heap->base, word).entry)
+            continue;
+        count = word > previous && word - previous <= STACK_LIMIT ? count + 1 : 0;
+        previous = word;
+    }
+    return count == FEWEST_BINS;
+}
+
+static void find_stacks(struct jemalloc *heap)
+{
+    if (heap->has_stacks)
+        return;
+    heap->has_stacks = true;
+    struct target *target = heap->base.target;
+    heap->has_unknown_caches =
+        !libc_visit_thread_variable(heap->base.libc, add_thread_cache, &heap->base);
+    if (heap->stack_memory.count == 0 && target->threads.count > 0)
+        heap->has_unknown_caches |= seems_to_have_cache(heap, target->threads.items);
+    heap->has_unknown_caches &= !target->may_be_torn; // then every frame is in doubt anyway
+    if (heap->has_unknown_caches)
+        warning_add("jemalloc's caches of freed blocks could not be read for every thread, so "
+                    "freed memory cannot be told from live memory");
+}
+
+// Only the stacks for the class are read, since a process may have thousands of threads.
+static bool is_cached(struct jemalloc *heap, uint64_t block, unsigned class)
+{
+    for (size_t i = 0; !heap->has_class[class] && i < heap->stacks.count; i++) {
+        const struct cache_stack *stack = &heap->stacks.items[i];
+        uint64_t cached;
+        for (uint64_t at = stack->cached.start;
+             (class == CLASS_LIMIT || stack->place == class) && at < stack->cached.end;
+             at += WORD_SIZE)
+            if (target_read_word(heap->base.target, at, &cached))
+                address_set_add(&heap->cached, cached);
+    }
+    heap->has_class[class] = true;
+    return address_set_has(&heap->cached, block);
+}
+
+static struct heap_block block_at(struct allocator *allocator, uint64_t address)
+{
+    struct jemalloc *heap = jemalloc_of(allocator);
+    struct page_run run = page_map_run_at(&heap->map, allocator, address);
+    uint64_t record = extent_address(run.entry), size = run.range.end - run.range.start;
+    struct extent extent;
+    if (!run.entry || !target_read(allocator->target, record, &extent, sizeof(extent)))
+        return (struct heap_block){HEAP_UNKNOWN};
+    if (!is_active(heap, extent))
+        return (struct heap_block){HEAP_FREE, run.range.start, size};
+    unsigned class = size_class(heap, extent);
+    if (class >= CLASS_LIMIT) // it is on its way from one state to another
+        return (struct heap_block){HEAP_FREE, run.range.start, size};
+
+    // A large block starts at a random place in its first page. One that was sampled for a
+    // profile may be small in truth.
+    struct heap_block block = {HEAP_ALLOCATED, extent.address, run.range.end - extent.address};
+    uint64_t usable = class_size(heap, class);
+    if (extent.bits & EXTENT_IS_SLAB) {
+        uint64_t index = (address - run.range.start) / usable, word;
+        block = (struct heap_block){HEAP_ALLOCATED, run.range.start + index * usable, usable};
+        if (!target_read_word(allocator->target, record + EXTENT_BITMAP + index / 64 * WORD_SIZE,
+                              &word))
+            return (struct heap_block){HEAP_UNKNOWN};
+        if (word >> (index % 64) & 1)
+            block.status = HEAP_FREE;
+    } else {
+        class = CLASS_LIMIT;
+        if (address < block.start)
+            return (struct heap_block){HEAP_FREE, run.range.start, block.start - run.range.start};
+    }
+    block.slack = block.size - min_u64(usable, block.size) + max_u64(usable / 5, heap->quantum);
+    find_stacks(heap);
+    if (block.status == HEAP_ALLOCATED && is_cached(heap, block.start, class))
+        block.status = HEAP_FREE;
+    return block.status == HEAP_ALLOCATED && heap->has_unknown_caches
+               ? (struct heap_block){HEAP_UNKNOWN}
+               : block;
+}
+
+// A stack keeps its pointer to a block that it has handed out.
+static void own_ranges(struct allocator *allocator, struct range_vector *out)
+{
+    struct jemalloc *heap = jemalloc_of(allocator);
+    find_stacks(heap);
+    vector_each (memory, &heap->stack_memory)
+        vector_push(out, *memory);
+}
+
+// An extent's record points to its first block.
+static bool is_own_pointer(const struct allocator *allocator, struct reader *reader,
+                           uint64_t source, uint64_t value)
+{
+    uint64_t record = source - offsetof(struct extent, address);
+    return record % EXTENT_ALIGNMENT == 0 &&
+           extent_address(page_map_entry(&jemalloc_of(allocator)->map, reader, value)) == record;
+}
+
+const struct allocator_ops jemalloc_allocator = {
+    .name = "jemalloc",
+    .prefixes = (const char *const[]){"je_", "_rjem_", NULL},
+    .find = find,
+    .forget = forget,
+    .block_at = block_at,
+    .own_ranges = own_ranges,
+    .is_own_pointer = is_own_pointer,
+};

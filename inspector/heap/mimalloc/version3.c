@@ -1,0 +1,162 @@
+// Where does mimalloc 3 keep the record of a page? A page map leads to it. What has no entry there,
+// but lies in one of the "arenas" that pages are cut from, is free.
+#include "heap/mimalloc/page.h"
+#include "heap/page_map.h"
+
+enum {
+    LEAF_BITS = 13,
+    SMALLEST_ARENA = 32 * MIB,
+    TRIED_PAGE_LIMIT = 4,
+};
+
+struct record {
+    uint64_t thread, free;
+    uint16_t used, capacity, reserved, flags;
+    uint64_t local_free, thread_free, block_size;
+    union {
+        uint64_t start;
+        uint32_t words_to_start; // from the record
+    };
+};
+
+static const struct layout {
+    const char *version;
+    bool has_relative_start;
+} layouts[] = {{"3.0 to 3.3", false}, {"3.4", true}};
+
+struct mimalloc {
+    struct allocator base;
+    const struct layout *layout;
+    struct page_map map;
+    uint64_t first_arena; // the address of the pointer to it; those to the others follow
+
+    bool has_arenas;
+    struct range_vector arenas;
+    struct mi_free_blocks free_blocks;
+};
+
+static struct mimalloc *mimalloc_of(struct allocator *allocator)
+{
+    return CONTAINER_OF(allocator, struct mimalloc, base);
+}
+
+static bool read_page(const struct mimalloc *heap, uint64_t address, struct mi_page *out)
+{
+    struct record record;
+    if (!target_read(heap->base.target, address, &record, sizeof(record)))
+        return false;
+    *out = (struct mi_page){
+        heap->layout->has_relative_start ? address + (uint64_t)record.words_to_start * WORD_SIZE
+                                         : record.start,
+        record.block_size,
+        record.reserved,
+        record.capacity,
+        record.used,
+        {record.free, record.local_free, record.thread_free},
+    };
+    return mi_page_is_sound(out);
+}
+
+static bool read_run(struct allocator *allocator, uint64_t entry, struct range *out)
+{
+    struct mi_page page;
+    if (!read_page(mimalloc_of(allocator), entry, &page))
+        return false;
+    *out = (struct range){align_down(page.start, SLICE_SIZE),
+                          align_up(page.start + page.reserved * page.block_size, SLICE_SIZE)};
+    return true;
+}
+
+// An arena's record lies at its start, and begins with the mapping that it was cut from.
+static bool read_arena(struct target *target, uint64_t address, struct range *out)
+{
+    uint64_t mapping[2];
+    if (address % SLICE_SIZE != 0 || !target_read(target, address, mapping, sizeof(mapping)) ||
+        address - mapping[0] > SMALLEST_ARENA || mapping[1] < SMALLEST_ARENA ||
+        mapping[1] % SLICE_SIZE != 0 || !target_region_at(target, mapping[0] + mapping[1] - 1))
+        return false;
+    *out = (struct range){address, mapping[0] + mapping[1]};
+    return true;
+}
+
+static bool find_map(struct mimalloc *heap, const struct global_pointer_vector *globals)
+{
+    size_t tried = 0;
+    // The first thread's heap is a global, and points to pages.
+    for (size_t i = 0; i < globals->count && tried < TRIED_PAGE_LIMIT; i++) {
+        uint64_t record = globals->items[i].value;
+        struct mi_page page;
+        if ((i > 0 && record == globals->items[i - 1].value) || !read_page(heap, record, &page) ||
+            page.capacity == 0 || !mi_page_adds_up(heap->base.target, &page))
+            continue;
+        tried++;
+        vector_each (global, globals) {
+            heap->map = (struct page_map){global->value, SLICE_SHIFT, LEAF_BITS, read_run};
+            if (page_map_entry(&heap->map, heap->base.target->reader, page.start) == record)
+                return true;
+        }
+    }
+    return false;
+}
+
+static struct allocator *find(struct allocator base, const struct global_pointer_vector *globals)
+{
+    for (size_t i = 0; i < COUNT_OF(layouts); i++) {
+        struct mimalloc heap = {base, &layouts[i]};
+        if (!find_map(&heap, globals))
+            continue;
+        heap.base.version = layouts[i].version;
+        struct range arena;
+        for (size_t j = 0; j < globals->count && !heap.first_arena; j++)
+            if (read_arena(base.target, globals->items[j].value, &arena))
+                heap.first_arena = globals->items[j].address;
+        return memcpy(NEW(struct mimalloc), &heap, sizeof(heap));
+    }
+    return NULL;
+}
+
+static void forget(struct allocator *allocator)
+{
+    struct mimalloc *heap = mimalloc_of(allocator);
+    page_map_forget(&heap->map);
+    heap->has_arenas = false;
+    vector_deinit(&heap->arenas);
+    mi_free_blocks_deinit(&heap->free_blocks);
+}
+
+static bool is_in_arena(struct mimalloc *heap, uint64_t address)
+{
+    struct range arena;
+    uint64_t record;
+    for (uint64_t slot = heap->first_arena;
+         !heap->has_arenas && target_read_word(heap->base.target, slot, &record) &&
+         read_arena(heap->base.target, record, &arena);
+         slot += WORD_SIZE)
+        vector_push(&heap->arenas, arena);
+    heap->has_arenas = true;
+    vector_each (each, &heap->arenas)
+        if (range_holds(*each, address))
+            return true;
+    return false;
+}
+
+static struct heap_block block_at(struct allocator *allocator, uint64_t address)
+{
+    struct mimalloc *heap = mimalloc_of(allocator);
+    struct page_run run = page_map_run_at(&heap->map, allocator, address);
+    struct mi_page page;
+    if (run.entry && read_page(heap, run.entry, &page))
+        return mi_block_at(allocator->target, &heap->free_blocks, &page, address);
+    if (page_map_entry(&heap->map, allocator->target->reader, address) ||
+        !is_in_arena(heap, address))
+        return (struct heap_block){HEAP_UNKNOWN};
+    return (struct heap_block){HEAP_FREE, align_down(address, SLICE_SIZE), SLICE_SIZE};
+}
+
+const struct allocator_ops mimalloc3_allocator = {
+    .name = "mimalloc",
+    .prefixes = mi_prefixes,
+    .find = find,
+    .forget = forget,
+    .block_at = block_at,
+};
