@@ -85,7 +85,7 @@ def _apply(argument: str) -> None:
     """Run a command in each coroutine that matches a filter.
     Usage: coro apply FILTER [FLAG]... [--] COMMAND
     FILTER is `all`, a function's name, some whole addresses, or any options of `coro list`:
-    --function, --state, --label, --file.
+    --function, --state, --label, --file, --where.
     COMMAND runs with the coroutine selected and its address in $_coro. `print`, `locals`, `bt`
     and `frame` stand for coro's own.
 

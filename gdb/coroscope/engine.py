@@ -109,7 +109,10 @@ def _request(words: Sequence[Word], selected_thread_only: bool, results: Sink, w
     except BaseException:  # such as Ctrl-C: it is left in the middle of its answer
         _discard(number)
         raise
-    error = messages.pop() if status == _UNUSABLE and messages else "coro: the engine refused"
+    error = "coro: the engine refused"
+    if status == _UNUSABLE and messages:  # indented lines point at a mistake
+        first = max((at for at, line in enumerate(messages) if line[:1] != " "), default=0)
+        messages, error = messages[:first], "\n".join(messages[first:])
     for message in messages if warn else ():
         gdb.write(f"{message}\n", gdb.STDERR)
     if status == _UNUSABLE:
@@ -123,11 +126,11 @@ def distrust_live_inferior() -> None:
 
 
 def run_verb(words: Sequence[Word]) -> None:
-    _request(["verb", *style.palette(), *words], False, gdb.write, True)
+    _request(["verb", *style.look(), *words], False, gdb.write, True)
 
 
 def print_query(*words: Word, selected_thread_only: bool) -> None:
-    _request(["query", *style.palette(), *words], selected_thread_only, gdb.write, False)
+    _request(["query", *style.look(), *words], selected_thread_only, gdb.write, False)
 
 
 def _json(words: Sequence[Word], selected_thread_only: bool, warn: bool) -> Any:
@@ -139,13 +142,13 @@ def _json(words: Sequence[Word], selected_thread_only: bool, warn: bool) -> Any:
 
 
 def verb_json(words: Sequence[Word]) -> Any:
-    return _json(["verb", *style.NO_PALETTE, *words, "--json"], False, True)
+    return _json(["verb", *style.PLAIN_LOOK, *words, "--json"], False, True)
 
 
 def query(*words: Word, selected_thread_only: bool = False, warn: bool = False) -> Any:
     """With `selected_thread_only`, what other threads are running may be taken for suspended."""
     name, *operands = words
-    return _json(["query", *style.NO_PALETTE, name, "--", *operands], selected_thread_only, warn)
+    return _json(["query", *style.PLAIN_LOOK, name, "--", *operands], selected_thread_only, warn)
 
 
 def _forget_program(event: gdb.Event) -> None:

@@ -14,7 +14,8 @@ _INTENSITIES = {"bold": "\033[1m", "dim": "\033[2m"}
 # GDB's name for each of `enum style` in inspector/report/output.h, or else a sequence.
 _STYLES = ["", "title", "function", "filename", "address", "variable", "\033[35m", "metadata"]
 _STYLES += ["highlight"]
-NO_PALETTE = [""] * len(_STYLES)
+PLAIN_LOOK = ["0"] + [""] * len(_STYLES)
+_WIDTH_WITH_NO_SCREEN = 100
 
 # Whether the command that is running was typed, rather than called by a script.
 from_terminal = False
@@ -61,8 +62,13 @@ def _sequence(name: str) -> str:
     return intensity + _colour(name, True) + _colour(name, False)
 
 
-def palette() -> list[str]:
-    return [_sequence(name) for name in _STYLES] if _is_enabled() else NO_PALETTE
+def look() -> list[str]:
+    """The width at which the engine breaks long values, and then its palette."""
+    width = gdb.parameter("width") or _width_at_prompt or _WIDTH_WITH_NO_SCREEN
+    return [
+        str(width),
+        *([_sequence(name) for name in _STYLES] if _is_enabled() else PLAIN_LOOK[1:]),
+    ]
 
 
 def styled(name: str, text: str) -> str:

@@ -3,37 +3,52 @@
 from __future__ import annotations
 
 import functools
+import re
 from collections.abc import Iterable
 from typing import Any
 
 import gdb
 
-from . import engine, expression, selection
+from . import addresses, engine, expression, selection
 from .command import Command, completions, errors_reported
 
 _TAKE_A_COROUTINE = "bt", "show", "explain"
-_MODIFY_BT = {"--full", "-f", "--json"}
+_MODIFIERS = {"--full", "-f", "--json", "--raw", "--depth", "--library-frames", "--rules"}
+_FULL_OR_COUNT = re.compile(r"full|[1-9]\d{0,2}")
 _STATES = "unstarted", "suspended", "running", "finished"
 
 # By verb: each option, and the name of its argument if it takes one.
 options: dict[str, dict[str, str | None]] = {}
 
 
+def _operand_places(verb: str, words: list[str]) -> list[int]:
+    places = []
+    for at, word in enumerate(words):
+        is_argument = at > 0 and _takes_value(verb, words[at - 1])
+        is_habit = verb == "bt" and _FULL_OR_COUNT.fullmatch(word)  # as GDB's own `bt` has them
+        if not word.startswith("-") and not is_argument and not is_habit:
+            places.append(at)
+    return places
+
+
 def _name_coroutine(verb: str, words: list[str]) -> list[str]:
     """Fills in the selected coroutine, and works out one that is given as an expression."""
-    if set(words) <= _MODIFY_BT | {"--raw"}:
-        if verb == "bt":
-            chain = selection.chosen_chain()
-            return words if chain == selection.THREAD else [*words, chain]
-        address = selection.current()[1].address
-        return [*words, hex(address)] if address else words
-    if verb == "bt" and words[0] == "full":  # as GDB's own has it
-        return _name_coroutine(verb, ["--full", *words[1:]])
-    for at, word in enumerate(words):
-        is_argument = at > 0 and words[at - 1].startswith("-") and _takes_value(verb, words[at - 1])
-        if not word.startswith("-") and (not is_argument or words[at - 1] == "--context"):
-            words[at] = expression.coroutine_name(word)
-    return words
+    places = _operand_places(verb, words)[:1]
+    if "--context" in words[:-1]:
+        places.append(words.index("--context") + 1)
+    for at in places:
+        words[at] = expression.coroutine_name(words[at])
+    if places or not all(map(_only_modifies, words)):
+        return words
+    if verb == "bt":
+        chain = selection.chosen_chain()
+        return words if chain == selection.THREAD else [*words, chain]
+    address = selection.current()[1].address
+    return [*words, addresses.text(address)] if address else words
+
+
+def _only_modifies(word: str) -> bool:
+    return not word.startswith("-") or word.partition("=")[0] in _MODIFIERS
 
 
 def _takes_value(verb: str, option: str) -> bool:

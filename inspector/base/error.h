@@ -6,10 +6,13 @@
 
 struct error {
     char *message;
+    char *excerpt, *pointer; // what the user typed, and a line to go under it; or NULL
 };
 
 MUST_CHECK __attribute__((returns_nonnull)) struct error *error_new(const char *format, ...)
     PRINTF_LIKE(1, 2);
+// Marks the bytes of the user's text that are at fault. It copies the text.
+void error_point_at(struct error *error, const char *text, size_t start, size_t end);
 void error_free(struct error *error);
 
 #define TRY(call)                                                                                  \

@@ -2,12 +2,38 @@
 
 #include "analysis/summary/groups.h"
 #include "analysis/summary/groups_of_threads.h"
+#include "command/habits.h"
 #include "command/library_option.h"
 #include "command/options.h"
+#include "command/where.h"
 #include "report/trace_report.h"
+
+// What the operands ask for, in any order, as GDB's `bt full 10` has it.
+struct request {
+    const char *address;
+    size_t frame_limit; // 0 for none
+    bool is_full;
+};
+
+static struct error *read_request(const struct call *call, struct request *out)
+{
+    *out = (struct request){.is_full = call_option(call, "full") != NULL};
+    vector_each (word, &call->operands) {
+        if (same_string(*word, "full"))
+            out->is_full = true;
+        else if (is_frame_count(*word) && !out->frame_limit)
+            out->frame_limit = strtoul(*word, NULL, 10);
+        else if (!out->address)
+            out->address = *word;
+        else
+            return error_new("bt does not expect '%s'; see `coro bt --help`", *word);
+    }
+    return NULL;
+}
 
 struct printer {
     struct call *call;
+    struct request request;
     struct json json;
     struct map notes_given;
     size_t printed;
@@ -16,7 +42,17 @@ struct printer {
 static void emit(struct printer *printer, struct trace_view view)
 {
     struct call *call = printer->call;
-    view.with_variables = call_option(call, "full") != NULL;
+    struct trace innermost = *view.trace;
+    size_t limit = printer->request.frame_limit;
+    if (limit && limit < innermost.frame_count) {
+        innermost.end_reason =
+            arena_format(&call->arena, "%zu more frame%s; `coro bt 0x%zu` means an address",
+                         innermost.frame_count - limit,
+                         innermost.frame_count - limit == 1 ? " follows" : "s follow", limit);
+        innermost.frame_count = limit;
+        view.trace = &innermost;
+    }
+    view.with_variables = printer->request.is_full;
     view.with_library_frames = shows_library_frames(call);
     view.notes_given = &printer->notes_given;
     if (call->json) {
@@ -27,12 +63,25 @@ static void emit(struct printer *printer, struct trace_view view)
     print_trace(call->output, call->inspection, &view);
 }
 
-static void emit_all(struct printer *printer)
+// NULL for all.
+static const bool *choose_threads(struct call *call, const struct where *where)
+{
+    if (!where->query)
+        return NULL;
+    const struct thread_vector *threads = &call->inspection->target->threads;
+    bool *is_kept = arena_allocate(&call->arena, threads->count, sizeof(*is_kept));
+    for (size_t i = 0; i < threads->count; i++)
+        is_kept[i] =
+            where_keeps_thread(where, trace_thread(call->inspection->tracer, &threads->items[i]));
+    return is_kept;
+}
+
+static void emit_all(struct printer *printer, const bool *kept_threads)
 {
     struct inspection *inspection = printer->call->inspection;
     const struct snapshot *snapshot = inspection_snapshot(inspection);
     SCOPED(thread_groups_deinit) struct thread_groups threads;
-    thread_groups_init(&threads, inspection);
+    thread_groups_init(&threads, inspection, kept_threads);
     vector_each (group, &threads)
         emit(printer,
              (struct trace_view){group->trace, group->ids.count, .thread_ids = group->ids.items});
@@ -128,19 +177,25 @@ static struct error *trace_chosen_thread(struct call *call, const struct trace *
                   : error_new("the target has no threads; `coro list` may still find coroutines");
 }
 
-// Leaves the trace NULL for --all.
-static struct error *choose_trace(struct call *call, const struct trace **out)
+static bool wants_all(const struct call *call)
 {
-    bool all = call_option(call, "all"), thread = call_option(call, "thread");
+    return call_option(call, "all") || call_option(call, "where");
+}
+
+// Leaves the trace NULL for --all.
+static struct error *choose_trace(struct call *call, const char *address, const struct trace **out)
+{
+    bool all = wants_all(call), thread = call_option(call, "thread");
     bool context = call_option(call, "context"), registers = call_option(call, "registers");
-    if (call->operands.count + all + thread + context + registers > 1)
-        return error_new("give only one of ADDRESS, --all, --thread, --context and --registers");
+    if ((address != NULL) + all + thread + context + registers > 1)
+        return error_new("give only one of ADDRESS, --all%s, --thread, --context and --registers",
+                         call_option(call, "where") ? " or --where" : "");
     if (context || registers)
         return trace_saved_state(call, out);
-    if (call->operands.count == 0)
+    if (!address)
         return all ? NULL : trace_chosen_thread(call, out);
     struct coroutine *coroutine = ARENA_NEW(&call->arena, struct coroutine);
-    TRY(inspection_resolve(call->inspection, call->operands.items[0], coroutine));
+    TRY(inspection_resolve(call->inspection, address, coroutine));
     *out = trace_coroutine(call->inspection->tracer, coroutine);
     return NULL;
 }
@@ -148,8 +203,14 @@ static struct error *choose_trace(struct call *call, const struct trace **out)
 static struct error *run(struct call *call)
 {
     const struct trace *trace = NULL;
-    TRY(choose_trace(call, &trace));
     struct printer printer = {call};
+    TRY(read_request(call, &printer.request));
+    TRY(choose_trace(call, printer.request.address, &trace));
+    SCOPED(where_deinit) struct where where;
+    TRY(where_init(&where, call));
+    where_mark(&where, call->inspection);
+    const bool *kept_threads = choose_threads(call, &where);
+    TRY(where_review(&where, call));
     if (call->json) {
         printer.json = json_begin_answer(call->output);
         json_begin_array(&printer.json, "backtraces");
@@ -157,10 +218,13 @@ static struct error *run(struct call *call)
     if (trace)
         emit(&printer, (struct trace_view){trace, .count = 1});
     else
-        emit_all(&printer);
+        emit_all(&printer, kept_threads);
     if (call->json) {
         json_end_array(&printer.json);
+        json_put_where(&printer.json, &where);
         json_end_answer(&printer.json);
+    } else if (where.query && printer.printed == 0 && !where_print_if_none(&where, call->output)) {
+        output_string(call->output, "No suspended or running coroutine matches.\n");
     }
     map_deinit(&printer.notes_given);
     return NULL;
@@ -168,24 +232,29 @@ static struct error *run(struct call *call)
 
 static bool skips_scan(const struct call *call)
 {
-    return !call_option(call, "all");
+    return !wants_all(call);
 }
 
 const struct verb bt_verb = {
     .name = "bt",
-    .operands = "[ADDRESS]",
-    .most_operands = 1,
+    .operands = "[ADDRESS] [COUNT]",
+    .most_operands = 3,
     .summary = "print the logical backtrace of a thread, a coroutine, or all of them",
     .details = "With no ADDRESS, the crashed or selected thread. Innermost first: after a running\n"
-               "coroutine come those that await it, then the native frames that resumed it.",
+               "coroutine come those that await it, then the native frames that resumed it.\n"
+               "COUNT, of up to three digits, keeps only the innermost frames. As with GDB,\n"
+               "`coro bt core`, `coro bt ./server core` and `coro bt 4211` name the target.",
     .examples = "coro bt -c core\n"
                 "coro bt --all -p 4211\n"
+                "coro bt --all -p 4211 --where 'user->name ~ \"ann\"'\n"
                 "coro bt c840 --full -c core",
     .options =
         (const struct option_spec[]){
             {"all", 'a', NULL, "every thread and suspended chain, identical ones merged"},
             {"full", 'f', NULL, "with each frame's variables"},
             LIBRARY_FRAMES_OPTION,
+            DEPTH_OPTION,
+            WHERE_OPTION("chains with such a frame"),
             {"thread", 't', "ID", "the thread with this kernel id (LWP)"},
             {"context", 0, "ADDRESS", "the stack saved in a ucontext_t or a jmp_buf"},
             {"registers", 0, "LIST", "the stack at pc=0x...,sp=0x...[,rbp=0x...]"},

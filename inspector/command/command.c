@@ -1,5 +1,7 @@
 #include "command/command.h"
 
+#include <unistd.h>
+
 #include "base/progress.h"
 #include "base/verbose.h"
 #include "base/warning.h"
@@ -102,6 +104,10 @@ static int conclude(const struct front_end *front_end, struct error *error, int 
     if (!error)
         return status;
     print_message(front_end->messages, "coro: ", error->message);
+    if (error->excerpt) {
+        print_message(front_end->messages, "  ", error->excerpt);
+        print_message(front_end->messages, "  ", error->pointer);
+    }
     error_free(error);
     return EXIT_UNUSABLE;
 }
@@ -146,6 +152,13 @@ static struct error *give_help(const struct front_end *front_end, size_t count, 
         print_overview(front_end->results, in_debugger);
     else if (find_verb(name))
         print_verb_help(front_end->results, find_verb(name), in_debugger);
+    else if (!in_debugger && access(name, F_OK) == 0)
+        return error_new(
+            "'%s' is a file, and a verb comes first, as in `coro bt %s`; `coro --help` "
+            "lists them",
+            name, name);
+    else if (same_string(name, "backtrace") || same_string(name, "where"))
+        return error_new("'%s' is not a verb; use `coro bt`", name);
     else
         return error_new("'%s' is not a verb%s; `coro --help` lists them", name,
                          name[0] == '-' ? ", and the verb comes first" : "");

@@ -4,6 +4,8 @@
 #include <getopt.h>
 #include <limits.h>
 
+#include "command/habits.h"
+
 static const struct option_spec target_specs[] = {
     {"core", 'c', "FILE", "a core file, plain or compressed"},
     {"pid", 'p', "PID", "a live process, which is paused briefly"},
@@ -52,7 +54,7 @@ const char *call_option(const struct call *call, const char *name)
     return value;
 }
 
-static const char *const *all_values(struct call *call, const char *name)
+const char *const *call_option_values(struct call *call, const char *name)
 {
     const char **values = arena_allocate(&call->arena, call->options.count + 1, sizeof(*values));
     size_t count = 0;
@@ -138,7 +140,7 @@ static struct error *read_target_options(struct call *call)
         .core = call_option(call, "core"),
         .program = call_option(call, "exe"),
         .sysroot = call_option(call, "sysroot"),
-        .debug_directories = all_values(call, "debug-dir"),
+        .debug_directories = call_option_values(call, "debug-dir"),
         .no_stop = call_option(call, "no-stop") != NULL,
         .full_pause = call_option(call, "full-pause") != NULL,
         .no_copy = call_option(call, "no-copy") != NULL,
@@ -155,6 +157,8 @@ struct error *call_parse(struct call *call, size_t count, char *const *words)
     if (call_option(call, "help"))
         return NULL;
     const struct verb *verb = call->verb;
+    TRY(read_target_options(call));
+    TRY(take_target_operands(call));
     if (call->operands.count < verb->least_operands)
         return error_new("%s needs %s; see `coro %s --help`", verb->name, verb->operands,
                          verb->name);
@@ -162,8 +166,12 @@ struct error *call_parse(struct call *call, size_t count, char *const *words)
         return error_new("%s does not expect '%s'; see `coro %s --help`", verb->name,
                          call->operands.items[verb->most_operands], verb->name);
     call->json = call_option(call, "json") != NULL;
-    call->rule_files = all_values(call, "rules");
-    return read_target_options(call);
+    call->rule_files = call_option_values(call, "rules");
+    const char *depth = call_option(call, "depth");
+    int levels = 0;
+    TRY(depth ? parse_id("depth", depth, &levels) : NULL);
+    call->output->value_depth = (unsigned)levels;
+    return NULL;
 }
 
 void call_deinit(struct call *call)

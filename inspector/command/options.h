@@ -15,5 +15,13 @@ void verb_options(const struct verb *verb, bool in_debugger, struct option_specs
 MUST_CHECK struct error *call_parse(struct call *call, size_t count, char *const *words);
 void call_deinit(struct call *call);
 
+// Every value given for an option, and then NULL. The array lasts as long as the call.
+const char *const *call_option_values(struct call *call, const char *name);
+
+// To go in the options of a verb that prints variables.
+// clang-format off
+#define DEPTH_OPTION {"depth", 0, "N", "expand values by this many levels (4; in JSON, 12)"}
+// clang-format on
+
 // A whole number from 1 up, as an option gives it.
 MUST_CHECK struct error *parse_id(const char *option, const char *text, int *out);

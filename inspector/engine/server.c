@@ -1,7 +1,7 @@
-// A request is: how much to read anew, GDB's directory, "verb" or "query", a style for each
-// colour, and the command's words. The engine replies with any number of "results", "messages" and
-// "ask", and then "done" with the exit status. It starts with "hello", so if the supervisor starts
-// it again, GDB knows to repeat the request.
+// A request is: how much to read anew, GDB's directory, "verb" or "query", the screen's width, a
+// style for each colour, and the command's words. The engine replies with any number of "results",
+// "messages" and "ask", and then "done" with the exit status. It starts with "hello", so if the
+// supervisor starts it again, GDB knows to repeat the request.
 #include <fcntl.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -80,6 +80,7 @@ static int answer(struct server *server, struct message *request)
     if (chdir(message_take(request)) != 0 && chdir("/") != 0)
         return EXIT_UNUSABLE;
     bool is_query = strcmp(message_take(request), "query") == 0;
+    size_t width = strtoul(message_take(request), NULL, 10);
     const char *palette[STYLE_COUNT];
     for (size_t i = 0; i < STYLE_COUNT; i++) {
         const char *sequence = message_take(request);
@@ -90,7 +91,8 @@ static int answer(struct server *server, struct message *request)
     if (!verb)
         return EXIT_UNUSABLE;
 
-    struct stream results = {{.deliver = deliver, .palette = palette}, &server->channel, "results"};
+    struct stream results = {
+        {.deliver = deliver, .palette = palette, .width = width}, &server->channel, "results"};
     struct stream messages = {{.deliver = deliver}, &server->channel, "messages"};
     struct front_end gdb = {.results = &results.output,
                             .messages = &messages.output,

@@ -91,6 +91,29 @@ static void print_task(struct output *output, const struct task_info *task, bool
     output_styled(output, STYLE_PLAIN, scratch->chars);
 }
 
+static const char *next_value(const char **cursor)
+{
+    const char *value = *cursor;
+    *cursor += strlen(value) + 1;
+    return value;
+}
+
+// Returns the widths of the columns, and appends their headings.
+static size_t *measure_values(const struct listing *listing, struct arena *arena,
+                              struct text *headings)
+{
+    size_t *widths = arena_allocate(arena, listing->expression_count, sizeof(*widths));
+    const char *cursor = listing->values.chars;
+    for (size_t row = 0; row < listing->coroutines.count; row++)
+        for (size_t i = 0; i < listing->expression_count; i++)
+            widen(&widths[i], next_value(&cursor));
+    for (size_t i = 0; i < listing->expression_count; i++) {
+        widen(&widths[i], listing->expressions[i]);
+        text_format(headings, "%-*s  ", (int)widths[i], listing->expressions[i]);
+    }
+    return widths;
+}
+
 void print_listing(struct output *output, struct inspection *inspection,
                    const struct listing *listing)
 {
@@ -102,13 +125,17 @@ void print_listing(struct output *output, struct inspection *inspection,
     map_each (look, &looks)
         look->pointer = render_look(output, inspection, look->pointer, &widths, &arena);
 
+    SCOPED(text_deinit) struct text headings = {0};
+    const size_t *value_widths = measure_values(listing, &arena, &headings);
+    const char *cursor = listing->values.chars;
     size_t width = ADDRESS_WIDTH;
     vector_each (listed, &listing->coroutines)
         width = max_u64(width, address_width(snapshot->coroutines[listed->index].address));
     output_styled(output, STYLE_HEADING,
-                  arena_format(&arena, "%-*s  %-*s  %-*s  %-*s  %-*s  %s", (int)width, "ADDRESS",
+                  arena_format(&arena, "%-*s  %-*s  %-*s  %-*s  %-*s  %s%s", (int)width, "ADDRESS",
                                STATE_WIDTH, "STATE", (int)widths.function, "FUNCTION",
                                (int)widths.label, "LABEL", (int)widths.place, "WHERE",
+                               text_string(&headings),
                                listing->tasks.count ? "AWAITED BY      TASK" : "AWAITED BY"));
     output_string(output, "\n");
     vector_each (listed, &listing->coroutines) {
@@ -117,6 +144,8 @@ void print_listing(struct output *output, struct inspection *inspection,
         output_address(output, coroutine->address);
         output_spaces(output, width - min_u64(address_width(coroutine->address), width));
         output_string(output, map_get(&looks, look_key(coroutine)));
+        for (size_t i = 0; i < listing->expression_count; i++)
+            output_column(output, STYLE_PLAIN, next_value(&cursor), value_widths[i]);
         if (parent == NO_COROUTINE)
             output_string(output, "-");
         else
@@ -152,6 +181,7 @@ void json_put_listing(struct json *json, struct inspection *inspection,
     SCOPED(map_deinit) struct map looks = {0};
     SCOPED(arena_deinit) struct arena arena = {0};
     SCOPED(vector_deinit) struct address_vector awaiters = {0};
+    const char *cursor = listing->values.chars;
     json_begin_array(json, "coroutines");
     vector_each (listed, &listing->coroutines) {
         const struct coroutine *coroutine = &snapshot->coroutines[listed->index];
@@ -163,6 +193,12 @@ void json_put_listing(struct json *json, struct inspection *inspection,
         json_put_addresses(json, "awaited_by", awaiters.items, awaiters.count);
         if (listed->task != NO_TASK)
             json_put_task(json, &listing->tasks.items[listed->task]);
+        if (listing->expression_count > 0) {
+            json_begin_array(json, "variables");
+            for (size_t i = 0; i < listing->expression_count; i++)
+                json_put_literal(json, NULL, next_value(&cursor));
+            json_end_array(json);
+        }
         json_end_object(json);
     }
     json_end_array(json);

@@ -18,6 +18,10 @@ struct listing {
     struct {
         VECTOR_OF(struct task_info);
     } tasks;
+    const char *const *expressions; // from --print
+    size_t expression_count;
+    // For each coroutine, each expression's value as text or JSON, and then a NUL.
+    struct text values;
 };
 
 void print_listing(struct output *output, struct inspection *inspection,

@@ -17,6 +17,7 @@ enum {
 };
 
 struct inspection_state {
+    struct shape_cache shapes;
     bool has_models;
     uint64_t module_generation; // that the models were made for
     struct arena rules_arena;
@@ -183,6 +184,7 @@ struct inspection *inspection_create(struct target *target)
         .evaluate_getter = evaluate_getter,
         .describe_coroutine = describe_coroutine,
         .context = inspection,
+        .shapes = &inspection->state->shapes,
     };
     inspection->context = (struct model_context){
         .target = target,
@@ -222,6 +224,7 @@ static void drop_models(struct inspection *inspection)
     models_deinit(&inspection->models);
     runtimes_deinit(&inspection->runtimes);
     arena_deinit(&inspection->state->rules_arena);
+    shape_cache_deinit(&inspection->state->shapes);
     inspection->state->has_models = false;
 }
 

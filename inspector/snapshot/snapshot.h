@@ -20,6 +20,9 @@ enum snapshot_mark {
     SNAPSHOT_MORE_PARENTS = 1 << 1,
     SNAPSHOT_BROKEN = 1 << 2, // its link leads nowhere, or closes a cycle
     SNAPSHOT_MORE_CHILDREN = 1 << 3,
+    // These two are set only while a verb answers for --where.
+    SNAPSHOT_UNMATCHED = 1 << 6,
+    SNAPSHOT_LEFT_OUT = 1 << 7, // no frame of its chain matches
 };
 
 uint32_t snapshot_find(const struct snapshot *snapshot, uint64_t address);
@@ -40,5 +43,5 @@ const char *snapshot_broken_reason(const struct snapshot *snapshot, uint32_t ind
 static inline bool snapshot_is_leaf(const struct snapshot *snapshot, uint32_t index)
 {
     return snapshot->coroutines[index].state == COROUTINE_SUSPENDED &&
-           !(snapshot->marks[index] & SNAPSHOT_HAS_CHILD);
+           !(snapshot->marks[index] & (SNAPSHOT_HAS_CHILD | SNAPSHOT_LEFT_OUT));
 }

@@ -256,14 +256,9 @@ static struct shape find_shape(const struct value_context *context, const struct
     }
 }
 
-static const struct shape *shape_of(const struct value_context *context, const struct type *type,
-                                    struct shape *spare)
+static const struct shape *shape_of(const struct value_context *context, const struct type *type)
 {
     struct shape_cache *cache = context->shapes;
-    if (!cache) {
-        *spare = find_shape(context, type);
-        return spare;
-    }
     struct shape *shape = map_get(&cache->by_type, (uintptr_t)type);
     if (!shape) {
         shape = ARENA_NEW(&cache->arena, struct shape);
@@ -282,7 +277,7 @@ void shape_cache_deinit(struct shape_cache *cache)
 
 bool has_own_shape(const struct value_context *context, const struct type *type)
 {
-    return shape_of(context, type, &(struct shape){0})->read != read_record;
+    return shape_of(context, type)->read != read_record;
 }
 
 static void print_implicit_pointer(struct printer *printer, const struct content *content)
@@ -314,8 +309,7 @@ struct content content_of(const struct value_context *context, struct object obj
         return read_optimised_out(object);
     if (!object.type || object.location.kind == LOCATION_UNREADABLE)
         return content_missing(OBJECT_UNREADABLE);
-    struct shape spare;
-    const struct shape *shape = shape_of(context, object.type, &spare);
+    const struct shape *shape = shape_of(context, object.type);
     return shape->read(context, shape, object);
 }
 

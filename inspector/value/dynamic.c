@@ -59,10 +59,14 @@ static bool has_vtable(const struct type *type, unsigned *visits)
     return false;
 }
 
+bool type_has_vtable(const struct type *type)
+{
+    return type_unalias(type)->kind == TYPE_STRUCT && has_vtable(type, &(unsigned){0});
+}
+
 struct object object_dynamic(const struct value_context *context, struct object object)
 {
-    if (!object.type || object.location.kind != LOCATION_MEMORY ||
-        type_unalias(object.type)->kind != TYPE_STRUCT || !has_vtable(object.type, &(unsigned){0}))
+    if (!object.type || object.location.kind != LOCATION_MEMORY || !type_has_vtable(object.type))
         return object;
     struct object whole = object_by_vtable(context, object.location.address);
     return whole.type ? whole : object;

@@ -12,3 +12,5 @@ struct object object_by_vtable(const struct value_context *context, uint64_t add
 
 // The same, or else the object as it is.
 struct object object_dynamic(const struct value_context *context, struct object object);
+
+bool type_has_vtable(const struct type *type);

@@ -27,6 +27,8 @@ void census_init(struct census *census, const struct snapshot *snapshot)
             entry->number = census->sites.count;
         }
         struct site *site = &census->sites.items[census->site_of[i] = (uint32_t)entry->number - 1];
+        if (snapshot->marks[i] & SNAPSHOT_UNMATCHED)
+            continue;
         bool is_inferred = coroutine->flags & COROUTINE_STATE_INFERRED;
         if (!is_inferred && site->inferred_count == site->count)
             site->sample = i;

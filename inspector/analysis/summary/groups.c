@@ -93,7 +93,7 @@ void chain_groups_init(struct chain_groups *groups, const struct snapshot *snaps
         VECTOR_OF(uint32_t);
     } unplaced = {0};
     for (uint32_t i = 0; i < snapshot->count; i++) {
-        if (groups->path_of[i] != NO_PATH)
+        if (groups->path_of[i] != NO_PATH || snapshot->marks[i] & SNAPSHOT_LEFT_OUT)
             continue;
         uint32_t at = snapshot->parents[i];
         for (; at != NO_COROUTINE && groups->path_of[at] == NO_PATH; at = snapshot->parents[at])

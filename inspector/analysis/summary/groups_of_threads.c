@@ -35,12 +35,15 @@ static bool can_merge(const struct trace *a, const struct trace *b)
     return same;
 }
 
-void thread_groups_init(struct thread_groups *groups, struct inspection *inspection)
+void thread_groups_init(struct thread_groups *groups, struct inspection *inspection,
+                        const bool *is_kept)
 {
     *groups = (struct thread_groups){0};
     const struct thread_vector *threads = &inspection->target->threads;
     SCOPED(map_deinit) struct map by_hash = {0}; // to a group's index plus one
     for (size_t i = 0; i < threads->count; i++) {
+        if (is_kept && !is_kept[i])
+            continue;
         const struct trace *trace = trace_thread(inspection->tracer, &threads->items[i]);
         uint64_t key = hash_trace(trace);
         struct map_entry *entry;

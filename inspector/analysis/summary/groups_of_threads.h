@@ -15,5 +15,7 @@ struct thread_groups {
     VECTOR_OF(struct thread_group);
 };
 
-void thread_groups_init(struct thread_groups *groups, struct inspection *inspection);
+// `is_kept` has an entry for each of the target's threads, or is NULL for all.
+void thread_groups_init(struct thread_groups *groups, struct inspection *inspection,
+                        const bool *is_kept);
 void thread_groups_deinit(struct thread_groups *groups);

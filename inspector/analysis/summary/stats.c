@@ -38,6 +38,9 @@ static uint32_t *gather_functions(struct stats *stats, const struct snapshot *sn
     uint32_t *function_of = must_allocate(census->sites.count, sizeof(*function_of));
     SCOPED(map_deinit) struct map by_type = {0};
     vector_each (site, &census->sites) {
+        if (site->count == 0)
+            continue;
+        stats->count += site->count;
         const struct coroutine *sample = &snapshot->coroutines[site->sample];
         const struct coroutine_type *type = sample->point->type;
         struct map_entry *entry = map_insert(&by_type, (uintptr_t)type);
@@ -63,6 +66,8 @@ static void measure_frames(struct stats *stats, struct inspection *inspection,
     const struct snapshot *snapshot = inspection_snapshot(inspection);
     uint64_t outer_end = 0;
     for (uint32_t i = 0; i < snapshot->count; i++) {
+        if (snapshot->marks[i] & SNAPSHOT_UNMATCHED)
+            continue;
         const struct coroutine *coroutine = &snapshot->coroutines[i];
         struct function_stats *function = &stats->functions.items[function_of[census->site_of[i]]];
         if (coroutine_start(coroutine) < outer_end) {
@@ -101,7 +106,7 @@ static void find_largest(struct stats *stats, size_t limit)
 void stats_init(struct stats *stats, struct inspection *inspection, size_t limit)
 {
     const struct snapshot *snapshot = inspection_snapshot(inspection);
-    *stats = (struct stats){.count = snapshot->count};
+    *stats = (struct stats){0};
     SCOPED(census_deinit) struct census census;
     census_init(&census, snapshot);
     SCOPED_FREE uint32_t *function_of = gather_functions(stats, snapshot, &census);

@@ -44,12 +44,12 @@ static void link_spawners(struct builder *builder)
         struct task_info task = {0};
         progress_step("reading tasks", i, snapshot->count);
         builder->parents[i] = snapshot->parents[i];
-        if (snapshot->parents[i] != NO_COROUTINE ||
+        if (snapshot->parents[i] != NO_COROUTINE || snapshot->marks[i] & SNAPSHOT_LEFT_OUT ||
             !coroutine_task(&snapshot->coroutines[i], &builder->tree->arena, &task))
             continue;
         vector_push(&builder->tasks, (struct root_task){i, task.name, task.spawned_at});
         uint32_t spawner = task.parent ? snapshot_find(snapshot, task.parent) : NO_COROUTINE;
-        if (spawner == NO_COROUTINE)
+        if (spawner == NO_COROUTINE || snapshot->marks[spawner] & SNAPSHOT_LEFT_OUT)
             continue;
         tops = tops ? tops : snapshot_roots(snapshot);
         // A task may await the one that spawned it, and a tree has no room for both links.
@@ -112,6 +112,8 @@ static void measure_branches(struct builder *builder)
     struct branch *branches = builder->branches =
         must_allocate(builder->groups.paths.count, sizeof(*branches));
     for (uint32_t i = 0; i < snapshot->count; i++) {
+        if (builder->groups.path_of[i] == NO_PATH)
+            continue;
         struct branch *branch = &branches[builder->groups.path_of[i]];
         branch->spawned_count += builder->parents[i] != snapshot->parents[i];
         branch->inferred_count += !!(snapshot->coroutines[i].flags & COROUTINE_STATE_INFERRED);
