@@ -1,6 +1,7 @@
 #include "analysis/forecast.h"
 
 enum {
+    GUESSED_FRAME_SIZE = 1 * KIB,
     RECORD_REACH = 128, // a label may be the address of a record, which the code then reads
 };
 
@@ -68,16 +69,19 @@ static bool is_settled(void *context, uint64_t address)
 {
     const struct setting *setting = context;
     const struct labels *labels = setting->labels;
-    if (range_holds(setting->frame, address)) {
-        uint64_t offset = address - setting->frame.start;
-        if (!setting->forecast->settled || offset < 2 * WORD_SIZE ||
-            offset - labels->place.offset < labels->place.size)
+    const struct forecast *forecast = setting->forecast;
+    uint64_t offset = address - setting->frame.start;
+    bool is_in_frame = range_holds(setting->frame, address);
+    if (is_in_frame && (!forecast->settled || offset < 2 * WORD_SIZE ||
+                        offset - labels->place.offset < labels->place.size))
+        return true;
+    if (is_in_frame && forecast->loads && offset % WORD_SIZE == 0)
+        map_add(forecast->loads, offset);
+    for (size_t i = 0; forecast->settled && i < forecast->settled->count; i++)
+        if (range_holds(forecast->settled->items[i], address))
             return true;
-        vector_each (range, setting->forecast->settled)
-            if (range_holds(*range, address))
-                return true;
+    if (is_in_frame)
         return false;
-    }
     const struct region *region = target_region_at(setting->target, address);
     return range_holds(setting->stack, address) || (region && !region->writable) ||
            (region && is_near_label(labels, address, RECORD_REACH));
@@ -126,7 +130,7 @@ static struct dry_answer run(struct forecaster *forecaster, const struct activat
         uint64_t start = coroutine_start(coroutine);
         setting.labels = labels_of(forecaster, coroutine->point->type);
         setting.frame = question.frame =
-            (struct range){start, start + coroutine->point->type->size};
+            (struct range){start, start + (coroutine->point->type->size ?: GUESSED_FRAME_SIZE)};
         question.start = entry_registers(coroutine, &site, destroys);
         question.label.registers = question.start;
         question.label.address = start + setting.labels->place.offset;
@@ -155,6 +159,19 @@ struct dry_answer forecast_destroying(struct forecaster *forecaster,
                                       const struct forecast *forecast)
 {
     return run(forecaster, NULL, coroutine, true, forecast);
+}
+
+void forecast_loaded_words(struct forecaster *forecaster, const struct coroutine *coroutine,
+                           struct address_vector *out)
+{
+    SCOPED(map_deinit) struct map loads = {0};
+    forecast_resuming(forecaster, coroutine,
+                      &(struct forecast){.settled = &(struct range_vector){0},
+                                         .loads = &loads,
+                                         .follows_frame = true});
+    map_each (load, &loads)
+        vector_push(out, load->key);
+    vector_sort(out, compare_leading_u64);
 }
 
 struct dry_answer forecast_continuing(struct forecaster *forecaster,

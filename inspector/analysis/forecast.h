@@ -18,8 +18,9 @@ void forecaster_deinit(struct forecaster *forecaster);
 struct forecast {
     struct range watched;
     const struct range_vector *also_watched; // sorted; may be NULL
-    // The parts of the frame that nobody else will change. NULL means all of it.
+    // The memory that nobody else will change. NULL means all of the frame.
     const struct range_vector *settled;
+    struct map *loads; // if set, it gets the offsets of the frame's words that are read
     bool ignores_reads, counts_escapes, follows_frame; // as for a dry run
 };
 
@@ -30,6 +31,10 @@ struct dry_answer forecast_resuming(struct forecaster *forecaster,
 struct dry_answer forecast_destroying(struct forecaster *forecaster,
                                       const struct coroutine *coroutine,
                                       const struct forecast *forecast);
+
+// Appends the offset of each word of the frame that the code may load once it is resumed.
+void forecast_loaded_words(struct forecaster *forecaster, const struct coroutine *coroutine,
+                           struct address_vector *out);
 
 // For a call in progress, up to its return. If it runs a coroutine that is given, then beyond.
 struct dry_answer forecast_continuing(struct forecaster *forecaster,

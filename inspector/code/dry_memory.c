@@ -32,7 +32,7 @@ bool dry_memory_read(const struct dry_memory *memory, uint64_t address, size_t s
             break;
         changes |= 1U << store->change;
     }
-    bool is_settled = question->is_settled(question->context, address);
+    bool is_settled = (!store || changes) && question->is_settled(question->context, address);
     *out = 0;
     if (!store) {
         if (!is_settled || !code_read(memory->code, address, out, size))

@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
-#include "analysis/doctor/source_lines.h"
 #include "report/site_report.h"
+#include "report/source_line.h"
 
 enum {
     SHOWN_CAVEAT_LIMIT = 10, // for one check

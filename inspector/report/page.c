@@ -2,13 +2,13 @@
 
 #include <inttypes.h>
 
-#include "analysis/doctor/source_lines.h"
 #include "base/warning.h"
 #include "report/coroutine_report.h"
 #include "report/doctor_report.h"
 #include "report/html.h"
 #include "report/page_assets.h"
 #include "report/profile_report.h"
+#include "report/source_line.h"
 #include "report/trace_context.h"
 #include "report/trace_lines.h"
 #include "report/trace_report.h"

@@ -234,6 +234,7 @@ void inspection_destroy(struct inspection *inspection)
     frame_table_deinit(&inspection->state->table);
     memory_set_deinit(&inspection->state->tried);
     drop_models(inspection);
+    map_deinit(&inspection->lost_in_rehearsal);
     heap_destroy(inspection->heap);
     libc_destroy(inspection->libc);
     debuginfo_destroy(inspection->debuginfo);

@@ -16,6 +16,7 @@ struct inspection {
     struct value_context values;
     struct model_context context;
     struct frame_finder finder;
+    struct map lost_in_rehearsal; // for `doctor`: the frames that it saw no pointer to
     struct inspection_state *state;
 };
 

@@ -65,9 +65,7 @@ def holder(core):
 
 
 def findings(*target):
-    """Less the threads of a deadlock, which block too."""
-    found = coro_json("doctor", *target, status=1)["findings"]
-    return [finding for finding in found if "part of a deadlock" not in finding["message"]]
+    return coro_json("doctor", *target, status=1)["findings"]
 
 
 def assert_clean(*target):
@@ -119,7 +117,7 @@ def test_epoll_data_is_read_from_a_process_and_doubted_in_a_core():
 
 def test_text_shows_the_cycle_and_who_suspended_with_the_lock():
     text = coro("doctor", "-c", scenario_core(CXX, "guard_across_await", "buggy"), status=1).stdout
-    assert re.findall(r"^(\w+): ", text, re.MULTILINE) == ["deadlock", "blocking"]
+    assert re.findall(r"^(\w+): ", text, re.MULTILINE) == ["deadlock"]
     assert f"bugs.cpp:{line_of(CXX, 'guard_holder')}: suspended while its `guard` holds" in text
     assert "| std::unique_lock guard(accounts);" in text
 

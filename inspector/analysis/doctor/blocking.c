@@ -1,5 +1,5 @@
-// Threads that stand still while they run a coroutine, and so keep every other one waiting.
-#include "analysis/doctor/checks.h"
+// Does a thread stand still while it runs a coroutine, and so keep every other one waiting?
+#include "analysis/doctor/crash.h"
 
 // A runtime guards its queues with a mutex, which busy threads take in turn all the time.
 static bool is_in_scheduler(struct inspection *inspection, const struct trace *trace)
@@ -21,23 +21,18 @@ static void cite_owner(struct examination *examination, struct finding *finding,
 }
 
 static void report(struct examination *examination, const struct trace *trace,
-                   const struct coroutine *coroutine, const char *message)
+                   const struct coroutine *coroutine, const char *message, const char *to_settle)
 {
     const struct thread_wait *wait = thread_wait_of(examination, trace->thread);
     const struct trace_frame *frame = innermost_own_frame(examination->inspection, trace);
     uint64_t shape = hash_mix((uintptr_t)coroutine->point->type, wait->kind);
     shape = hash_mix(shape, frame && frame->native ? frame->native->activation->pc : 0);
     shape = hash_mix(shape, wait->kind == THREAD_LOCKS ? wait->object : 0);
-    struct finding *finding = count_case(examination, FINDING_BLOCKING, shape);
+    struct finding *finding = count_doubtful_case(examination, FINDING_BLOCKING, shape, to_settle);
     if (coroutine->address)
         vector_push(&finding->coroutines, coroutine->address);
     if (finding->count > 1)
         return;
-    if (map_find(&examination->deadlocked_threads, (uint64_t)trace->thread->id)) {
-        finding->message = arena_format(examination->arena, "%s, as part of a deadlock", message);
-        cite_thread(examination, finding, trace->thread, NULL);
-        return;
-    }
     finding->message = message;
     cite_thread(examination, finding, trace->thread, describe_thread_wait(examination, wait));
     cite_coroutine(examination, finding, coroutine,
@@ -45,7 +40,58 @@ static void report(struct examination *examination, const struct trace *trace,
     if (wait->owner)
         cite_owner(examination, finding, wait);
     if (wait->kind == THREAD_LOCKS)
-        cite_suspended_holder(examination, finding, wait->object);
+        cite_holder(examination, finding, &examination->mutex_holders, wait->object);
+}
+
+// What would settle whether a thread is stalled on a lock, or NULL if it is.
+static const char *doubt_lock(struct examination *examination, const struct thread_wait *wait)
+{
+    const struct holder *suspended;
+    struct crash crash;
+    if (!is_contention(examination, wait) || examination->has_looked_twice ||
+        holders_of(&examination->mutex_holders, wait->object, &suspended) > 0 ||
+        (wait->owner && find_crash(examination, wait->owner, &crash)))
+        return NULL;
+    return "this is a single instant, and the holder may be about to let go: `coro doctor -p PID` "
+           "looks twice, or compare a second core";
+}
+
+// The code that a thread was started on, by the outermost of its frames that is not the system's.
+static const struct symbol *thread_function(struct inspection *inspection,
+                                            const struct thread *thread)
+{
+    const struct trace *trace = trace_thread(inspection->tracer, thread);
+    for (size_t i = trace->frame_count; i-- > 0;)
+        if (trace->frames[i].native && !is_in_runtime(inspection, &trace->frames[i]))
+            return trace->frames[i].native->symbol;
+    return NULL;
+}
+
+// Programs move a coroutine to a pool of threads so that it may block there. Such a thread is not
+// the first, and runs no event loop, or has others like it.
+static bool may_be_pool(struct examination *examination, const struct trace *trace)
+{
+    struct inspection *inspection = examination->inspection;
+    if (trace->frame_count == 0 || trace->thread->id == inspection->target->pid ||
+        same_string(trace->frames[trace->frame_count - 1].function, "main"))
+        return false;
+    bool has_loop = false, was_resumed = false;
+    for (const struct trace_frame *frame = trace->frames;
+         frame < trace->frames + trace->frame_count; frame++) {
+        if (frame->function && !frame->coroutine && strcasestr(frame->function, "pool"))
+            return true;
+        has_loop |= !frame->coroutine && is_scheduler_frame(inspection, frame);
+        was_resumed |=
+            frame->coroutine && (!frame->native || models_duty(&inspection->models, frame->native,
+                                                               frame->coroutine) != DUTY_CREATES);
+    }
+    if (!was_resumed || !has_loop)
+        return was_resumed;
+    const struct symbol *function = thread_function(inspection, trace->thread);
+    vector_each (other, &inspection->target->threads)
+        if (other != trace->thread && function && thread_function(inspection, other) == function)
+            return true;
+    return false;
 }
 
 static void check_thread(struct examination *examination, const struct thread *thread)
@@ -53,7 +99,8 @@ static void check_thread(struct examination *examination, const struct thread *t
     const struct thread_wait *wait = thread_wait_of(examination, thread);
     const struct trace *trace = trace_thread(examination->inspection->tracer, thread);
     const struct coroutine *coroutine = coroutine_being_run(trace);
-    if (wait->kind == THREAD_BUSY || !coroutine)
+    if (wait->kind == THREAD_BUSY || !coroutine ||
+        map_find(&examination->deadlocked_threads, (uint64_t)thread->id))
         return;
     bool is_lock = wait->kind == THREAD_LOCKS;
     bool may_be_brief = is_contention(examination, wait);
@@ -73,8 +120,13 @@ static void check_thread(struct examination *examination, const struct thread *t
     else if (coroutine == trace->host && !is_lock)
         diagnosis_add_caveat(examination->diagnosis, FINDING_BLOCKING,
                              "%s, as an idle scheduler may on a fiber's stack", message);
+    else if (is_lock)
+        report(examination, trace, coroutine, message, doubt_lock(examination, wait));
     else
-        report(examination, trace, coroutine, message);
+        report(examination, trace, coroutine, message,
+               may_be_pool(examination, trace) ? "see whether this thread is kept for blocking "
+                                                 "work; if other coroutines need it, it is a bug"
+                                               : NULL);
 }
 
 void check_blocking(struct examination *examination)

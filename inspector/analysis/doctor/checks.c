@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "analysis/doctor/crash.h"
+
 enum {
     CITED_CHAIN_LIMIT = 6
 };
@@ -161,4 +163,42 @@ const struct coroutine *coroutine_being_run(const struct trace *trace)
             return frame->coroutine;
     }
     return trace->host;
+}
+
+void find_mutex_holders(struct examination *examination)
+{
+    SCOPED(vector_deinit) struct lock_vector locks = {0};
+    vector_each (thread, &examination->inspection->target->threads) {
+        const struct thread_wait *wait = thread_wait_of(examination, thread);
+        if (wait->kind == THREAD_LOCKS)
+            vector_push(&locks, (struct lock){{wait->object, wait->object + WORD_SIZE},
+                                              .is_pthread = true});
+    }
+    find_lock_holders(&examination->forecaster, &locks, &examination->mutex_holders);
+}
+
+const struct coroutine *cite_holder(struct examination *examination, struct finding *finding,
+                                    const struct holder_vector *holders, uint64_t lock)
+{
+    const struct holder *holder;
+    if (holders_of(holders, lock, &holder) == 0)
+        return NULL;
+    const struct coroutine *coroutine = &examination->snapshot->coroutines[holder->frame];
+    cite_coroutine(examination, finding, coroutine,
+                   holder->guard
+                       ? arena_format(examination->arena,
+                                      "suspended while its `%s` holds that mutex", holder->guard)
+                       : "suspended while it holds that mutex, which its code goes on to release");
+    return coroutine;
+}
+
+bool is_at_rest(struct examination *examination)
+{
+    struct inspection *inspection = examination->inspection;
+    const struct running_coroutine *running;
+    struct crash crash;
+    vector_each (thread, &inspection->target->threads)
+        if (thread->syscall < 0 && !find_crash(examination, thread, &crash))
+            return false;
+    return tracer_running(inspection->tracer, &running) == 0;
 }

@@ -24,7 +24,11 @@ struct examination {
     struct stacks stacks;
     struct forecaster forecaster;
     struct map findings_by_shape;
-    struct map guards_by_point;
+    struct holder_vector
+        mutex_holders;         // the suspended holders of the mutexes that threads wait for
+    struct map exposure_by_pc; // see dead_memory.c
+    struct map dead_objects;   // those that a finding has named, each with its frame
+    bool has_looked_twice;
     struct map moving_threads;     // the ids of those that a second look showed not to be stalled
     struct map deadlocked_threads; // the ids of those that a deadlock's finding has explained
 };
@@ -43,7 +47,6 @@ MUST_CHECK struct error *watch_contention(struct examination *examination);
 void check_fiber_overflow(struct examination *examination);
 void check_race(struct examination *examination);
 void check_deadlock(struct examination *examination);
-void check_dangling(struct examination *examination);
 void check_lost(struct examination *examination);
 void check_blocking(struct examination *examination);
 
@@ -84,6 +87,12 @@ void cite_thread(struct examination *examination, struct finding *finding,
 // From a coroutine outwards, with the remark on the first. The middle of a long chain is left out.
 void cite_chain(struct examination *examination, struct finding *finding, uint32_t innermost,
                 const char *remark);
-// Cites a suspended coroutine whose C++ lock guard holds a pthread mutex, if there is one.
-void cite_suspended_holder(struct examination *examination, struct finding *finding,
-                           uint64_t mutex);
+
+// Finds the suspended coroutines that hold the pthread mutexes that threads wait for.
+void find_mutex_holders(struct examination *examination);
+// Cites such a holder, if there is one, and returns it.
+const struct coroutine *cite_holder(struct examination *examination, struct finding *finding,
+                                    const struct holder_vector *holders, uint64_t lock);
+
+// Whether no thread is at work, so that nothing is about to change.
+bool is_at_rest(struct examination *examination);

@@ -18,7 +18,11 @@ bool is_contention(const struct examination *examination, const struct thread_wa
         return false;
     const struct thread_wait *owners =
         wait->owner ? thread_wait_of(examination, wait->owner) : NULL;
-    return !owners || owners->kind == THREAD_BUSY || owners->kind == THREAD_LOCKS;
+    if (!owners)
+        return true;
+    // It may let go at any moment, unless it waits for some other thread, however long that takes.
+    return owners->has_timeout ||
+           (owners->kind != THREAD_JOINS && owners->kind != THREAD_AWAITS_SIGNAL);
 }
 
 // From the scheduler's records; zeros where those cannot be read.
@@ -94,6 +98,7 @@ struct error *watch_contention(struct examination *examination)
     inspection_resume(inspection);
     nanosleep(&(struct timespec){0, WATCH_TIME}, NULL);
     TRY(inspection_pause(inspection, examination->rule_files));
+    examination->has_looked_twice = true;
     free(examination->thread_waits);
     examination->thread_waits = thread_waits_read(inspection);
     vector_each (thread, &target->threads) {

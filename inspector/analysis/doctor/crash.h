@@ -30,3 +30,7 @@ bool check_thread_overflow(struct examination *examination, const struct crash *
 bool check_crashed_resume(struct examination *examination, const struct crash *crash);
 bool check_exception(struct examination *examination, const struct crash *crash);
 void check_crashed_race(struct examination *examination, const struct crash *crash);
+void check_crashed_dangling(struct examination *examination, const struct crash *crash);
+
+// For all coroutines but the one that faulted. `crash` may be NULL.
+void check_dangling(struct examination *examination, const struct crash *crash);

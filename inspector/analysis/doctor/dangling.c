@@ -1,236 +1,428 @@
-// Coroutines that will use memory, or continue in a frame, that is gone.
+// Will a coroutine use memory that is gone, or continue in a frame that is? It is common, and
+// sound, to keep a dead pointer and not use it, so the machine code decides: a use on every path is
+// a finding, and a use that depends on a flag is a suspect.
 #include <inttypes.h>
 
-#include "analysis/doctor/borrows.h"
-#include "analysis/doctor/checks.h"
-#include "analysis/doctor/source_lines.h"
-#include "analysis/doctor/stack_objects.h"
+#include "analysis/doctor/crash.h"
+#include "analysis/doctor/dead_memory.h"
+#include "analysis/memory/pointed_at.h"
 #include "base/progress.h"
 
 enum {
-    LOWEST_MAPPING = 64 * KIB,
     RECENT_OBJECTS = 256,
+    SAMPLE_LIMIT = 8, // of the frames in which one word is dead, so many speak for the rest
 };
 
-enum fate {
-    FATE_ALIVE, // for all that can be seen
-    FATE_FREED,
-    FATE_UNMAPPED,
-    FATE_RETURNED,
-    FATE_THREAD_ENDED,
-};
-
-static const char *const fate_descriptions[] = {
-    [FATE_FREED] = "freed memory",
-    [FATE_UNMAPPED] = "memory that is no longer mapped",
-    [FATE_RETURNED] = "the stack frame of a function that has returned",
-    [FATE_THREAD_ENDED] = "the stack of a thread that has ended",
-};
-
+// In rising order of weight.
 enum use {
-    USE_UNJUDGED,
-    USE_HARMLESS,
-    USE_UNSEEN,
-    USE_LATER,
+    USE_NONE,
+    USE_POSSIBLE,
+    USE_CERTAIN,
+};
+
+struct sample {
+    uint32_t index;
+    struct fate fate;
+    enum use use;
+    struct dry_answer answer;
+};
+
+// The frames at one suspend point in which one borrow is dead in one way.
+struct dead_borrow {
+    const struct borrow *borrow;
+    const struct borrows *borrows;
+    struct sample samples[SAMPLE_LIMIT];
+    struct node_vector frames;
 };
 
 struct search {
     struct examination *examination;
     struct map borrows_by_point;
-    struct map exposure_by_pc;
-    struct map use_by_shape; // for each borrow that was found dangling, its enum use
+    struct map by_shape; // one more than an index into `dead`
+    struct {
+        VECTOR_OF(struct dead_borrow);
+    } dead;
+    struct address_vector
+        pointed_at;   // sorted: the places in the samples' frames that are known to others
+    uint32_t *leaves; // see leaf_of()
     uint64_t known_alive[RECENT_OBJECTS];
 };
-
-static bool exposes_stack(struct search *search, uint64_t pc)
-{
-    struct map_entry *entry = map_insert(&search->exposure_by_pc, pc);
-    if (!entry->number)
-        entry->number = 1 + may_expose_stack(search->examination->inspection, pc);
-    return entry->number == 2;
-}
-
-// The stack where an object was may now belong to a later call, which cannot have made it.
-static bool is_overlaid(struct search *search, const struct live_frame *frame,
-                        const struct borrow *borrow, uint64_t address)
-{
-    if (address + borrow_size(borrow) > frame->range.end - WORD_SIZE)
-        return true;
-    // A callee's arguments may lie in its caller's frame.
-    return !exposes_stack(search, frame->pc) &&
-           !(frame->callee_pc && exposes_stack(search, frame->callee_pc));
-}
-
-// An event loop's frames hold nothing that outlasts a suspension of the program's coroutines.
-static bool outlasts_scheduler_frames(const struct coroutine *coroutine)
-{
-    return coroutine->state != COROUTINE_RUNNING &&
-           !runtimes_code_is(coroutine_model(coroutine)->context->runtimes, RULE_SCHEDULER,
-                             (struct code_name){coroutine->point->type->function});
-}
-
-static enum fate fate_of(struct search *search, const struct coroutine *coroutine,
-                         const struct borrow *borrow, uint64_t address)
-{
-    struct examination *examination = search->examination;
-    struct target *target = examination->inspection->target;
-    const struct dead_stack *dead = stacks_dead_at(&examination->stacks, address);
-    if (dead)
-        return dead->thread ? FATE_RETURNED : FATE_THREAD_ENDED;
-    bool is_plain = borrow_is_plain(borrow);
-    const struct live_frame *frame = stacks_frame_at(&examination->stacks, address);
-    if (frame && frame->is_schedulers && outlasts_scheduler_frames(coroutine))
-        return FATE_RETURNED;
-    if (frame)
-        return !is_plain && is_overlaid(search, frame, borrow, address) ? FATE_RETURNED
-                                                                        : FATE_ALIVE;
-    struct heap_block block = heap_block_at(examination->inspection->heap, address);
-    if (block.status == HEAP_FREE && address >= block.start)
-        return FATE_FREED;
-    if (block.status == HEAP_UNKNOWN && !is_plain && !target->lacks_memory &&
-        !target_region_at(target, address) && !target_module_at(target, address))
-        return FATE_UNMAPPED;
-    return FATE_ALIVE;
-}
 
 static const char *name_borrow(struct examination *examination, const struct borrow *borrow)
 {
     static const char *const kinds[] = {
-        [BORROW_REFERENCE] = "reference argument",
-        [BORROW_POINTER] = "pointer argument",
-        [BORROW_VIEW] = "view argument",
-        [BORROW_CAPTURE] = "captured reference",
+        [BORROW_REFERENCE] = "reference",
+        [BORROW_POINTER] = "pointer",
+        [BORROW_VIEW] = "view",
     };
-    if (borrow->kind == BORROW_CLOSURE)
+    struct arena *arena = examination->arena;
+    const char *name = borrow->name ? borrow->name : "??";
+    switch (borrow->kind) {
+    case BORROW_CLOSURE:
         return "the lambda's closure";
-    if (same_string(borrow->name, "this"))
+    case BORROW_THIS:
         return "`this`";
-    return arena_format(examination->arena, "%s `%s`", kinds[borrow->kind],
-                        borrow->name ? borrow->name : "??");
+    case BORROW_CAPTURE:
+        return arena_format(arena, "captured reference `%s`", name);
+    case BORROW_INSIDE:
+        return arena_format(arena, "%s `%s`", borrow->is_local ? "local" : "argument", name);
+    case BORROW_UNNAMED:
+        return "a reference or pointer that has no name in the debug info";
+    default:
+        return arena_format(arena, borrow->is_local ? "local %s `%s`" : "%s argument `%s`",
+                            kinds[borrow->kind], name);
+    }
 }
 
 static const char *advice_for(const struct borrow *borrow)
 {
     if (borrow->kind == BORROW_CLOSURE)
         return "captures live in the lambda object, not in the frame: pass them as arguments";
+    if (borrow->is_local || borrow->kind == BORROW_UNNAMED)
+        return "the object went away during the suspension: copy it, or look it up again";
     if (borrow->kind == BORROW_VIEW)
         return "the frame holds only the view: pass a string or a container that owns the data";
     return borrow->kind == BORROW_REFERENCE ? "the frame holds only the reference: pass it by value"
                                             : "the object must outlive the coroutine";
 }
 
-// It is common, and sound, to be done with an argument before suspending.
-static enum use judge_use(struct examination *examination, const struct coroutine *coroutine,
-                          const struct borrow *borrow)
+static void cite_use(struct examination *examination, struct finding *finding,
+                     const struct dry_answer *answer)
 {
-    if (borrow_is_stateless(borrow))
-        return USE_HARMLESS;
-    if (borrow->is_spent)
-        return USE_UNSEEN;
-    // A frame keeps a pointer, or a running function anything, whether or not it is needed.
-    bool is_running = coroutine->state == COROUTINE_RUNNING;
-    bool needs_source = borrow_is_plain(borrow) || (is_running && borrow->kind == BORROW_REFERENCE);
-    if (!needs_source || coroutine->state == COROUTINE_UNSTARTED)
-        return USE_LATER;
-    struct source_place place = inspection_place(examination->inspection, coroutine);
-    place.line -= is_running;
-    struct source_place function =
-        coroutine_type_layout(coroutine->point->type, examination->arena).declared;
-    bool is_read = borrow->name && source_reads_after(examination->inspection->debuginfo, function,
-                                                      place, borrow->name);
-    return is_read ? USE_LATER : USE_UNSEEN;
-}
-
-static void report_borrow(struct search *search, uint32_t index, const struct borrow *borrow,
-                          uint64_t address, enum fate fate)
-{
-    struct examination *examination = search->examination;
-    const struct coroutine *coroutine = &examination->snapshot->coroutines[index];
-    uint64_t shape = hash_mix(hash_mix((uintptr_t)coroutine->point, hash_string(borrow->name)),
-                              coroutine->state);
-    struct map_entry *verdict = map_insert(&search->use_by_shape, shape);
-    if (verdict->number == USE_UNJUDGED) {
-        verdict->number = judge_use(examination, coroutine, borrow);
-        if (verdict->number == USE_UNSEEN)
-            diagnosis_add_caveat(examination->diagnosis, FINDING_DANGLING,
-                                 "%s of %s points into %s, but no later use of it was seen",
-                                 name_borrow(examination, borrow),
-                                 name_and_place(examination, coroutine), fate_descriptions[fate]);
-    }
-    if (verdict->number != USE_LATER)
+    const struct source_frame *frames;
+    struct debuginfo *debuginfo = examination->inspection->debuginfo;
+    size_t count = answer->uses ? debuginfo_frames_at(debuginfo, answer->pc, &frames) : 0;
+    if (count == 0 || !frames[count - 1].place.line)
         return;
-    struct finding *finding = count_case(examination, FINDING_DANGLING, hash_mix(shape, fate));
-    vector_push(&finding->coroutines, coroutine->address);
-    if (finding->count > 1)
+    const char *callee =
+        answer->callee && !same_string(answer->callee, "??")
+            ? short_name(examination, debuginfo_source_name(debuginfo, answer->callee))
+            : NULL;
+    struct evidence evidence = {.function = finding->evidence.items[0].function,
+                                .place = frames[count - 1].place,
+                                .remark = arena_format(examination->arena, "%s %s%s here",
+                                                       finding->to_settle ? "may" : "will",
+                                                       callee ? "pass it to " : "use it",
+                                                       callee ? callee : "")};
+    vector_push(&finding->evidence, evidence);
+}
+
+static const char guarded[] = "see whether what the use depends on, such as a flag, a weak_ptr or "
+                              "an error, is sure to skip it once the object is gone";
+
+static const char *describe(struct examination *examination, const struct borrow *borrow,
+                            const char *coroutine, struct fate fate)
+{
+    return arena_format(
+        examination->arena, "%s%s %s points into %s", name_borrow(examination, borrow),
+        borrow->kind == BORROW_UNNAMED ? ", in" : " of",
+        borrow->kind == BORROW_UNNAMED ? arena_format(examination->arena, "%s,", coroutine)
+                                       : coroutine,
+        fate.description);
+}
+
+static const char *remark_on(struct examination *examination, const struct borrow *borrow,
+                             struct fate fate)
+{
+    return arena_format(examination->arena, "it points to 0x%" PRIx64 "; %s", fate.dead.start,
+                        advice_for(borrow));
+}
+
+// ---- Frames that run ----
+
+// `crash` is the thread's, if it faulted in this coroutine.
+static void check_running(struct examination *examination, const struct trace *trace,
+                          const struct trace_frame *frame, const struct crash *crash)
+{
+    const struct coroutine *coroutine = frame->coroutine;
+    enum duty duty = models_duty(&examination->inspection->models, frame->native, coroutine);
+    if (!coroutine->address || !frame->native || duty == DUTY_DESTROYS)
         return;
-    const char *name = name_borrow(examination, borrow);
-    finding->message =
-        arena_format(examination->arena, "%s of %s points into %s", name,
-                     name_and_place(examination, coroutine), fate_descriptions[fate]);
-    cite_chain(examination, finding, index,
-               arena_format(examination->arena, "%s is at 0x%" PRIx64 "; %s", name, address,
-                            advice_for(borrow)));
-}
-
-static bool lies_in_parent(const struct snapshot *snapshot, uint32_t index, uint64_t address)
-{
-    uint32_t parent = snapshot->parents[index];
-    return parent != NO_COROUTINE && address - snapshot->coroutines[parent].address <
-                                         snapshot->coroutines[parent].point->type->size;
-}
-
-static void check_borrows(struct search *search, uint32_t index, struct borrows borrows,
-                          bool is_sample)
-{
-    struct examination *examination = search->examination;
-    const struct coroutine *coroutine = &examination->snapshot->coroutines[index];
-    for (size_t i = 0; i < borrows.count; i++) {
-        const struct borrow *borrow = &borrows.items[i];
-        uint64_t address = borrow->is_in_frame
-                               ? borrow_address(examination->inspection->target->reader, borrow,
-                                                coroutine->address)
-                               : (is_sample ? borrow->value : 0);
-        uint64_t *recent = &search->known_alive[hash_mix(0, address) % RECENT_OBJECTS];
-        if (address < LOWEST_MAPPING || *recent == address ||
-            lies_in_parent(examination->snapshot, index, address))
+    struct borrows borrows =
+        find_borrows(&examination->forecaster, coroutine, frame->native, examination->arena);
+    SCOPED(vector_deinit) struct range_vector settled = {0};
+    uint64_t start = coroutine_start(coroutine);
+    for (const struct borrow *borrow = borrows.items; borrow < borrows.items + borrows.count;
+         borrow++) {
+        // A callee may be about to change a local, and a new frame may hold an old one's values.
+        if (!crash && (borrow->is_local || duty == DUTY_CREATES))
             continue;
-        enum fate fate = fate_of(search, coroutine, borrow, address);
-        if (fate == FATE_ALIVE && !borrow_is_plain(borrow))
-            *recent = address;
-        if (fate != FATE_ALIVE)
-            report_borrow(search, index, borrow, address, fate);
+        struct fate fate = fate_of(examination, coroutine, borrow, borrow->value);
+        if (!fate.description)
+            continue;
+        settled.count = 0;
+        vector_push(&settled,
+                    (struct range){start + borrow->offset, start + borrow->offset + WORD_SIZE});
+        struct dry_answer answer =
+            forecast_continuing(&examination->forecaster, frame->native->activation, coroutine,
+                                &(struct forecast){fate.dead, .settled = &settled});
+        bool has_hurt =
+            crash && (!borrow_is_plain(borrow) || range_holds(fate.dead, crash->touched));
+        if (!has_hurt && !dry_use_is_certain(&answer) && !crash)
+            continue;
+        struct finding *finding = count_doubtful_case(
+            examination, FINDING_DANGLING,
+            hash_mix((uintptr_t)coroutine->point->type, hash_string(borrow->name)),
+            has_hurt || dry_use_is_certain(&answer)
+                ? NULL
+                : "see whether the code that crashed got its values through it");
+        vector_push(&finding->coroutines, coroutine->address);
+        if (finding->count == 1) {
+            finding->message = describe(examination, borrow, name_frame(examination, frame), fate);
+            cite_frame(finding, trace->thread, frame, remark_on(examination, borrow, fate));
+            cite_use(examination, finding, &answer);
+        }
         // What a dead closure seems to hold means nothing.
-        if (fate != FATE_ALIVE && borrow->kind == BORROW_CLOSURE)
+        if (borrow->kind == BORROW_CLOSURE)
             return;
     }
 }
 
-static void check_arguments(struct search *search, uint32_t index)
+static const struct trace_frame *faulted_coroutine(const struct crash *crash)
+{
+    for (const struct trace_frame *frame = crash->frame; crash->is_fault && frame < crash->end;
+         frame++)
+        if (frame->coroutine)
+            return frame;
+    return NULL;
+}
+
+void check_crashed_dangling(struct examination *examination, const struct crash *crash)
+{
+    if (faulted_coroutine(crash))
+        check_running(examination, crash->trace, faulted_coroutine(crash), crash);
+}
+
+// ---- Frames that rest ----
+
+static bool lies_in(const struct coroutine *coroutine, uint64_t address)
+{
+    return address - coroutine_start(coroutine) < coroutine->point->type->size;
+}
+
+static void note_dead(struct search *search, uint32_t index, const struct borrows *borrows,
+                      const struct borrow *borrow, struct fate fate)
+{
+    struct map_entry *entry =
+        map_insert(&search->by_shape, hash_mix((uintptr_t)borrow, (uintptr_t)fate.description));
+    if (!entry->number) {
+        vector_push(&search->dead, (struct dead_borrow){borrow, borrows});
+        entry->number = search->dead.count;
+    }
+    struct dead_borrow *dead = &search->dead.items[entry->number - 1];
+    if (dead->frames.count < SAMPLE_LIMIT)
+        dead->samples[dead->frames.count] = (struct sample){index, fate};
+    vector_push(&dead->frames, index);
+}
+
+static void find_dead_borrows(struct search *search, uint32_t index)
 {
     struct examination *examination = search->examination;
-    const struct coroutine *coroutine = &examination->snapshot->coroutines[index];
-    if (coroutine->state == COROUTINE_RUNNING) {
-        check_borrows(search, index,
-                      find_borrows(examination->inspection, coroutine, examination->arena), true);
-        return;
-    }
+    const struct snapshot *snapshot = examination->snapshot;
+    const struct coroutine *coroutine = &snapshot->coroutines[index];
     struct map_entry *entry = map_insert(&search->borrows_by_point, (uintptr_t)coroutine->point);
-    bool is_sample = !entry->pointer;
-    if (is_sample) {
-        struct borrows borrows =
-            find_borrows(examination->inspection, coroutine, examination->arena);
-        entry->pointer = arena_copy(examination->arena, &borrows, 1, sizeof(borrows));
+    bool is_first = !entry->pointer;
+    if (is_first) {
+        struct borrows found =
+            find_borrows(&examination->forecaster, coroutine, NULL, examination->arena);
+        entry->pointer = arena_copy(examination->arena, &found, 1, sizeof(found));
     }
-    check_borrows(search, index, *(struct borrows *)entry->pointer, is_sample);
+    const struct borrows *borrows = entry->pointer;
+    uint32_t parent = snapshot->parents[index];
+    for (const struct borrow *borrow = borrows->items; borrow < borrows->items + borrows->count;
+         borrow++) {
+        uint64_t address = borrow->is_in_frame
+                               ? borrow_address(examination->inspection->target->reader, borrow,
+                                                coroutine_start(coroutine))
+                               : (is_first ? borrow->value : 0);
+        uint64_t *recent = &search->known_alive[hash_mix(0, address) % RECENT_OBJECTS];
+        if (*recent == address || lies_in(coroutine, address) ||
+            (parent != NO_COROUTINE && lies_in(&snapshot->coroutines[parent], address)))
+            continue;
+        struct fate fate = fate_of(examination, coroutine, borrow, address);
+        // On a stack, the answer depends on the kind of borrow.
+        if (!fate.description && fate.dead.start == 0)
+            *recent = address;
+        if (fate.description)
+            note_dead(search, index, borrows, borrow, fate);
+        if (fate.description && borrow->kind == BORROW_CLOSURE)
+            return;
+    }
+}
+
+static bool is_pointed_at(const struct search *search, struct range object)
+{
+    size_t below = count_up_to(search->pointed_at.items, search->pointed_at.count, sizeof(uint64_t),
+                               0, object.end - 1);
+    return below > 0 && search->pointed_at.items[below - 1] >= object.start;
+}
+
+// All the frame's objects that nobody else can change, less the other dead pointers in them, whose
+// uses are not this one's.
+static void find_settled(struct search *search, const struct dead_borrow *dead,
+                         const struct coroutine *coroutine, struct range watched,
+                         struct range_vector *out)
+{
+    struct target *target = search->examination->inspection->target;
+    const struct borrows *borrows = dead->borrows;
+    uint64_t start = coroutine_start(coroutine), own = start + dead->borrow->offset, word;
+    for (size_t i = 0; i < borrows->object_count; i++) {
+        struct range object = {start + borrows->objects[i].start, start + borrows->objects[i].end};
+        // A pointer into an array of temporaries reaches only what follows it.
+        for (uint64_t at = object.start, end; at < object.end; at = end) {
+            end = min_u64(align_up(at + 1, WORD_SIZE), object.end);
+            if (is_pointed_at(search, (struct range){object.start, end}))
+                break;
+            bool is_rival = at != own &&
+                            (dead->borrow->kind == BORROW_UNNAMED || !range_holds(object, own)) &&
+                            target_read_word(target, at, &word) && range_holds(watched, word);
+            if (is_rival)
+                continue;
+            if (out->count > 0 && vector_last(out)->end == at)
+                vector_last(out)->end = end;
+            else
+                vector_push(out, (struct range){at, end});
+        }
+    }
+    if (dead->borrow->kind == BORROW_CAPTURE && target_read_word(target, own, &word))
+        vector_push(out, (struct range){word + dead->borrow->capture_offset,
+                                        word + dead->borrow->capture_offset + WORD_SIZE});
+}
+
+// A leaf of each chain.
+static uint32_t leaf_of(struct search *search, uint32_t index)
+{
+    const struct snapshot *snapshot = search->examination->snapshot;
+    if (!search->leaves)
+        search->leaves = snapshot_children(snapshot);
+    while (search->leaves[index] != NO_COROUTINE)
+        index = search->leaves[index];
+    return index;
+}
+
+// To destroy a timer or a socket is to cancel what waits on it, which then resumes with an error.
+static bool may_be_cancelled(struct search *search, const struct sample *sample,
+                             struct forecast forecast)
+{
+    struct examination *examination = search->examination;
+    const struct coroutine *all = examination->snapshot->coroutines;
+    struct wait wait;
+    if (!coroutine_wait(&all[leaf_of(search, sample->index)], false, examination->arena, &wait) ||
+        wait.kind != WAIT_READY)
+        return false;
+    forecast.follows_frame = true;
+    return forecast_resuming(&examination->forecaster, &all[sample->index], &forecast).throws;
+}
+
+static bool is_being_destroyed(struct examination *examination, uint32_t index)
+{
+    const struct snapshot *snapshot = examination->snapshot;
+    struct inspection *inspection = examination->inspection;
+    for (; index != NO_COROUTINE; index = snapshot->parents[index]) {
+        const struct running_coroutine *running =
+            snapshot->coroutines[index].state == COROUTINE_RUNNING
+                ? tracer_find_running(inspection->tracer, snapshot->coroutines[index].address)
+                : NULL;
+        if (running && models_duty(&inspection->models, running->frame->native,
+                                   running->coroutine) == DUTY_DESTROYS)
+            return true;
+    }
+    return false;
+}
+
+static void judge(struct search *search, const struct dead_borrow *dead, struct sample *sample)
+{
+    struct examination *examination = search->examination;
+    const struct coroutine *coroutine = &examination->snapshot->coroutines[sample->index];
+    SCOPED(vector_deinit) struct range_vector settled = {0};
+    find_settled(search, dead, coroutine, sample->fate.dead, &settled);
+    // A reference must be to an object, but a pointer may be kept only to be compared.
+    struct forecast forecast = {sample->fate.dead, .settled = &settled,
+                                .counts_escapes = dead->borrow->kind == BORROW_REFERENCE};
+    struct dry_answer answer = forecast_resuming(&examination->forecaster, coroutine, &forecast);
+    bool has_type = dead->borrow->kind < BORROW_INSIDE;
+    if (!has_type && sample->fate.is_unmapped && (answer.callee || !dry_use_is_certain(&answer)))
+        answer = (struct dry_answer){0};
+    sample->answer = answer;
+    if ((!answer.uses && !(answer.escapes && has_type)) ||
+        is_being_destroyed(examination, sample->index))
+        sample->use = USE_NONE;
+    else if (dry_use_is_certain(&answer) && !may_be_cancelled(search, sample, forecast))
+        sample->use = USE_CERTAIN;
+    else
+        sample->use = USE_POSSIBLE;
+}
+
+static size_t sample_count(const struct dead_borrow *dead)
+{
+    return min_u64(dead->frames.count, SAMPLE_LIMIT);
+}
+
+// A pointer that is handed out, as in `co_await queue.pop(&item)`, may be set before the coroutine
+// resumes. That costs a scan to rule out, so it is done only for frames that would be reported.
+static void judge_all(struct search *search)
+{
+    struct examination *examination = search->examination;
+    SCOPED(vector_deinit) struct range_vector frames = {0};
+    vector_each (dead, &search->dead) {
+        for (struct sample *sample = dead->samples; sample < dead->samples + sample_count(dead);
+             sample++) {
+            const struct coroutine *coroutine = &examination->snapshot->coroutines[sample->index];
+            uint64_t start = coroutine_start(coroutine);
+            judge(search, dead, sample);
+            if (sample->use != USE_NONE)
+                vector_push(&frames, (struct range){start, start + coroutine->point->type->size});
+        }
+    }
+    find_pointed_at(examination->inspection, &examination->stacks, &frames, &search->pointed_at);
+    vector_each (dead, &search->dead)
+        for (size_t i = 0; i < sample_count(dead); i++)
+            if (dead->samples[i].use != USE_NONE)
+                judge(search, dead, &dead->samples[i]);
+}
+
+static void report(struct examination *examination, const struct dead_borrow *dead)
+{
+    const struct coroutine *all = examination->snapshot->coroutines;
+    enum use least = USE_CERTAIN;
+    for (size_t i = 0; i < sample_count(dead); i++)
+        least = dead->samples[i].use < least ? dead->samples[i].use : least;
+    for (size_t i = 0; i < dead->frames.count; i++) {
+        const struct sample *sample = &dead->samples[i < SAMPLE_LIMIT ? i : 0];
+        enum use use = i < SAMPLE_LIMIT ? sample->use : least;
+        if (use == USE_NONE)
+            continue;
+        // Two pointers to one dead object are one bug.
+        uint64_t key = hash_mix(all[dead->frames.items[i]].address, sample->fate.dead.end);
+        if (i < SAMPLE_LIMIT && use == USE_CERTAIN && !map_add(&examination->dead_objects, key))
+            continue;
+        struct finding *finding = count_doubtful_case(
+            examination, FINDING_DANGLING, (uintptr_t)dead, use == USE_CERTAIN ? NULL : guarded);
+        vector_push(&finding->coroutines, all[dead->frames.items[i]].address);
+        if (finding->count > 1)
+            continue;
+        finding->message = describe(examination, dead->borrow,
+                                    name_and_place(examination, &all[sample->index]), sample->fate);
+        cite_chain(examination, finding, sample->index,
+                   remark_on(examination, dead->borrow, sample->fate));
+        cite_use(examination, finding, &sample->answer);
+    }
 }
 
 static void check_continuation(struct examination *examination, uint32_t index)
 {
     const struct snapshot *snapshot = examination->snapshot;
+    struct inspection *inspection = examination->inspection;
     if (!(snapshot->marks[index] & SNAPSHOT_BROKEN) ||
         snapshot_broken_reason(snapshot, index) != LINK_DESTROYED)
         return;
     const struct coroutine *coroutine = &snapshot->coroutines[index];
+    const struct running_coroutine *running =
+        tracer_find_running(inspection->tracer, coroutine->address);
+    // Until its promise is built, a new frame holds what the last one in its place left.
+    if (running &&
+        models_duty(&inspection->models, running->frame->native, running->coroutine) != DUTY_NONE)
+        return;
     struct finding *finding =
         count_case(examination, FINDING_DANGLING, (uintptr_t)coroutine->point);
     vector_push(&finding->coroutines, coroutine->address);
@@ -243,7 +435,23 @@ static void check_continuation(struct examination *examination, uint32_t index)
                    "when it finishes, it will resume a coroutine that no longer exists");
 }
 
-void check_dangling(struct examination *examination)
+// One frame speaks for all that run at the same place, as those of a deep recursion do.
+static void check_all_running(struct examination *examination, const struct crash *crash)
+{
+    const struct running_coroutine *running;
+    const struct trace_frame *faulted = crash ? faulted_coroutine(crash) : NULL;
+    SCOPED(map_deinit) struct map seen = {0};
+    for (size_t i = 0, count = tracer_running(examination->inspection->tracer, &running); i < count;
+         i++) {
+        const struct trace_frame *frame = running[i].frame;
+        if (frame->native &&
+            !(faulted && faulted->coroutine->address == frame->coroutine->address) &&
+            map_insert(&seen, frame->native->activation->pc)->number++ < SAMPLE_LIMIT)
+            check_running(examination, running[i].trace, frame, NULL);
+    }
+}
+
+void check_dangling(struct examination *examination, const struct crash *crash)
 {
     const struct snapshot *snapshot = examination->snapshot;
     struct search search = {.examination = examination};
@@ -258,18 +466,26 @@ void check_dangling(struct examination *examination)
             continue;
         }
         check_continuation(examination, i);
-        check_arguments(&search, i);
+        if (coroutine->state != COROUTINE_RUNNING)
+            find_dead_borrows(&search, i);
     }
+    check_all_running(examination, crash);
+    judge_all(&search);
+    vector_each (dead, &search.dead) {
+        report(examination, dead);
+        vector_deinit(&dead->frames);
+    }
+    vector_deinit(&search.dead);
+    vector_deinit(&search.pointed_at);
     map_deinit(&search.borrows_by_point);
-    map_deinit(&search.exposure_by_pc);
-    map_deinit(&search.use_by_shape);
+    map_deinit(&search.by_shape);
+    free(search.leaves);
 
     if (doubtful > 0)
         diagnosis_add_caveat(examination->diagnosis, FINDING_DANGLING,
                              "%" PRIu64 " frame%s may be destroyed already, and went unchecked",
                              doubtful, plural(doubtful));
     if (snapshot->count > 0 && !heap_is_readable(examination->inspection->heap))
-        diagnosis_add_caveat(examination->diagnosis, FINDING_DANGLING,
-                             "the allocator's records cannot be read, so freed memory is not "
-                             "recognised");
+        skip_check(examination, FINDING_DANGLING,
+                   "the allocator is not known, so only stacks were checked, and no freed memory");
 }

@@ -1,9 +1,10 @@
-// Cycles of coroutines and threads that wait for each other. In the graph a coroutine's node is its
+// Do coroutines and threads wait for each other in a cycle? In the graph a coroutine's node is its
 // index, and the threads' nodes follow.
 #include <inttypes.h>
 
-#include "analysis/doctor/checks.h"
+#include "analysis/doctor/crash.h"
 #include "analysis/doctor/wait_graph.h"
+#include "analysis/waits/boost_fiber.h"
 
 enum {
     SEPARATE_CYCLES = 10, // of one shape; the rest are counted with the last
@@ -108,7 +109,6 @@ static bool build_graph(struct search *search)
     const struct leaf_waits *leaves = &search->examination->leaves;
     bool has_other_awaiters = false;
     for (uint32_t i = 0; i < snapshot->count; i++) {
-
         has_other_awaiters |= snapshot->marks[i] & SNAPSHOT_MORE_PARENTS;
         if (leaves->traits[i] & LEAF_NEEDS_ONLY_ONE)
             search->graph.needs_only_one[i] = true;
@@ -122,21 +122,33 @@ static bool build_graph(struct search *search)
     return true;
 }
 
-// Why a cycle may be none after all, or NULL.
+static bool has_timeout(struct search *search, const struct node_vector *cycle)
+{
+    struct wait wait;
+    vector_each (node, cycle)
+        if (!thread_at(search, *node) &&
+            !(search->examination->leaves.traits[*node] & LEAF_DEPENDS) &&
+            wait_reader_read(&search->reader, &search->snapshot->coroutines[*node], &wait) &&
+            wait.has_timeout)
+            return true;
+    return false;
+}
+
+// What would settle whether a cycle is one, or NULL if it is.
 static const char *doubt_about(struct search *search, const struct node_vector *cycle)
 {
     vector_each (node, cycle) {
         if (thread_at(search, *node))
             continue;
         const struct coroutine *coroutine = &search->snapshot->coroutines[*node];
-        struct wait wait;
+        uint8_t traits = search->examination->leaves.traits[*node];
         if (coroutine->flags & (COROUTINE_STATE_INFERRED | COROUTINE_LINKS_INFERRED) &&
             coroutine->state != COROUTINE_RUNNING)
-            return "rests on an inferred link";
-        if (coroutine->state == COROUTINE_SUSPENDED &&
-            !(search->examination->leaves.traits[*node] & LEAF_DEPENDS) &&
-            wait_reader_read(&search->reader, coroutine, &wait) && wait.has_timeout)
-            return "will end when a timeout passes";
+            return "a frame or a link in the cycle is inferred; `coro explain ADDRESS` says why";
+        if (traits & LEAF_HOLDER_BY_GUARD &&
+            (traits & LEAF_COUNTS || (traits & LEAF_MAY_SHARE && !is_at_rest(search->examination))))
+            return "the lock may admit several holders, or be released by others: see whether the "
+                   "same frames still wait a little later";
     }
     return NULL;
 }
@@ -157,21 +169,65 @@ static bool ends_chain(const struct search *search, uint32_t node)
     uint32_t next = search->cycles.next[node];
     if (thread_at(search, node) || thread_at(search, next))
         return thread_at(search, node) != NULL;
-    return search->snapshot->parents[next] != node;
+    return search->snapshot->parents[next] != node ||
+           search->examination->leaves.traits[node] & LEAF_DEPENDS;
 }
 
-static const char *coroutine_remark(struct search *search, uint32_t node)
+// A node's wait, if it is known. Boost.Fiber's are not the model's to tell.
+static struct wait wait_at(struct search *search, uint32_t node)
+{
+    struct examination *examination = search->examination;
+    const struct wait *known = map_get(&examination->leaves.fiber_waits, node);
+    struct wait wait = {0};
+    if (!known && !thread_at(search, node))
+        coroutine_wait(&search->snapshot->coroutines[node], true, examination->arena, &wait);
+    return known ? *known : wait;
+}
+
+static bool waits_for_guard(const struct search *search, uint32_t node)
+{
+    return !thread_at(search, node) &&
+           search->examination->leaves.traits[node] & LEAF_HOLDER_BY_GUARD;
+}
+
+static const char *name_node(struct search *search, uint32_t node)
+{
+    return thread_at(search, node)
+               ? arena_format(search->examination->arena, "thread %d", thread_at(search, node)->id)
+               : short_name(search->examination,
+                            search->snapshot->coroutines[node].point->type->function);
+}
+
+// "mutex 0x5610 <accounts>, held by refund in `guard`"
+static const char *name_guarded_lock(struct search *search, uint32_t node, const char *holder_name)
+{
+    struct examination *examination = search->examination;
+    struct wait wait = wait_at(search, node);
+    const struct holder *holder;
+    size_t count = holders_of(&examination->leaves.holders, wait.object, &holder);
+    while (count > 1 && holder->frame != search->cycles.next[node]) {
+        holder++;
+        count--;
+    }
+    const char *guard = count > 0 ? holder->guard : NULL;
+    return arena_format(
+        examination->arena, "%s, which %s holds%s%s%s",
+        name_object(examination, wait.kind == WAIT_SEMAPHORE ? "semaphore" : "lock", wait.object),
+        holder_name, guard ? " in `" : "", guard ? guard : "", guard ? "`" : "");
+}
+
+static const char *remark_on(struct search *search, uint32_t node)
 {
     struct examination *examination = search->examination;
     uint32_t next = search->cycles.next[node];
-    if (thread_at(search, next))
-        return arena_format(examination->arena, "runs on thread %d", thread_at(search, next)->id);
-    const struct coroutine *blocker = &search->snapshot->coroutines[next];
-    const char *name = short_name(examination, blocker->point->type->function);
-    struct wait wait = {0};
-    coroutine_wait(&search->snapshot->coroutines[node], true, examination->arena, &wait);
+    const char *name = name_node(search, next);
+    struct wait wait = wait_at(search, node);
+    if (waits_for_guard(search, node))
+        return arena_format(examination->arena, "waits for %s",
+                            name_guarded_lock(search, node, name));
     if (wait.kind != WAIT_MUTEX && wait.kind != WAIT_JOIN && wait.kind != WAIT_FIRST)
-        return arena_format(examination->arena, "awaits %s", name);
+        return arena_format(examination->arena,
+                            thread_at(search, next) ? "runs on %s" : "awaits %s", name);
     if (examination->with_values && wait.description)
         return arena_format(examination->arena, "waits for %s", wait.description);
     if (wait.kind == WAIT_MUTEX)
@@ -185,17 +241,21 @@ static void cite_step(struct search *search, struct finding *finding, uint32_t n
 {
     struct examination *examination = search->examination;
     const struct thread *thread = thread_at(search, node);
-    if (thread) {
+    if (thread && map_find(&examination->leaves.fiber_waits, node)) {
+        const struct trace *trace = trace_thread(examination->inspection->tracer, thread);
+        cite_frame(finding, thread, users_frame_from(trace, fiber_waiting_frame(trace)),
+                   remark_on(search, node));
+    } else if (thread) {
         const struct thread_wait *wait = thread_wait_at(search, node);
         cite_thread(examination, finding, thread, describe_thread_wait(examination, wait));
         if (wait->kind == THREAD_LOCKS)
-            cite_suspended_holder(examination, finding, wait->object);
-        return;
+            cite_holder(examination, finding, &examination->mutex_holders, wait->object);
+    } else {
+        const struct coroutine *coroutine = &search->snapshot->coroutines[node];
+        const char *task = name_task(examination, coroutine), *remark = remark_on(search, node);
+        cite_coroutine(examination, finding, coroutine,
+                       task ? arena_format(examination->arena, "%s %s", task, remark) : remark);
     }
-    const struct coroutine *coroutine = &search->snapshot->coroutines[node];
-    const char *task = name_task(examination, coroutine), *remark = coroutine_remark(search, node);
-    cite_coroutine(examination, finding, coroutine,
-                   task ? arena_format(examination->arena, "%s %s", task, remark) : remark);
 }
 
 // A thread, with the coroutine that it runs; or a chain, by its task and where it waits.
@@ -231,6 +291,28 @@ static uint64_t abandoned_mutex(struct search *search, uint32_t node)
                : 0;
 }
 
+// For a cycle with only one party.
+static void describe_own_wait(struct search *search, uint32_t node, struct text *out)
+{
+    struct examination *examination = search->examination;
+    const struct coroutine *all = search->snapshot->coroutines;
+    uint32_t next = search->cycles.next[node];
+    const struct holder *holder;
+    if (waits_for_guard(search, node)) {
+        const char *name = next == node ? "it"
+                                        : arena_format(examination->arena, "its own awaiter %s",
+                                                       name_and_place(examination, &all[next]));
+        text_format(out, " waits for %s", name_guarded_lock(search, node, name));
+    } else if (!thread_at(search, node)) {
+        text_append(out, " waits for itself");
+    } else {
+        text_append(out, " waits for a lock that the same thread holds");
+        if (holders_of(&examination->mutex_holders, thread_wait_at(search, node)->object, &holder))
+            text_format(out, ", since %s suspended with it",
+                        name_and_place(examination, &all[holder->frame]));
+    }
+}
+
 static const char *summarise(struct search *search, const struct node_vector *cycle,
                              uint64_t stuck_behind)
 {
@@ -254,10 +336,8 @@ static const char *summarise(struct search *search, const struct node_vector *cy
         text_append(&message, named->count == 2 ? " wait for each other" : " wait in a cycle");
     else if (abandoned_mutex(search, named->items[0]))
         text_append(&message, " waits for a mutex whose holder has ended");
-    else if (!thread_at(search, named->items[0]))
-        text_append(&message, " waits for itself");
     else
-        text_append(&message, " waits for a lock that the same thread holds");
+        describe_own_wait(search, named->items[0], &message);
     if (stuck_behind > 0)
         text_format(&message, "; %" PRIu64 " more %s stuck behind", stuck_behind,
                     stuck_behind == 1 ? "chain or thread is" : "chains or threads are");
@@ -269,7 +349,6 @@ static void add_running(struct search *search, struct finding *finding, const st
                         bool is_cited)
 {
     struct examination *examination = search->examination;
-    map_add(&examination->deadlocked_threads, (uint64_t)thread->id);
     const struct coroutine *running =
         coroutine_being_run(trace_thread(examination->inspection->tracer, thread));
     if (running && running->address)
@@ -282,10 +361,11 @@ static void add_running(struct search *search, struct finding *finding, const st
 static void report(struct search *search, const struct node_vector *cycle, uint64_t stuck_behind)
 {
     uint64_t shape = shape_of(search, cycle);
-    uint64_t rank = min_u64(++map_insert(&search->shapes_seen, shape)->number, SEPARATE_CYCLES);
+    uint64_t number = min_u64(++map_insert(&search->shapes_seen, shape)->number, SEPARATE_CYCLES);
     uint64_t mutex = abandoned_mutex(search, cycle->items[0]);
     struct finding *finding =
-        count_case(search->examination, FINDING_DEADLOCK, mutex ? mutex : shape + rank);
+        count_doubtful_case(search->examination, FINDING_DEADLOCK, mutex ? mutex : shape + number,
+                            doubt_about(search, cycle));
     for (size_t i = 0; i < cycle->count; i++) {
         uint32_t node = cycle->items[i];
         const struct thread *thread = thread_at(search, node);
@@ -336,14 +416,18 @@ static void report_cycles(struct search *search)
         list_cycle(search, cycles->starts.items[i], &cycle);
         vector_each (node, &cycle)
             stuck[i] -= ends_chain(search, *node);
-        const char *doubt = doubt_about(search, &cycle);
-        if (!doubt)
+        if (!has_timeout(search, &cycle))
             report(search, &cycle, stuck[i]);
         else if (map_add(&doubted, shape_of(search, &cycle)))
             diagnosis_add_caveat(search->examination->diagnosis, FINDING_DEADLOCK,
-                                 "a cycle through %s %s", name_party(search, cycle.items[0]),
-                                 doubt);
+                                 "a cycle through %s will end when a timeout passes",
+                                 name_party(search, cycle.items[0]));
     }
+    // One bug is one finding, so these are not reported as blocked too.
+    for (uint32_t node = search->snapshot->count; node < search->graph.node_count; node++)
+        if (cycles->next[node] != NO_NODE)
+            map_add(&search->examination->deadlocked_threads,
+                    (uint64_t)thread_at(search, node)->id);
 }
 
 void check_deadlock(struct examination *examination)

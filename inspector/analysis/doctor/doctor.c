@@ -26,7 +26,7 @@ static struct error *examine(struct examination *examination)
     struct inspection *inspection = examination->inspection;
     struct diagnosis *diagnosis = examination->diagnosis;
     examination->thread_waits = thread_waits_read(inspection);
-    if (!inspection->target->may_be_torn)
+    if (!target_is_moving(inspection->target))
         TRY(watch_contention(examination));
     kernel_pointers_read(inspection->target, &examination->kernel_pointers);
     examination->snapshot = inspection_snapshot(inspection);
@@ -37,16 +37,18 @@ static struct error *examine(struct examination *examination)
             skip_check(examination, kind, "memory changed as it was read; leave out --no-stop");
         return NULL;
     }
-    leaf_waits_init(&examination->leaves, examination->snapshot);
+    leaf_waits_init(&examination->leaves, &examination->forecaster);
+    find_mutex_holders(examination);
     stacks_init(&examination->stacks, inspection);
     struct crash crash;
-    if (diagnosis->thread_count > 0 &&
-        find_crash(examination, inspection->target->threads.items, &crash))
-        explain_crash(examination, &crash);
+    bool has_crashed = diagnosis->thread_count > 0 &&
+                       find_crash(examination, inspection->target->threads.items, &crash);
+    if (has_crashed && !explain_crash(examination, &crash))
+        check_crashed_dangling(examination, &crash);
     check_fiber_overflow(examination);
     check_race(examination);
     check_deadlock(examination);
-    check_dangling(examination);
+    check_dangling(examination, has_crashed ? &crash : NULL);
     check_lost(examination);
     check_blocking(examination);
     vector_sort(&diagnosis->findings, compare_seriousness);
@@ -62,7 +64,9 @@ static void examination_deinit(struct examination *examination)
     stacks_deinit(&examination->stacks);
     forecaster_deinit(&examination->forecaster);
     map_deinit(&examination->findings_by_shape);
-    map_deinit(&examination->guards_by_point);
+    vector_deinit(&examination->mutex_holders);
+    map_deinit(&examination->exposure_by_pc);
+    map_deinit(&examination->dead_objects);
     map_deinit(&examination->moving_threads);
     map_deinit(&examination->deadlocked_threads);
 }
@@ -91,7 +95,10 @@ const struct finding *diagnose_crash(struct inspection *inspection, const struct
     SCOPED(examination_deinit) struct examination examination = begin(inspection, out);
     struct crash crash;
     if (!inspection->target->may_be_torn && find_crash(&examination, thread, &crash) &&
-        !explain_crash(&examination, &crash))
+        !explain_crash(&examination, &crash)) {
         check_crashed_race(&examination, &crash);
+        if (out->findings.count == 0)
+            check_crashed_dangling(&examination, &crash);
+    }
     return out->findings.count > 0 ? out->findings.items[0] : NULL;
 }

@@ -1,7 +1,7 @@
-// Suspended chains that nothing can resume, since nothing points to them.
+// Are there suspended chains that nothing can resume, since nothing points to them?
 #include <inttypes.h>
 
-#include "analysis/doctor/checks.h"
+#include "analysis/doctor/sent_handles.h"
 #include "analysis/memory/reachability.h"
 
 static bool is_lost(const struct reachability *reachability, uint32_t index)
@@ -101,12 +101,15 @@ static void describe(struct examination *examination, const struct loss *loss)
     size_t frames = finding->coroutines.count;
     finding->message = arena_format(
         examination->arena,
-        "%" PRIu64 " chain%s suspended in %s can never resume: nothing outside points to %s "
+        "%" PRIu64 " chain%s suspended in %s %s never resume: nothing outside points to %s "
         "(%zu frame%s, %" PRIu64 " bytes)",
         finding->count, plural(finding->count),
         name_and_place(examination, &examination->snapshot->coroutines[loss->leaf]),
-        finding->count == 1 ? "it" : "them", frames, plural(frames), loss->bytes);
-    cite_chain(examination, finding, loss->leaf, "whatever was to resume it has let go of it");
+        finding->to_settle ? "may" : "can", finding->count == 1 ? "it" : "them", frames,
+        plural(frames), loss->bytes);
+    cite_chain(examination, finding, loss->leaf,
+               finding->to_settle ? "no pointer to it is in memory"
+                                  : "whatever was to resume it has let go of it");
 }
 
 // Chains are alike if they start and end alike, however deep they are.
@@ -118,18 +121,56 @@ static uint64_t shape_of(const struct snapshot *snapshot, uint32_t leaf, uint32_
     return hash_mix(shape, (uintptr_t)snapshot->coroutines[root].point);
 }
 
+// What would settle whether a chain is lost, or NULL if it is.
+static const char *doubt_about(struct examination *examination, uint32_t leaf, struct map *senders)
+{
+    const struct suspend_point *point = examination->snapshot->coroutines[leaf].point;
+    if (examination->inspection->target->has_run_unseen)
+        return "the process ran while it was searched, so a pointer may have moved: use "
+               "--full-pause";
+    struct map_entry *sends = map_insert(senders, (uintptr_t)point);
+    if (!sends->number)
+        sends->number = 1 + may_send_handle(examination, point);
+    return sends->number == 2 && !(examination->leaves.traits[leaf] & LEAF_WAITS_IN_MEMORY)
+               ? "it writes to a descriptor as it suspends, so its handle may be in a pipe or a "
+                 "socket: "
+                 "see whether it is still there a little later"
+               : NULL;
+}
+
+// A search of a process that runs on misses pointers that move, but seldom the same one twice.
+static void compare_with_rehearsal(struct examination *examination,
+                                   struct reachability *reachability)
+{
+    const struct snapshot *snapshot = examination->snapshot;
+    struct inspection *inspection = examination->inspection;
+    for (uint32_t i = 0; i < snapshot->count; i++) {
+        uint64_t key =
+            hash_mix(snapshot->coroutines[i].address, (uintptr_t)snapshot->coroutines[i].point);
+        if (!is_lost(reachability, i))
+            continue;
+        if (inspection->target->is_rehearsing)
+            map_add(&inspection->lost_in_rehearsal, key);
+        else if (inspection->target->has_run_unseen &&
+                 !map_find(&inspection->lost_in_rehearsal, key))
+            reachability->marks.items[reachability->tree_of[i]] |= NODE_REACHED;
+    }
+}
+
 static void report(struct examination *examination, const struct reachability *reachability)
 {
     const struct snapshot *snapshot = examination->snapshot;
     SCOPED_FREE uint32_t *roots = snapshot_roots(snapshot);
     SCOPED_FREE bool *is_listed = must_allocate(snapshot->count, sizeof(bool));
-    SCOPED(map_deinit) struct map losses = {0};
+    SCOPED(map_deinit) struct map losses = {0}, senders = {0};
     for (uint32_t i = 0; i < snapshot->count; i++) {
         if (!is_lost(reachability, i) || !snapshot_is_leaf(snapshot, i))
             continue;
         uint64_t shape = shape_of(snapshot, i, roots[i]);
-        struct loss first = {count_case(examination, FINDING_LOST, shape), i};
-        struct map_entry *entry = map_insert(&losses, shape);
+        struct loss first = {count_doubtful_case(examination, FINDING_LOST, shape,
+                                                 doubt_about(examination, i, &senders)),
+                             i};
+        struct map_entry *entry = map_insert(&losses, (uintptr_t)first.finding);
         if (!entry->pointer)
             entry->pointer = arena_copy(examination->arena, &first, 1, sizeof(first));
         struct loss *loss = entry->pointer;
@@ -177,6 +218,7 @@ void check_lost(struct examination *examination)
     mention_unjudged(examination, &reachability);
     if (!any_is_lost(examination->snapshot, &reachability))
         return;
+    compare_with_rehearsal(examination, &reachability);
     excuse_the_doubtful(examination, &reachability);
     report(examination, &reachability);
 }

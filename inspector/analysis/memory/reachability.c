@@ -1,6 +1,6 @@
 #include "analysis/memory/reachability.h"
 
-#include "analysis/memory/pointer_scan.h"
+#include "analysis/memory/disguised.h"
 #include "analysis/waits/leaf_waits.h"
 #include "base/progress.h"
 
@@ -20,6 +20,7 @@ struct search {
     const uint8_t *leaf_traits;
     struct span_vector frames; // those that lie in no other
     struct span_vector fresh;  // blocks whose pointers have not been looked for yet
+    struct span_vector blocks; // all that have a node and no frame
     struct map holders;        // the nodes of blocks with no frame in them, by their start
 };
 
@@ -124,6 +125,7 @@ static uint32_t node_of_holder(struct search *search, struct heap_block block)
         vector_push(&search->result->marks, 0);
         vector_push(&search->fresh,
                     (struct span){block.start, (uint32_t)block.size, (uint32_t)entry->number});
+        vector_push(&search->blocks, *vector_last(&search->fresh));
     }
     return (uint32_t)entry->number;
 }
@@ -149,6 +151,8 @@ static void sift_sources(struct search *search, struct source_vector *sources)
     for (size_t i = 0; i < sources->count; i++) {
         struct pointer_source source = sources->items[i];
         progress_step("following pointers", i, sources->count);
+        target_note(search->inspection->target,
+                    (struct range){source.address, source.address + WORD_SIZE});
         if (is_reached(search, source.node))
             continue;
         if (source.address - block.start >= block.size)
@@ -295,6 +299,30 @@ static void search_backwards(struct search *search, const struct stacks *stacks,
     }
 }
 
+// This pass is slower than the others, so it comes last, and only if anything would be lost.
+static void search_for_disguised(struct search *search, const struct stacks *stacks)
+{
+    SCOPED(vector_deinit) struct span_vector unreached = {0};
+    vector_each (frame, &search->frames)
+        if (!is_reached(search, frame->node))
+            vector_push(&unreached, *frame);
+    vector_each (block, &search->blocks)
+        if (!is_reached(search, block->node))
+            vector_push(&unreached, *block);
+    vector_sort(&unreached, compare_leading_u64);
+    SCOPED(vector_deinit) struct source_vector sources = {0};
+    find_disguised_pointers(search->inspection->target, &unreached, &sources);
+    vector_each (source, &sources) {
+        const struct span *span = vector_floor(&unreached, start, source->address);
+        if (span && source->address - span->start < span->size)
+            add_pointer(search, span->node, source->node);
+        else if (!stacks_dead_at(stacks, source->address) &&
+                 heap_block_at(search->inspection->heap, source->address).status != HEAP_FREE)
+            mark(search, source->node, NODE_REACHED);
+    }
+    reachability_spread(search->result);
+}
+
 void reachability_init(struct reachability *reachability, struct inspection *inspection,
                        const struct stacks *stacks, const struct address_vector *roots,
                        const uint8_t *leaf_traits)
@@ -305,6 +333,9 @@ void reachability_init(struct reachability *reachability, struct inspection *ins
     gather_trees(&search);
     if (has_suspects(&search))
         search_backwards(&search, stacks, roots);
+    if (has_suspects(&search))
+        search_for_disguised(&search, stacks);
+    vector_deinit(&search.blocks);
     vector_deinit(&search.frames);
     vector_deinit(&search.fresh);
     map_deinit(&search.holders);

@@ -116,6 +116,7 @@ void stats_init(struct stats *stats, struct inspection *inspection, size_t limit
     vector_sort(&stats->functions, compare_functions);
     find_largest(stats, limit);
     stats->object_count = find_awaited_objects(snapshot, limit, &stats->arena, &stats->objects);
+    find_object_holders(inspection, &stats->objects);
 }
 
 void stats_deinit(struct stats *stats)

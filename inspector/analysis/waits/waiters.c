@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "analysis/edges.h"
+#include "analysis/waits/holders.h"
 #include "base/map.h"
 #include "base/progress.h"
 
@@ -45,18 +46,41 @@ static uint32_t innermost(const uint32_t *children, uint32_t at)
     return at;
 }
 
-static void find_holders(const struct snapshot *snapshot, struct awaited_objects *objects)
+uint32_t *snapshot_children(const struct snapshot *snapshot)
 {
-    SCOPED_FREE uint32_t *children = allocate_no_nodes(snapshot->count);
+    uint32_t *children = allocate_no_nodes(snapshot->count);
     for (uint32_t i = 0; i < snapshot->count; i++) {
         enum coroutine_state state = snapshot->coroutines[i].state;
         if (snapshot->parents[i] != NO_COROUTINE &&
             (state == COROUTINE_SUSPENDED || state == COROUTINE_RUNNING))
             children[snapshot->parents[i]] = i;
     }
-    vector_each (object, objects)
+    return children;
+}
+
+void find_object_holders(struct inspection *inspection, struct awaited_objects *objects)
+{
+    if (objects->count == 0)
+        return;
+    const struct snapshot *snapshot = inspection_snapshot(inspection);
+    SCOPED_FREE uint32_t *children = snapshot_children(snapshot);
+    SCOPED(vector_deinit) struct lock_vector locks = {0};
+    vector_each (object, objects) {
+        struct lock lock;
         if (object->wait.kind == WAIT_MUTEX && object->wait.blocker_count == 1)
             object->holder = innermost(children, snapshot_find(snapshot, object->wait.blockers[0]));
+        else if (describe_lock(inspection, &snapshot->coroutines[object->waiter], &object->wait,
+                               &lock))
+            vector_push(&locks, lock);
+    }
+    SCOPED(forecaster_deinit) struct forecaster forecaster = {inspection};
+    SCOPED(vector_deinit) struct holder_vector holders = {0};
+    find_lock_holders(&forecaster, &locks, &holders);
+    vector_each (object, objects) {
+        const struct holder *holder;
+        if (holders_of(&holders, object->wait.object, &holder) == 1)
+            object->holder = holder->frame;
+    }
 }
 
 size_t find_awaited_objects(const struct snapshot *snapshot, size_t limit, struct arena *arena,
@@ -88,8 +112,6 @@ size_t find_awaited_objects(const struct snapshot *snapshot, size_t limit, struc
         if (coroutine_wait(&snapshot->coroutines[tally.waiter], true, arena, &object.wait))
             vector_push(out, object);
     }
-    if (out->count > 0)
-        find_holders(snapshot, out);
     return tallies.count;
 }
 

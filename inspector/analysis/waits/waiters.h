@@ -14,10 +14,14 @@ bool wait_reader_read(struct wait_reader *reader, const struct coroutine *corout
                       struct wait *out);
 void wait_reader_deinit(struct wait_reader *reader);
 
+// For each coroutine, one that it awaits, or NO_COROUTINE. The caller frees the array.
+uint32_t *snapshot_children(const struct snapshot *snapshot);
+
 struct awaited_object {
     uint32_t waiter_count;
     uint32_t waiter; // one of them
-    uint32_t holder; // the innermost frame of the chain that holds a mutex, or NO_COROUTINE
+    uint32_t
+        holder; // of a lock: the frame with the guard, or the holder's innermost; or NO_COROUTINE
     struct wait wait;
 };
 
@@ -29,6 +33,9 @@ struct awaited_objects {
 // Strings are put in the arena.
 size_t find_awaited_objects(const struct snapshot *snapshot, size_t limit, struct arena *arena,
                             struct awaited_objects *out);
+
+// Fills in their holders.
+void find_object_holders(struct inspection *inspection, struct awaited_objects *objects);
 
 // Appends "mutex 0x5610 <accounts+8>".
 void format_wait_object(struct inspection *inspection, const char *kind, uint64_t address,

@@ -18,9 +18,10 @@ static enum duty duty_of(struct model *model, const struct native_frame *frame,
             return DUTY_NONE;
         // GCC stores no index before the first suspension.
         enum cxx_point_kind kind = cxx_point_of(running)->kind;
-        bool is_new = kind == CXX_POINT_INITIAL ||
-                      (kind == CXX_POINT_UNKNOWN && type->compiler->keeps_all_points);
-        return is_new ? DUTY_STARTS : DUTY_NONE;
+        if (kind == CXX_POINT_UNKNOWN && type->compiler->keeps_all_points &&
+            !type->has_unseen_stores)
+            return DUTY_CREATES;
+        return kind == CXX_POINT_INITIAL ? DUTY_STARTS : DUTY_NONE;
     }
     const char *function = frame->source->function;
     if (!function)

@@ -91,7 +91,7 @@ static unsigned fit_of(const struct search *search, struct cxx_type *type)
     if (block.status == HEAP_FREE && end > block_end)
         return 0;
     bool starts_block = block.start + type->release.prefix == search->address;
-    if (block.status == HEAP_FREE && starts_block && block_end - end <= 3 * WORD_SIZE)
+    if (block.status == HEAP_FREE && starts_block && block_end - end <= block.slack)
         fit |= FIT_SIZE | (block_end - end < CXX_HEADER_SIZE ? FIT_TIGHT : 0);
     if (block.status == HEAP_FREE && !starts_block &&
         (block.size < MERGED_SIZE || search->address % CXX_HEADER_SIZE != 0) && !type->self_offset)
