@@ -18,8 +18,8 @@ struct allocator {
     struct target *target;
     struct libc *libc;
     struct module *module;
-    const char *version; // as far as the layout tells; may be NULL
-    bool allows_shortcuts;
+    const char *version;   // as far as the layout tells; may be NULL
+    bool allows_shortcuts; // for the question in hand
 };
 
 // Those after block_at() may be NULL.
@@ -34,6 +34,8 @@ struct allocator_ops {
     // Drops all that may change when the target runs. The state is released with free() after it.
     void (*forget)(struct allocator *allocator);
     struct heap_block (*block_at)(struct allocator *allocator, uint64_t address);
+    // Where heap_block_from() can be answered with less reading than that.
+    struct heap_block (*block_from)(struct allocator *allocator, uint64_t start);
 
     // Appends the ranges, in any order, that hold its records and nothing of the program's.
     void (*own_ranges)(struct allocator *allocator, struct range_vector *out);

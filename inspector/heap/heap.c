@@ -69,8 +69,6 @@ void heap_destroy(struct heap *heap)
 void heap_allow_shortcuts(struct heap *heap, bool allowed)
 {
     heap->allows_shortcuts = allowed;
-    vector_each (allocator, &heap->allocators)
-        (*allocator)->allows_shortcuts = allowed;
 }
 
 void module_data_ranges(const struct target *target, const struct module *module,
@@ -116,8 +114,7 @@ static bool seek_in(struct heap *heap, struct module *module,
 {
     size_t before = heap->allocators.count;
     for (size_t i = 0; i < COUNT_OF(known); i++) {
-        struct allocator base = {known[i], heap->target, heap->libc, module,
-                                 .allows_shortcuts = heap->allows_shortcuts};
+        struct allocator base = {known[i], heap->target, heap->libc, module};
         struct allocator *found =
             !known[i]->prefixes == !globals ? known[i]->find(base, globals) : NULL;
         if (!found)
@@ -167,7 +164,12 @@ static void seek_replacements(struct heap *heap)
                     suspect);
 }
 
-struct heap_block heap_block_at(struct heap *heap, uint64_t address)
+static bool is_read_in_part(const struct target *target)
+{
+    return target->is_rehearsing || target->is_searched_in_part;
+}
+
+static struct heap_block find_block(struct heap *heap, uint64_t address, bool starts_block)
 {
     seek_standard(heap);
     for (size_t i = 0;; i++) {
@@ -178,10 +180,23 @@ struct heap_block heap_block_at(struct heap *heap, uint64_t address)
         if (i == heap->allocators.count)
             return (struct heap_block){HEAP_UNKNOWN};
         struct allocator *allocator = heap->allocators.items[i];
-        struct heap_block block = allocator->ops->block_at(allocator, address);
+        allocator->allows_shortcuts = heap->allows_shortcuts || is_read_in_part(heap->target);
+        struct heap_block block = starts_block && allocator->ops->block_from
+                                      ? allocator->ops->block_from(allocator, address)
+                                      : allocator->ops->block_at(allocator, address);
         if (block.status != HEAP_UNKNOWN)
             return block;
     }
+}
+
+struct heap_block heap_block_at(struct heap *heap, uint64_t address)
+{
+    return find_block(heap, address, false);
+}
+
+struct heap_block heap_block_from(struct heap *heap, uint64_t start)
+{
+    return find_block(heap, start, true);
 }
 
 bool heap_is_readable(struct heap *heap)
@@ -253,7 +268,7 @@ void heap_begin_previews(struct heap *heap)
 
 void heap_preview(struct heap *heap, struct reader *reader, struct range block)
 {
-    if (heap->previewing)
+    if (heap->previewing && !is_read_in_part(heap->target))
         heap->previewing->ops->preview(heap->previewing, reader, block);
 }
 

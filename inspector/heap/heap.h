@@ -26,6 +26,11 @@ void heap_forget(struct heap *heap);
 // The block that holds an address. Asking in rising order is quickest.
 struct heap_block heap_block_at(struct heap *heap, uint64_t address);
 
+// The same, for an address where a block should start whose first two words are the program's own
+// data, as a frame's are. That can be told from fewer reads. If no block starts there, the answer
+// may be HEAP_FREE even where the memory is now part of another.
+struct heap_block heap_block_from(struct heap *heap, uint64_t start);
+
 // A scan can show the heap its blocks, which spares a second read of them. Between these two calls,
 // heap_preview() may be called from any thread, with a reader that holds the block.
 void heap_begin_previews(struct heap *heap);
@@ -33,6 +38,7 @@ void heap_preview(struct heap *heap, struct reader *reader, struct range block);
 void heap_end_previews(struct heap *heap);
 
 // While this is set, a block is judged by its neighbours alone, where the exact way is a long walk.
+// That is always so for a live process that is read only in part.
 void heap_allow_shortcuts(struct heap *heap, bool allowed);
 
 // Whether the program uses an allocator whose records can be read. If not, all is HEAP_UNKNOWN.

@@ -7,13 +7,14 @@
 
 enum {
     ADDRESS_BITS = 48, // an entry of the map has the size class above them, and flags below
-    ENTRY_IS_SLAB = 1,
     EXTENT_ALIGNMENT = 64,
     EXTENT_BITMAP = 64, // 1 for free
     EXTENT_IS_SLAB = 1 << 12,
     CLASS_LIMIT = 232,
     STALE_ENTRY_LIMIT = 8, // or the last page of an extent that starts in the leaf before
-    CHECKED_EXTENTS = 16,  // before a layout is believed
+    CHECKED_EXTENTS = 256, // of each leaf, before a layout is believed
+    RIGHT_FOR_EACH_WRONG = 15,
+    LEAF_LIMIT = 256,
 };
 
 struct extent {
@@ -80,7 +81,7 @@ static uint64_t class_size(const struct jemalloc *heap, unsigned class)
 
 static bool read_run(struct allocator *allocator, uint64_t entry, struct range *out)
 {
-    uint64_t page_size = UINT64_C(1) << jemalloc_of(allocator)->map.page_shift;
+    uint64_t page_size = UINT64_C(1) << jemalloc_of(allocator)->map.shape.page_shift;
     struct extent extent;
     if (!target_read(allocator->target, extent_address(entry), &extent, sizeof(extent)))
         return false;
@@ -89,13 +90,11 @@ static bool read_run(struct allocator *allocator, uint64_t entry, struct range *
     return out->start < out->end;
 }
 
-// Whether the map's copy of an extent's bits agrees with them, and a slab's bitmap with its count.
+// Whether a slab's size is a multiple of its blocks', and its bitmap agrees with its count.
 static bool is_consistent(const struct jemalloc *heap, uint64_t entry, struct extent extent,
                           struct range range)
 {
     const unsigned free_count_mask = 0x1ff;
-    if (size_class(heap, extent) != entry >> ADDRESS_BITS || !(extent.bits & EXTENT_IS_SLAB))
-        return false;
     uint64_t size = class_size(heap, size_class(heap, extent)), word, free_count = 0;
     uint64_t count = (range.end - range.start) / size;
     if (count * size != range.end - range.start || count > UINT16_MAX)
@@ -108,73 +107,109 @@ static bool is_consistent(const struct jemalloc *heap, uint64_t entry, struct ex
     return ((extent.bits >> shift) & free_count_mask) == (free_count & free_count_mask);
 }
 
-// Places the root, if a global points to a leaf: an entry's extent then covers the entry's page.
-static bool find_root(struct jemalloc *heap, struct global_pointer global)
+// The leaves that a node leads to: itself, if the map has no middle level.
+static void add_leaves(const struct jemalloc *heap, uint64_t node, struct address_vector *out)
 {
-    const uint64_t length = UINT64_C(1) << heap->map.leaf_bits, shift = heap->map.page_shift;
-    uint64_t entry;
+    uint64_t leaf = node, length = UINT64_C(1) << heap->map.shape.middle_bits;
+    for (uint64_t i = 0;
+         i < length && out->count < LEAF_LIMIT &&
+         (length == 1 || target_read_word(heap->base.target, node + i * WORD_SIZE, &leaf)) &&
+         leaf % EXTENT_ALIGNMENT == 0;
+         i++)
+        if (leaf)
+            vector_push(out, leaf);
+}
+
+// Appends the first entries of a leaf whose extents start at their own pages, as they should.
+static void add_entries(struct jemalloc *heap, uint64_t leaf, size_t limit,
+                        struct address_vector *out)
+{
+    struct page_map_shape shape = heap->map.shape;
+    uint64_t length = UINT64_C(1) << shape.leaf_bits, entry, previous = 0;
     for (uint64_t i = 0, misses = 0;
-         i < length && misses < STALE_ENTRY_LIMIT &&
-         target_read_word(heap->base.target, global.value + i * WORD_SIZE, &entry);
+         i < length && out->count < limit && misses < STALE_ENTRY_LIMIT &&
+         target_read_word(heap->base.target, leaf + i * shape.entry_size, &entry);
          i++) {
         struct range range;
-        if (entry == 0 || (extent_address(entry) == 0 && entry >> ADDRESS_BITS != 0))
+        if (entry % (UINT64_C(1) << ADDRESS_BITS) == 0 || extent_address(entry) == previous)
             continue;
-        if (read_run(&heap->base, entry, &range) && (range.start >> shift) % length == i) {
-            page_map_place_root(&heap->map, global.address, range.start);
-            return heap->map.root >= heap->base.module->start;
-        }
+        previous = extent_address(entry);
         misses++;
+        if (read_run(&heap->base, entry, &range) &&
+            (range.start >> shape.page_shift) % length == i) {
+            vector_push(out, entry);
+            misses = 0;
+        }
     }
-    return false;
 }
 
-// Whether the first slabs in the map are consistent, if they are read with this layout.
-static bool fits_layout(struct jemalloc *heap, const struct global_pointer_vector *globals)
+// Given a global that may be an entry of the root.
+static bool find_root(struct jemalloc *heap, struct global_pointer global)
 {
-    const uint64_t size = (uint64_t)WORD_SIZE << heap->map.leaf_bits; // of the root too
-    struct target *target = heap->base.target;
+    SCOPED(vector_deinit) struct address_vector leaves = {0}, entries = {0};
+    add_leaves(heap, global.value, &leaves);
+    for (size_t i = 0; i < min_u64(leaves.count, 2); i++)
+        add_entries(heap, leaves.items[i], 1, &entries);
+    struct range range;
+    if (entries.count == 0 || !read_run(&heap->base, entries.items[0], &range))
+        return false;
+    page_map_place_root(&heap->map, global.address, range.start);
+    return heap->map.root >= heap->base.module->start &&
+           page_map_entry(&heap->map, heap->base.target->reader, range.start) == entries.items[0];
+}
+
+static bool fits_layout(struct jemalloc *heap, const struct address_vector *entries)
+{
     unsigned right = 0, wrong = 0;
-    vector_each (leaf, globals) {
-        uint64_t entry, previous = 0;
-        for (uint64_t at = 0;
-             leaf->address - heap->map.root < size && at < size &&
-             right + wrong < CHECKED_EXTENTS && target_read_word(target, leaf->value + at, &entry);
-             at += WORD_SIZE, previous = entry) {
-            struct extent extent;
-            struct range range;
-            if (entry != previous && entry & ENTRY_IS_SLAB &&
-                read_run(&heap->base, entry, &range) &&
-                target_read(target, extent_address(entry), &extent, sizeof(extent)) &&
-                is_active(heap, extent))
-                *(is_consistent(heap, entry, extent, range) ? &right : &wrong) += 1;
-        }
+    vector_each (entry, entries) {
+        struct extent extent;
+        struct range range;
+        if (target_read(heap->base.target, extent_address(*entry), &extent, sizeof(extent)) &&
+            extent.bits & EXTENT_IS_SLAB && is_active(heap, extent) &&
+            read_run(&heap->base, *entry, &range))
+            *(is_consistent(heap, *entry, extent, range) ? &right : &wrong) += 1;
     }
     // A thread may have been stopped while it changed one.
-    return right > 0 && wrong * (CHECKED_EXTENTS - 1) <= right;
+    return right > 0 && wrong * RIGHT_FOR_EACH_WRONG <= right;
 }
 
-static bool find_layout(struct jemalloc *heap, const struct global_pointer_vector *globals)
+// Goes down from the highest addresses, where the first slabs were made.
+static bool find_layout(struct jemalloc *heap, const struct global_pointer_vector *globals,
+                        const struct global_pointer *last)
 {
-    for (heap->layout = layouts; heap->layout < layouts + COUNT_OF(layouts); heap->layout++)
-        for (heap->quantum = 16; heap->quantum >= WORD_SIZE; heap->quantum /= 2)
-            if (fits_layout(heap, globals))
-                return true;
+    SCOPED(vector_deinit) struct address_vector leaves = {0}, entries = {0};
+    for (size_t i = last - globals->items + 1;
+         i-- > 0 && globals->items[i].address >= heap->map.root;)
+        add_leaves(heap, globals->items[i].value, &leaves);
+    vector_each (leaf, &leaves) {
+        add_entries(heap, *leaf, entries.count + CHECKED_EXTENTS, &entries);
+        for (heap->layout = layouts; heap->layout < layouts + COUNT_OF(layouts); heap->layout++)
+            for (heap->quantum = 16; heap->quantum >= WORD_SIZE; heap->quantum /= 2)
+                if (fits_layout(heap, &entries))
+                    return true;
+    }
     return false;
 }
 
 static struct allocator *find(struct allocator base, const struct global_pointer_vector *globals)
 {
-    static const unsigned page_shifts[] = {12, 14, 16};
+    // For pages of 4, 16 and 64 KiB with addresses of 48 bits, and for addresses of 57 bits.
+    static const struct page_map_shape shapes[] = {
+        {12, 18, 0, WORD_SIZE},
+        {14, 17, 0, WORD_SIZE},
+        {16, 16, 0, WORD_SIZE},
+        {12, 15, 15, 2 * WORD_SIZE},
+    };
     struct jemalloc heap = {base};
     vector_each (global, globals) {
         if (global->value % EXTENT_ALIGNMENT != 0 || !may_end_root(globals, global))
             continue;
-        for (size_t i = 0; i < COUNT_OF(page_shifts); i++) {
-            heap.map =
-                (struct page_map){0, page_shifts[i], (ADDRESS_BITS - page_shifts[i]) / 2, read_run};
-            if (base.module->end - base.module->start < (uint64_t)WORD_SIZE << heap.map.leaf_bits ||
-                !find_root(&heap, *global) || !find_layout(&heap, globals))
+        for (size_t i = 0; i < COUNT_OF(shapes); i++) {
+            heap.map = (struct page_map){0, shapes[i], read_run};
+            // The root, which is about as long as a leaf, is among the module's data.
+            if (base.module->end - global->address < (uint64_t)WORD_SIZE << shapes[i].leaf_bits >>
+                    2 ||
+                !find_root(&heap, *global) || !find_layout(&heap, globals, global))
                 continue;
             heap.base.version = heap.layout->version;
             return memcpy(NEW(struct jemalloc), &heap, sizeof(heap));
@@ -295,7 +330,7 @@ static void find_stacks(struct jemalloc *heap)
         !libc_visit_thread_variable(heap->base.libc, add_thread_cache, &heap->base);
     if (heap->stack_memory.count == 0 && target->threads.count > 0)
         heap->has_unknown_caches |= seems_to_have_cache(heap, target->threads.items);
-    heap->has_unknown_caches &= !target->may_be_torn; // then every frame is in doubt anyway
+    heap->has_unknown_caches &= !target_is_moving(target); // then all is in doubt anyway
     if (heap->has_unknown_caches)
         warning_add("jemalloc's caches of freed blocks could not be read for every thread, so "
                     "freed memory cannot be told from live memory");

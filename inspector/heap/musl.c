@@ -29,7 +29,7 @@ struct group {
 struct musl {
     struct allocator base;
     uint64_t secret;
-    struct range searched; // the addresses that the last search passed
+    struct range searched; // by the last search, with no other group in it
     struct group found;    // the group that it ended at; empty if none
 };
 
@@ -45,7 +45,7 @@ static uint64_t class_units(unsigned class)
     static const uint16_t units[] = {
         1,   2,   3,   4,    5,    6,    7,    8,    9,    10,   12,   15,   18,   20,   25,   31,
         36,  42,  50,  63,   72,   84,   102,  127,  146,  170,  204,  255,  292,  340,  409,  511,
-        584, 682, 818, 1023, 1169, 1363, 1637, 2047, 2340, 2730, 3276, 4095, 4680, 5460, 6552, 8191,
+        584, 682, 818, 1023, 1169, 1364, 1637, 2047, 2340, 2730, 3276, 4095, 4680, 5460, 6552, 8191,
     };
     return class < COUNT_OF(units) ? units[class] : 0;
 }
@@ -111,25 +111,28 @@ static const struct group *group_at(struct musl *heap, uint64_t address)
     const struct region *region = target_region_at(heap->base.target, address);
     if (!region || !region->writable || libc_stack_owner(heap->base.libc, address))
         return NULL;
-    uint64_t first = align_down(address, UNIT), at = first;
+    uint64_t first = align_down(address, UNIT), at = first, clear_end = first + UNIT;
     struct group group = {0};
     // A group in a library's data may start in the mapping before.
     uint64_t lowest =
         region->start - (target_module_at(heap->base.target, address) ? AREA_SIZE : 0);
     for (; at >= lowest && first - at < SEARCH_LIMIT;
          at = first - at < GROUP_LIMIT ? at - UNIT : align_down(at - 1, MAPPING_UNIT)) {
-        if (read_group(heap, at, &group) && range_holds(group.range, address))
+        bool is_group = read_group(heap, at, &group);
+        if (is_group && range_holds(group.range, address))
             break;
+        clear_end = is_group ? at : clear_end;
         group = (struct group){0};
         // The last search went on from here, and so would this one.
         if (range_holds(heap->searched, at) &&
             (heap->found.stride == 0 || range_holds(heap->found.range, address))) {
             group = heap->found;
+            clear_end = at < clear_end ? clear_end : heap->searched.end;
             at = heap->searched.start;
             break;
         }
     }
-    heap->searched = (struct range){at, first + UNIT};
+    heap->searched = (struct range){at, clear_end};
     heap->found = group;
     return group.stride ? &heap->found : NULL;
 }

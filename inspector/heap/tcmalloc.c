@@ -70,10 +70,10 @@ static bool read_run(struct allocator *allocator, uint64_t entry, struct range *
     const struct page_map *map = &tcmalloc_of(allocator)->map;
     struct span span;
     if (!target_read(allocator->target, entry, &span, sizeof(span)) ||
-        (span.first_page | span.page_count) >> (ADDRESS_BITS - map->page_shift))
+        (span.first_page | span.page_count) >> (ADDRESS_BITS - map->shape.page_shift))
         return false;
-    *out = (struct range){span.first_page << map->page_shift, (span.first_page + span.page_count)
-                                                                  << map->page_shift};
+    *out = (struct range){span.first_page << map->shape.page_shift,
+                          (span.first_page + span.page_count) << map->shape.page_shift};
     return page_map_entry(map, allocator->target->reader, out->start) == entry;
 }
 
@@ -132,8 +132,9 @@ static bool find_map(struct tcmalloc *heap, const struct global_pointer_vector *
 {
     struct target *target = heap->base.target;
     for (unsigned shift = 12; shift <= 18; shift++) {
-        heap->map = (struct page_map){0, shift, (ADDRESS_BITS - shift + 1) / 2, read_run};
-        uint64_t slot = page % (UINT64_C(1) << heap->map.leaf_bits) * WORD_SIZE, entry;
+        heap->map =
+            (struct page_map){0, {shift, (ADDRESS_BITS - shift + 1) / 2, 0, WORD_SIZE}, read_run};
+        uint64_t slot = page % (UINT64_C(1) << heap->map.shape.leaf_bits) * WORD_SIZE, entry;
         if (!target_region_at(target, page << shift))
             continue;
         vector_each (global, globals) {
@@ -190,7 +191,7 @@ static bool may_be_link(struct tcmalloc *heap, uint64_t word, unsigned class)
     uint64_t record = page_map_entry(&heap->map, heap->base.target->reader, word);
     return record && target_read(heap->base.target, record, &span, sizeof(span)) &&
            span.size_class == class &&
-           (word - (span.first_page << heap->map.page_shift)) % heap->sizes[class] == 0;
+           (word - (span.first_page << heap->map.shape.page_shift)) % heap->sizes[class] == 0;
 }
 
 // A list that is being moved may run on into another, so `last` ends it too.
@@ -246,7 +247,7 @@ static struct heap_block block_at(struct allocator *allocator, uint64_t address)
     if (span.flags & SPAN_IS_FREE) {
         block.status = HEAP_FREE;
     } else if (span.size_class == 0) {
-        block.slack = UINT64_C(1) << heap->map.page_shift;
+        block.slack = UINT64_C(1) << heap->map.shape.page_shift;
     } else {
         block.size = heap->sizes[span.size_class];
         block.start += (address - block.start) / block.size * block.size;

@@ -27,6 +27,7 @@ static void check_block(struct heap *heap, const char *line, struct tally *tally
     assert_int_equal(block.status, usable ? HEAP_ALLOCATED : HEAP_FREE);
     if (!usable)
         return;
+    assert_int_equal(heap_block_from(heap, address).size, block.size);
     assert_int_equal(block.start, address);
     assert_in_range(block.size, usable, usable + block.slack);
     if (usable < 100 * KIB)

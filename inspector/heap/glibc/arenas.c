@@ -3,7 +3,9 @@
 #include "heap/glibc/records.h"
 
 enum {
-    THREAD_HEAP_ALIGNMENT = 64 * MIB,
+    // A thread's heap is aligned to its greatest size: 64 MiB, or else four huge pages.
+    LEAST_HEAP_SHIFT = 20,
+    GREATEST_HEAP_SHIFT = 32,
     ARENA_LIMIT = 8192,
     EXTENT_LIMIT = 1 << 16,
     ARENA_NOT_CONTIGUOUS = 2, // in the flags, which follow the arena's lock
@@ -28,7 +30,7 @@ static bool follow_ring(struct target *target, uint64_t main_top, uint64_t top_o
         top = next + top_offset;
         if (top == main_top)
             return true;
-        if (!target_read(target, align_down(next, THREAD_HEAP_ALIGNMENT), &info, sizeof(info)) ||
+        if (!target_read(target, align_down(next, PAGE_BYTES), &info, sizeof(info)) ||
             info.arena != next)
             break;
     }
@@ -84,8 +86,12 @@ static void add_main_extent(struct malloc_records *records, struct target *targe
     if (!target_read_word(target, arena, &top) ||
         !target_read_word(target, arena + ARENA_SYSTEM_MEMORY, &size) ||
         !target_read(target, arena - top_offset + sizeof(int), &flags, sizeof(flags)) ||
-        flags & ARENA_NOT_CONTIGUOUS || !target_read(target, top, &header, sizeof(header)))
+        !target_read(target, top, &header, sizeof(header)))
         return;
+    if (flags & ARENA_NOT_CONTIGUOUS) {
+        records->scattered_top = (struct range){top, top + chunk_size(header)};
+        return;
+    }
     const struct region *region = target_region_at(target, top);
     if (!region)
         return;
@@ -98,19 +104,32 @@ static void add_main_extent(struct malloc_records *records, struct target *targe
         add_extent(records, (struct heap_extent){end - size, top, end});
 }
 
+// The heap that holds an address, or 0.
+static uint64_t heap_around(struct target *target, uint64_t address, uint64_t arena)
+{
+    struct heap_info info;
+    for (unsigned shift = GREATEST_HEAP_SHIFT; shift >= LEAST_HEAP_SHIFT; shift--) {
+        uint64_t heap = align_down(address, UINT64_C(1) << shift);
+        if (target_read(target, heap, &info, sizeof(info)) && info.arena == arena &&
+            address - heap < info.size)
+            return heap;
+    }
+    return 0;
+}
+
 static void add_thread_extents(struct malloc_records *records, struct target *target,
                                uint64_t arena, uint64_t top_offset)
 {
-    uint64_t first_heap = align_down(arena, THREAD_HEAP_ALIGNMENT), top;
+    uint64_t first_heap = align_down(arena, PAGE_BYTES), top;
     uint64_t info_size = arena - top_offset - first_heap;
     if (!target_read_word(target, arena, &top))
         return;
     SCOPED(map_deinit) struct map seen = {0};
     struct heap_info info;
-    for (uint64_t heap = align_down(top, THREAD_HEAP_ALIGNMENT);
+    for (uint64_t heap = heap_around(target, top, arena - top_offset);
          records->extents.count < EXTENT_LIMIT && map_add(&seen, heap) &&
          target_read(target, heap, &info, sizeof(info)) && info.arena == arena - top_offset &&
-         info.size <= THREAD_HEAP_ALIGNMENT;
+         info.size <= UINT64_C(1) << GREATEST_HEAP_SHIFT;
          heap = info.previous) {
         uint64_t end = heap + info.size;
         add_extent(records, (struct heap_extent){
@@ -145,4 +164,51 @@ const struct heap_extent *malloc_extent_at(const struct malloc_records *records,
 {
     const struct heap_extent *extent = vector_floor(&records->extents, start, address);
     return extent && address < extent->end ? extent : NULL;
+}
+
+const struct heap_extent *malloc_memory_at(const struct malloc_records *records,
+                                           const struct target *target, uint64_t address,
+                                           struct heap_extent *scratch)
+{
+    const struct heap_extent *extent = malloc_extent_at(records, address);
+    struct range top = records->scattered_top;
+    const struct region *region = extent || !top.end ? NULL : target_region_at(target, address);
+    if (!region || !region->writable || target_module_at(target, address))
+        return extent;
+    *scratch = (struct heap_extent){region->start, region->end, region->end, .is_scattered = true};
+    if (top.start >= region->start && top.start < region->end && address < top.end) {
+        scratch->top = top.start;
+        scratch->end = top.end;
+    }
+    return scratch;
+}
+
+uint64_t malloc_chunk_size(const struct malloc_records *records, struct target *target,
+                           uint64_t chunk)
+{
+    struct heap_extent scratch;
+    struct chunk_header header;
+    return chunk % CHUNK_ALIGNMENT == 0 && malloc_memory_at(records, target, chunk, &scratch) &&
+                   target_read(target, chunk, &header, sizeof(header))
+               ? chunk_size(header)
+               : 0;
+}
+
+void find_binned_chunks(const struct malloc_records *records, struct target *target,
+                        struct range_vector *out)
+{
+    SCOPED(map_deinit) struct map seen = {0};
+    vector_each (arena, &records->arenas) {
+        for (uint64_t bin = 0; bin < ARENA_BIN_COUNT; bin++) {
+            uint64_t slot = *arena + ARENA_BINS + bin * 2 * WORD_SIZE, chunk, size;
+            while (target_read_word(target, slot, &chunk) &&
+                   (size = malloc_chunk_size(records, target, chunk)) && map_add(&seen, chunk)) {
+                const struct heap_extent *extent = malloc_extent_at(records, chunk);
+                if (extent && size <= extent->end - chunk)
+                    vector_push(out, (struct range){chunk, chunk + size});
+                slot = chunk + CHUNK_HEADER;
+            }
+        }
+    }
+    vector_sort(out, compare_leading_u64);
 }

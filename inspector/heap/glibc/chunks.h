@@ -3,6 +3,11 @@
 
 #include "heap/glibc/records.h"
 
+struct chunk {
+    enum heap_status status; // HEAP_ALLOCATED too for a chunk in a fast bin or a thread's cache
+    struct range range;
+};
+
 // Whether there can be such a chunk. The top is one, whatever its size says.
 static inline bool is_plausible(const struct heap_extent *extent, uint64_t chunk,
                                 struct chunk_header header)

@@ -4,23 +4,27 @@
 
 #include "base/warning.h"
 #include "heap/allocator.h"
+#include "heap/glibc/caches.h"
+#include "heap/glibc/neighbours.h"
 #include "heap/glibc/walk.h"
 
 enum {
-    SHORT_WALK = 8 * MIB,
-    LARGEST_PAGE = 64 * KIB,
+    SHORT_WALK = MIB,   // in all, in one pause: so a small heap is always walked
+    FIRST_SEARCH = 256, // bytes back from an address; each search after it goes four times as far
+    SCATTERED_SEARCH_LIMIT = 4 * MIB,
+    MAPPED_IN_HUGE_PAGES = 1, // since 2.43, in the word before the size
 };
 
 struct glibc {
     struct allocator base;
     struct main_arena main_arena;
-    bool is_read, has_cached, has_binned;
+    bool is_read, is_previewing, has_binned;
     struct malloc_records records;
-    struct heap_walk *walks; // one for each extent
-    struct map cached;
+    struct heap_walk *walks;  // one for each extent
+    uint64_t short_walk_left; // in pages
+    struct chunk_caches caches;
     struct range_vector binned; // read only after damage
-    struct chunk last;          // that a walk gave
-    struct chunk passing;       // found in some other way
+    struct chunk last;          // that was asked for
     struct preview_vector previews;
     const struct region *mapped_region; // the one that `mapped` describes
     struct range_vector mapped;
@@ -49,7 +53,7 @@ static void forget(struct allocator *allocator)
         heap_walk_deinit(&heap->walks[i]);
     free(heap->walks);
     malloc_records_deinit(&heap->records);
-    map_deinit(&heap->cached);
+    chunk_caches_deinit(&heap->caches);
     vector_each (preview, &heap->previews)
         free(preview->chunks);
     vector_deinit(&heap->previews);
@@ -64,6 +68,8 @@ static void read_once(struct glibc *heap)
         return;
     heap->is_read = true;
     malloc_records_init(&heap->records, heap->base.target, heap->main_arena);
+    heap->caches = (struct chunk_caches){&heap->records, heap->base.target, heap->base.libc};
+    heap->short_walk_left = SHORT_WALK / PAGE_BYTES;
     heap->walks = must_allocate(heap->records.extents.count, sizeof(*heap->walks));
     for (size_t i = 0; i < heap->records.extents.count; i++)
         heap->walks[i].extent = &heap->records.extents.items[i];
@@ -84,6 +90,7 @@ static void begin_previews(struct allocator *allocator)
 {
     struct glibc *heap = glibc_of(allocator);
     read_once(heap);
+    heap->is_previewing = true;
     lend_previews(heap, 0);
 }
 
@@ -103,50 +110,43 @@ static void preview(struct allocator *allocator, struct reader *reader, struct r
 static void end_previews(struct allocator *allocator)
 {
     struct glibc *heap = glibc_of(allocator);
+    heap->is_previewing = false;
     vector_sort(&heap->previews, compare_leading_u64);
     lend_previews(heap, heap->previews.count);
-}
-
-static bool is_cached(struct glibc *heap, uint64_t chunk)
-{
-    if (!heap->has_cached)
-        find_cached_chunks(&heap->records, heap->base.target, heap->base.libc, &heap->cached);
-    heap->has_cached = true;
-    return map_find(&heap->cached, chunk) != NULL;
 }
 
 // The size of the chunk with a mapping of its own that starts at a page, or 0.
 static uint64_t mapped_chunk_size(struct glibc *heap, const struct region *region, uint64_t page)
 {
     struct chunk_header header;
-    return target_read(heap->base.target, page, &header, sizeof(header)) &&
-                   header.previous_size == 0 &&
-                   header.size_and_flags % PAGE_BYTES == CHUNK_MMAPPED &&
-                   chunk_size(header) <= region->end - page
-               ? chunk_size(header)
-               : 0;
+    if (!target_read(heap->base.target, page, &header, sizeof(header)) ||
+        header.previous_size > MAPPED_IN_HUGE_PAGES ||
+        (header.size_and_flags & CHUNK_FLAGS) != CHUNK_MMAPPED)
+        return 0;
+    // Since 2.43 the size leaves out a header's worth at the end.
+    uint64_t size = chunk_size(header), whole = align_up(size, PAGE_BYTES);
+    return (whole == size || whole == size + CHUNK_HEADER) && whole <= region->end - page ? whole
+                                                                                          : 0;
 }
 
 // Such a chunk is unmapped when freed. The kernel joins neighbouring mappings into one region.
-static struct chunk mapped_chunk_at(struct glibc *heap, uint64_t address)
+static struct range mapped_chunk_at(struct glibc *heap, uint64_t address)
 {
     const struct region *region = target_region_at(heap->base.target, address);
-    if (!region || region->path)
-        return (struct chunk){HEAP_UNKNOWN};
-    uint64_t size, page = region->start;
+    if (!region || target_module_at(heap->base.target, address))
+        return (struct range){0};
+    uint64_t size, page = align_down(address, PAGE_BYTES);
+    if (address - page == CHUNK_HEADER && (size = mapped_chunk_size(heap, region, page)))
+        return (struct range){page, page + size};
     if (region != heap->mapped_region) {
         heap->mapped_region = region;
         heap->mapped.count = 0;
-        for (; page < region->end && (size = mapped_chunk_size(heap, region, page)); page += size)
-            vector_push(&heap->mapped, (struct range){page, page + size});
     }
+    for (page = heap->mapped.count > 0 ? vector_last(&heap->mapped)->end : region->start;
+         page <= address && (size = mapped_chunk_size(heap, region, page)); page += size)
+        vector_push(&heap->mapped, (struct range){page, page + size});
     const struct range *known = vector_floor(&heap->mapped, start, address);
-    if (known && address < known->end)
-        return (struct chunk){HEAP_ALLOCATED, *known};
-    page = align_down(address, PAGE_BYTES);
-    if (address - page == CHUNK_HEADER && (size = mapped_chunk_size(heap, region, page)))
-        return (struct chunk){HEAP_ALLOCATED, {page, page + size}};
-    return (struct chunk){HEAP_UNKNOWN};
+    return known && address < known->end ? *known : (struct range){0};
 }
 
 // After damage the walk may have picked up stale headers inside a free chunk. The bins know.
@@ -155,7 +155,7 @@ static void check_against_bins(struct glibc *heap, const struct heap_walk *walk,
 {
     if (!heap->has_binned) {
         heap->has_binned = true;
-        if (!heap->base.target->may_be_torn)
+        if (!target_is_moving(heap->base.target))
             warning_add("malloc's records are damaged or were being changed near 0x%" PRIx64
                         "; frames there cannot be told from freed ones",
                         walk->damage.items[0].start);
@@ -168,48 +168,102 @@ static void check_against_bins(struct glibc *heap, const struct heap_walk *walk,
         chunk->range = (struct range){0};
 }
 
-// The chunk lasts until the next call.
-static const struct chunk *chunk_at(struct glibc *heap, const struct heap_extent *extent,
-                                    uint64_t address)
+static bool walk_to(struct glibc *heap, const struct heap_extent *extent, uint64_t address,
+                    uint64_t *pages)
 {
-    // A block's last word lies in the header of the chunk after it.
-    uint64_t inside = max_u64(address - WORD_SIZE, extent->start);
-    if (inside >= extent->top) {
-        heap->passing = (struct chunk){HEAP_FREE, {extent->top, extent->end}};
-        return &heap->passing;
-    }
-    if (range_holds(heap->last.range, inside))
-        return &heap->last;
-
+    if (extent->is_scattered)
+        return false;
     struct heap_walk *walk = &heap->walks[extent - heap->records.extents.items];
-    if (heap->base.allows_shortcuts && inside - extent->start > walk->walked + SHORT_WALK) {
-        heap->passing = heap_glance(extent, heap->base.target->reader, address - CHUNK_HEADER);
-        if (heap->passing.status != HEAP_UNKNOWN)
-            return &heap->passing;
-    }
-    heap_walk_to(walk, heap->base.target->reader, inside, &heap->last);
-    if (walk->damage.count > 0 && inside >= walk->damage.items[0].start)
-        check_against_bins(heap, walk, inside, &heap->last);
-    return &heap->last;
+    if (!heap_walk_to(walk, heap->base.target->reader, address, pages, &heap->last))
+        return false;
+    if (walk->damage.count > 0 && address >= walk->damage.items[0].start)
+        check_against_bins(heap, walk, address, &heap->last);
+    return true;
 }
 
-static struct heap_block block_at(struct allocator *allocator, uint64_t address)
+// Whichever is nearer: the start of the chunk, or the place where the walk stands. A search and the
+// walk take turns, so this costs a few times the cheaper of the two.
+static void search_or_walk(struct glibc *heap, const struct heap_extent *extent, uint64_t address)
+{
+    uint64_t searched = address + 1;
+    for (uint64_t reach = FIRST_SEARCH;; reach *= 4) {
+        struct range starts = {address - min_u64(reach, address - extent->start), searched};
+        heap->last = neighbours_search(extent, heap->base.target->reader, starts, address);
+        searched = starts.start;
+        uint64_t pages = reach / KIB;
+        if (heap->last.status != HEAP_UNKNOWN || walk_to(heap, extent, address, &pages) ||
+            (extent->is_scattered && reach >= SCATTERED_SEARCH_LIMIT))
+            return;
+        if (searched == extent->start)
+            reach = max_u64(reach, SCATTERED_SEARCH_LIMIT);
+    }
+}
+
+// Into `last`. `starts_block`: a block should start at the address, and holds no links of a list.
+static void find_chunk(struct glibc *heap, const struct heap_extent *extent, uint64_t address,
+                       bool starts_block)
+{
+    // A block's last word lies in the header of the chunk after it.
+    uint64_t inside = max_u64(address - WORD_SIZE, extent->start), unlimited = UINT64_MAX, none = 0;
+    if (range_holds(heap->last.range, inside))
+        return;
+    if (inside >= extent->top) {
+        heap->last = (struct chunk){HEAP_FREE, {extent->top, extent->end}};
+        return;
+    }
+    bool may_walk_far = !heap->base.allows_shortcuts && !starts_block;
+    bool is_near = inside - extent->start < SHORT_WALK;
+    if (walk_to(heap, extent, inside,
+                may_walk_far ? &unlimited
+                : is_near    ? &heap->short_walk_left
+                             : &none))
+        return;
+    heap->last = heap->is_previewing ? (struct chunk){HEAP_UNKNOWN}
+                                     : previews_chunk_at(&heap->previews, inside);
+    if (heap->last.status == HEAP_UNKNOWN && starts_block)
+        heap->last =
+            neighbours_judge_start(extent, heap->base.target->reader, address - CHUNK_HEADER);
+    if (heap->last.status == HEAP_UNKNOWN)
+        search_or_walk(heap, extent, inside);
+}
+
+static struct heap_block block_at(struct allocator *allocator, uint64_t address, bool starts_block)
 {
     struct glibc *heap = glibc_of(allocator);
     read_once(heap);
-    const struct heap_extent *extent = malloc_extent_at(&heap->records, address);
-    if (!extent)
-        heap->passing = mapped_chunk_at(heap, address);
-    const struct chunk *chunk = extent ? chunk_at(heap, extent, address) : &heap->passing;
-    if (chunk->status == HEAP_UNKNOWN)
+    struct range mapped = malloc_extent_at(&heap->records, address)
+                              ? (struct range){0}
+                              : mapped_chunk_at(heap, address);
+    if (mapped.end)
+        return (struct heap_block){HEAP_ALLOCATED, mapped.start + CHUNK_HEADER,
+                                   mapped.end - mapped.start - CHUNK_HEADER,
+                                   CHUNK_MINIMUM + architecture.page_size};
+    struct heap_extent scratch;
+    const struct heap_extent *extent =
+        malloc_memory_at(&heap->records, allocator->target, address, &scratch);
+    if (!extent || (extent->is_scattered && libc_stack_owner(allocator->libc, address)))
         return (struct heap_block){HEAP_UNKNOWN};
-    return (struct heap_block){
-        .status = extent && is_cached(heap, chunk->range.start) ? HEAP_FREE : chunk->status,
-        .start = chunk->range.start + CHUNK_HEADER,
-        .size = chunk->range.end - chunk->range.start - (extent ? WORD_SIZE : CHUNK_HEADER),
-        // What is left of a chunk is not split off if it is too small to be one.
-        .slack = CHUNK_MINIMUM + (extent ? 0 : LARGEST_PAGE),
-    };
+    find_chunk(heap, extent, address, starts_block);
+    struct chunk chunk = heap->last;
+    if (chunk.status == HEAP_UNKNOWN)
+        return (struct heap_block){HEAP_UNKNOWN};
+    if (chunk.status == HEAP_ALLOCATED &&
+        chunk_is_cached(&heap->caches, chunk.range, allocator->allows_shortcuts))
+        chunk.status = HEAP_FREE;
+    // What is left of a chunk is not split off if it is too small to be one.
+    return (struct heap_block){chunk.status, chunk.range.start + CHUNK_HEADER,
+                               max_u64(chunk.range.end - chunk.range.start, WORD_SIZE) - WORD_SIZE,
+                               CHUNK_MINIMUM};
+}
+
+static struct heap_block any_block_at(struct allocator *allocator, uint64_t address)
+{
+    return block_at(allocator, address, false);
+}
+
+static struct heap_block block_from(struct allocator *allocator, uint64_t start)
+{
+    return block_at(allocator, start, true);
 }
 
 // An arena points to its free chunks by their headers, which overlap the blocks before them.
@@ -225,7 +279,8 @@ const struct allocator_ops glibc_allocator = {
     .name = "glibc's malloc",
     .find = find,
     .forget = forget,
-    .block_at = block_at,
+    .block_at = any_block_at,
+    .block_from = block_from,
     .own_ranges = own_ranges,
     .begin_previews = begin_previews,
     .preview = preview,

@@ -1,10 +1,8 @@
 #include "heap/glibc/preview.h"
 
-#include "heap/glibc/chunks.h"
-
 enum {
     SEARCH_REACH = 32 * KIB,
-    SHORTEST_RUN = 4,
+    SHORTEST_RUN = 4, // a preview that starts from a false header is right after this many
     FAILED_STEP_LIMIT = 4096,
 };
 
@@ -48,4 +46,24 @@ bool preview_block(const struct heap_extent *extent, struct reader *reader, stru
         }
     }
     return false;
+}
+
+size_t preview_index_of(const struct preview *preview, uint64_t address)
+{
+    size_t low = 0;
+    for (size_t high = preview->chunk_count; high - low > 1;) {
+        size_t middle = low + (high - low) / 2;
+        *(previewed_chunk(preview, middle) <= address ? &low : &high) = middle;
+    }
+    return low;
+}
+
+struct chunk previews_chunk_at(const struct preview_vector *previews, uint64_t address)
+{
+    const struct preview *preview = vector_floor(previews, first, address);
+    size_t index = preview && address < preview->last ? preview_index_of(preview, address) : 0;
+    if (index < SHORTEST_RUN)
+        return (struct chunk){HEAP_UNKNOWN};
+    return (struct chunk){preview->chunks[index] & PREVIEW_FREE ? HEAP_FREE : HEAP_ALLOCATED,
+                          {previewed_chunk(preview, index), previewed_chunk(preview, index + 1)}};
 }

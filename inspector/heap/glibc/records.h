@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/map.h"
-#include "libc/libc.h"
+#include "heap/heap.h"
 
 enum {
     CHUNK_ALIGNMENT = 16,
@@ -30,6 +30,7 @@ struct heap_extent {
     uint64_t top;   // from here on all is free
     uint64_t end;
     bool in_thread_arena;
+    bool is_scattered; // other things may lie among its chunks, so it cannot be walked
 };
 
 struct malloc_records {
@@ -37,6 +38,8 @@ struct malloc_records {
     struct {
         VECTOR_OF(struct heap_extent);
     } extents; // sorted
+    // If brk() has failed or is not used, the main arena keeps no list of its pieces. Else empty.
+    struct range scattered_top;
 };
 
 struct main_arena {
@@ -54,9 +57,15 @@ void malloc_records_deinit(struct malloc_records *records);
 
 const struct heap_extent *malloc_extent_at(const struct malloc_records *records, uint64_t address);
 
-// Adds the free chunks that their neighbours take for used: those in fast bins and thread caches.
-void find_cached_chunks(const struct malloc_records *records, struct target *target,
-                        struct libc *libc, struct map *chunks);
+// The extent that holds an address. For a main arena in scattered pieces, any anonymous mapping may
+// be one: `scratch` then describes it. NULL if there is none.
+const struct heap_extent *malloc_memory_at(const struct malloc_records *records,
+                                           const struct target *target, uint64_t address,
+                                           struct heap_extent *scratch);
+
+// 0 if there can be no chunk there.
+uint64_t malloc_chunk_size(const struct malloc_records *records, struct target *target,
+                           uint64_t chunk);
 
 // Appends the free chunks that are in the ordinary bins, sorted.
 void find_binned_chunks(const struct malloc_records *records, struct target *target,

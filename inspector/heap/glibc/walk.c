@@ -1,10 +1,7 @@
 #include "heap/glibc/walk.h"
 
-#include "heap/glibc/chunks.h"
-
 enum {
-    CONVINCING_RUN = 32, // chunks that follow each other, to find the way again after damage
-    GLANCE_RUN = 256,
+    CONVINCING_RUN = 32, // chunks that follow each other, to find true ones again after damage
 };
 
 void heap_walk_deinit(struct heap_walk *walk)
@@ -69,24 +66,12 @@ static const struct preview *preview_from(struct heap_walk *walk, uint64_t chunk
     return walk->preview_count > 0 ? walk->previews : NULL;
 }
 
-static uint64_t previewed_chunk(const struct preview *preview, size_t index)
-{
-    return preview->first + (preview->chunks[index] & ~PREVIEW_FREE) * (uint64_t)CHUNK_ALIGNMENT;
-}
-
 // If the chunk is one of the preview's, all that follow it there are right. A preview that starts
 // from a false header soon falls in with the true ones.
 static bool adopt(struct heap_walk *walk, const struct preview *preview, uint64_t chunk)
 {
-    size_t low = 0;
-    for (size_t high = preview->chunk_count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (previewed_chunk(preview, middle) < chunk)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    if (low == preview->chunk_count || previewed_chunk(preview, low) != chunk)
+    size_t low = preview_index_of(preview, chunk);
+    if (previewed_chunk(preview, low) != chunk)
         return false;
     for (size_t i = low; i < preview->chunk_count; i++)
         note_chunk(walk, previewed_chunk(preview, i), preview->chunks[i] & PREVIEW_FREE);
@@ -95,7 +80,7 @@ static bool adopt(struct heap_walk *walk, const struct preview *preview, uint64_
 
 // Takes one step, and then as many more as a preview allows.
 static bool advance(struct heap_walk *walk, struct reader *reader, uint64_t *chunk,
-                    struct chunk_header *header)
+                    struct chunk_header *header, uint64_t *pages)
 {
     uint64_t size = chunk_size(*header), next = *chunk + size;
     const struct preview *preview = preview_from(walk, next);
@@ -104,6 +89,8 @@ static bool advance(struct heap_walk *walk, struct reader *reader, uint64_t *chu
         *header = preview->first_header;
     else if (!reader_read(reader, next, header, sizeof(*header)))
         return false;
+    else
+        *pages -= next / PAGE_BYTES != *chunk / PAGE_BYTES;
     if (!can_follow(walk->extent, size, next, *header, &was_free))
         return false;
     note_chunk(walk, *chunk, was_free);
@@ -115,13 +102,14 @@ static bool advance(struct heap_walk *walk, struct reader *reader, uint64_t *chu
     return true;
 }
 
-static void walk_past(struct heap_walk *walk, struct reader *reader, uint64_t address)
+static void walk_past(struct heap_walk *walk, struct reader *reader, uint64_t address,
+                      uint64_t *pages)
 {
     const struct heap_extent *extent = walk->extent;
-    for (uint64_t chunk; (chunk = extent->start + walk->walked) <= address;) {
+    for (uint64_t chunk; (chunk = extent->start + walk->walked) <= address && *pages > 0;) {
         bool is_sound = walk->has_header || read_header(extent, reader, chunk, &walk->header);
-        while (is_sound && chunk <= address)
-            is_sound = advance(walk, reader, &chunk, &walk->header);
+        while (is_sound && chunk <= address && *pages > 0)
+            is_sound = advance(walk, reader, &chunk, &walk->header, pages);
         walk->walked = chunk - extent->start;
         walk->has_header = is_sound;
         if (!is_sound)
@@ -129,7 +117,7 @@ static void walk_past(struct heap_walk *walk, struct reader *reader, uint64_t ad
     }
 }
 
-void heap_walk_to(struct heap_walk *walk, struct reader *reader, uint64_t address,
+bool heap_walk_to(struct heap_walk *walk, struct reader *reader, uint64_t address, uint64_t *pages,
                   struct chunk *out)
 {
     const struct heap_extent *extent = walk->extent;
@@ -138,11 +126,13 @@ void heap_walk_to(struct heap_walk *walk, struct reader *reader, uint64_t addres
         walk->starts = must_allocate(words, sizeof(uint64_t));
         walk->free = must_allocate(words, sizeof(uint64_t));
     }
-    walk_past(walk, reader, address);
+    walk_past(walk, reader, address, pages);
+    if (address - extent->start >= walk->walked)
+        return false;
     const struct range *damage = vector_floor(&walk->damage, start, address);
     if (damage && address < damage->end) {
         *out = (struct chunk){HEAP_UNKNOWN, *damage};
-        return;
+        return true;
     }
 
     uint64_t slot = (address - extent->start) / CHUNK_ALIGNMENT, index = slot / 64;
@@ -158,17 +148,5 @@ void heap_walk_to(struct heap_walk *walk, struct reader *reader, uint64_t addres
         bits ? (index * 64 + (uint64_t)__builtin_ctzll(bits)) * CHUNK_ALIGNMENT : walk->walked;
     *out = (struct chunk){has_bit(walk->free, start) ? HEAP_FREE : HEAP_ALLOCATED,
                           {extent->start + start, extent->start + end}};
-}
-
-struct chunk heap_glance(const struct heap_extent *extent, struct reader *reader, uint64_t start)
-{
-    struct chunk_header header, next;
-    if (start % CHUNK_ALIGNMENT != 0 || start < extent->start ||
-        !read_header(extent, reader, start, &header) ||
-        !!(header.size_and_flags & CHUNK_IN_THREAD_ARENA) != extent->in_thread_arena ||
-        !starts_run(extent, reader, start, GLANCE_RUN) ||
-        !reader_read(reader, start + chunk_size(header), &next, sizeof(next)) ||
-        !(next.size_and_flags & CHUNK_PREVIOUS_IN_USE))
-        return (struct chunk){HEAP_UNKNOWN};
-    return (struct chunk){HEAP_ALLOCATED, {start, start + chunk_size(header)}};
+    return true;
 }

@@ -1,8 +1,8 @@
 // Steps through an extent's chunks from its start, as far as is asked, and remembers them.
 #pragma once
 
+#include "heap/glibc/chunks.h"
 #include "heap/glibc/preview.h"
-#include "heap/heap.h"
 
 // Start from {0} with the extent, which is borrowed.
 struct heap_walk {
@@ -16,17 +16,9 @@ struct heap_walk {
     struct range_vector damage;
 };
 
-struct chunk {
-    enum heap_status status; // HEAP_ALLOCATED too for a chunk in a fast bin or a thread's cache
-    struct range range;
-};
-
 void heap_walk_deinit(struct heap_walk *walk);
 
-// The address must lie in the extent, below its top.
-void heap_walk_to(struct heap_walk *walk, struct reader *reader, uint64_t address,
+// The address must lie in the extent, below its top. False if `pages`, which counts down the pages
+// that are read on the way, runs out first.
+bool heap_walk_to(struct heap_walk *walk, struct reader *reader, uint64_t address, uint64_t *pages,
                   struct chunk *out);
-
-// Judges the chunk that seems to start at an address by those that follow it. HEAP_UNKNOWN
-// unless they all look right and none says that it is free.
-struct chunk heap_glance(const struct heap_extent *extent, struct reader *reader, uint64_t start);

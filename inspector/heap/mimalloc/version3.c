@@ -91,7 +91,8 @@ static bool find_map(struct mimalloc *heap, const struct global_pointer_vector *
             continue;
         tried++;
         vector_each (global, globals) {
-            heap->map = (struct page_map){global->value, SLICE_SHIFT, LEAF_BITS, read_run};
+            heap->map =
+                (struct page_map){global->value, {SLICE_SHIFT, LEAF_BITS, 0, WORD_SIZE}, read_run};
             if (page_map_entry(&heap->map, heap->base.target->reader, page.start) == record)
                 return true;
         }

@@ -248,9 +248,14 @@ static struct verdict judge_elided(struct model *model, const struct coroutine *
 
 static struct verdict judge(struct model *model, const struct coroutine *coroutine)
 {
-    struct heap_block block = heap_block_at(model->context->heap, coroutine->address);
+    const struct cxx_release *release = &cxx_type_of(coroutine->point->type)->release;
+    bool starts_own_block = !(coroutine->flags & COROUTINE_EMBEDDED) && release->frees &&
+                            !release->keeps && release->prefix == 0 &&
+                            (!release->is_doubtful || !release->is_custom);
+    struct heap_block block = (starts_own_block ? heap_block_from : heap_block_at)(
+        model->context->heap, coroutine->address);
     if (block.status == HEAP_FREE)
-        return DEAD(RECORD, "the allocator's records have its block as free");
+        return DEAD(RECORD, "the allocator's records show that its block was freed");
     return coroutine->flags & COROUTINE_EMBEDDED
                ? judge_elided(model, coroutine, block)
                : judge_allocated(model->context, coroutine, block);
