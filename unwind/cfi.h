@@ -1,4 +1,5 @@
-// One step from a frame to its caller, by libunwind's reading of the call-frame information.
+// One step from a frame to its caller, by the call-frame information. Where there is none, by
+// reading the code; and if that fails too, by the frame pointer.
 #pragma once
 
 #include "processor/registers.h"
@@ -16,7 +17,8 @@ enum step_result {
 
 struct step {
     enum step_result result;
-    uint64_t fault; // the address that was unreadable, or the register that was unknown
+    uint64_t fault;           // the address that was unreadable, or the register that was unknown
+    bool is_by_frame_pointer; // so a caller may have been passed over
 };
 
 // The host must outlive it, and its modules must not change meanwhile.
@@ -25,7 +27,7 @@ void cfi_destroy(struct cfi *cfi);
 
 // Turns the registers of a frame that is at `pc` into its caller's. Only those that are certain
 // are left known. Where there is no caller, they are unchanged.
-struct step cfi_step(struct cfi *cfi, uint64_t pc, struct registers *registers);
+struct step cfi_step(struct cfi *cfi, uint64_t pc, bool is_in_call, struct registers *registers);
 
 // Whether a step has already found tables for this pc, which is then code. Quick.
 bool cfi_knows(const struct cfi *cfi, uint64_t pc);

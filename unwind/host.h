@@ -1,7 +1,8 @@
 // What the walker asks of whoever holds the memory.
 #pragma once
 
-#include "code/host.h"
+#include "base/cursor.h"
+#include "code/frame_layout.h"
 
 // A program or library. Ranges are where it is loaded, and empty for what it lacks.
 struct unwind_module {
@@ -18,4 +19,7 @@ struct unwind_host {
     // The .debug_frame of the module that holds an address, or NULL. Asked only when needed.
     const uint8_t *(*debug_frame)(void *context, uint64_t address, size_t *size);
     void *context;
+    // Reads one row of a .debug_frame that has one description. Needed where libunwind is no use.
+    enum layout_result (*frame_row)(struct cursor section, uint64_t pc, unsigned return_column,
+                                    struct frame_layout *out);
 };

@@ -1,44 +1,8 @@
 #include "unwind/table.h"
 
-#include "base/cursor.h"
-
-// How .eh_frame encodes a pointer: a format in the low bits, and what it is relative to above.
-enum pointer_encoding {
-    POINTER_NATIVE = 0x00,
-    POINTER_UNSIGNED_4 = 0x03,
-    POINTER_UNSIGNED_8 = 0x04,
-    POINTER_SIGNED_4 = 0x0b,
-    POINTER_SIGNED_8 = 0x0c,
-    POINTER_FORMAT_MASK = 0x0f,
-    POINTER_FROM_ITSELF = 0x10,
-    POINTER_FROM_HEADER = 0x30,
-    POINTER_BASE_MASK = 0x70,
-};
+#include "unwind/records.h"
 
 #define SECTION_LIMIT GIB
-
-struct table_entry {
-    int32_t code, description;
-};
-
-// `here` is the address of the cursor's next byte.
-static uint64_t take_pointer(struct cursor *cursor, uint8_t encoding, uint64_t here)
-{
-    uint64_t base = (encoding & POINTER_BASE_MASK) == POINTER_FROM_ITSELF ? here : 0;
-    switch (encoding & POINTER_FORMAT_MASK) {
-    case POINTER_UNSIGNED_4:
-        return base + cursor_unsigned(cursor, 4);
-    case POINTER_SIGNED_4:
-        return base + (uint64_t)cursor_signed(cursor, 4);
-    case POINTER_NATIVE:
-    case POINTER_UNSIGNED_8:
-    case POINTER_SIGNED_8:
-        return base + cursor_unsigned(cursor, 8);
-    default:
-        cursor->failed = true;
-        return 0;
-    }
-}
 
 static bool use_header(struct table *table, const struct unwind_host *host)
 {
@@ -70,32 +34,6 @@ static struct cursor take_record(struct cursor *section)
     return bytes ? cursor_over(bytes, length) : (struct cursor){.failed = true};
 }
 
-// How the descriptions that share a common entry (a CIE) encode the address of their code.
-static uint8_t code_encoding(struct cursor common)
-{
-    cursor_take(&common, 4); // id
-    uint8_t version = cursor_unsigned(&common, 1);
-    const char *augmentation = cursor_string(&common);
-    if (!augmentation || augmentation[0] != 'z')
-        return POINTER_NATIVE;
-    cursor_uleb128(&common); // code alignment
-    cursor_sleb128(&common); // data alignment
-    if (version == 1)        // return address column
-        cursor_take(&common, 1);
-    else
-        cursor_uleb128(&common);
-    cursor_uleb128(&common); // augmentation size
-    for (const char *letter = augmentation + 1; *letter; letter++) {
-        if (*letter == 'R')
-            return cursor_unsigned(&common, 1);
-        if (*letter == 'L')
-            cursor_take(&common, 1);
-        if (*letter == 'P')
-            take_pointer(&common, cursor_unsigned(&common, 1), 0);
-    }
-    return POINTER_NATIVE;
-}
-
 static int compare_entries(const void *a, const void *b)
 {
     int32_t first = ((const struct table_entry *)a)->code;
@@ -118,12 +56,12 @@ static void index_section(struct table *table, const uint8_t *bytes, size_t size
             continue;
         uint64_t common_offset = offset + 4 - back;
         struct cursor common = cursor_over(bytes + common_offset, size - common_offset);
-        uint8_t encoding = code_encoding(take_record(&common));
-        uint64_t code = take_pointer(&record, encoding, start + offset + 8);
-        uint64_t length = take_pointer(&record, encoding & POINTER_FORMAT_MASK, 0);
+        struct common_entry entry = parse_common_entry(take_record(&common));
+        struct range code = take_code_range(&record, &entry, start + offset);
         // The description of a function that the linker dropped is left pointing at the very start.
-        if (!record.failed && length > 0 && code != module.start && range_holds(module, code))
-            vector_push(&entries, {(int32_t)(code - module.start), (int32_t)offset});
+        if (!record.failed && code.end != code.start && code.start != module.start &&
+            range_holds(module, code.start))
+            vector_push(&entries, {(int32_t)(code.start - module.start), (int32_t)offset});
     }
     if (entries.count == 0)
         return;
@@ -206,11 +144,11 @@ void table_deinit(struct table *table)
     text_deinit(&table->window);
 }
 
-bool table_read_window(const struct table *table, uint64_t address, uint64_t *out)
+bool table_read_window(const struct table *table, uint64_t address, void *out, size_t size)
 {
     uint64_t offset = address - TABLE_WINDOW;
-    if (offset >= table->window.length || table->window.length - offset < sizeof(*out))
+    if (offset >= table->window.length || table->window.length - offset < size)
         return false;
-    memcpy(out, table->window.chars + offset, sizeof(*out));
+    memcpy(out, table->window.chars + offset, size);
     return true;
 }

@@ -13,7 +13,12 @@ enum table_source {
     TABLE_SOURCE_COUNT,
 };
 
-// The entries are sorted pairs of 32-bit offsets: to a function's code, and to its description.
+// Offsets to a function's code, and to its description.
+struct table_entry {
+    int32_t code, description;
+};
+
+// Its entries are sorted.
 struct table {
     struct unwind_module module;
     uint64_t base; // of the offsets
@@ -27,4 +32,4 @@ void table_init(struct table *table, const struct unwind_host *host,
                 const struct unwind_module *module, enum table_source source);
 void table_deinit(struct table *table);
 
-bool table_read_window(const struct table *table, uint64_t address, uint64_t *out);
+bool table_read_window(const struct table *table, uint64_t address, void *out, size_t size);

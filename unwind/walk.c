@@ -2,8 +2,6 @@
 
 #include <inttypes.h>
 
-#include "unwind/untabled.h"
-
 enum {
     DEPTH_LIMIT = 1 << 24,
     STACK_CHANGE_LIMIT = 64,
@@ -56,10 +54,7 @@ bool walk_next(struct walk *walk)
     const struct unwind_host *host = &walk->walker->host;
     struct cfi *cfi = walk->walker->cfi;
     struct registers caller = walk->registers;
-    struct step step = cfi_step(cfi, walk->pc, &caller);
-    if (step.result == STEP_NO_TABLES &&
-        step_without_tables(host->code, walk->pc, !walk->is_in_call, &caller))
-        step.result = STEP_CALLER;
+    struct step step = cfi_step(cfi, walk->pc, walk->is_in_call, &caller);
     walk->last_cfa = step.result == STEP_CALLER ? registers_sp(&caller) : 0;
     if (step.result == STEP_OUTERMOST)
         return stop(walk, WALK_WHOLE);
@@ -81,6 +76,7 @@ bool walk_next(struct walk *walk)
     walk->pc = pc;
     walk->is_in_call = is_in_call;
     walk->is_interrupted = !is_in_call;
+    walk->is_by_frame_pointer = step.is_by_frame_pointer;
     walk->depth++;
     return true;
 }

@@ -21,6 +21,7 @@ enum system_call {
     SYSCALL_SELECT,    // the first argument bounds the descriptors
     SYSCALL_POLL,      // the second argument counts them
     SYSCALL_IO,        // may wait for a file, a socket or a child
+    SYSCALL_EXIT,      // ends the thread
     SYSCALL_SIGRETURN, // ends a signal's handler
 };
 

@@ -1,3 +1,4 @@
+#include "debuginfo/frame_row.h"
 #include "trace/tracer.h"
 
 static struct target *target_of(void *context)
@@ -30,5 +31,5 @@ static const uint8_t *debug_frame(void *context, uint64_t address, size_t *size)
 struct unwind_host target_unwind_host(const struct model_context *context)
 {
     return (struct unwind_host){debuginfo_code(context->debuginfo), module_at, debug_frame,
-                                (void *)context};
+                                (void *)context, debuginfo_frame_row};
 }

@@ -114,11 +114,17 @@ static void drop_error(Dwarf_Error error, Dwarf_Ptr context)
     dwarf_dealloc_error(((struct object *)context)->handle.debug, error);
 }
 
-static struct object *object_with_strings(struct unit *unit)
+static struct object *new_object(void)
 {
     struct object *object = NEW(struct object);
     *object =
         (struct object){.interface = {object, &methods}, .sections = {{""}}, .section_count = 1};
+    return object;
+}
+
+static struct object *object_with_strings(struct unit *unit)
+{
+    struct object *object = new_object();
     show(object, SECTION_STR, unit->file->is_split, unit_read(unit, SECTION_STR, 0));
     show(object, SECTION_LINE_STR, unit->file->is_split, unit_read(unit, SECTION_LINE_STR, 0));
     return object;
@@ -205,6 +211,18 @@ struct library_handle *library_line_table(struct unit *unit, struct cursor table
     show(object, SECTION_ABBREV, false, cursor_over(abbreviations, sizeof(abbreviations)));
     show(object, SECTION_LINE, false, table);
     *root = die_at(open_object(object, unit), unit, root_offset, true);
+    return &object->handle;
+}
+
+struct library_handle *library_frames(struct cursor section)
+{
+    struct object *object = new_object();
+    show(object, SECTION_FRAME, false, section);
+    dwarf_set_de_alloc_flag(false);
+    Dwarf_Debug debug = NULL;
+    if (dwarf_object_init_b(&object->interface, drop_error, object, DW_GROUPNUMBER_BASE, &debug,
+                            NULL) == DW_DLV_OK)
+        object->handle.debug = debug;
     return &object->handle;
 }
 

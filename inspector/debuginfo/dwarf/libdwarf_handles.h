@@ -21,6 +21,9 @@ struct library_handle *library_unit(struct unit *unit);
 // For a line table alone, whose bytes must outlive it. `root` is that of a unit that has the table.
 struct library_handle *library_line_table(struct unit *unit, struct cursor table, Dwarf_Die *root);
 
+// For a .debug_frame alone, likewise.
+struct library_handle *library_frames(struct cursor section);
+
 void library_close(struct library_handle *handle);
 
 // NULL if it cannot be read. Release it with dwarf_dealloc_die().

@@ -40,6 +40,8 @@ static enum system_call system_call(int64_t number)
     case 242:         // accept4
     case 260:         // wait4
         return SYSCALL_IO;
+    case 93:
+        return SYSCALL_EXIT;
     case 139:
         return SYSCALL_SIGRETURN;
     default:

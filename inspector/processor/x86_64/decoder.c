@@ -1,4 +1,4 @@
-// Turns x86-64 instructions into neutral ones, with Zydis. Each has one part.
+// Turns x86-64 instructions into neutral ones, with Zydis.
 #include <Zydis/Zydis.h>
 #include <string.h>
 
@@ -107,6 +107,26 @@ static void note_effects(const ZydisDecodedOperand *operand, struct instruction 
     }
 }
 
+// mov %rbp, %rsp; pop %rbp
+static size_t decode_leave(struct instruction *parts)
+{
+    const struct operand sp = {OPERAND_REGISTER, WORD_SIZE, X86_RSP, NO_REGISTER, 1};
+    const struct operand fp = {OPERAND_REGISTER, WORD_SIZE, X86_RBP, NO_REGISTER, 1};
+    struct instruction move = {
+        parts->address,      sp, sp, fp, .clobbers = 1 << X86_RSP, .length = parts->length,
+        .operation = OP_MOVE};
+    struct instruction pop = {parts->address,
+                              fp,
+                              fp,
+                              .clobbers = 1 << X86_RSP | 1 << X86_RBP,
+                              .length = parts->length,
+                              .part = 1,
+                              .operation = OP_POP};
+    parts[0] = move;
+    parts[1] = pop;
+    return 2;
+}
+
 size_t x86_64_decode(const uint8_t *bytes, size_t size, uint64_t address,
                      struct instruction parts[PART_LIMIT])
 {
@@ -125,6 +145,8 @@ size_t x86_64_decode(const uint8_t *bytes, size_t size, uint64_t address,
         .address = address, .length = decoded.length, .operation = operations[decoded.mnemonic]};
     if (out->operation == OP_NOTHING)
         return 1;
+    if (decoded.mnemonic == ZYDIS_MNEMONIC_LEAVE)
+        return decode_leave(parts);
     if (decoded.meta.category == ZYDIS_CATEGORY_COND_BR) {
         out->operation = OP_BRANCH;
         out->condition = decoded.opcode < 0xe0 ? conditions[decoded.opcode >> 1 & 7] : IF_OTHER;

@@ -33,6 +33,8 @@ static enum system_call system_call(int64_t number)
     case 73:        // flock
     case 288:       // accept4
         return SYSCALL_IO;
+    case 60:
+        return SYSCALL_EXIT;
     case 15:
         return SYSCALL_SIGRETURN;
     default:
