@@ -72,6 +72,8 @@ bool walk_next(struct walk *walk)
     }
     if (!makes_progress(walk, registers_sp(&walk->registers), registers_sp(&caller)))
         return stop(walk, WALK_LOOP);
+    if (step.is_by_frame_pointer)
+        walk->callee = walk->registers;
     walk->registers = caller;
     walk->pc = pc;
     walk->is_in_call = is_in_call;

@@ -29,6 +29,7 @@ struct walk {
     uint64_t pc;         // inside the current instruction: in a caller, the return address less one
     bool is_interrupted; // by a signal, whose trampoline was the frame before
     bool is_by_frame_pointer; // it was reached so, perhaps past a frame that keeps none
+    struct registers callee;  // if so, those of the frame before
     size_t depth;
 
     // The canonical frame address of the frame that walk_next() last left or stopped at, or 0.

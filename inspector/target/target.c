@@ -5,6 +5,7 @@
 #include "base/cursor.h"
 #include "target/backend.h"
 #include "target/modules/module_file.h"
+#include "target/thread_state.h"
 
 // Deeper frames have rested for a while, and a fiber's stack may share its mapping with anything.
 #define STACK_TOP_SIZE (32 * KIB)
@@ -36,9 +37,11 @@ struct error *target_open(const struct target_options *options, struct target **
                             : options->pid ? TARGET_PROCESS
                                            : TARGET_PROGRAM;
     struct target *target = target_create(kind, options, NULL, NULL);
+    architecture = *processor_of_host(); // until a file says otherwise
     struct error *error = kind == TARGET_CORE      ? core_open(target)
                           : kind == TARGET_PROCESS ? process_open(target)
                                                    : program_open(target);
+    target->architecture = architecture;
     if (error)
         target_close(target);
     else
@@ -74,12 +77,18 @@ struct error *target_pause(struct target *target)
     // What was learned of a file is kept, but each command must tell of it.
     vector_each (module, &target->modules)
         module_repeat_warning(*module);
+    // Another target may have been opened meanwhile.
+    if (target->architecture.name)
+        architecture = target->architecture;
     if (!target->backend->pause)
         return NULL;
     reader_forget(target->reader);
     if (target->kind != TARGET_CORE)
         target->data.count = 0;
-    return target->backend->pause(target);
+    TRY(target->backend->pause(target));
+    settle_system_calls(target);
+    target->architecture = architecture;
+    return NULL;
 }
 
 void target_resume(struct target *target)
@@ -190,6 +199,8 @@ struct auxv auxv_parse(const void *bytes, size_t size)
     for (Elf64_auxv_t entry; cursor_copy(&cursor, &entry, sizeof(entry)) && entry.a_type;) {
         if (entry.a_type == AT_PHDR)
             auxv.program_headers = entry.a_un.a_val;
+        else if (entry.a_type == AT_PAGESZ)
+            auxv.page_size = entry.a_un.a_val;
         else if (entry.a_type == AT_ENTRY)
             auxv.entry = entry.a_un.a_val;
         else if (entry.a_type == AT_SYSINFO_EHDR)

@@ -22,6 +22,7 @@ struct thread {
     struct registers registers; // few or none are known of a thread that could not be stopped
     uint64_t thread_pointer;
     int64_t syscall; // the system call that it is in, or -1
+    bool was_asleep; // in that call, and not just passing through
     int signal;      // the signal that stopped it or dumped the core, or 0
     bool has_fault_address;
     uint64_t fault_address;
@@ -86,7 +87,8 @@ struct target {
     // Optional, and for others to set: the path, which is then freed, of a file with this build id.
     char *(*fetch_file)(const struct build_id *id);
 
-    const char *root; // the sysroot, or a process's own root
+    const char *root;                 // the sysroot, or a process's own root
+    struct architecture architecture; // the global one is a copy, from each pause on
     const struct target_backend *backend;
     void *state;                   // the backend's
     struct range_vector data;      // what target_data_ranges() found in this pause

@@ -53,3 +53,35 @@ bool thread_take_note(struct thread *thread, uint32_t type, const void *bytes, s
     }
     return true;
 }
+
+static bool is_system_call(struct target *target, uint64_t address)
+{
+    uint8_t bytes[LONGEST_INSTRUCTION];
+    struct instruction parts[PART_LIMIT];
+    return target_read(target, address, bytes, architecture.longest_instruction) &&
+           architecture.decode(bytes, architecture.longest_instruction, address, parts) > 0 &&
+           parts[0].operation == OP_SYSTEM_CALL;
+}
+
+// A kernel that keeps no number for an interrupted call has already set the thread back to make it
+// again: pc is at the instruction, and the arguments are as they were.
+static void find_restarted_call(struct target *target, struct thread *thread)
+{
+    uint64_t number;
+    if (registers_get(&thread->registers, architecture.syscall_number, &number) &&
+        is_system_call(target, registers_pc(&thread->registers))) {
+        thread->syscall = (int32_t)number;
+        thread->was_asleep = true;
+    }
+}
+
+void settle_system_calls(struct target *target)
+{
+    vector_each (thread, &target->threads) {
+        int64_t result = (int64_t)thread->registers.values[architecture.result];
+        if (architecture.syscall_slot)
+            thread->was_asleep = result >= RESTART_FIRST && result <= RESTART_LAST;
+        else
+            find_restarted_call(target, thread);
+    }
+}

@@ -13,3 +13,6 @@ bool thread_take_note(struct thread *thread, uint32_t type, const void *bytes, s
 
 // Takes the bits in which the kernel says that return addresses are signed.
 void take_signature_mask(uint64_t mask);
+
+// Works out which system calls the stopped threads are in, once their memory can be read.
+void settle_system_calls(struct target *target);

@@ -1,5 +1,5 @@
 // What only stacks can tell: which coroutines run, and which have stacks of their own.
-#include "trace/tracer.h"
+#include "trace/unread.h"
 
 static void add_running(struct tracer_pause *pause, struct running_coroutine running)
 {
@@ -17,6 +17,8 @@ static const struct trace *add_stack(struct tracer *tracer, struct trace_start s
     const struct trace *trace = trace_from(tracer, &start);
     for (size_t i = 0; i < trace->frame_count; i++) {
         const struct trace_frame *frame = &trace->frames[i];
+        if (frame->coroutine && frame->native && !frame->coroutine->address && start.thread)
+            note_unread(tracer, start.registers, 0, frame->coroutine->point->type);
         if (frame->coroutine && frame->native)
             add_running(&tracer->pause, (struct running_coroutine){frame->coroutine, trace, frame});
     }
@@ -112,6 +114,16 @@ const struct running_coroutine *tracer_find_running(struct tracer *tracer, uint6
     return entry ? &tracer->pause.running.items[entry->number] : NULL;
 }
 
+const struct reason *tracer_may_be_running(struct tracer *tracer, const struct coroutine *coroutine)
+{
+    read_all_stacks(tracer);
+    bool rests = coroutine->state == COROUTINE_SUSPENDED || coroutine->state == COROUTINE_UNSTARTED;
+    if (!rests || !is_held_by_unread(tracer, coroutine) || coroutine_is_stackful(coroutine))
+        return NULL;
+    return REASON(UNCONFIRMED, "a thread holds its address in a part of the stack that could not "
+                               "be read in full, so it may be running there");
+}
+
 bool tracer_settle(struct tracer *tracer, struct coroutine *coroutine)
 {
     if (coroutine_model(coroutine)->ops->stackful)
@@ -119,6 +131,8 @@ bool tracer_settle(struct tracer *tracer, struct coroutine *coroutine)
     const struct running_coroutine *running = tracer_find_running(tracer, coroutine->address);
     if (running)
         *coroutine = *running->coroutine;
+    else if (tracer_may_be_running(tracer, coroutine))
+        coroutine->flags |= COROUTINE_STATE_INFERRED;
     return true;
 }
 

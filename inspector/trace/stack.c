@@ -1,6 +1,7 @@
 #include "trace/stack.h"
 
 #include "code/calls.h"
+#include "trace/unread.h"
 #include "unwind/fold.h"
 
 enum {
@@ -69,11 +70,14 @@ static size_t count_sound_frames(struct walk walk, size_t count)
 }
 
 // Appends the pc of each frame that is worth showing, and tells how the stack ends.
-static struct stack_end survey(struct tracer *tracer, struct walk walk, struct address_vector *pcs)
+static struct stack_end survey(struct tracer *tracer, struct walk walk, bool notes_unread,
+                               struct address_vector *pcs)
 {
     size_t main_depth = 0;
     const struct site *site = NULL;
     do {
+        if (notes_unread && walk.is_by_frame_pointer && main_depth == 0)
+            note_unread(tracer, &walk.callee, registers_sp(&walk.registers), NULL);
         if (!site || walk.pc != *vector_last(pcs))
             site = site_at(tracer, walk.pc);
         if (site->base_of && walk.is_in_call)
@@ -87,6 +91,8 @@ static struct stack_end survey(struct tracer *tracer, struct walk walk, struct a
         pcs->count = main_depth;
     if (main_depth > 0 || walk.end == WALK_WHOLE)
         return (struct stack_end){0};
+    if (notes_unread)
+        note_unread(tracer, &walk.registers, 0, NULL);
     SCOPED(text_deinit) struct text reason = {0};
     walk_describe_end(&walk, &reason);
     return (struct stack_end){.reason = arena_string(&tracer->pause.arena, reason.chars)};
@@ -265,7 +271,7 @@ struct stack_end read_stack(struct tracer *tracer, const struct trace_start *sta
             .reason = "the threads have too many frames in all; the core may be damaged"};
     struct walk walk = walk_start(&tracer->walker, start->registers, start->is_in_call);
     SCOPED(vector_deinit) struct address_vector pcs = {0};
-    struct stack_end end = survey(tracer, walk, &pcs);
+    struct stack_end end = survey(tracer, walk, start->thread && start->is_brief, &pcs);
     tracer->pause.thread_frames += start->thread ? pcs.count : 0;
     size_t sound = start->may_be_stale ? count_sound_frames(walk, pcs.count) : pcs.count;
     if (sound < pcs.count) {

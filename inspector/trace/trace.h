@@ -57,6 +57,10 @@ struct running_coroutine {
     const struct trace_frame *frame; // its current line is here
 };
 
+// Why a coroutine that no stack is seen to run may be running all the same; NULL if it cannot be.
+const struct reason *tracer_may_be_running(struct tracer *tracer,
+                                           const struct coroutine *coroutine);
+
 // Unwinds every thread, once, and returns the count.
 size_t tracer_running(struct tracer *tracer, const struct running_coroutine **out);
 const struct running_coroutine *tracer_find_running(struct tracer *tracer, uint64_t address);

@@ -20,6 +20,7 @@ void tracer_forget(struct tracer *tracer)
     vector_deinit(&pause->running);
     map_deinit(&pause->running_indexes);
     vector_deinit(&pause->stackful);
+    map_deinit(&pause->unread);
     *pause = (struct tracer_pause){0};
 }
 

@@ -103,10 +103,28 @@ def test_frame_pointers_serve_where_there_are_no_tables():
     assert [frame["function"] for frame in frames] == ["leaf", "dynamic", "run", "main"]
 
 
-def test_nothing_is_guessed_without_tables_or_frame_pointers():
-    trace = fault("hundred", flags=["-fno-asynchronous-unwind-tables", "-g0"])
-    assert [frame["function"] for frame in trace["frames"]] == ["leaf", "counted"]
-    assert "unwind tables" in trace["end_reason"]
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_the_code_serves_where_there_are_no_tables_or_frame_pointers(compiler):
+    trace = fault("hundred", compiler, flags=["-fno-asynchronous-unwind-tables", "-g0"])
+    functions = [frame["function"] for frame in trace["frames"]]
+    assert functions == ["leaf", *["counted"] * 100, "hundred", "run", "main"]
+    assert trace["end_reason"] is None
+
+
+UNTABLED = "walk/untabled.cc"
+
+
+@pytest.mark.parametrize("way", ["framed", "bare", "generated-framed", "generated-bare"])
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_a_coroutine_runs_below_assembly_or_generated_code(compiler, way):
+    core = crash(build(UNTABLED, compiler), way)
+    frames = backtrace(core)["frames"]
+    own = [place for place in places(frames) if place[0] in ("fail", "inner", "outer", "main")]
+    assert own == marked(UNTABLED, "fail", "inner", "outer", "main")
+    listed = {
+        each["function"]: (each["state"], each["inferred"]) for each in coroutines("-c", core)
+    }
+    assert listed == {"inner": ("running", []), "outer": ("suspended", [])}
 
 
 def test_a_thread_ends_cleanly_in_the_c_library():

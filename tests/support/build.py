@@ -2,6 +2,7 @@
 
 import fcntl
 import hashlib
+import os
 import re
 import shutil
 import subprocess
@@ -17,6 +18,16 @@ COMPILERS = {
     "gcc-15": (_CONDA_GCC + "gcc", _CONDA_GCC + "g++"),
     "clang-19": ("clang-19", "clang++-19"),
     "clang-22": ("clang-22", "clang++-22"),
+}
+ARM64 = TOOLS / "arm64"
+# Compilers for AArch64, with the flags that they need.
+CROSS_COMPILERS = {
+    "gcc-arm64": ("aarch64-linux-gnu-gcc", "aarch64-linux-gnu-g++"),
+    **{
+        f"{name}-arm64": (*drivers, "--target=aarch64-linux-gnu")
+        for name, drivers in COMPILERS.items()
+        if name.startswith("clang")
+    },
 }
 BASIC_BUILDS = [(compiler, level) for compiler in ("gcc", "clang") for level in ("-O0", "-O2")]
 
@@ -67,9 +78,16 @@ def _local_headers(source, seen):
     return seen
 
 
+def _driver(compiler, is_cxx):
+    """With CORO_ARM64 set, any test builds its programs for AArch64."""
+    name = f"{compiler}-arm64" if os.environ.get("CORO_ARM64") else compiler
+    words = CROSS_COMPILERS.get(name) or CROSS_COMPILERS.get(compiler) or COMPILERS[compiler]
+    return [words[is_cxx], *words[2:]]
+
+
 def _corolib_objects(compiler, level):
     sources = sorted((ROOT / "corolib/src").glob("*.c"))
-    command = [COMPILERS[compiler][0], "-std=gnu11", "-g", level, "-fPIC", "-c"]
+    command = [*_driver(compiler, False), "-std=gnu11", "-g", level, "-fPIC", "-c"]
     command += [f"-I{ROOT}/corolib/include", *sources]
     headers = sorted([*ROOT.glob("corolib/include/**/*.h"), *ROOT.glob("corolib/src/*.h")])
     folder = cached("corolib", command + headers, lambda out: check_run(command, cwd=out))
@@ -84,7 +102,7 @@ def build(sources, compiler="gcc", level="-O2", flags=(), corolib=False, name=No
     """
     sources = [FIXTURES / s for s in ([sources] if isinstance(sources, (str, Path)) else sources)]
     is_cxx = any(source.suffix != ".c" for source in sources)
-    command = [COMPILERS[compiler][is_cxx], "-std=c++20" if is_cxx else "-std=gnu11", "-g", level]
+    command = [*_driver(compiler, is_cxx), "-std=c++20" if is_cxx else "-std=gnu11", "-g", level]
     command += ["-pthread", f"-I{FIXTURES}", *sources]
     if corolib:
         command += [f"-I{ROOT}/corolib/include", *_corolib_objects(compiler, level)]

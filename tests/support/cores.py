@@ -6,6 +6,7 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
+from support import arm64
 from support.build import cached, check_run
 from support.paths import ROOT
 
@@ -33,6 +34,9 @@ def crash(program, *arguments, env=None, gcore=False):
     environment = [f"{name}={value}" for name, value in (env or {}).items()]
 
     def make(folder):
+        if arm64.is_arm64(program):
+            arm64.dump_cores({folder: ["env", *environment, *command]})
+            return
         dump = ["sh", ROOT / "tests/support/dump-core.sh", folder, "env", *environment, *command]
         check_run(dump, timeout=TIMEOUT, env={**os.environ, "WITH_GDB": with_gdb})
 

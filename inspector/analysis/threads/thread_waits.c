@@ -1,15 +1,8 @@
 #include "analysis/threads/thread_waits.h"
 
 #include <linux/futex.h>
-#include <sys/syscall.h>
 
 #include "analysis/threads/stacks.h"
-
-enum {
-    // What the kernel leaves as the result of a call that was asleep when the thread was stopped.
-    RESTART_FIRST = -516,
-    RESTART_LAST = -512,
-};
 
 static uint64_t syscall_argument(const struct thread *thread, size_t index)
 {
@@ -68,51 +61,27 @@ static enum thread_wait_kind read_futex(struct libc *libc, const struct trace *t
     }
 }
 
-static bool was_asleep(const struct thread *thread)
-{
-    // The result is in DWARF's register 0.
-    int64_t result = (int64_t)thread->registers.values[0];
-    return result >= RESTART_FIRST && result <= RESTART_LAST;
-}
-
 static enum thread_wait_kind classify(struct libc *libc, const struct trace *trace,
                                       struct thread_wait *wait)
 {
     const struct thread *thread = trace->thread;
-    switch (thread->syscall) {
-    case SYS_restart_syscall: // a timed wait goes on under this number once it has been stopped
+    switch (architecture.system_call(thread->syscall)) {
+    case SYSCALL_RESTART: // a timed wait goes on under this number once it has been stopped
         if (is_inside(trace, "nanosleep"))
             return THREAD_SLEEPS;
         if (is_inside(trace, "poll"))
             return syscall_argument(thread, 1) == 0 ? THREAD_SLEEPS : THREAD_BUSY;
         return read_futex(libc, trace, wait);
-    case SYS_futex:
+    case SYSCALL_FUTEX:
         return read_futex(libc, trace, wait);
-    case SYS_nanosleep:
-    case SYS_clock_nanosleep:
-    case SYS_pause:
-    case SYS_rt_sigsuspend:
+    case SYSCALL_SLEEP:
         return THREAD_SLEEPS;
-    case SYS_select:
-    case SYS_pselect6:
+    case SYSCALL_SELECT:
         return (int)syscall_argument(thread, 0) == 0 ? THREAD_SLEEPS : THREAD_BUSY;
-    case SYS_poll:
-    case SYS_ppoll:
+    case SYSCALL_POLL:
         return syscall_argument(thread, 1) == 0 ? THREAD_SLEEPS : THREAD_BUSY;
-    case SYS_read:
-    case SYS_readv:
-    case SYS_recvfrom:
-    case SYS_recvmsg:
-    case SYS_write:
-    case SYS_writev:
-    case SYS_sendto:
-    case SYS_sendmsg:
-    case SYS_accept:
-    case SYS_accept4:
-    case SYS_connect:
-    case SYS_flock:
-    case SYS_wait4:
-        return was_asleep(thread) ? THREAD_AWAITS_IO : THREAD_BUSY;
+    case SYSCALL_IO:
+        return thread->was_asleep ? THREAD_AWAITS_IO : THREAD_BUSY;
     default:
         return THREAD_BUSY;
     }
