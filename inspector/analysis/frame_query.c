@@ -24,6 +24,7 @@ struct frame_query {
     size_t name_count;
     struct variable *bound; // one for each name
     struct value_context without_heap;
+    bool wanted_heap;
     struct map plans; // by point and state
     struct arena arena, scratch;
     unsigned scratch_uses;
@@ -41,6 +42,7 @@ struct error *frame_query_create(struct inspection *inspection, const char *what
     struct frame_query *query = *out = NEW(struct frame_query);
     *query = (struct frame_query){inspection, expression, .without_heap = inspection->values};
     query->without_heap.heap = NULL;
+    query->without_heap.wanted_heap = &query->wanted_heap;
     query->name_count = expression_names(expression, &query->names);
     query->bound = arena_allocate(&query->arena, query->name_count, sizeof(*query->bound));
     return NULL;
@@ -130,8 +132,9 @@ static struct outcome evaluate(struct frame_query *query, bool is_test, bool is_
 {
     struct evaluation evaluation = {&query->without_heap, query->bound, is_thorough};
     if (is_test) {
+        query->wanted_heap = false;
         struct outcome outcome = expression_test(query->expression, &evaluation);
-        if (outcome.kind != OUTCOME_COMPUTED || !outcome.is_true)
+        if (!outcome.is_true || !query->wanted_heap)
             return outcome;
     }
     evaluation.context = &query->inspection->values;

@@ -63,15 +63,26 @@ static void read_run(struct reading *reading, uint64_t start, uint64_t count)
         vector_push(&reading->out->first, start + reading->out->first.count * reading->size);
 }
 
+struct object vector_pointers(struct object vector)
+{
+    return object_any_member(vector, "_M_impl._M_start|__begin_");
+}
+
+bool vector_pointers_agree(const uint64_t pointers[3], uint64_t element_size)
+{
+    uint64_t start = pointers[0], end = pointers[1], capacity = pointers[2];
+    return start <= end && end <= capacity && capacity <= byte_limit &&
+           (start != 0 || capacity == 0) && (end - start) % element_size == 0 &&
+           (capacity - start) % element_size == 0;
+}
+
 static void read_vector(struct reading *reading)
 {
-    struct object pointers = object_any_member(reading->object, "_M_impl._M_start|__begin_");
-    uint64_t start = word_of(reading, pointers, 0), end = word_of(reading, pointers, 1),
-             capacity = word_of(reading, pointers, 2);
-    reading->failed |= start > end || end > capacity || capacity > byte_limit ||
-                       (start == 0 && capacity != 0) || (end - start) % reading->size != 0 ||
-                       (capacity - start) % reading->size != 0;
-    read_run(reading, start, (end - start) / reading->size);
+    uint64_t pointers[3] = {0};
+    reading->failed |= !object_bytes(reading->target, vector_pointers(reading->object), pointers,
+                                     sizeof(pointers)) ||
+                       !vector_pointers_agree(pointers, reading->size);
+    read_run(reading, pointers[0], (pointers[1] - pointers[0]) / reading->size);
 }
 
 static void read_view(struct reading *reading)

@@ -24,3 +24,7 @@ const struct type *container_mapped(const struct type *type);
 bool container_read(struct target *target, struct object object, size_t limit,
                     struct container *out);
 void container_deinit(struct container *container);
+
+// The first of a vector's three pointers: to its start, its end, and the end of its room.
+struct object vector_pointers(struct object vector);
+bool vector_pointers_agree(const uint64_t pointers[3], uint64_t element_size);

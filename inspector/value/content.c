@@ -36,6 +36,8 @@ struct content content_inner(struct object object)
 
 bool is_freed(const struct value_context *context, uint64_t address)
 {
+    if (context->wanted_heap)
+        *context->wanted_heap = true;
     return context->heap && heap_block_at(context->heap, address).status == HEAP_FREE;
 }
 

@@ -39,6 +39,21 @@ static inline struct operand operand_integer(__int128 integer)
     return (struct operand){OPERAND_NUMBER, .number.integer = integer};
 }
 
+static inline struct operand truth(bool is_true)
+{
+    return (struct operand){OPERAND_TRUTH, .number.integer = is_true};
+}
+
+static inline bool has_value(struct operand operand)
+{
+    return operand.kind != OPERAND_ABSENT && operand.kind != OPERAND_UNKNOWN;
+}
+
+static inline long double real_of(struct number number)
+{
+    return number.is_float ? number.real : (long double)number.integer;
+}
+
 // Notes why a node makes no sense in this frame, and gives an absent operand.
 struct operand node_mistake(struct evaluator *evaluator, struct node *node, const char *format, ...)
     PRINTF_LIKE(3, 4);
@@ -64,3 +79,9 @@ struct operand compare_operands(struct evaluator *evaluator, struct node *node, 
 
 // Gives a number, unless it is none.
 struct operand number_of(struct evaluator *evaluator, struct node *node, struct operand operand);
+
+// Zero, a null pointer and an empty optional are false.
+struct operand truth_of(struct evaluator *evaluator, struct operand operand);
+
+// The enumerator that a word names, in the type of `flags`.
+struct operand flag_of(struct evaluator *evaluator, struct node *node, struct object flags);

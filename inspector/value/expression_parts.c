@@ -113,6 +113,8 @@ struct operand member_of(struct evaluator *evaluator, struct node *node, struct 
     const struct value_context *context = evaluator->context;
     bool is_behind_pointer = false;
     for (int hops = 0; hops < HOP_LIMIT && object.type; hops++) {
+        if (object.type == node->last_record && object.location.kind == LOCATION_MEMORY)
+            return found(node, object_field(object, node->last_member));
         struct content content = content_of(context, object);
         switch (content.kind) {
         case CONTENT_UNKNOWN:
@@ -134,7 +136,7 @@ struct operand member_of(struct evaluator *evaluator, struct node *node, struct 
             object = content.object;
             continue;
         case CONTENT_INNER:
-            if (find_member(evaluator, node, object.type))
+            if (!content.variant && find_member(evaluator, node, object.type))
                 break;
             object = content.object;
             continue;
@@ -148,6 +150,11 @@ struct operand member_of(struct evaluator *evaluator, struct node *node, struct 
         if (!member && is_behind_pointer) {
             object = object_dynamic(context, object);
             member = find_member(evaluator, node, object.type);
+        }
+        if (member && !has_own_shape(context, object.type) &&
+            type_unalias(object.type)->kind == TYPE_STRUCT) {
+            node->last_record = object.type;
+            node->last_member = member;
         }
         if (member)
             return found(node, object_field(object, member));

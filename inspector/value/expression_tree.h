@@ -42,8 +42,10 @@ struct node {
     size_t name_index;
 
     // What evaluations have learnt.
-    struct map members; // from a type to its `struct member` of this name, or to NULL
-    bool made_sense;    // in some frame
+    struct map members;             // from a type to its `struct member` of this name, or to NULL
+    const struct type *last_record; // the plain struct in which it was last found, and where
+    const struct member *last_member;
+    bool made_sense; // in some frame
     const char *mistake;
     const char *suggestion;
 };

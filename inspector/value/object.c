@@ -24,13 +24,11 @@ uint64_t object_size(const struct type *type)
     return 0;
 }
 
-struct object object_part(struct object whole, const struct type *type, uint64_t offset)
+struct object object_part_elsewhere(struct object whole, const struct type *type, uint64_t offset)
 {
     struct location location = whole.location;
     location.pointee = NULL;
-    if (location.kind == LOCATION_MEMORY) {
-        location.address += offset;
-    } else if (location.kind == LOCATION_BYTES && offset >= location.size) {
+    if (location.kind == LOCATION_BYTES && offset >= location.size) {
         location = (struct location){.kind = LOCATION_OPTIMISED_OUT};
     } else if (location.kind == LOCATION_BYTES) {
         location.bytes += offset;
@@ -38,16 +36,6 @@ struct object object_part(struct object whole, const struct type *type, uint64_t
         location.size -= offset;
     }
     return (struct object){.type = type, .location = location};
-}
-
-struct object object_field(struct object whole, const struct member *member)
-{
-    if (member->is_virtual_base)
-        return (struct object){.type = member->type, .location = no_object.location};
-    struct object part = object_part(whole, member->type, member->offset + member->bit_offset / 8);
-    part.bit_offset = member->bit_offset % 8;
-    part.bit_size = member->bit_size;
-    return part;
 }
 
 struct object object_member(struct object object, const char *path)
@@ -109,7 +97,8 @@ static enum object_status read_bits(struct target *target, struct location locat
     return OBJECT_KNOWN;
 }
 
-enum object_status object_read(struct target *target, struct object object, void *out, size_t size)
+enum object_status object_read_elsewhere(struct target *target, struct object object, void *out,
+                                         size_t size)
 {
     if (object.bit_size == 0)
         return read_bits(target, object.location, out, 0, size * 8);
@@ -125,11 +114,6 @@ enum object_status object_read(struct target *target, struct object object, void
         ((uint8_t *)out)[bit / 8] |= (bytes[from / 8] >> from % 8 & 1) << bit % 8;
     }
     return status;
-}
-
-bool object_bytes(struct target *target, struct object object, void *out, size_t size)
-{
-    return object_read(target, object, out, size) == OBJECT_KNOWN;
 }
 
 bool object_integer(struct target *target, struct object object, uint64_t *out)

@@ -22,10 +22,28 @@ struct object object_member(struct object object, const char *path);
 struct object object_element(struct object array, uint64_t index);
 struct object object_dereference(struct target *target, struct object pointer);
 
+// What object_part() does for an object that is not in memory. The usual case is inline, since a
+// search takes it millions of times.
+struct object object_part_elsewhere(struct object whole, const struct type *type, uint64_t offset);
+
 // The part of an object that lies at an offset, as another type.
-struct object object_part(struct object whole, const struct type *type, uint64_t offset);
+static inline struct object object_part(struct object whole, const struct type *type,
+                                        uint64_t offset)
+{
+    return whole.location.kind == LOCATION_MEMORY ? object_at(type, whole.location.address + offset)
+                                                  : object_part_elsewhere(whole, type, offset);
+}
+
 // One of the members or bases that type_members() gives for the object's type.
-struct object object_field(struct object whole, const struct member *member);
+static inline struct object object_field(struct object whole, const struct member *member)
+{
+    if (member->is_virtual_base)
+        return (struct object){.type = member->type, .location = no_object.location};
+    struct object part = object_part(whole, member->type, member->offset + member->bit_offset / 8);
+    part.bit_offset = member->bit_offset % 8;
+    part.bit_size = member->bit_size;
+    return part;
+}
 
 // Like type_size(), but it also knows the library's types that a compiler may only declare.
 uint64_t object_size(const struct type *type);
@@ -36,12 +54,27 @@ enum object_status {
     OBJECT_UNREADABLE,
 };
 
+// What object_read() does for a bit-field, or an object that is not in memory.
+enum object_status object_read_elsewhere(struct target *target, struct object object, void *out,
+                                         size_t size);
+
 // The object's first bytes; for a bit-field, its bits, extended with zeros.
-enum object_status object_read(struct target *target, struct object object, void *out, size_t size);
+static inline enum object_status object_read(struct target *target, struct object object, void *out,
+                                             size_t size)
+{
+    if (object.location.kind != LOCATION_MEMORY || object.bit_size > 0)
+        return object_read_elsewhere(target, object, out, size);
+    return target_read(target, object.location.address, out, size) ? OBJECT_KNOWN
+                                                                   : OBJECT_UNREADABLE;
+}
+
+static inline bool object_bytes(struct target *target, struct object object, void *out, size_t size)
+{
+    return object_read(target, object, out, size) == OBJECT_KNOWN;
+}
 
 // An integer, bool, enum or pointer, sign-extended if it is signed.
 bool object_integer(struct target *target, struct object object, uint64_t *out);
-bool object_bytes(struct target *target, struct object object, void *out, size_t size);
 
 enum variable_role {
     VARIABLE_ARGUMENT, // `this` too

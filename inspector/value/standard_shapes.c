@@ -99,6 +99,33 @@ static struct content read_container(const struct value_context *context,
                             .read_items = read_elements};
 }
 
+// The commonest container has a way of its own, which looks up no member by name.
+static struct content read_vector(const struct value_context *context, const struct shape *shape,
+                                  struct object object)
+{
+    uint64_t pointers[3], size = shape->width;
+    enum object_status status =
+        object_read(context->target, shape_part(shape, 0, object), pointers, sizeof(pointers));
+    if (status != OBJECT_KNOWN)
+        return content_missing(status);
+    return vector_pointers_agree(pointers, size)
+               ? content_array(context, object_at(shape->data, pointers[0]),
+                               (pointers[1] - pointers[0]) / size)
+               : content_unknown("<invalid container>");
+}
+
+static bool container_shape(struct object object, struct shape *out)
+{
+    const struct type *element = container_element(object.type);
+    if (!element)
+        return bit_vector_shape(object, out);
+    unsigned size = (unsigned)object_size(element);
+    *out = is_standard(object.type, "vector") && size == object_size(element)
+               ? (struct shape){read_vector, {vector_pointers(object)}, size, .data = element}
+               : (struct shape){read_container};
+    return true;
+}
+
 static struct object tuple_element(struct object tuple, size_t index)
 {
     if (!is_standard(tuple.type, "pair"))
@@ -434,8 +461,5 @@ bool standard_shape(const struct value_context *context, const struct type *type
     if (is_standard(type, "duration"))
         return duration_shape(context, object, out);
     *out = (struct shape){read_part, {standard_wrapped(object)}};
-    if (out->parts[0].type)
-        return true;
-    *out = (struct shape){read_container};
-    return container_element(type) || bit_vector_shape(object, out);
+    return out->parts[0].type || container_shape(object, out);
 }

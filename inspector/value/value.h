@@ -23,6 +23,7 @@ struct value_context {
     bool (*describe_coroutine)(void *context, uint64_t address, struct text *out);
     void *context;
     struct heap *heap; // tells of freed memory, which is then not shown as content; may be NULL
+    bool *wanted_heap; // if not NULL, it is set where the heap is NULL and would have been asked
     // What a member function would return for an object, if all that it does is fetch a word.
     // The target runs nothing. May be NULL.
     bool (*evaluate_getter)(struct target *target, uint64_t function, uint64_t object,
