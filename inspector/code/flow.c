@@ -4,6 +4,7 @@
 
 #include "base/activity.h"
 #include "code/callee.h"
+#include "code/jump_table.h"
 
 enum {
     CODE_LIMIT = 4 * MIB,
@@ -16,7 +17,7 @@ enum {
 struct solver {
     struct flow *flow;
     struct machine machine;
-    struct address_vector tables; // every address that the code names, sorted: a table ends there
+    struct table_finder tables;
     struct machine_state at_call; // as an exception would leave it
     bool has_frame_at_call;
     bool needs_round; // a table led into the middle of a block
@@ -157,89 +158,23 @@ static bool follow(struct solver *solver, uint32_t from, uint64_t address)
     return true;
 }
 
-// The number of cases that the code lets through to a table, or 0 if it does not check.
-static size_t checked_cases(const struct flow *flow, uint32_t from)
-{
-    uint32_t first = flow->blocks.items[from].first;
-    const struct instruction *branch =
-        first >= 2 ? &flow->steps.items[first - 1].instruction : NULL;
-    if (!branch || branch->operation != OP_BRANCH || branch->condition != IF_BELOW_OR_EQUAL ||
-        !branch->is_negated)
-        return 0;
-    for (uint32_t i = first - 1; i-- > flow_block_of(flow, first - 1)->first;) {
-        const struct instruction *check = &flow->steps.items[i].instruction;
-        if (check->sets_flags)
-            return check->source.kind == OPERAND_NUMBER
-                       ? truncate_to(check->source.number, check->left.size) + 1
-                       : 0;
-    }
-    return 0;
-}
-
-// A jump by a table goes to base + entry * scale.
-struct table_jump {
-    const struct step *load; // of the entry; NULL if the jump is of another kind
-    uint64_t base, scale;
-    bool is_signed;
-};
-
-static struct table_jump read_table_jump(struct flow *flow, const struct step *jump)
-{
-    if (jump->instruction.source.kind != OPERAND_REGISTER)
-        return (struct table_jump){jump, .scale = 1};
-    struct table_jump found = {.base = jump->effect.stored.offset, .scale = 1};
-    uint32_t number;
-    if (!term_step(jump->effect.stored, &number))
-        return found;
-    const struct instruction *sum = &flow->steps.items[number].instruction;
-    if (sum->operation == OP_ADD && sum->source.kind == OPERAND_REGISTER &&
-        sum->left.kind == OPERAND_REGISTER) {
-        struct machine_state before = flow_machine_at(flow, number).state;
-        struct term base = before.registers[sum->left.base];
-        found = (struct table_jump){NULL, base.offset, sum->source.scale, sum->source.is_signed};
-        if (!term_is_constant(base) || !term_step(before.registers[sum->source.base], &number))
-            return found;
-    }
-    found.load = &flow->steps.items[number];
-    found.is_signed |= found.load->instruction.source.size >= sizeof(uint32_t) ||
-                       found.load->instruction.operation == OP_MOVE_SIGNED;
-    return found;
-}
-
-static void follow_table(struct solver *solver, uint32_t from, const struct step *jump)
+static void follow_table(struct solver *solver, uint32_t from)
 {
     struct flow *flow = solver->flow;
-    struct table_jump how = read_table_jump(flow, jump);
-    const struct step *load = how.load;
-    if (!load)
+    struct jump_table table;
+    if (!jump_table_read(flow, &solver->tables, from, &table))
         return;
-    uint64_t table = load->effect.place.offset;
-    unsigned size = load->instruction.source.size;
-    if (!solver->tables.items)
-        return;
-    size_t below =
-        count_up_to(solver->tables.items, solver->tables.count, sizeof(uint64_t), 0, table);
-    if (!load->instruction.reads_memory || size == 0 || size > WORD_SIZE || below == 0 ||
-        solver->tables.items[below - 1] != table)
-        return;
-    uint64_t end = below < solver->tables.count ? solver->tables.items[below] : UINT64_MAX;
-    size_t cases = checked_cases(flow, from);
-    if (cases == 0 && flow->first_table == 0)
-        flow->first_table = table;
-    if (table == flow->first_table)
-        cases = flow->start.case_limit;
-    end = min_u64(end, table + min_u64(cases ?: TABLE_LIMIT, TABLE_LIMIT) * size);
-    for (uint64_t at = table; at < end; at += size) {
-        uint64_t entry = 0;
-        if (!code_read(flow->code, at, &entry, size))
-            return;
+    if (table.checked_cases == 0 && flow->first_table == 0)
+        flow->first_table = table.start;
+    size_t cases = table.start == flow->first_table ? flow->start.case_limit : table.checked_cases;
+    uint64_t address;
+    for (size_t i = 0; i < (cases ?: TABLE_LIMIT) && jump_table_case(flow, &table, i, &address);
+         i++) {
         // An impossible case may lead just past the function's end.
-        uint64_t address =
-            how.base + how.scale * (how.is_signed ? (uint64_t)extend_from(entry, size) : entry);
         if (!follow(solver, from, address) && !holds(flow, address - 1))
             return;
-        if (table == flow->first_table)
-            flow->first_table_cases = (at - table) / size + 1;
+        if (table.start == flow->first_table)
+            flow->first_table_cases = i + 1;
     }
 }
 
@@ -281,7 +216,7 @@ static void run_block(struct solver *solver, uint32_t index)
     if (is_direct(instruction) && decision != BRANCH_NOT_TAKEN)
         follow(solver, index, instruction->source.number);
     else if (instruction->operation == OP_JUMP)
-        follow_table(solver, index, last);
+        follow_table(solver, index);
 }
 
 static void drain(struct solver *solver)
@@ -332,36 +267,6 @@ static struct machine machine_for(struct flow *flow)
                             .header_word = flow->start.header_word};
 }
 
-// The large code model loads each address as a number.
-static bool names_address(const struct instruction *instruction)
-{
-    const struct operand *source = &instruction->source;
-    if (source->kind == OPERAND_NUMBER)
-        return instruction->operation == OP_MOVE && instruction->target.size == WORD_SIZE;
-    return source->kind == OPERAND_MEMORY && source->base == NO_REGISTER && source->number;
-}
-
-// An address may be made in two steps: a page's first, and then a place in that page.
-static void list_named_addresses(const struct flow *flow, struct address_vector *out)
-{
-    uint64_t latest[GENERAL_REGISTERS] = {0}; // the address that each register was last given
-    bool has_two_steps = architecture.longest_instruction < WORD_SIZE;
-    vector_each (step, &flow->steps) {
-        const struct instruction *instruction = &step->instruction;
-        const struct operand *source = &instruction->source;
-        bool is_page = has_two_steps && instruction->operation == OP_ADDRESS &&
-                       operand_fixed_address(source) && source->number % PAGE_BYTES == 0;
-        if (is_page && instruction->target.kind == OPERAND_REGISTER)
-            latest[instruction->target.base] = source->number;
-        else if (names_address(instruction))
-            vector_push(out, source->number);
-        else if (instruction->operation == OP_ADDRESS && source->base < GENERAL_REGISTERS &&
-                 latest[source->base])
-            vector_push(out, latest[source->base] + source->number);
-    }
-    vector_sort(out, compare_leading_u64);
-}
-
 bool flow_read(struct flow *flow, const struct code_host *code, const struct symbol *function,
                struct flow_start start)
 {
@@ -388,11 +293,10 @@ bool flow_read(struct flow *flow, const struct code_host *code, const struct sym
         if (to != NO_STEP)
             flow->steps.items[to].starts_block = true;
     }
-    list_named_addresses(flow, &solver.tables);
     solve(&solver);
     for (int round = 1; solver.needs_round && round < ROUND_LIMIT; round++)
         solve(&solver);
-    vector_deinit(&solver.tables);
+    vector_deinit(&solver.tables.named);
     return true;
 }
 

@@ -421,8 +421,10 @@ void aarch64_find_addresses(const uint8_t *bytes, size_t size, uint64_t address,
             latest[field(&decoding, RD, 5)].place = decoding.address;
         } else if (matches(&decoding, 0xffc00000, 0x91000000)) { // add
             unsigned base = field(&decoding, RN, 5);
-            if (decoding.address - latest[base].place <= (uint64_t)PAGE_REACH * INSTRUCTION_SIZE)
+            if (latest[base].place &&
+                decoding.address - latest[base].place <= (uint64_t)PAGE_REACH * INSTRUCTION_SIZE)
                 visit(context, decoding.address, latest[base].page + field(&decoding, 10, 12));
+            latest[field(&decoding, RD, 5)].place = 0;
         }
     }
 }
