@@ -219,6 +219,7 @@ struct content read_part(__attribute__((unused)) const struct value_context *con
 static bool (*const recognisers[])(const struct value_context *context, const struct type *type,
                                    struct shape *out) = {
     shape_by_rule,
+    rust_shape,
     standard_shape,
     corolib_shape,
 };
@@ -227,6 +228,8 @@ static struct shape find_shape(const struct value_context *context, const struct
 {
     const struct type *type = type_unalias(given);
     struct shape shape = {0};
+    if (type->kind != TYPE_STRUCT && rust_shape(context, type, &shape))
+        return shape;
     switch (type->kind) {
     case TYPE_BOOL:
     case TYPE_INTEGER:

@@ -41,6 +41,12 @@ struct items {
     uint64_t total; // how many there are in all; 0 if that is not known
 };
 
+// How a list, a map or a record is written, if not as GDB would write it for C++.
+struct notation {
+    const char *open, *close, *empty;
+    const char *between; // a name or a key, and its value
+};
+
 struct printer;
 
 // A plain value. Its strings are constants, or last as long as the debug info.
@@ -61,6 +67,7 @@ struct content {
     // If set, it gives the text in place of the usual one for the kind. Costly words belong
     // here, since a search of a million frames never calls it.
     void (*print)(struct printer *printer, const struct content *content);
+    const struct notation *notation; // may be NULL
 };
 
 // How to read the objects of one type.

@@ -60,6 +60,8 @@ struct content read_part(const struct value_context *context, const struct shape
 bool standard_shape(const struct value_context *context, const struct type *type,
                     struct shape *out);
 bool corolib_shape(const struct value_context *context, const struct type *type, struct shape *out);
+bool rust_shape(const struct value_context *context, const struct type *type, struct shape *out);
+bool rust_collection_shape(const struct type *type, struct shape *out);
 // The object is at address 0.
 bool string_shape(struct object object, struct shape *out);
 bool string_view_shape(struct object object, struct shape *out);

@@ -75,22 +75,30 @@ static bool is_too_deep(const struct printer *printer)
     return printer->depth >= printer->limits.depth;
 }
 
-// Braces around items.
+static const struct notation braces = {"{", "}", "{}", " = "};
+
+static void print_elided(struct printer *printer, const struct notation *notation)
+{
+    text_format(printer->out, "%s...%s", notation->open, notation->close);
+}
+
+// Brackets around items.
 struct list {
     struct printer *printer;
+    const struct notation *notation;
     uint64_t count;
     bool is_cut;
 };
 
 // If it returns false, it has printed all there is to print.
-static bool list_open(struct printer *printer, struct list *list)
+static bool list_open(struct printer *printer, const struct notation *notation, struct list *list)
 {
-    *list = (struct list){.printer = printer};
+    *list = (struct list){printer, notation};
     if (is_too_deep(printer)) {
-        text_append(printer->out, "{...}");
+        print_elided(printer, notation);
         return false;
     }
-    text_append_char(printer->out, '{');
+    text_append(printer->out, notation->open);
     print_mark(printer, BREAK_OPEN);
     printer->depth++;
     return true;
@@ -116,7 +124,7 @@ static void list_close(struct list *list, uint64_t total)
     if (list->is_cut && total > 0)
         text_format(list->printer->out, " <%" PRIu64 " in all>", total);
     print_mark(list->printer, BREAK_CLOSE);
-    text_append_char(list->printer->out, '}');
+    text_append(list->printer->out, list->notation->close);
     list->printer->depth--;
 }
 
@@ -136,15 +144,18 @@ static uint64_t run_length(struct printer *printer, struct object first, uint64_
     return length;
 }
 
-static void print_elements(struct printer *printer, struct object first, uint64_t count)
+static void print_elements(struct printer *printer, const struct content *array)
 {
+    const struct notation *notation = array->notation ?: &braces;
+    struct object first = array->object;
+    uint64_t count = array->count;
     uint64_t size = object_size(first.type);
     if (count == 0 || size == 0) {
-        text_append(printer->out, count == 0 ? "{}" : "<incomplete type>");
+        text_append(printer->out, count == 0 ? notation->empty : "<incomplete type>");
         return;
     }
     struct list list;
-    if (!list_open(printer, &list))
+    if (!list_open(printer, notation, &list))
         return;
     for (uint64_t i = 0; i < count && list_next(&list);) {
         struct object element = object_part(first, first.type, i * size);
@@ -157,15 +168,16 @@ static void print_elements(struct printer *printer, struct object first, uint64_
     list_close(&list, count);
 }
 
-static void print_item(struct printer *printer, enum content_kind kind, const struct item *item)
+static void print_item(struct printer *printer, const struct content *whole,
+                       const struct item *item)
 {
-    if (kind == CONTENT_MAP) {
-        text_append_char(printer->out, '[');
+    if (whole->kind == CONTENT_MAP) {
+        text_append(printer->out, whole->notation ? "" : "[");
         print_object(printer, item->key);
-        text_append(printer->out, "] = ");
+        text_append(printer->out, whole->notation ? whole->notation->between : "] = ");
     } else if (item->name) {
         print_name(printer, item->name);
-        text_append(printer->out, " = ");
+        text_append(printer->out, (whole->notation ?: &braces)->between);
     }
     if (item->is_opaque)
         text_append(printer->out, "{...}");
@@ -177,24 +189,25 @@ static void print_items(struct printer *printer, const struct content *content)
 {
     SCOPED(vector_deinit) struct items items = {0};
     struct list list;
+    const struct notation *notation = content->notation ?: &braces;
     bool is_record = content->kind == CONTENT_RECORD;
     uint8_t byte;
     if (is_record && content->object.location.kind == LOCATION_MEMORY &&
         !read_or_print_why(printer, content->object, &byte, 1))
         return;
     if (is_record && is_too_deep(printer)) {
-        text_append(printer->out, "{...}");
+        print_elided(printer, notation);
     } else if (!content->read_items(printer->context, content, printer->limits.elements + 1,
                                     &items)) {
         text_append(printer->out, "<invalid container>");
     } else if (items.count == 0) {
         bool is_defined = !is_record || type_size(content->object.type) > 0 ||
                           !type_strip(content->object.type)->is_declaration;
-        text_append(printer->out, is_defined ? "{}" : "<incomplete type>");
-    } else if (list_open(printer, &list)) {
+        text_append(printer->out, is_defined ? notation->empty : "<incomplete type>");
+    } else if (list_open(printer, notation, &list)) {
         printer->steps += items.count;
         for (size_t i = 0; i < items.count && list_next(&list); i++)
-            print_item(printer, content->kind, &items.items[i]);
+            print_item(printer, content, &items.items[i]);
         list_close(&list, items.total);
     }
 }
@@ -284,7 +297,7 @@ static void print_by_kind(struct printer *printer, const struct content *content
         print_pointer(printer, content);
         break;
     case CONTENT_ARRAY:
-        print_elements(printer, content->object, content->count);
+        print_elements(printer, content);
         break;
     case CONTENT_LIST:
     case CONTENT_MAP:

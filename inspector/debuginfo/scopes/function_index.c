@@ -5,6 +5,8 @@
 #include "debuginfo/dwarf/outline.h"
 #include "debuginfo/dwarf/split.h"
 #include "debuginfo/dwarf/stepper.h"
+#include "debuginfo/files/search.h"
+#include "debuginfo/rust_names.h"
 #include "debuginfo/scopes/scope_node.h"
 #include "debuginfo/types/type_node.h"
 
@@ -18,7 +20,7 @@ struct copy {
     struct entry function;
     uint32_t offset;   // of the function, or of what is inlined in it
     uint32_t previous; // with the same key: an index plus one, or 0
-    bool has_code;
+    bool has_code, is_body;
 };
 
 struct module_units {
@@ -95,7 +97,8 @@ static void index_unit(struct function_index *index, struct unit *unit)
                 drop_depth = depth;
             } else if (starts_with(name, "{async_") && depth > 1 && depth <= NESTING_LIMIT) {
                 const char *parent = entry_name((struct entry){unit, around[depth - 1]});
-                add_copy(index, body_key(parent, name), (struct copy){here, entry.offset});
+                add_copy(index, body_key(parent, name),
+                         (struct copy){here, entry.offset, .is_body = true});
             }
             activity_beat();
         } else if (entry.tag == DW_TAG_inlined_subroutine && drop.unit && entry.has_code) {
@@ -174,6 +177,40 @@ const struct scope *function_index_body(struct function_index *index, const stru
     size_t name = path.length;
     text_format(&path, "%.*s%s", (int)(mark - state->name), state->name, mark + strlen("_env"));
     return find(index, entry.unit, body_key(entry_name(parent), path.chars + name), path.chars);
+}
+
+static void note_symbol(void *context, __attribute__((unused)) const struct symbol *symbol)
+{
+    *(bool *)context = true;
+}
+
+// Every program or library with Rust in it has the standard library's.
+static bool is_panic_symbol(const char *name)
+{
+    return strstr(name, "4core9panicking") && is_rust_symbol(name);
+}
+
+void function_index_visit_bodies(struct function_index *index, struct debuginfo *debuginfo,
+                                 struct module *module,
+                                 void (*visit)(void *context, const struct scope *body),
+                                 void *context)
+{
+    bool has_rust = false;
+    if (!module_is_runtime(module))
+        debuginfo_visit_symbols(debuginfo, module, is_panic_symbol, note_symbol, &has_rust);
+    struct image *image = debuginfo_image(debuginfo, module);
+    if (!has_rust || !image_has_dwarf(image))
+        return;
+    while (index_next_unit(index, image))
+        continue;
+    for (size_t i = 0; i < index->count; i++) {
+        struct copy copy = index->items[i];
+        const struct scope *body = copy.is_body && unit_image(copy.function.unit) == image
+                                       ? function_scope(copy.function)
+                                       : NULL;
+        if (body)
+            visit(context, body);
+    }
 }
 
 // Returns the function's own name, which lies in the text.
