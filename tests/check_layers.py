@@ -13,7 +13,8 @@ ORDER = {
     """,
     "target": "modules core process debugger",
     "debuginfo": "files source symbols dwarf types scopes locations",
-    "model/cxx": "body points links variables liveness running",
+    "runtime": "libraries",
+    "model/cxx": "body points links waits variables liveness running",
     "analysis": "threads waits memory summary doctor",
 }
 # No file outside a part of these folders may include its headers.

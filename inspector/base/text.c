@@ -176,3 +176,12 @@ const char *plural(uint64_t count)
 {
     return count == 1 ? "" : "s";
 }
+
+void format_signal(int number, struct text *out)
+{
+    const char *name = sigabbrev_np(number);
+    if (name)
+        text_format(out, "SIG%s", name);
+    else
+        text_format(out, "signal %d", number);
+}

@@ -44,3 +44,5 @@ const char *path_name(const char *path);
 size_t count_characters(const char *string);
 // "s", unless the count is one.
 const char *plural(uint64_t count);
+// Appends "SIGSEGV", or "signal 42" for one with no name.
+void format_signal(int number, struct text *out);

@@ -4,6 +4,10 @@
 #include "command/verb.h"
 #include "report/explanation_report.h"
 
+enum {
+    EXPLAINED_CHILD_LIMIT = 8
+};
+
 static void explain_running(const struct running_coroutine *running, struct explanation *out)
 {
     const struct reason *reason = REASON(CODE, "a native frame there executes its body");
@@ -11,6 +15,21 @@ static void explain_running(const struct running_coroutine *running, struct expl
         explain(out, ABOUT_STATE, reason, "it is running on thread %d", running->trace->thread->id);
     else
         explain(out, ABOUT_STATE, reason, "it is running on a fiber that is suspended");
+}
+
+static void explain_wait(const struct coroutine *coroutine, struct explanation *out)
+{
+    struct wait wait;
+    if (!coroutine_wait(coroutine, true, out->arena, &wait))
+        explain(
+            out, ABOUT_WAITS_FOR, NULL,
+            "nothing tells what it waits for: no child, no queue of an event loop, and no rule");
+    else if (wait.description)
+        explain(out, ABOUT_WAITS_FOR, wait.reason, "it waits for %s", wait.description);
+    else
+        for (size_t i = 0; i < min_u64(wait.blocker_count, EXPLAINED_CHILD_LIMIT); i++)
+            explain(out, ABOUT_WAITS_FOR, wait.reason, "it awaits %s",
+                    address_text(wait.blockers[i]).chars);
 }
 
 static void explain_frame(struct inspection *inspection, const struct coroutine *coroutine,
@@ -26,6 +45,8 @@ static void explain_frame(struct inspection *inspection, const struct coroutine 
     struct model *model = coroutine_model(coroutine);
     if (model->ops->explain)
         model->ops->explain(model, coroutine, running ? running->frame->native : NULL, out);
+    if (coroutine->state == COROUTINE_SUSPENDED)
+        explain_wait(coroutine, out);
 }
 
 static void explain_memory(struct inspection *inspection, uint64_t address, struct explanation *out)

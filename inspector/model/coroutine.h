@@ -4,6 +4,7 @@
 #include "base/address.h"
 #include "base/vector.h"
 #include "debuginfo/scope.h"
+#include "runtime/wait.h"
 
 struct model;
 
@@ -82,32 +83,6 @@ const char *coroutine_state_name(enum coroutine_state state);
 
 // The point, with its label and place filled in. Use this before reading either.
 const struct suspend_point *point_located(const struct suspend_point *point);
-
-// What a suspended coroutine waits for.
-enum wait_kind {
-    WAIT_UNKNOWN,
-    WAIT_COROUTINE, // a child that it awaits
-    WAIT_JOIN,      // for all of `blockers` to finish
-    WAIT_FIRST,     // for any one of `blockers`
-    WAIT_MUTEX,     // held by the one of `blockers`
-    WAIT_SEMAPHORE,
-    WAIT_EVENT,
-    WAIT_CHANNEL,
-    WAIT_DESCRIPTOR,
-    WAIT_TIMER,
-    WAIT_READY, // only for its turn to run
-};
-
-struct wait {
-    enum wait_kind kind;
-    uint64_t object;          // the address of what it waits on, or 0
-    const char *description;  // "mutex 0x5610 <accounts>, held by task \"refund\""; may be NULL
-    const uint64_t *blockers; // coroutines, each the outermost of its chain
-    size_t blocker_count;
-    bool is_abandoned;  // its holder has ended, so nothing will release it
-    bool needs_pointer; // only code with a pointer into `object` can end it
-    bool has_timeout;   // the wait ends by itself, so it is no deadlock
-};
 
 // The task that a chain runs as. Strings are untrusted.
 struct task_info {

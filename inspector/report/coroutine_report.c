@@ -173,24 +173,6 @@ void json_put_task(struct json *json, const struct task_info *task)
     json_end_object(json);
 }
 
-const char *wait_kind_name(enum wait_kind kind)
-{
-    static const char *const names[] = {
-        [WAIT_UNKNOWN] = "unknown",
-        [WAIT_COROUTINE] = "coroutine",
-        [WAIT_JOIN] = "join",
-        [WAIT_FIRST] = "first",
-        [WAIT_MUTEX] = "mutex",
-        [WAIT_SEMAPHORE] = "semaphore",
-        [WAIT_EVENT] = "event",
-        [WAIT_CHANNEL] = "channel",
-        [WAIT_DESCRIPTOR] = "descriptor",
-        [WAIT_TIMER] = "timer",
-        [WAIT_READY] = "ready",
-    };
-    return names[kind];
-}
-
 void json_put_wait(struct json *json, const struct wait *wait)
 {
     json_begin_object(json, "waits_for");

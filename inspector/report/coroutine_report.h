@@ -16,8 +16,6 @@ void format_coroutine_place(struct inspection *inspection, const struct coroutin
 void format_task(const struct task_info *task, struct text *out);
 void format_size(uint64_t bytes, struct text *out); // "1.5 MiB"
 
-const char *wait_kind_name(enum wait_kind kind);
-
 // A coroutine's columns in a table.
 struct coroutine_cells {
     struct text function, label, place;

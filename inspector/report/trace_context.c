@@ -21,9 +21,9 @@ struct trace_context trace_context(struct inspection *inspection, const struct t
     struct trace_context context = {0};
     const struct thread *thread = trace->thread;
     if (thread && thread->signal) {
-        const char *name = sigabbrev_np(thread->signal);
-        context.signal = name ? arena_format(arena, "SIG%s", name)
-                              : arena_format(arena, "signal %d", thread->signal);
+        SCOPED(text_deinit) struct text name = {0};
+        format_signal(thread->signal, &name);
+        context.signal = arena_string(arena, name.chars);
         SCOPED(text_deinit) struct text exception = {0};
         if (models_exception(&inspection->models, thread, &exception))
             context.exception = arena_string(arena, text_string(&exception));

@@ -26,3 +26,6 @@ EACH_LIBRARY(EMBED_RULES)
 
 #define ENTRY(name) {#name, name##_rules},
 const struct runtime_library runtime_libraries[] = {EACH_LIBRARY(ENTRY){0}};
+
+extern const struct library_code asio_code, seastar_code;
+const struct library_code *const library_codes[] = {&asio_code, &seastar_code, NULL};

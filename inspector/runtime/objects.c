@@ -59,8 +59,7 @@ struct object path_follow(struct target *target, struct object start, struct pat
     return start;
 }
 
-// The number or pointer that an object is, or only wraps, as a handle or an atomic does.
-static bool read_wrapped_word(struct target *target, struct object object, uint64_t *out)
+bool read_wrapped_word(struct target *target, struct object object, uint64_t *out)
 {
     for (int i = 0; i < WRAPPER_LIMIT && object.type; i++, object = unwrap(target, object))
         if (type_unalias(object.type)->kind != TYPE_STRUCT)
@@ -78,7 +77,8 @@ static bool has_members(struct target *target, const struct rule *rule, const st
         for (size_t i = 0; i < path->count; i++) {
             if ((object = take_step(target, object, &path->steps[i])).type)
                 continue;
-            if (rule->file)
+            // The links follow a handler's path too, and warn of it.
+            if (rule->file && rule->kind != RULE_HANDLER)
                 warning_add("%s:%d: this rule is not used for %s: there is no member `%s`",
                             rule->file, rule->line, rule->type, path->steps[i].name);
             return false;
@@ -173,6 +173,15 @@ static struct object follow_rule(struct runtimes *runtimes, enum rule_kind kind,
 bool runtimes_lock_holder(struct runtimes *runtimes, struct object lock, uint64_t *out)
 {
     return read_wrapped_word(runtimes->values->target, follow_rule(runtimes, RULE_LOCK, lock), out);
+}
+
+bool runtimes_handler_resumes(struct runtimes *runtimes, struct object handler, uint64_t *out)
+{
+    struct target *target = runtimes->values->target;
+    const struct rule *rule = runtimes_rule_for(runtimes, RULE_HANDLER, handler, &handler);
+    return rule && rule->path.count > 0 &&
+           read_wrapped_word(target, path_follow(target, handler, rule->path), out) &&
+           (!rule->path.is_indirect || target_read_word(target, *out, out));
 }
 
 void runtimes_locks_held(struct runtimes *runtimes, struct object guard, struct address_vector *out)

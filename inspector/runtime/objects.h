@@ -1,5 +1,5 @@
 // What the rules say of an object in the target: who holds a lock, which locks a guard holds, and
-// what a library's own string or handle stands for.
+// whom a handler resumes.
 #pragma once
 
 #include "runtime/runtimes.h"
@@ -15,9 +15,15 @@ const struct rule *runtimes_rule_for(struct runtimes *runtimes, enum rule_kind k
 // Where a path leads. The result has no type if a member is missing.
 struct object path_follow(struct target *target, struct object start, struct path path);
 
+// The number or pointer that an object is, or only wraps, as a handle or an atomic does.
+bool read_wrapped_word(struct target *target, struct object object, uint64_t *out);
+
 // The word by which a lock names its holder: a frame's address, or a pointer to a promise, an
 // awaiter or a fiber's record; 0 if it is free. False if no rule tells.
 bool runtimes_lock_holder(struct runtimes *runtimes, struct object lock, uint64_t *out);
+
+// Likewise, the word by which a handler names the coroutine that it resumes.
+bool runtimes_handler_resumes(struct runtimes *runtimes, struct object handler, uint64_t *out);
 
 // Appends the address of each lock that an object holds, if it is a guard.
 void runtimes_locks_held(struct runtimes *runtimes, struct object guard,

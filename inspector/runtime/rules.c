@@ -189,6 +189,23 @@ static struct error *parse_print(struct parser *parser)
     return NULL;
 }
 
+// With no path, an awaiter is itself what is waited for.
+static struct error *parse_wait(struct parser *parser)
+{
+    struct rule *rule = &parser->rule;
+    for (enum wait_kind kind = WAIT_JOIN; kind <= WAIT_READY && !rule->wait; kind++)
+        if (kind != WAIT_FIRST && accept(parser, wait_kind_name(kind)))
+            rule->wait = kind;
+    if (!rule->wait && !(rule->kind == RULE_AWAITER && accept(parser, "awaiter")))
+        return expected(
+            parser,
+            "`mutex`, `semaphore`, `event`, `channel`, `descriptor`, `timer`, `join` or `ready`");
+    struct parser ahead = *parser;
+    if (rule->wait && (is_at_end(&ahead) || accept(&ahead, "if")))
+        return NULL;
+    return parse_path(parser, &rule->path);
+}
+
 static struct error *parse_plain_path(struct parser *parser)
 {
     return parse_path(parser, &parser->rule.path);
@@ -206,6 +223,9 @@ static const struct syntax {
     [RULE_LOCK] = {"lock", "held-by", parse_plain_path, "`lock my::mutex held-by owner`"},
     [RULE_GUARD] = {"guard", "holds", parse_plain_path, "`guard my::lock_guard holds mutex`"},
     [RULE_PRINT] = {"print", "as", parse_print, "`print my::string as text data length size`"},
+    [RULE_AWAITER] = {"awaiter", "waits-for", parse_wait,
+                      "`awaiter my::sleep waits-for timer deadline`"},
+    [RULE_CALL] = {"call", "waits-for", parse_wait, "`call my::mutex::lock waits-for mutex this`"},
     [RULE_LIBRARY] = {"library", .example = "`library acme namespace acme`"},
     [RULE_USER] = {"user", .example = "`user file */third_party/ours/*`"},
     [RULE_SCHEDULER] = {"scheduler", .example = "`scheduler function acme::loop::*`"},
@@ -228,7 +248,7 @@ static struct error *parse_rule_about_type(struct parser *parser, const struct s
         return expected(parser, arena_format(&parser->rules->arena, "`%s`", syntax->verb));
     if (!accept(parser, "nothing")) {
         TRY(syntax->parse_rest(parser));
-        if (accept(parser, "if"))
+        if (rule->kind != RULE_CALL && accept(parser, "if"))
             TRY(parse_condition(parser));
     }
     if (!is_at_end(parser))

@@ -4,6 +4,7 @@
 #include "base/arena.h"
 #include "base/error.h"
 #include "base/vector.h"
+#include "runtime/wait.h"
 
 enum path_step_kind {
     PATH_MEMBER,
@@ -31,6 +32,8 @@ enum rule_kind {
     RULE_LOCK,    // to the lock's holder
     RULE_GUARD,   // to the lock that it holds
     RULE_PRINT,   // to what is printed in its place
+    RULE_AWAITER, // to what it waits for, or to the awaiter that it wraps
+    RULE_CALL,    // likewise, from a variable of the function that `type` names
     // About code.
     RULE_LIBRARY,
     RULE_USER,
@@ -65,6 +68,8 @@ struct rule {
     uint64_t value;
     uint64_t mask; // all ones in a rule for links
     bool is_negated;
+
+    enum wait_kind wait; // WAIT_UNKNOWN if it only wraps another
 
     enum print_form form;
     struct path length; // of text; with no steps if a NUL ends it

@@ -22,8 +22,24 @@ struct error *runtimes_init(struct runtimes *runtimes, const struct value_contex
     return NULL;
 }
 
+void runtimes_forget(struct runtimes *runtimes)
+{
+    struct runtimes_pause *pause = &runtimes->pause;
+    arena_deinit(&pause->arena);
+    vector_deinit(&pause->pending);
+    map_deinit(&pause->noted);
+    *pause = (struct runtimes_pause){0};
+    runtimes->sockets.is_current = false;
+}
+
 void runtimes_deinit(struct runtimes *runtimes)
 {
+    runtimes_forget(runtimes);
+    socket_table_deinit(&runtimes->sockets);
+    map_deinit(&runtimes->handlers);
+    map_deinit(&runtimes->waitables);
+    map_deinit(&runtimes->types_by_code);
+    map_deinit(&runtimes->calls);
     rules_deinit(&runtimes->rules);
     map_deinit(&runtimes->types);
     map_deinit(&runtimes->owners);

@@ -4,6 +4,7 @@
 #include "base/progress.h"
 #include "base/warning.h"
 #include "model/cxx/running/exception.h"
+#include "runtime/shapes.h"
 #include "snapshot/candidates.h"
 #include "snapshot/graph.h"
 #include "snapshot/holders.h"
@@ -147,6 +148,12 @@ static void find_holders_of(struct frame_finder *finder, const struct address_ve
     find_holders(CONTAINER_OF(finder, struct inspection, finder)->target, values, out);
 }
 
+static void find_holders_for_runtimes(void *inspection, const struct address_vector *values,
+                                      struct address_vector *out)
+{
+    find_holders_of(&((struct inspection *)inspection)->finder, values, out);
+}
+
 static bool describe_coroutine(void *context, uint64_t address, struct text *out)
 {
     struct inspection *inspection = context;
@@ -184,6 +191,8 @@ struct inspection *inspection_create(struct target *target)
         .evaluate_getter = evaluate_getter,
         .describe_coroutine = describe_coroutine,
         .context = inspection,
+        .shape_by_rule = runtimes_shape,
+        .rules = &inspection->runtimes,
         .shapes = &inspection->state->shapes,
     };
     inspection->context = (struct model_context){
@@ -213,6 +222,7 @@ static void forget_frames(struct inspection *inspection)
     if (state->has_models) {
         tracer_forget(inspection->tracer);
         models_forget(&inspection->models);
+        runtimes_forget(&inspection->runtimes);
     }
 }
 
@@ -275,6 +285,7 @@ static struct error *make_models_current(struct inspection *inspection,
     drop_models(inspection);
     state->rule_files = copy_strings(&state->rules_arena, rule_files);
     TRY(runtimes_init(&inspection->runtimes, &inspection->values, state->rule_files));
+    inspection->runtimes.find_holders = find_holders_for_runtimes;
     TRY(models_init(&inspection->models, &inspection->context));
     inspection->tracer = tracer_create(&inspection->context, &inspection->models);
     state->module_generation = inspection->target->module_generation;

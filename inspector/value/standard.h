@@ -38,3 +38,7 @@ struct object standard_selector(struct object object);
 
 // What it holds when that integer has this value.
 struct object standard_alternative(struct object object, uint64_t selector);
+
+// A std::chrono::time_point, from its clock's epoch. This one reads the target. False if the object
+// is none, or lies beyond any date.
+bool standard_time_point(struct target *target, struct object object, __int128 *nanoseconds);

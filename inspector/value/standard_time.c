@@ -67,23 +67,28 @@ static void print_fraction(struct text *out, int64_t nanoseconds)
         text_format(out, ".%0*" PRId64, digits, nanoseconds);
 }
 
-static void print_time_point(struct printer *printer, const struct content *content)
+bool standard_time_point(struct target *target, struct object object, __int128 *nanoseconds)
 {
-    struct object object = content->object;
     struct object since = object_any_member(object, "__d|__d_");
     struct ticks ticks;
     uint64_t count;
-    if (!since.type || !find_ticks(since, &ticks))
-        return;
-    const char *name = type_unalias(object.type)->name;
-    if (!object_integer(printer->target, ticks.count, &count) || (int64_t)count < 0 ||
-        count == INT64_MAX || second % ticks.denominator != 0 || ticks.numerator > INT32_MAX ||
-        count / ticks.denominator > (uint64_t)INT64_MAX / 2 / ticks.numerator) {
-        print_object(printer, since);
+    if (!since.type || !find_ticks(since, &ticks) || !object_integer(target, ticks.count, &count) ||
+        (int64_t)count < 0 || count == INT64_MAX || second % ticks.denominator != 0 ||
+        ticks.numerator > INT32_MAX ||
+        count / ticks.denominator > (uint64_t)INT64_MAX / 2 / ticks.numerator)
+        return false;
+    *nanoseconds = (__int128)count * ticks.numerator * (second / ticks.denominator);
+    return true;
+}
+
+static void print_time_point(struct printer *printer, const struct content *content)
+{
+    __int128 nanoseconds;
+    if (!standard_time_point(printer->target, content->object, &nanoseconds)) {
+        print_object(printer, object_any_member(content->object, "__d|__d_"));
         return;
     }
-
-    __int128 nanoseconds = (__int128)count * ticks.numerator * (second / ticks.denominator);
+    const char *name = type_unalias(content->object.type)->name;
     time_t seconds = (time_t)(nanoseconds / second);
     struct tm date;
     char text[64];

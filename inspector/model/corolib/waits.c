@@ -4,6 +4,7 @@
 #include <time.h>
 
 #include "model/corolib/tasks.h"
+#include "runtime/awaited.h"
 
 struct inquiry {
     struct corolib *corolib;
@@ -120,8 +121,9 @@ static void describe_channel(struct inquiry *inquiry, const char *noun)
         text_format(inquiry->text, ", which holds %zu of %zu", channel.count, channel.capacity);
 }
 
-static void describe_time(struct text *text, int64_t milliseconds)
+static void describe_time(struct inquiry *inquiry, int64_t milliseconds)
 {
+    struct text *text = inquiry->text;
     struct tm parts;
     char date[64];
     if (gmtime_r(&(time_t){milliseconds / 1000}, &parts) &&
@@ -129,6 +131,9 @@ static void describe_time(struct text *text, int64_t milliseconds)
         text_format(text, "%s.%03d UTC", date, abs((int)(milliseconds % 1000)));
     else
         text_append(text, "an unknown time");
+    if (milliseconds != INT64_MAX)
+        runtimes_format_time_left(inquiry->corolib->base.context->runtimes, CLOCK_OF_WALL,
+                                  (__int128)milliseconds * 1000000, text);
 }
 
 // For the kinds that have no blockers.
@@ -150,10 +155,12 @@ static void describe_plain(struct inquiry *inquiry)
         return describe_channel(inquiry, "an item from channel");
     case CORO_WAIT_TIMER:
         text_append(inquiry->text, "a timer, due at ");
-        return describe_time(inquiry->text, reason->detail);
+        return describe_time(inquiry, reason->detail);
     case CORO_WAIT_READ ... CORO_WAIT_CONNECT:
-        return text_format(inquiry->text, "%s on descriptor %" PRId64,
-                           operations[reason->kind - CORO_WAIT_READ], reason->detail);
+        text_format(inquiry->text, "%s on descriptor %" PRId64,
+                    operations[reason->kind - CORO_WAIT_READ], reason->detail);
+        return runtimes_format_descriptor_end(inquiry->corolib->base.context->runtimes,
+                                              (int)reason->detail, inquiry->text);
     default:
         text_format(inquiry->text, "0x%" PRIx64, inquiry->wait->object);
     }
@@ -214,7 +221,7 @@ static void inquire_task(struct inquiry *inquiry, const struct corolib_task *tas
     wait->has_timeout = deadline || wait->kind == WAIT_TIMER;
     if (deadline && inquiry->text) {
         text_append(inquiry->text, "; it times out at ");
-        describe_time(inquiry->text, deadline);
+        describe_time(inquiry, deadline);
     }
     if (TARGET_FLAG(task->fields.cancelled))
         say(inquiry, " (its task is cancelled)");
@@ -229,6 +236,7 @@ bool corolib_wait(struct model *model, const struct coroutine *coroutine, bool d
                               describe ? &text : NULL, out};
     if (coroutine->memo[MEMO_CHILD]) {
         out->kind = WAIT_COROUTINE;
+        out->reason = REASON(RECORD, "its suspend point's record names the child");
         out->object = coroutine->memo[MEMO_CHILD];
         set_blockers(&inquiry, &out->object, 1);
         return true;
@@ -244,6 +252,7 @@ bool corolib_wait(struct model *model, const struct coroutine *coroutine, bool d
     } else {
         return false;
     }
+    out->reason = REASON(RECORD, "its task's record says so");
     out->description = arena_string(arena, text.chars);
     return true;
 }

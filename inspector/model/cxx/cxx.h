@@ -143,6 +143,7 @@ struct cxx_model {
     struct map by_ramp;             // the hash of the ramp's name
     struct address_vector prefixes; // each release.prefix of the prepared types that free
     struct links *links;
+    struct waits *waits;
     struct map maybe_running; // at this pause; see stacks.h
     bool has_read_stacks;
     struct map native_places; // by pc: how to find the frame of a coroutine that runs there

@@ -8,6 +8,7 @@
 #include "model/cxx/running/duties.h"
 #include "model/cxx/running/exception.h"
 #include "model/cxx/variables/variables.h"
+#include "model/cxx/waits/waits.h"
 
 extern const struct model_ops cxx_model;
 
@@ -16,6 +17,7 @@ static struct error *create(const struct model_context *context, struct model **
     struct cxx_model *model = NEW(struct cxx_model);
     model->base = (struct model){&cxx_model, context};
     model->links = links_create(context);
+    model->waits = waits_create(context, model->links);
     *out = &model->base;
     return NULL;
 }
@@ -23,6 +25,7 @@ static struct error *create(const struct model_context *context, struct model **
 static void destroy(struct model *base)
 {
     struct cxx_model *model = cxx_model_of(base);
+    waits_destroy(model->waits);
     links_destroy(model->links);
     catalog_deinit(model);
     stacks_forget(model);
@@ -37,6 +40,7 @@ static void destroy(struct model *base)
 
 static void forget(struct model *model)
 {
+    waits_forget(cxx_model_of(model)->waits);
     links_forget(cxx_model_of(model)->links);
     stacks_forget(cxx_model_of(model));
 }
@@ -63,7 +67,7 @@ static void review(struct model *model)
 static bool find_wait(struct model *model, const struct coroutine *coroutine, bool describe,
                       struct arena *arena, struct wait *out)
 {
-    return links_find_wait(cxx_model_of(model)->links, coroutine, describe, arena, out);
+    return waits_find(cxx_model_of(model)->waits, coroutine, describe, arena, out);
 }
 
 static bool exception(struct model *model, const struct thread *thread, struct text *out)

@@ -2,9 +2,7 @@
 
 #include "base/warning.h"
 #include "model/cxx/catalog.h"
-#include "model/cxx/links/awaited.h"
 #include "model/cxx/links/verdict.h"
-#include "model/cxx/links/waits_asio.h"
 
 extern const struct model_ops cxx_model;
 
@@ -27,11 +25,8 @@ void links_forget(struct links *links)
 {
     links->idle_handle = 0;
     link_judge_forget(links);
-    awaited_forget(links);
     map_deinit(&links->strangers);
     links->shared_leads = 0;
-    reactors_destroy(links->reactors);
-    links->reactors = NULL;
 }
 
 void links_review(const struct links *links)

@@ -1,4 +1,4 @@
-// Who awaits whom among C++ coroutines, and what a chain waits for.
+// Who awaits whom among C++ coroutines.
 #pragma once
 
 #include "model/model.h"
@@ -20,10 +20,8 @@ const struct link_plan *links_prepare(struct links *links, const struct cxx_type
 void links_remember(const struct link_plan *plan, struct reader *reader,
                     struct coroutine *coroutine);
 
-// The model's functions `awaiters`, `is_plain_link`, `review` and `wait`.
+// The model's functions `awaiters`, `is_plain_link` and `review`.
 const char *links_awaiters(struct links *links, struct coroutine *coroutine,
                            struct address_vector *out);
 bool link_is_plain(struct links *links, struct coroutine *child, const struct coroutine *parent);
 void links_review(const struct links *links);
-bool links_find_wait(struct links *links, const struct coroutine *coroutine, bool describe,
-                     struct arena *arena, struct wait *out);

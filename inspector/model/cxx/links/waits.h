@@ -5,3 +5,5 @@
 
 // Finds the pointer in an awaiter to the object that it waits on.
 void waits_plan_awaiter(const struct type *awaiter, struct awaiter_plan *plan);
+
+enum wait_kind kind_by_name(const struct type *type);

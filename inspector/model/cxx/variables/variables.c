@@ -1,6 +1,6 @@
 #include "model/cxx/variables/variables.h"
 
-#include "model/cxx/links/awaited.h"
+#include "model/cxx/waits/outside_awaiter.h"
 
 struct listing {
     struct cxx_type *type;
@@ -185,7 +185,7 @@ static const char *make_note(const struct listing *listing, const struct corouti
 static struct object find_awaiter(struct model *model, const struct coroutine *coroutine)
 {
     const struct cxx_point *point = cxx_point_of(coroutine);
-    uint64_t address = awaited_search(cxx_model_of(model)->links, coroutine);
+    uint64_t address = outside_awaiter_find(cxx_model_of(model)->waits, coroutine);
     return address ? object_at(point->awaiter.type, address)
                    : (struct object){point->awaiter.type, .location.kind = LOCATION_OPTIMISED_OUT};
 }

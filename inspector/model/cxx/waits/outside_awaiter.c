@@ -1,5 +1,6 @@
-#include "model/cxx/links/awaited.h"
+#include "model/cxx/waits/outside_awaiter.h"
 
+#include "model/cxx/links/plan.h"
 #include "model/cxx/links/search.h"
 #include "value/standard.h"
 
@@ -66,12 +67,13 @@ static void gather(struct inquiry *inquiry, const struct path_draft *draft, stru
     }
 }
 
-static void plan_suspects(struct links *links, const struct coroutine *coroutine,
-                          struct awaiter_plan *plan)
+static const struct inquiry *suspects_at(struct waits *waits, const struct cxx_point *point)
 {
-    const struct cxx_point *point = cxx_point_of(coroutine);
+    const struct inquiry *known = map_get(&waits->suspects, (uintptr_t)point);
+    if (known)
+        return known;
     cxx_read_variables(cxx_type_of(point->base.type));
-    struct inquiry inquiry = {&links->arena, type_unalias(point->awaiter.type)->name,
+    struct inquiry inquiry = {&waits->arena, type_unalias(point->awaiter.type)->name,
                               type_name_hash(point->awaiter.type)};
     for (size_t i = 0; i < point->variable_count; i++) {
         const struct cxx_variable *variable = &point->variables[i];
@@ -79,27 +81,26 @@ static void plan_suspects(struct links *links, const struct coroutine *coroutine
             gather(&inquiry, &fresh_draft, object_at(variable->slot.type, variable->slot.offset),
                    0);
     }
-    plan->suspects =
-        arena_copy(&links->arena, inquiry.suspects, inquiry.count, sizeof(struct suspect));
-    plan->suspect_count = inquiry.count;
-    plan->has_suspects = true;
+    return map_insert(&waits->suspects, (uintptr_t)point)->pointer =
+               arena_copy(&waits->arena, &inquiry, 1, sizeof(inquiry));
 }
 
-void awaited_forget(struct links *links)
+void outside_awaiter_forget(struct waits *waits)
 {
-    map_each (entry, &links->waiting_lists) {
+    map_each (entry, &waits->waiting_lists) {
         map_deinit(entry->pointer);
         free(entry->pointer);
     }
-    map_deinit(&links->waiting_lists);
+    map_deinit(&waits->waiting_lists);
 }
 
 // A long list is read once, not once for each of those who are in it.
-static bool holds_handle(struct links *links, const struct coroutine *coroutine, uint64_t object)
+static bool holds_handle(struct waits *waits, const struct coroutine *coroutine, uint64_t object)
 {
+    struct links *links = waits->links;
     const struct awaiter_plan *plan = plan_search_awaiter(links, coroutine);
     uint64_t key = hash_mix(object, plan->name);
-    struct map *handles = map_get(&links->waiting_lists, key);
+    struct map *handles = map_get(&waits->waiting_lists, key);
     if (handles)
         return map_find(handles, coroutine->address) != NULL;
 
@@ -108,7 +109,7 @@ static bool holds_handle(struct links *links, const struct coroutine *coroutine,
         if (plan->paths.items[i].end == TO_FRAME)
             links_follow(links, &plan->paths.items[i], object, &words);
     if (words.count >= LONG_LIST)
-        map_insert(&links->waiting_lists, key)->pointer = handles = NEW(struct map);
+        map_insert(&waits->waiting_lists, key)->pointer = handles = NEW(struct map);
     bool is_held = false;
     vector_each (found, &words) {
         is_held |= found->pointer == coroutine->address;
@@ -118,23 +119,23 @@ static bool holds_handle(struct links *links, const struct coroutine *coroutine,
     return is_held;
 }
 
-uint64_t awaited_search(struct links *links, const struct coroutine *coroutine)
+uint64_t outside_awaiter_find(struct waits *waits, const struct coroutine *coroutine)
 {
+    struct links *links = waits->links;
     uint64_t found = awaited_address(links, coroutine);
     struct awaiter_plan *plan = awaiter_plan_in(plan_of(coroutine), coroutine);
     const struct cxx_point *point = cxx_point_of(coroutine);
     if (found || !plan || !point->awaiter.type)
         return found;
-    if (point->mentioned_global && holds_handle(links, coroutine, point->mentioned_global))
+    if (point->mentioned_global && holds_handle(waits, coroutine, point->mentioned_global))
         return point->mentioned_global;
-    if (!plan->has_suspects)
-        plan_suspects(links, coroutine, plan);
-    for (size_t i = 0; i < plan->suspect_count; i++) {
-        const struct suspect *suspect = &plan->suspects[i];
+    const struct inquiry *inquiry = suspects_at(waits, point);
+    for (size_t i = 0; i < inquiry->count; i++) {
+        const struct suspect *suspect = &inquiry->suspects[i];
         uint64_t base =
             path_word(&suspect->path, links->context->target->reader, coroutine->address);
         if (!base || base + suspect->offset == found ||
-            !holds_handle(links, coroutine, base + suspect->offset))
+            !holds_handle(waits, coroutine, base + suspect->offset))
             continue;
         if (found)
             return 0; // one of the two has kept the handle from an earlier wait

@@ -1,0 +1,162 @@
+#include "model/cxx/waits/waits.h"
+
+#include "base/names.h"
+#include "model/cxx/links/waits.h"
+#include "model/cxx/waits/libraries.h"
+#include "model/cxx/waits/outside_awaiter.h"
+#include "model/models.h"
+#include "runtime/awaited.h"
+
+enum {
+    CHILD_LIMIT = 4096,
+};
+
+struct waits *waits_create(const struct model_context *context, struct links *links)
+{
+    struct waits *waits = NEW(struct waits);
+    *waits = (struct waits){context, links};
+    return waits;
+}
+
+void waits_forget(struct waits *waits)
+{
+    outside_awaiter_forget(waits);
+    map_deinit(&waits->chains);
+    waits->has_chains = false;
+}
+
+void waits_destroy(struct waits *waits)
+{
+    waits_forget(waits);
+    map_deinit(&waits->suspects);
+    arena_deinit(&waits->arena);
+    free(waits);
+}
+
+// Adds the coroutine that a word points to, if it is awaited by the parent.
+static void add_if_child(struct links *links, const struct coroutine *parent, uint64_t pointer,
+                         struct address_vector *children)
+{
+    struct coroutine child;
+    if (!pointer || designates(pointer, parent) || children->count >= CHILD_LIMIT ||
+        !links_resolve(links, pointer, TO_ANYTHING, &child))
+        return;
+    vector_each (known, children)
+        if (*known == child.address)
+            return;
+    SCOPED(vector_deinit) struct address_vector awaiters = {0};
+    links_awaiters(links, &child, &awaiters);
+    vector_each (awaiter, &awaiters)
+        if (*awaiter == parent->address)
+            vector_push(children, child.address);
+}
+
+// For an awaiter that has several children, or that was optimised away.
+static void search_for_children(struct links *links, const struct coroutine *parent,
+                                struct address_vector *children)
+{
+    struct target *target = links->context->target;
+    uint64_t size = min_u64(parent->point->type->size, SEARCHED_BYTES_LIMIT), word;
+    for (uint64_t offset = CXX_HEADER_SIZE; offset < size; offset += WORD_SIZE) {
+        add_if_child(links, parent, parent->address + offset, children);
+        if (target_read_word(target, parent->address + offset, &word))
+            add_if_child(links, parent, word, children);
+    }
+    struct cxx_slot slot = cxx_point_of(parent)->awaiter;
+    if (!slot.type || !slot.offset || !awaiter_plan_in(plan_of(parent), parent))
+        return;
+    struct path_list paths = plan_search_awaiter(links, parent)->paths;
+    SCOPED(vector_deinit) struct found_word_vector words = {0};
+    for (size_t i = 0; i < paths.count; i++)
+        path_words(&paths.items[i], target, parent->address + slot.offset, &words);
+    vector_each (found, &words)
+        add_if_child(links, parent, found->pointer, children);
+}
+
+static bool find_children(struct links *links, const struct coroutine *coroutine, bool is_thorough,
+                          struct arena *arena, struct wait *out)
+{
+    SCOPED(vector_deinit) struct address_vector children = {0};
+    add_if_child(links, coroutine, coroutine->memo[MEMO_AWAITED], &children);
+    if (children.count == 0 && is_thorough)
+        search_for_children(links, coroutine, &children);
+    if (children.count == 0)
+        return false;
+    // Whether it needs all of several, or only the first, is not known.
+    *out = (struct wait){
+        .kind = children.count == 1 ? WAIT_COROUTINE : WAIT_UNKNOWN,
+        .blockers = arena_copy(arena, children.items, children.count, sizeof(*children.items)),
+        .blocker_count = children.count,
+        .reason = REASON(AGREEMENT, "its frame leads to a coroutine that it is the awaiter of")};
+    return true;
+}
+
+// What an awaiter in the frame points to.
+static struct wait wait_on_pointee(const struct coroutine *coroutine, const struct type **type)
+{
+    const struct awaiter_plan *awaiter = awaiter_plan_in(plan_of(coroutine), coroutine);
+    *type = awaiter->object_type;
+    return (struct wait){
+        .kind = awaiter->kind,
+        .object = coroutine->memo[MEMO_AWAITED],
+        .reason = REASON(UNCONFIRMED,
+                         "its awaiter points to that object, whose type's name suggests the kind")};
+}
+
+// An awaiter that is not a temporary is itself what others signal.
+static struct wait wait_on_awaiter(struct waits *waits, const struct coroutine *coroutine,
+                                   const struct type **type)
+{
+    struct cxx_slot slot = cxx_point_of(coroutine)->awaiter;
+    *type = slot.type;
+    if (!slot.type || slot.offset)
+        return (struct wait){0};
+    return (struct wait){.kind = kind_by_name(type_unalias(slot.type)),
+                         .object = outside_awaiter_find(waits, coroutine),
+                         .reason = REASON(CODE, "that object is the operand of its co_await")};
+}
+
+// When nothing more is known: the type of its awaiter, and the library's operation that it is in.
+static bool name_awaiter(const struct coroutine *coroutine, struct arena *arena, struct wait *out)
+{
+    const struct cxx_point *point = cxx_point_of(coroutine);
+    struct library_operation operation = point_operation(&point->base);
+    if (point->kind != CXX_POINT_AWAIT || (!point->awaiter.type && !operation.name))
+        return false;
+    SCOPED(text_deinit) struct text text = {0};
+    if (operation.is_ruled || !point->awaiter.type) {
+        text_format(&text, "%s of %s", operation.name, operation.library);
+    } else {
+        text_append(&text, "an awaiter of type ");
+        name_shorten(type_spelling(type_unalias(point->awaiter.type)), &text);
+    }
+    *out =
+        (struct wait){.description = arena_string(arena, text.chars),
+                      .reason = REASON(RECORD, "the debug info has that at this co_await; no rule "
+                                               "or queue tells more")};
+    return true;
+}
+
+bool waits_find(struct waits *waits, const struct coroutine *coroutine, bool describe,
+                struct arena *arena, struct wait *out)
+{
+    if (library_find_wait(waits, coroutine, describe, arena, out))
+        return true;
+    const struct type *type;
+    struct wait wait = coroutine->flags & AWAITS_OBJECT ? wait_on_pointee(coroutine, &type)
+                                                        : wait_on_awaiter(waits, coroutine, &type);
+    // The state that a task shares with its result may lie in its promise.
+    if ((!wait.object || wait.kind == WAIT_UNKNOWN) &&
+        find_children(waits->links, coroutine, describe, arena, out))
+        return true;
+    // A pointer to a temporary in the frame is to nothing that others could wait on or signal.
+    bool is_own = wait.object - coroutine->address < coroutine->point->type->size &&
+                  wait.kind == WAIT_UNKNOWN;
+    if (!wait.object || is_own ||
+        (describe && !target_region_at(waits->context->target, wait.object)))
+        return describe && name_awaiter(coroutine, arena, out);
+    struct awaited awaited = {wait.kind, wait.object, type, .reason = wait.reason};
+    *out = awaited_wait(waits->context->runtimes, &awaited, describe ? arena : NULL);
+    library_add_holder(waits, type, arena, out);
+    return true;
+}
