@@ -23,9 +23,13 @@ struct wait {
     const char *description;  // "mutex 0x5610 <accounts>, held by task \"refund\""; may be NULL
     const uint64_t *blockers; // coroutines, each the outermost of its chain
     size_t blocker_count;
-    bool is_abandoned;           // its holder has ended, so nothing will release it
-    bool needs_pointer;          // only code with a pointer into `object` can end it
-    bool has_timeout;            // the wait ends by itself, so it is no deadlock
+    bool is_abandoned;  // its holder has ended, so nothing will release it
+    bool needs_pointer; // only code with a pointer into `object` can end it
+    bool has_timeout;   // the wait ends by itself, so it is no deadlock
+    bool may_end_alone; // something other than its children and `blockers` can end it
+    bool has_no_waker;  // the runtime's records show that nothing can wake its task
+    // A coroutine that holds the lock or is first in line for it, but is no longer polled; or 0.
+    uint64_t unpolled;
     const struct reason *reason; // why it is thought so; may be NULL
 };
 

@@ -64,5 +64,5 @@ def build_rust(source, suite="trixie", flags=(), configuration=()):
     source = FIXTURES / source
     command = [_RUSTC, "--edition=2021", "-Copt-level=3", "-Cdebuginfo=2", *_LINKER, *flags]
     command += [*configuration, *_libraries(suite, configuration), source, "-o", source.stem]
-    inputs = [*map(str, command), source]
+    inputs = [*map(str, command), source, FIXTURES / "rust/rest.rs"]
     return cached(source.stem, inputs, lambda out: check_run(command, cwd=out)) / source.stem

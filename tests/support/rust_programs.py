@@ -7,6 +7,8 @@ pending, where, with which variables and under which parent follows from the tex
 import random
 from dataclasses import dataclass, field
 
+from support.paths import FIXTURES
+
 _PRELUDE = """\
 #![allow(unused)]
 use futures::stream::{FuturesUnordered, StreamExt};
@@ -14,12 +16,9 @@ use futures::FutureExt;
 use std::future::Future;
 use std::hint::black_box;
 use std::pin::Pin;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::task::{Context, Poll};
 use std::time::Duration;
 const HOUR: Duration = Duration::from_secs(3600);
-static RESTING: AtomicUsize = AtomicUsize::new(0);
-fn rest() { RESTING.fetch_add(1, Ordering::SeqCst); }
 struct Wrapper<F> { polls: u32, inner: Option<Pin<Box<F>>> }
 impl<F: Future> Future for Wrapper<F> {
     type Output = F::Output;
@@ -103,17 +102,14 @@ class Program:
         self._random = random.Random(seed)
         self._runtime = "smol" if scheduler == "smol" else "tokio"
         self._lines = _PRELUDE.splitlines()
-        self._resting = 0
         self.pending = []
         root = self._add("root", None)
         spawns = [_SPAWN[self._runtime].format(self._call(None, 3)) for _ in range(tasks)]
         self._write(root, "async fn root(tag: u64) {", spawns, 3)
         self._lines += [
-            "fn main() { std::thread::spawn(|| {",
-            f"while RESTING.load(Ordering::SeqCst) < {self._resting} {{ doze() }}",
-            "wait_for_other_threads(); std::process::abort() });",
+            f'#[path = "{FIXTURES}/rust/rest.rs"] mod rest;',
+            "fn main() { rest::abort_once_at_rest();",
             _MAIN[scheduler] + " }",
-            _WAIT_FOR_THREADS,
         ]
         self.text = "\n".join(self._lines) + "\n"
         for word, meaning in _WORDS[self._runtime].items():
@@ -165,8 +161,7 @@ class Program:
 
     def _write(self, future, opening, first_lines, depth, closing="}"):
         if depth == 0 or self._random.random() < 0.15:
-            self._resting += 1
-            wait = "rest(); SLEEP.await;"
+            wait = "SLEEP.await;"
         else:
             form = self._random.choice(_ONE_CHILD + _TWO_CHILDREN + _BY_RUNTIME[self._runtime])
             count = 2 if "{1}" in form else 1
@@ -178,19 +173,3 @@ class Program:
         future.line = len(self._lines)
         future.alive["tag"] = str(future.tag)
         self._lines += ["ends(black_box(tag)).await;", closing]
-
-
-# Several times in a row, so that no thread is caught between two waits.
-_WAIT_FOR_THREADS = """
-fn doze() { std::thread::sleep(Duration::from_millis(20)) }
-fn wait_for_other_threads() {
-    let mut calm = 0;
-    while calm < 3 {
-        doze();
-        let awake = std::fs::read_dir("/proc/self/task").unwrap().filter(|task| {
-            let status = std::fs::read_to_string(task.as_ref().unwrap().path().join("status"));
-            !status.unwrap_or_default().contains("(sleeping)")
-        });
-        calm = if awake.count() == 1 { calm + 1 } else { 0 };
-    }
-}"""
