@@ -75,6 +75,7 @@ bool walk_next(struct walk *walk)
     if (step.is_by_frame_pointer)
         walk->callee = walk->registers;
     walk->registers = caller;
+    walk->callee_pc = walk->pc;
     walk->pc = pc;
     walk->is_in_call = is_in_call;
     walk->is_interrupted = !is_in_call;

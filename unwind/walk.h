@@ -30,6 +30,7 @@ struct walk {
     bool is_interrupted; // by a signal, whose trampoline was the frame before
     bool is_by_frame_pointer; // it was reached so, perhaps past a frame that keeps none
     struct registers callee;  // if so, those of the frame before
+    uint64_t callee_pc;       // of the frame before; 0 if there is none
     size_t depth;
 
     // The canonical frame address of the frame that walk_next() last left or stopped at, or 0.

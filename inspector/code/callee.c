@@ -62,24 +62,6 @@ const char *flow_callee_name(const struct flow *flow, uint32_t step)
     return callee.symbol ? callee.symbol->name : NULL;
 }
 
-bool function_never_returns(const char *name)
-{
-    static const char *const names[] = {
-        "abort",           "exit",        "__assert_fail", "__stack_chk_fail",
-        "_Unwind_Resume",  "__cxa_throw", "__cxa_rethrow", "__clang_call_terminate",
-        "_ZSt9terminatev",
-    };
-    if (!name)
-        return false;
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        if (strcmp(name, names[i]) == 0)
-            return true;
-    if (starts_with(name, "_ZSt") || starts_with(name, "_ZNSt"))
-        return strstr(name, "__throw_") || strstr(name, "__glibcxx_assert_fail") ||
-               strstr(name, "17rethrow_exception");
-    return starts_with(name, "__asan_report_") && !ends_with(name, "_noabort");
-}
-
 bool flow_call_never_returns(const struct flow *flow, uint32_t step)
 {
     return function_never_returns(flow_callee_name(flow, step));

@@ -9,8 +9,5 @@ const struct symbol *flow_callee(const struct flow *flow, uint32_t step);
 // Its name, which is known even then. NULL if unknown.
 const char *flow_callee_name(const struct flow *flow, uint32_t step);
 
-// Whether a symbol, which may be NULL, is one of the runtime's functions that do not return.
-bool function_never_returns(const char *name);
-
 // Whether a step calls one of those.
 bool flow_call_never_returns(const struct flow *flow, uint32_t step);

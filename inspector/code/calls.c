@@ -1,5 +1,8 @@
 #include "code/calls.h"
 
+#include <string.h>
+
+#include "base/text.h"
 #include "code/machine.h"
 
 enum {
@@ -212,4 +215,22 @@ struct range code_addresses_taken(const struct code_host *code, uint64_t functio
         taken.end = max_u64(taken.end, address + 1);
     }
     return taken;
+}
+
+bool function_never_returns(const char *name)
+{
+    static const char *const names[] = {
+        "abort",           "exit",        "__assert_fail", "__stack_chk_fail",
+        "_Unwind_Resume",  "__cxa_throw", "__cxa_rethrow", "__clang_call_terminate",
+        "_ZSt9terminatev",
+    };
+    if (!name)
+        return false;
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (strcmp(name, names[i]) == 0)
+            return true;
+    if (starts_with(name, "_ZSt") || starts_with(name, "_ZNSt"))
+        return strstr(name, "__throw_") || strstr(name, "__glibcxx_assert_fail") ||
+               strstr(name, "17rethrow_exception");
+    return starts_with(name, "__asan_report_") && !ends_with(name, "_noabort");
 }

@@ -35,3 +35,6 @@ struct range code_addresses_taken(const struct code_host *code, uint64_t functio
 // A bit for each scratch register that no code reachable from the call before a return address
 // writes. GCC keeps values in those across calls.
 uint64_t call_preserves(const struct code_host *code, uint64_t return_address);
+
+// Whether a symbol, which may be NULL, is one of the runtime's functions that do not return.
+bool function_never_returns(const char *name);

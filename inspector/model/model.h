@@ -40,11 +40,12 @@ struct model {
     const struct model_context *context;
 };
 
-// Values of an aligned word that may betray a frame. Markers do not overlap.
+// Values of an aligned word that may betray a frame. Markers do not overlap, but for broad ones.
 struct marker {
     uint64_t first, last;
     struct model *model;
-    void *data; // the model's own
+    void *data;    // the model's own
+    bool is_broad; // it stands for the values in its range that no other marker has
 };
 
 struct marker_vector {

@@ -107,6 +107,10 @@ struct architecture {
     // than decoding, but some of the places are no instructions.
     void (*find_addresses)(const uint8_t *bytes, size_t size, uint64_t address,
                            address_visitor *visit, void *context);
+    // Likewise each place that may set the stack pointer from memory, or from a register other than
+    // the frame pointer. `loaded` is 0.
+    void (*find_stack_loads)(const uint8_t *bytes, size_t size, uint64_t address,
+                             address_visitor *visit, void *context);
     uint8_t shortest_instruction, longest_instruction;
     uint8_t call_lengths[8]; // the likeliest first; ends with 0
 

@@ -37,7 +37,8 @@ struct early_block {
 struct search {
     struct heap *heap;
     atomic_bool has_unconfirmed, has_clues;
-    struct marker_vector markers;
+    struct marker_vector markers; // the narrow ones, sorted, and then the broad ones
+    size_t narrow_count;
     atomic_bool *is_prepared;
     pthread_mutex_t deliver_lock;
     struct decoder *decoders;
@@ -47,10 +48,26 @@ struct search {
     struct coroutine_vector *out;
 };
 
+static struct marker *find_marker(struct marker *sorted, size_t count, uint64_t word)
+{
+    size_t below =
+        count_up_to(sorted, count, sizeof(*sorted), offsetof(struct marker, first), word);
+    return below > 0 && word <= sorted[below - 1].last ? &sorted[below - 1] : NULL;
+}
+
+static int compare_markers(const void *left, const void *right)
+{
+    const struct marker *a = left, *b = right;
+    return compare_u64(a->is_broad, b->is_broad) ?: compare_u64(a->first, b->first);
+}
+
 static const struct marker *prepared_marker(struct search *search, uint64_t word)
 {
-    struct marker *marker = vector_floor(&search->markers, first, word);
-    if (!marker || word > marker->last)
+    struct marker *all = search->markers.items;
+    struct marker *marker = find_marker(all, search->narrow_count, word)
+                                ?: find_marker(all + search->narrow_count,
+                                               search->markers.count - search->narrow_count, word);
+    if (!marker)
         return NULL;
     atomic_bool *is_prepared = &search->is_prepared[marker - search->markers.items];
     if (!*is_prepared) {
@@ -190,9 +207,12 @@ void find_candidates(const struct model_context *context, struct models *models,
     search.is_prepared = must_allocate(search.markers.count, sizeof(*search.is_prepared));
 
     SCOPED(vector_deinit) struct range_vector values = {0};
-    vector_each (marker, &search.markers)
-        if (values.count == 0 || marker->first >= vector_last(&values)->end)
-            vector_push(&values, (struct range){marker->first, marker->last + 1});
+    vector_each (marker, &search.markers) {
+        ranges_append(&values, (struct range){marker->first, marker->last + 1});
+        search.narrow_count += !marker->is_broad;
+    }
+    if (search.narrow_count < search.markers.count)
+        vector_sort(&search.markers, compare_markers);
     heap_begin_previews(context->heap);
     scan_memory(context->target, &(struct scan){
                                      .values = values.items,

@@ -7,7 +7,9 @@ enum {
     FRAME_END_SIZE = 1024,
     ALLOCATORS_HEADER = 16,
     // A pointer to a frame may be to its promise, a little way in.
-    MARKER_REACH = 32,
+    REACH_BELOW = 32,
+    // A fiber's saved stack pointer has its registers above it, and then the return address.
+    REACH_ABOVE = 192,
     NEW_CHAIN_LIMIT = 64,     // frames in a row that all are new
     PAUSED_READ_LIMIT = 8192, // about 3 ms
 };
@@ -52,18 +54,25 @@ static void follow_word(struct pursuit *pursuit, uint64_t word)
     // Reading shared memory that was never touched would allocate it.
     if (!region || !region->writable || region->shared)
         return;
-    struct range around = {max_u64(word - MARKER_REACH, region->start),
-                           min_u64(word + MARKER_REACH, region->end)};
+    struct range around = {max_u64(word - REACH_BELOW, region->start),
+                           min_u64(word + REACH_ABOVE, region->end)};
     memory_set_add(pursuit->tried, around);
     memory_set_add(&pursuit->next, around);
     pursuit->reads_left--;
+}
+
+static bool is_writable(const struct target *target, uint64_t address)
+{
+    const struct region *region = target_region_at(target, address);
+    return region && region->writable;
 }
 
 static void follow_words(struct pursuit *pursuit, const struct range_vector *sources)
 {
     uint64_t word;
     vector_each (source, sources)
-        for (uint64_t at = source->start;
+        for (uint64_t at = is_writable(pursuit->target, source->start) ? source->start
+                                                                       : source->end;
              at + WORD_SIZE <= source->end && target_read_word(pursuit->target, at, &word);
              at += WORD_SIZE)
             follow_word(pursuit, word);
@@ -79,8 +88,7 @@ void find_newcomers(const struct model_context *context, struct models *models,
     SCOPED(vector_deinit) struct range_vector ranges = {0};
     SCOPED(vector_deinit) struct coroutine_vector found = {0};
     target_stack_tops(target, &ranges);
-    vector_each (frame, frames)
-        append_frame_ends(frame, &ranges);
+    memory_set_ranges(&target->noted, MEMORY_PIECE, &ranges);
     for (int depth = 0; depth < NEW_CHAIN_LIMIT && ranges.count > 0; depth++) {
         follow_words(&pursuit, &ranges);
         ranges.count = 0;

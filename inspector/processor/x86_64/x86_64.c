@@ -133,6 +133,7 @@ const struct architecture x86_64_architecture = {
 
     .decode = x86_64_decode,
     .find_addresses = x86_64_find_addresses,
+    .find_stack_loads = x86_64_find_stack_loads,
     .shortest_instruction = 1,
     .longest_instruction = 15,
     .call_lengths = {5, 6, 2, 3, 7, 4, 8},

@@ -28,3 +28,5 @@ size_t x86_64_decode(const uint8_t *bytes, size_t size, uint64_t address,
                      struct instruction parts[PART_LIMIT]);
 void x86_64_find_addresses(const uint8_t *bytes, size_t size, uint64_t address,
                            address_visitor *visit, void *context);
+void x86_64_find_stack_loads(const uint8_t *bytes, size_t size, uint64_t address,
+                             address_visitor *visit, void *context);
