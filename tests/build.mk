@@ -52,6 +52,15 @@ test-all: test-programs ## the wider matrix of compilers, debuggers and librarie
 		DWARF_LIBS='$(TOOLS)/libdwarf/lib/libdwarf.so -Wl,-rpath,$(TOOLS)/libdwarf/lib'
 	CORO=$(abspath $(SECOND))/bin/coro $(PYTEST) -k 'not matrix or test_programs' tests/e2e
 
+# The date is fixed, so that the picture changes little unless the page does.
+.PHONY: picture
+picture: demo ## redraw the incident page in docs/, with Chromium
+	touch -d '2026-03-02 09:41:07 UTC' $(BUILD)/demo/core
+	$(CORO) report -c $(BUILD)/demo/core -o $(BUILD)/demo/incident.html
+	chromium --headless --no-sandbox --disable-gpu --hide-scrollbars --window-size=1100,900 \
+		--disable-background-networking --host-resolver-rules='MAP * ~NOTFOUND' --log-level=3 \
+		--screenshot=docs/incident.webp file://$(abspath $(BUILD))/demo/incident.html
+
 FILES ?= $(shell find $(wildcard inspector unwind corolib gdb tests) -type f | sort)
 LINT_C = $(filter %.c %.h %.cc %.cpp %.hpp,$(FILES))
 LINT_PYTHON = $(filter %.py,$(FILES))

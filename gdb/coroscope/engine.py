@@ -42,7 +42,7 @@ class _Engine:
         return "read"
 
     def request(
-        self, words: Sequence[Word], selected_thread_only: bool, results: Sink
+        self, words: Sequence[Word], selected_thread_only: bool, results: Sink, warn: bool
     ) -> tuple[int, list[str]]:
         """The exit status and the messages. An error in `results` is raised at the end."""
         request = [self._freshness(selected_thread_only), _directory(), *words]
@@ -61,6 +61,9 @@ class _Engine:
             elif kind == b"results" and not refusal:
                 lines, newline, unfinished_line = (unfinished_line + body).rpartition(b"\n")
                 try:
+                    if warn and messages:  # what limits an answer comes before it
+                        gdb.write(messages.decode(errors="replace"), gdb.STDERR)
+                        messages = b""
                     results((lines + newline).decode(errors="replace"))
                 except (KeyboardInterrupt, gdb.error) as error:  # "q" at the pager
                     refusal = error
@@ -97,7 +100,7 @@ def _request(words: Sequence[Word], selected_thread_only: bool, results: Sink, w
     try:
         if number not in _engines:
             _engines[number] = _Engine(subject)
-        status, messages = _engines[number].request(words, selected_thread_only, results)
+        status, messages = _engines[number].request(words, selected_thread_only, results, warn)
     except _Refused as refused:
         raise refused.__cause__ or refused from None
     except EngineDied as death:

@@ -87,8 +87,21 @@ void print_message(struct output *messages, const char *prefix, const char *mess
     output_flush(messages);
 }
 
+struct warning_printer {
+    struct output *messages;
+    size_t printed;
+};
+
+static void print_new_warnings(void *context)
+{
+    struct warning_printer *printer = context;
+    for (; printer->printed < warning_count(); printer->printed++)
+        print_message(printer->messages, "coro: warning: ", warning_at(printer->printed));
+}
+
 // Delivers the answer, the warnings and any error, and returns the exit status.
-static int conclude(const struct front_end *front_end, struct error *error, int status)
+static int conclude(const struct front_end *front_end, struct warning_printer *warnings,
+                    struct error *error, int status)
 {
     output_flush(front_end->results);
     progress_clear();
@@ -98,8 +111,8 @@ static int conclude(const struct front_end *front_end, struct error *error, int 
     verbose_take(&account);
     output_string(front_end->messages, text_string(&account));
     output_flush(front_end->messages);
-    for (size_t i = 0; i < warning_count(); i++)
-        print_message(front_end->messages, "coro: warning: ", warning_at(i));
+    front_end->results->preface = NULL;
+    print_new_warnings(warnings);
     warnings_clear();
     if (!error)
         return status;
@@ -121,10 +134,14 @@ int command_run_verb(const struct front_end *front_end, const struct verb *verb,
         .inspection = front_end->inspection,
         .output = front_end->results,
     };
+    // What limits an answer comes before it.
+    struct warning_printer warnings = {front_end->messages};
+    call.output->preface = print_new_warnings;
+    call.output->preface_context = &warnings;
     struct error *error = call_parse(&call, count, words);
     if (!error)
         error = run_call(front_end, &call);
-    int status = conclude(front_end, error, call.status);
+    int status = conclude(front_end, &warnings, error, call.status);
     call_deinit(&call);
     return status;
 }
@@ -169,5 +186,6 @@ int command_run(const struct front_end *front_end, size_t count, char *const *wo
 {
     const struct verb *verb = count > 0 ? find_verb(words[0]) : NULL;
     return verb ? command_run_verb(front_end, verb, count, words)
-                : conclude(front_end, give_help(front_end, count, words), EXIT_ANSWERED);
+                : conclude(front_end, &(struct warning_printer){front_end->messages},
+                           give_help(front_end, count, words), EXIT_ANSWERED);
 }

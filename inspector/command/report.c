@@ -1,6 +1,6 @@
 #include "analysis/doctor/doctor.h"
 #include "command/library_option.h"
-#include "report/json.h"
+#include "report/doctor_report.h"
 #include "report/page.h"
 #include "report/saved_file.h"
 
@@ -21,8 +21,13 @@ static void confirm(struct call *call, const char *path, const struct diagnosis 
     }
     output_string(call->output, "Wrote ");
     output_styled(call->output, STYLE_FILE, path);
-    output_format(call->output, ": %zu finding%s, %u coroutine%s.\n", findings, plural(findings),
-                  diagnosis->coroutine_count, plural(diagnosis->coroutine_count));
+    SCOPED(text_deinit) struct text summary = {0};
+    format_diagnosis_summary(diagnosis, &summary);
+    const struct thread_vector *threads = &call->inspection->target->threads;
+    output_string(call->output,
+                  threads->count > 0 && threads->items->signal ? ", with the crash. " : ". ");
+    output_styled(call->output, STYLE_PLAIN, summary.chars);
+    output_string(call->output, "\n");
 }
 
 static struct error *run(struct call *call)
@@ -46,9 +51,9 @@ static struct error *run(struct call *call)
         profile_fold_libraries(&profile);
     profile_sort(&profile);
     struct output html = {.is_held = true};
-    print_page(
-        to_output ? call->output : &html,
-        &(struct page){call->inspection, &diagnosis, &profile, with_values, with_library_frames});
+    print_page(to_output ? call->output : &html,
+               &(struct page){call->inspection, &diagnosis, &profile, with_values,
+                              with_library_frames, call->rule_files});
     call_release_target(call);
     if (to_output || call->inspection->target->is_rehearsing) {
         text_deinit(&html.buffer);

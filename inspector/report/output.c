@@ -45,6 +45,9 @@ void output_flush(struct output *output)
         return;
     activity_forbid_retry(true);
     progress_clear();
+    if (output->preface)
+        output->preface(output->preface_context);
+    output->preface = NULL;
     if (!output->failed && !output->deliver(output, output->buffer.chars, output->buffer.length)) {
         output->failed = true;
         output->failure = errno;

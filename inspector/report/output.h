@@ -20,6 +20,9 @@ struct output {
     // False if the bytes cannot be delivered; `failed` is then set and the rest is dropped.
     bool (*deliver)(struct output *output, const char *bytes, size_t size);
     int descriptor;
+    // If set, it is called once, before the first delivery, to say what must be read first.
+    void (*preface)(void *context);
+    void *preface_context;
     // An ANSI sequence, or NULL, for each style. NULL for no colour.
     const char *const *palette;
     size_t width;         // at which long values break into lines; 0 for never

@@ -12,6 +12,7 @@ struct page {
     // Without it, nothing that was read from the target's memory is shown, but for addresses.
     bool with_values;
     bool with_library_frames;
+    const char *const *rule_files; // ends with NULL
 };
 
 // The target must be paused.

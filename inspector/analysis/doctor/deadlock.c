@@ -190,12 +190,28 @@ static bool waits_for_guard(const struct search *search, uint32_t node)
            search->examination->leaves.traits[node] & LEAF_HOLDER_BY_GUARD;
 }
 
+// Where several chains of a cycle wait in one function, only their addresses tell them apart.
+static const char *with_address_if_twin(struct search *search, uint32_t node, const char *name)
+{
+    const struct coroutine *all = search->snapshot->coroutines;
+    uint32_t other = search->cycles.next[node];
+    for (int steps = 0; steps < CITED_STEP_LIMIT && other != node && other != NO_NODE; steps++) {
+        if (!thread_at(search, other) && all[other].point->type == all[node].point->type)
+            return arena_format(search->examination->arena, "%s at %s", name,
+                                address_text(all[node].address).chars);
+        other = search->cycles.next[other];
+    }
+    return name;
+}
+
 static const char *name_node(struct search *search, uint32_t node)
 {
     return thread_at(search, node)
                ? arena_format(search->examination->arena, "thread %d", thread_at(search, node)->id)
-               : short_name(search->examination,
-                            search->snapshot->coroutines[node].point->type->function);
+               : with_address_if_twin(
+                     search, node,
+                     short_name(search->examination,
+                                search->snapshot->coroutines[node].point->type->function));
 }
 
 // "mutex 0x5610 <accounts>, held by refund in `guard`"
@@ -272,10 +288,12 @@ static const char *name_party(struct search *search, uint32_t node)
     }
     const struct snapshot *snapshot = search->snapshot;
     const char *place = name_and_place(examination, &snapshot->coroutines[node]);
-    while (snapshot->parents[node] != NO_COROUTINE)
-        node = snapshot->parents[node];
-    const char *task = name_task(examination, &snapshot->coroutines[node]);
-    return task ? arena_format(examination->arena, "%s in %s", task, place) : place;
+    uint32_t root = node;
+    while (snapshot->parents[root] != NO_COROUTINE)
+        root = snapshot->parents[root];
+    const char *task = name_task(examination, &snapshot->coroutines[root]);
+    return task ? arena_format(examination->arena, "%s in %s", task, place)
+                : with_address_if_twin(search, node, place);
 }
 
 // The mutex that a node waits for in vain, since its holder has ended; or 0.
