@@ -12,7 +12,7 @@ import gdb
 from . import addresses, engine, expression, selection
 from .command import Command, completions, errors_reported
 
-_TAKE_A_COROUTINE = "bt", "show", "explain"
+_TAKE_A_COROUTINE = "bt", "show", "explain", "refs"
 _MODIFIERS = {"--full", "-f", "--json", "--raw", "--depth", "--library-frames", "--rules"}
 _FULL_OR_COUNT = re.compile(r"full|[1-9]\d{0,2}")
 _STATES = "unstarted", "suspended", "running", "finished"

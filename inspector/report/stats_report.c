@@ -8,6 +8,7 @@
 enum {
     SHOWN_FRAME_LIMIT = 5,
     SHOWN_MEMBER_LIMIT = 4,
+    LISTED_DEPTH_LIMIT = 32,
 };
 
 static const struct coroutine *coroutine_at(struct inspection *inspection, uint32_t index)
@@ -39,6 +40,14 @@ static void print_totals(struct output *output, const struct stats *stats)
         separator = ", ";
     }
     output_string(output, ".\n");
+    text_truncate(&size, 0);
+    format_size(stats->heap.bytes, &size);
+    if (stats->heap.bytes > 0)
+        output_format(output, "They alone keep %s%s more of the heap alive.\n",
+                      stats->heap.is_estimate ? "about " : "", size.chars);
+    if (!stats->heap.is_known)
+        output_string(
+            output, "The heap that they keep alive is not counted: the allocator is not known.\n");
     if (stats->inferred_count > 0)
         output_format(output,
                       "The state of %" PRIu64 " is inferred: they may have been destroyed.\n",
@@ -230,6 +239,41 @@ static void print_objects(struct output *output, struct inspection *inspection,
         output_format(output, "%10sand %zu more\n", "", stats->object_count - shown);
 }
 
+static void print_chain_heap(struct output *output, struct inspection *inspection,
+                             const struct chain_heap *heap, size_t limit, bool folds)
+{
+    const struct snapshot *snapshot = inspection_snapshot(inspection);
+    size_t shown = 0;
+    if (heap->bytes > 0)
+        print_heading(output, "   CHAINS      FRAMES   HEAP KEPT  SUCH AS");
+    vector_each (group, heap) {
+        if (group->heap.bytes == 0 || shown++ >= limit)
+            continue;
+        output_format(output, "%9" PRIu64 "  ", group->chain_count);
+        print_size_column(output, group->frame_bytes);
+        print_size_column(output, group->heap.bytes);
+        print_chain(output, inspection, group->innermost, folds);
+        uint32_t named =
+            folds ? snapshot_users_frame(snapshot, group->innermost) : group->innermost;
+        uint32_t outermost = named;
+        for (uint32_t at = named; at != NO_COROUTINE; at = snapshot->parents[at])
+            if (!folds || !point_library(snapshot->coroutines[at].point))
+                outermost = at;
+        if (outermost != named) {
+            output_string(output, ", under ");
+            print_function(output, snapshot->coroutines[outermost].point->type->function);
+        }
+        output_string(output, "\n");
+    }
+    if (shown > limit)
+        output_format(output, "and %zu more groups; --top shows more\n", shown - limit);
+    if (heap->shared.bytes > 0) {
+        output_spaces(output, 2 * SIZE_COLUMN_WIDTH + 3);
+        print_size_column(output, heap->shared.bytes);
+        output_string(output, "shared between groups\n");
+    }
+}
+
 void print_stats(struct output *output, struct inspection *inspection, const struct stats *stats,
                  size_t limit, bool with_library_frames)
 {
@@ -240,6 +284,7 @@ void print_stats(struct output *output, struct inspection *inspection, const str
     print_totals(output, stats);
     bool folds = !with_library_frames && has_users_function(inspection, stats);
     print_functions(output, inspection, stats, limit, folds);
+    print_chain_heap(output, inspection, &stats->heap, limit, folds);
     size_t shown = 0;
     vector_each (frame, &stats->largest) {
         if (shown == SHOWN_FRAME_LIMIT ||
@@ -315,6 +360,36 @@ static void json_put_object(struct json *json, struct inspection *inspection,
     json_end_object(json);
 }
 
+static void json_put_chain_heap(struct json *json, struct inspection *inspection,
+                                const struct chain_heap *heap)
+{
+    const struct snapshot *snapshot = inspection_snapshot(inspection);
+    if (!heap->is_known)
+        return;
+    json_put_number(json, "retained_bytes", (int64_t)heap->bytes);
+    json_put_number(json, "shared_bytes", (int64_t)heap->shared.bytes);
+    json_put_bool(json, "retained_exact", !heap->is_estimate);
+    json_begin_array(json, "groups");
+    vector_each (group, heap) {
+        const struct coroutine *innermost = coroutine_at(inspection, group->innermost);
+        json_begin_object(json, NULL);
+        json_put_number(json, "count", (int64_t)group->chain_count);
+        json_put_number(json, "bytes", (int64_t)group->frame_bytes);
+        json_put_number(json, "retained_bytes", (int64_t)group->heap.bytes);
+        json_put_number(json, "retained_blocks", (int64_t)group->heap.blocks);
+        json_put_address(json, "example", innermost->address);
+        json_put_place(json, inspection_place(inspection, innermost));
+        json_begin_array(json, "functions");
+        size_t depth = 0;
+        for (uint32_t at = group->innermost; at != NO_COROUTINE && depth++ < LISTED_DEPTH_LIMIT;
+             at = snapshot->parents[at])
+            json_put_string(json, NULL, snapshot->coroutines[at].point->type->function);
+        json_end_array(json);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
 void json_put_stats(struct json *json, struct inspection *inspection, const struct stats *stats)
 {
     json_put_number(json, "count", (int64_t)stats->count);
@@ -328,6 +403,7 @@ void json_put_stats(struct json *json, struct inspection *inspection, const stru
     vector_each (function, &stats->functions)
         json_put_function(json, inspection, function);
     json_end_array(json);
+    json_put_chain_heap(json, inspection, &stats->heap);
     json_begin_array(json, "largest_frames");
     vector_each (frame, &stats->largest)
         json_put_large_frame(json, frame);

@@ -91,6 +91,14 @@ struct error *target_pause(struct target *target)
     return NULL;
 }
 
+void target_search_on(struct target *target)
+{
+    target_resume(target);
+    target->is_searched_in_part = false;
+    target->may_be_torn = true;
+    reader_forget(target->reader);
+}
+
 void target_resume(struct target *target)
 {
     if (target->backend->resume)

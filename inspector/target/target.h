@@ -106,6 +106,9 @@ void target_close(struct target *target);
 MUST_CHECK struct error *target_pause(struct target *target);
 void target_resume(struct target *target);
 
+// For a live process that is searched in part: lets it run on, and has scans cover all of it again.
+void target_search_on(struct target *target);
+
 // Memory changes as it is read, so what looks damaged need not be.
 static inline bool target_is_moving(const struct target *target)
 {

@@ -1,7 +1,13 @@
-// Did a thread crash because it resumed a coroutine that was destroyed, or that had finished?
+// Did a thread crash because it resumed a coroutine that was destroyed, or that had finished? Or is
+// such a one still queued, so that it will?
 #include <inttypes.h>
 
 #include "analysis/doctor/crash.h"
+#include "analysis/memory/queued_handles.h"
+
+enum {
+    IDENTIFIED_LIMIT = 16 // of the dead handles in one queue
+};
 
 enum victim_state {
     VICTIM_ALIVE,
@@ -181,4 +187,45 @@ bool check_crashed_resume(struct examination *examination, const struct crash *c
         return false;
     report(examination, crash, resumption.resumer, &victim, is_proven);
     return true;
+}
+
+// While a thread works through an array or a list, it may still hold what has been resumed.
+static void report_queued(void *context, const struct queued_handle *entry)
+{
+    struct examination *examination = context;
+    struct victim victim = {VICTIM_DESTROYED};
+    bool is_free = heap_block_at(examination->inspection->heap, entry->handle).status == HEAP_FREE;
+    bool is_still = is_at_rest(examination);
+    if (!is_still && entry->is_in_array)
+        return;
+    uint64_t shape = hash_string(entry->queue);
+    if ((!is_free || !map_find(&examination->stale_queues, shape)) &&
+        map_insert(&examination->stale_queues, shape)->number++ < IDENTIFIED_LIMIT)
+        models_remains(&examination->inspection->models, entry->handle, &victim.remains);
+    victim.remains.address = entry->handle;
+    if (!is_free && !victim.remains.is_certain)
+        return;
+    struct finding *finding = count_doubtful_case(
+        examination, FINDING_BAD_RESUME, shape,
+        entry->has_companion
+            ? "see whether the entry is marked as cancelled, so that it will be skipped"
+        : !is_still ? "see whether a thread has just resumed it, and is about to remove it"
+                    : NULL);
+    vector_push(&finding->coroutines, entry->handle);
+    if (finding->count > 1)
+        return;
+    finding->message = arena_format(examination->arena, "`%s` still holds the handle of %s",
+                                    entry->queue, name_victim(examination, &victim));
+    cite_remains(finding, &victim.remains,
+                 "to resume it will crash: take it out of the queue before destroying it");
+}
+
+void check_queued_handles(struct examination *examination)
+{
+    vector_each (finding, &examination->diagnosis->findings)
+        if ((*finding)->kind == FINDING_BAD_RESUME)
+            return;
+    if (!visit_dead_queued_handles(examination->inspection, report_queued, examination))
+        diagnosis_add_caveat(examination->diagnosis, FINDING_BAD_RESUME,
+                             "the queues are too long to be read to their ends");
 }

@@ -28,6 +28,7 @@ struct examination {
         mutex_holders;         // the suspended holders of the mutexes that threads wait for
     struct map exposure_by_pc; // see dead_memory.c
     struct map dead_objects;   // those that a finding has named, each with its frame
+    struct map stale_queues;   // by name: how many dead handles were identified
     bool has_looked_twice;
     struct map moving_threads;     // the ids of those that a second look showed not to be stalled
     struct map deadlocked_threads; // the ids of those that a deadlock's finding has explained
@@ -45,6 +46,7 @@ bool is_contention(const struct examination *examination, const struct thread_wa
 MUST_CHECK struct error *watch_contention(struct examination *examination);
 
 void check_fiber_overflow(struct examination *examination);
+void check_queued_handles(struct examination *examination);
 void check_race(struct examination *examination);
 void check_deadlock(struct examination *examination);
 void check_lost(struct examination *examination);

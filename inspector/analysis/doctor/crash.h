@@ -33,4 +33,5 @@ void check_crashed_race(struct examination *examination, const struct crash *cra
 void check_crashed_dangling(struct examination *examination, const struct crash *crash);
 
 // For all coroutines but the one that faulted. `crash` may be NULL.
+void check_running_borrows(struct examination *examination, const struct crash *crash);
 void check_dangling(struct examination *examination, const struct crash *crash);

@@ -3,8 +3,8 @@
 // a finding, and a use that depends on a flag is a suspect.
 #include <inttypes.h>
 
+#include "analysis/doctor/borrow_report.h"
 #include "analysis/doctor/crash.h"
-#include "analysis/doctor/dead_memory.h"
 #include "analysis/memory/pointed_at.h"
 #include "base/progress.h"
 
@@ -48,152 +48,8 @@ struct search {
     uint64_t known_alive[RECENT_OBJECTS];
 };
 
-static const char *name_borrow(struct examination *examination, const struct borrow *borrow)
-{
-    static const char *const kinds[] = {
-        [BORROW_REFERENCE] = "reference",
-        [BORROW_POINTER] = "pointer",
-        [BORROW_VIEW] = "view",
-    };
-    struct arena *arena = examination->arena;
-    const char *name = borrow->name ? borrow->name : "??";
-    switch (borrow->kind) {
-    case BORROW_CLOSURE:
-        return "the lambda's closure";
-    case BORROW_THIS:
-        return "`this`";
-    case BORROW_CAPTURE:
-        return arena_format(arena, "captured reference `%s`", name);
-    case BORROW_INSIDE:
-        return arena_format(arena, "%s `%s`", borrow->is_local ? "local" : "argument", name);
-    case BORROW_UNNAMED:
-        return "a reference or pointer that has no name in the debug info";
-    default:
-        return arena_format(arena, borrow->is_local ? "local %s `%s`" : "%s argument `%s`",
-                            kinds[borrow->kind], name);
-    }
-}
-
-static const char *advice_for(const struct borrow *borrow)
-{
-    if (borrow->kind == BORROW_CLOSURE)
-        return "captures live in the lambda object, not in the frame: pass them as arguments";
-    if (borrow->is_local || borrow->kind == BORROW_UNNAMED)
-        return "the object went away during the suspension: copy it, or look it up again";
-    if (borrow->kind == BORROW_VIEW)
-        return "the frame holds only the view: pass a string or a container that owns the data";
-    return borrow->kind == BORROW_REFERENCE ? "the frame holds only the reference: pass it by value"
-                                            : "the object must outlive the coroutine";
-}
-
-static void cite_use(struct examination *examination, struct finding *finding,
-                     const struct dry_answer *answer)
-{
-    const struct source_frame *frames;
-    struct debuginfo *debuginfo = examination->inspection->debuginfo;
-    size_t count = answer->uses ? debuginfo_frames_at(debuginfo, answer->pc, &frames) : 0;
-    if (count == 0 || !frames[count - 1].place.line)
-        return;
-    const char *callee =
-        answer->callee && !same_string(answer->callee, "??")
-            ? short_name(examination, debuginfo_source_name(debuginfo, answer->callee))
-            : NULL;
-    struct evidence evidence = {.function = finding->evidence.items[0].function,
-                                .place = frames[count - 1].place,
-                                .remark = arena_format(examination->arena, "%s %s%s here",
-                                                       finding->to_settle ? "may" : "will",
-                                                       callee ? "pass it to " : "use it",
-                                                       callee ? callee : "")};
-    vector_push(&finding->evidence, evidence);
-}
-
 static const char guarded[] = "see whether what the use depends on, such as a flag, a weak_ptr or "
                               "an error, is sure to skip it once the object is gone";
-
-static const char *describe(struct examination *examination, const struct borrow *borrow,
-                            const char *coroutine, struct fate fate)
-{
-    return arena_format(
-        examination->arena, "%s%s %s points into %s", name_borrow(examination, borrow),
-        borrow->kind == BORROW_UNNAMED ? ", in" : " of",
-        borrow->kind == BORROW_UNNAMED ? arena_format(examination->arena, "%s,", coroutine)
-                                       : coroutine,
-        fate.description);
-}
-
-static const char *remark_on(struct examination *examination, const struct borrow *borrow,
-                             struct fate fate)
-{
-    return arena_format(examination->arena, "it points to 0x%" PRIx64 "; %s", fate.dead.start,
-                        advice_for(borrow));
-}
-
-// ---- Frames that run ----
-
-// `crash` is the thread's, if it faulted in this coroutine.
-static void check_running(struct examination *examination, const struct trace *trace,
-                          const struct trace_frame *frame, const struct crash *crash)
-{
-    const struct coroutine *coroutine = frame->coroutine;
-    enum duty duty = models_duty(&examination->inspection->models, frame->native, coroutine);
-    if (!coroutine->address || !frame->native || duty == DUTY_DESTROYS)
-        return;
-    struct borrows borrows =
-        find_borrows(&examination->forecaster, coroutine, frame->native, examination->arena);
-    SCOPED(vector_deinit) struct range_vector settled = {0};
-    uint64_t start = coroutine_start(coroutine);
-    for (const struct borrow *borrow = borrows.items; borrow < borrows.items + borrows.count;
-         borrow++) {
-        // A callee may be about to change a local, and a new frame may hold an old one's values.
-        if (!crash && (borrow->is_local || duty == DUTY_CREATES))
-            continue;
-        struct fate fate = fate_of(examination, coroutine, borrow, borrow->value);
-        if (!fate.description)
-            continue;
-        settled.count = 0;
-        vector_push(&settled,
-                    (struct range){start + borrow->offset, start + borrow->offset + WORD_SIZE});
-        struct dry_answer answer =
-            forecast_continuing(&examination->forecaster, frame->native->activation, coroutine,
-                                &(struct forecast){fate.dead, .settled = &settled});
-        bool has_hurt =
-            crash && (!borrow_is_plain(borrow) || range_holds(fate.dead, crash->touched));
-        if (!has_hurt && !dry_use_is_certain(&answer) && !crash)
-            continue;
-        struct finding *finding = count_doubtful_case(
-            examination, FINDING_DANGLING,
-            hash_mix((uintptr_t)coroutine->point->type, hash_string(borrow->name)),
-            has_hurt || dry_use_is_certain(&answer)
-                ? NULL
-                : "see whether the code that crashed got its values through it");
-        vector_push(&finding->coroutines, coroutine->address);
-        if (finding->count == 1) {
-            finding->message = describe(examination, borrow, name_frame(examination, frame), fate);
-            cite_frame(finding, trace->thread, frame, remark_on(examination, borrow, fate));
-            cite_use(examination, finding, &answer);
-        }
-        // What a dead closure seems to hold means nothing.
-        if (borrow->kind == BORROW_CLOSURE)
-            return;
-    }
-}
-
-static const struct trace_frame *faulted_coroutine(const struct crash *crash)
-{
-    for (const struct trace_frame *frame = crash->frame; crash->is_fault && frame < crash->end;
-         frame++)
-        if (frame->coroutine)
-            return frame;
-    return NULL;
-}
-
-void check_crashed_dangling(struct examination *examination, const struct crash *crash)
-{
-    if (faulted_coroutine(crash))
-        check_running(examination, crash->trace, faulted_coroutine(crash), crash);
-}
-
-// ---- Frames that rest ----
 
 static bool lies_in(const struct coroutine *coroutine, uint64_t address)
 {
@@ -401,10 +257,12 @@ static void report(struct examination *examination, const struct dead_borrow *de
         vector_push(&finding->coroutines, all[dead->frames.items[i]].address);
         if (finding->count > 1)
             continue;
-        finding->message = describe(examination, dead->borrow,
-                                    name_and_place(examination, &all[sample->index]), sample->fate);
+        finding->message = describe_dead_borrow(
+            examination, dead->borrow,
+            guess_borrow_name(examination, dead->borrow, dead->borrows, &sample->answer),
+            name_and_place(examination, &all[sample->index]), sample->fate);
         cite_chain(examination, finding, sample->index,
-                   remark_on(examination, dead->borrow, sample->fate));
+                   remark_on_borrow(examination, dead->borrow, sample->fate));
         cite_use(examination, finding, &sample->answer);
     }
 }
@@ -435,22 +293,6 @@ static void check_continuation(struct examination *examination, uint32_t index)
                    "when it finishes, it will resume a coroutine that no longer exists");
 }
 
-// One frame speaks for all that run at the same place, as those of a deep recursion do.
-static void check_all_running(struct examination *examination, const struct crash *crash)
-{
-    const struct running_coroutine *running;
-    const struct trace_frame *faulted = crash ? faulted_coroutine(crash) : NULL;
-    SCOPED(map_deinit) struct map seen = {0};
-    for (size_t i = 0, count = tracer_running(examination->inspection->tracer, &running); i < count;
-         i++) {
-        const struct trace_frame *frame = running[i].frame;
-        if (frame->native &&
-            !(faulted && faulted->coroutine->address == frame->coroutine->address) &&
-            map_insert(&seen, frame->native->activation->pc)->number++ < SAMPLE_LIMIT)
-            check_running(examination, running[i].trace, frame, NULL);
-    }
-}
-
 void check_dangling(struct examination *examination, const struct crash *crash)
 {
     const struct snapshot *snapshot = examination->snapshot;
@@ -469,7 +311,7 @@ void check_dangling(struct examination *examination, const struct crash *crash)
         if (coroutine->state != COROUTINE_RUNNING)
             find_dead_borrows(&search, i);
     }
-    check_all_running(examination, crash);
+    check_running_borrows(examination, crash);
     judge_all(&search);
     vector_each (dead, &search.dead) {
         report(examination, dead);

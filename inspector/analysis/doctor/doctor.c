@@ -46,6 +46,7 @@ static struct error *examine(struct examination *examination)
     if (has_crashed && !explain_crash(examination, &crash))
         check_crashed_dangling(examination, &crash);
     check_fiber_overflow(examination);
+    check_queued_handles(examination);
     check_race(examination);
     check_deadlock(examination);
     check_dangling(examination, has_crashed ? &crash : NULL);
@@ -67,6 +68,7 @@ static void examination_deinit(struct examination *examination)
     vector_deinit(&examination->mutex_holders);
     map_deinit(&examination->exposure_by_pc);
     map_deinit(&examination->dead_objects);
+    map_deinit(&examination->stale_queues);
     map_deinit(&examination->moving_threads);
     map_deinit(&examination->deadlocked_threads);
 }

@@ -1,5 +1,6 @@
 #include "analysis/memory/pointed_at.h"
 
+#include "analysis/memory/heap_graph.h"
 #include "base/parallel.h"
 #include "snapshot/scan.h"
 
@@ -7,15 +8,9 @@ enum {
     POINTER_LIMIT = 1 << 20 // for each worker
 };
 
-struct pointer {
-    uint64_t source, value;
-};
-
 struct pass {
     const struct range_vector *objects;
-    struct {
-        VECTOR_OF(struct pointer);
-    } found[WORKER_LIMIT];
+    struct pointer_vector found[WORKER_LIMIT];
 };
 
 static void visit(void *context, const struct scan_block *block)

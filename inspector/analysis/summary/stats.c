@@ -117,6 +117,7 @@ void stats_init(struct stats *stats, struct inspection *inspection, size_t limit
     find_largest(stats, limit);
     stats->object_count = find_awaited_objects(snapshot, limit, &stats->arena, &stats->objects);
     find_object_holders(inspection, &stats->objects);
+    chain_heap_init(&stats->heap, inspection);
 }
 
 void stats_deinit(struct stats *stats)
@@ -125,6 +126,7 @@ void stats_deinit(struct stats *stats)
         vector_deinit(&function->sites);
     vector_deinit(&stats->functions);
     vector_deinit(&stats->largest);
+    vector_deinit(&stats->heap);
     vector_deinit(&stats->objects);
     arena_deinit(&stats->arena);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/summary/census.h"
+#include "analysis/summary/chain_heap.h"
 #include "analysis/waits/waiters.h"
 
 struct function_stats {
@@ -32,6 +33,7 @@ struct stats {
     struct {
         VECTOR_OF(struct large_frame);
     } largest;
+    struct chain_heap heap;
     struct awaited_objects objects;
     size_t object_count; // also those left out
     struct arena arena;

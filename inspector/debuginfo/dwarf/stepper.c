@@ -205,7 +205,7 @@ static struct attribute read_form(struct cursor *cursor, struct unit *unit, stru
     else if (form.size == SIZE_STRING)
         value.string = cursor_string(cursor);
     else if (form.size == SIZE_BLOCK)
-        cursor_take(cursor, block_size(cursor, form.form));
+        value.block = cursor_take(cursor, value.number = block_size(cursor, form.form));
     else
         *cursor = (struct cursor){.failed = true};
     return value;
