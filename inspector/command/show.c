@@ -9,7 +9,7 @@ static struct coroutine outermost(struct inspection *inspection, struct coroutin
     SCOPED(map_deinit) struct map seen = {0};
     SCOPED(vector_deinit) struct address_vector awaiters = {0};
     struct coroutine parent;
-    while (map_add(&seen, coroutine.address)) {
+    while (!(coroutine.flags & COROUTINE_STARTS_TASK) && map_add(&seen, coroutine.address)) {
         awaiters.count = 0;
         coroutine_awaiters(&coroutine, &awaiters);
         if (awaiters.count > 0 &&

@@ -21,6 +21,7 @@ struct frame_finder {
     // which are sorted. A last resort too: it is a scan of its own.
     void (*holders)(struct frame_finder *finder, const struct address_vector *values,
                     struct address_vector *out);
+    struct walker *walker; // the tracer's, for a model whose frames only a whole stack explains
 };
 
 // What a model works with. It all outlives the model.
@@ -128,8 +129,8 @@ struct model_ops {
 
     // For a model in which one frame owns others that have no marker. Appends them, at any depth,
     // each after its parent, and with what awaiters() needs to name that parent. Like decode(), it
-    // runs on many threads at once; it holds `model_preparation` to read more debug info. It is not
-    // asked of a frame that is yet to be confirmed.
+    // runs on many threads at once; it holds `model_preparation` to read more debug info. They are
+    // confirmed one by one, if they ask for it.
     void (*children)(struct model *model, const struct coroutine *parent, struct reader *reader,
                      struct coroutine_vector *out);
     // Appends the frames that only the threads' stacks lead to, and their children.

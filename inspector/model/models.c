@@ -1,7 +1,7 @@
 #include "model/models.h"
 
 // The one list of models. Each NAME is a folder that defines `const struct model_ops NAME_model`.
-#define EACH_MODEL(DO) DO(corolib) DO(cxx) DO(fiber)
+#define EACH_MODEL(DO) DO(corolib) DO(cxx) DO(fiber) DO(rust)
 
 #define DECLARE(name) extern const struct model_ops name##_model;
 EACH_MODEL(DECLARE)

@@ -52,6 +52,8 @@ void format_task(const struct task_info *task, struct text *out)
 {
     if (task->name)
         text_format(out, "task \"%s\"", task->name);
+    else if (task->id)
+        text_format(out, "task %" PRIu64, task->id);
     else
         text_append(out, "unnamed task");
     if (task->spawned_at.file || task->parent)
@@ -167,6 +169,7 @@ void json_put_task(struct json *json, const struct task_info *task)
 {
     json_begin_object(json, "task");
     json_put_string(json, "name", task->name);
+    json_put_known(json, "id", task->id);
     json_put_place(json, task->spawned_at);
     json_put_address(json, "parent", task->parent);
     json_put_string(json, "parent_name", task->parent_name);

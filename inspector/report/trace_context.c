@@ -10,7 +10,8 @@ static const struct coroutine *first_root(const struct trace *trace)
     size_t i = 0;
     while (i < trace->frame_count && !trace->frames[i].coroutine)
         i++;
-    while (i + 1 < trace->frame_count && trace->frames[i + 1].link == TRACE_AWAITED_BY)
+    while (i + 1 < trace->frame_count && trace->frames[i + 1].link == TRACE_AWAITED_BY &&
+           !(trace->frames[i].coroutine->flags & COROUTINE_STARTS_TASK))
         i++;
     return i < trace->frame_count ? trace->frames[i].coroutine : NULL;
 }

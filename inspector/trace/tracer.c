@@ -6,6 +6,7 @@ struct tracer *tracer_create(const struct model_context *context, struct models 
     tracer->context = context;
     tracer->models = models;
     walker_init(&tracer->walker, target_unwind_host(context));
+    context->finder->walker = &tracer->walker;
     for (size_t i = 0; i < models->count; i++)
         if (models->items[i]->ops->stackful)
             models->items[i]->ops->stackful->use_walker(models->items[i], &tracer->walker);

@@ -111,7 +111,8 @@ static void write_list(struct writer *writer, size_t indent)
         close = item_end(writer, close + 1);
         size_t end = marks[close].offset;
         is_dense &= (end - start <= SHORT_ITEM || marks[close].kind == BREAK_CLOSE) &&
-                    !memmem(writer->line + start, end - start, " = ", strlen(" = "));
+                    !memmem(writer->line + start, end - start, " = ", strlen(" = ")) &&
+                    !memmem(writer->line + start, end - start, ": ", strlen(": "));
         start = end;
     } while (marks[close].kind == BREAK_ITEM);
 
@@ -128,6 +129,7 @@ static void write_list(struct writer *writer, size_t indent)
         writer->next = last + 1;
     }
     new_line(writer, indent);
+    writer->at += writer->line[writer->at] == ' '; // as in Rust's " }"
 }
 
 void break_lines(const struct text *line, const struct break_marks *marks,

@@ -230,7 +230,7 @@ static bool wrapper_shape(const struct type *type, struct shape *out)
                               : no_object;
     const char *path = type_spelling(type);
     *out = (struct shape){read_part, {first}};
-    if (starts_with(path, "core::sync::atomic::") ||
+    if (starts_with(path, "core::sync::atomic::") || starts_with(path, "tokio::loom::") ||
         starts_with(path, "core::num::niche_types::") || starts_with(path, "core::num::nonzero::"))
         return first.type;
     for (size_t i = 0; i < COUNT_OF(wrappers); i++) {
@@ -247,6 +247,36 @@ static struct content read_descriptor(__attribute__((unused)) const struct value
                                       const struct shape *shape, struct object object)
 {
     return (struct content){CONTENT_INNER, shape_part(shape, 0, object), .before = "descriptor "};
+}
+
+static void print_handle(struct printer *printer, const struct content *content)
+{
+    text_format(printer->out, "%s of channel 0x%" PRIx64, content->words, content->address);
+}
+
+// The address is the one that a wait for the channel names.
+static struct content read_channel_end(const struct value_context *context,
+                                       const struct shape *shape, struct object object)
+{
+    struct content content = read_owner(context, shape, object);
+    if (content.kind != CONTENT_OWNER)
+        return content;
+    content.words = shape->data;
+    content.print = print_handle;
+    return content;
+}
+
+static bool channel_end_shape(const struct type *type, struct shape *out)
+{
+    bool is_sender =
+        name_has_stem(type->name, "Sender") || name_has_stem(type->name, "UnboundedSender");
+    bool is_receiver =
+        name_has_stem(type->name, "Receiver") || name_has_stem(type->name, "UnboundedReceiver");
+    if (!(is_sender || is_receiver) || !counted_shape(type, "data", out))
+        return false;
+    out->read = read_channel_end;
+    out->data = is_sender ? "sender" : "receiver";
+    return true;
 }
 
 static bool library_shape(const struct type *type, struct shape *out)
@@ -267,6 +297,8 @@ static bool library_shape(const struct type *type, struct shape *out)
                  : no_object}};
         return out->parts[0].type;
     }
+    if (starts_with(path, "tokio::sync::mpsc::"))
+        return channel_end_shape(type, out);
     if (type_is(type, "alloc::sync::Arc"))
         return counted_shape(type, "data", out);
     if (type_is(type, "alloc::rc::Rc"))

@@ -70,9 +70,10 @@ const char *name_object(struct examination *examination, const char *kind, uint6
 const char *name_task(struct examination *examination, const struct coroutine *outermost)
 {
     struct task_info task = {0};
-    if (!examination->with_values || !coroutine_task(outermost, examination->arena, &task) ||
-        !task.name)
+    if (!examination->with_values || !coroutine_task(outermost, examination->arena, &task))
         return NULL;
+    if (!task.name)
+        return task.id ? arena_format(examination->arena, "task %" PRIu64, task.id) : NULL;
     return arena_format(examination->arena, "task \"%s\"", task.name);
 }
 
