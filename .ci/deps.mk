@@ -21,6 +21,9 @@ CONDA_libdwarf := libdwarf=2.1 libdwarf-dev=2.1
 CONDA_ruff := ruff=0.16.9
 CONDA_TOOLS := gcc gdb boost libdwarf ruff
 
+include .ci/platforms.mk
+CONDA_TOOLS += $(PLATFORM_TOOLS)
+
 APT := $(if $(filter 0,$(shell id -u)),,sudo) env DEBIAN_FRONTEND=noninteractive apt-get -qq
 
 define install_missing

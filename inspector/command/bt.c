@@ -208,7 +208,8 @@ static struct error *run(struct call *call)
     TRY(choose_trace(call, printer.request.address, &trace));
     SCOPED(where_deinit) struct where where;
     TRY(where_init(&where, call));
-    where_mark(&where, call->inspection);
+    if (!trace)
+        where_mark(&where, call->inspection);
     const bool *kept_threads = choose_threads(call, &where);
     TRY(where_review(&where, call));
     if (call->json) {
@@ -226,6 +227,8 @@ static struct error *run(struct call *call)
     } else if (where.query && printer.printed == 0 && !where_print_if_none(&where, call->output)) {
         output_string(call->output, "No suspended or running coroutine matches.\n");
     }
+    if (!call->json)
+        print_probably_dead(call->output, where.probably_dead);
     map_deinit(&printer.notes_given);
     return NULL;
 }

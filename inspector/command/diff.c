@@ -1,8 +1,10 @@
+#include "analysis/memory/probably_dead.h"
 #include "analysis/summary/saved_list.h"
 #include "base/warning.h"
 #include "command/library_option.h"
 #include "command/top_option.h"
 #include "report/diff_report.h"
+#include "report/probably_dead_report.h"
 
 struct comparison {
     struct call *call;
@@ -10,11 +12,16 @@ struct comparison {
     pid_t pids[SIDE_COUNT]; // 0 if unknown
 };
 
+static void look(void *inspection)
+{
+    mark_probably_dead(inspection);
+}
+
 static struct error *add_inspection(struct comparison *comparison, enum side side,
                                     struct inspection *inspection)
 {
     TRY(inspection_pause(inspection, comparison->call->rule_files));
-    inspection_snapshot(inspection);
+    look(inspection);
     if (inspection->target->kind == TARGET_PROCESS)
         inspection_resume(inspection);
     diff_add_snapshot(&comparison->diff, side, inspection);
@@ -28,7 +35,7 @@ static struct error *add_target(struct comparison *comparison, enum side side,
     struct target *target;
     TRY(target_open(options, &target));
     struct inspection *inspection = inspection_create(target);
-    inspection_rehearse(inspection, comparison->call->rule_files, true);
+    inspection_rehearse_work(inspection, comparison->call->rule_files, true, look, inspection);
     struct error *error = add_inspection(comparison, side, inspection);
     inspection_destroy(inspection);
     return error;
@@ -79,6 +86,7 @@ static void answer(struct comparison *comparison, size_t limit)
         json_end_answer(&json);
     } else {
         print_diff(call->output, &comparison->diff, limit);
+        print_probably_dead(call->output, comparison->diff.probably_dead);
     }
 }
 

@@ -1,3 +1,4 @@
+#include "analysis/memory/probably_dead.h"
 #include "base/progress.h"
 #include "command/filter.h"
 #include "command/options.h"
@@ -104,6 +105,7 @@ static struct error *run(struct call *call)
     SCOPED(listing_deinit) struct listing listing = {0};
     SCOPED(columns_deinit) struct columns columns = {0};
     TRY(columns_init(&columns, call, &listing));
+    mark_probably_dead(call->inspection);
     gather(call, &filter, &where, &columns, &listing);
     TRY(where_review(&where, call));
     vector_each (query, &columns)

@@ -21,6 +21,7 @@ static struct error *run(struct call *call)
         json_end_answer(&json);
     } else if (!where_print_if_none(&where, call->output)) {
         print_stats(call->output, call->inspection, &stats, limit, shows_library_frames(call));
+        print_probably_dead(call->output, where.probably_dead);
     }
     return NULL;
 }

@@ -25,6 +25,7 @@ static struct error *run(struct call *call)
         print_tree_as_dot(call->output, call->inspection, &tree);
     } else if (!where_print_if_none(&where, call->output)) {
         print_tree(call->output, call->inspection, &tree);
+        print_probably_dead(call->output, where.probably_dead);
     }
     return NULL;
 }

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "analysis/memory/probably_dead.h"
 #include "base/progress.h"
 #include "base/warning.h"
 #include "command/options.h"
@@ -42,21 +43,18 @@ static void find_those_under_matches(const struct snapshot *snapshot, uint8_t *s
     }
 }
 
-void where_mark(struct where *where, struct inspection *inspection)
+static void mark_matches(struct where *where)
 {
-    if (!where->query)
-        return;
-    const struct snapshot *snapshot = where->snapshot = inspection_snapshot(inspection);
+    const struct snapshot *snapshot = where->snapshot;
     uint8_t *marks = snapshot->marks;
     SCOPED_FREE uint8_t *standings = must_allocate(snapshot->count, 1);
     for (uint32_t i = 0; i < snapshot->count; i++) {
-        if (frame_query_matches(where->query, &snapshot->coroutines[i]))
+        if (!(marks[i] & SNAPSHOT_PROBABLY_DEAD) &&
+            frame_query_matches(where->query, &snapshot->coroutines[i]))
             standings[i] = UNDER_MATCH;
         progress_step("searching coroutines", i, snapshot->count);
     }
-    where->old_marks = must_allocate(snapshot->count, 1);
     for (uint32_t i = 0; i < snapshot->count; i++) {
-        where->old_marks[i] = marks[i];
         marks[i] |= SNAPSHOT_LEFT_OUT | (standings[i] == UNDER_MATCH ? 0 : SNAPSHOT_UNMATCHED);
         // A task that many await stands under the first alone. For the others, the chain ends here.
         marks[i] &= ~SNAPSHOT_HAS_CHILD;
@@ -73,6 +71,20 @@ void where_mark(struct where *where, struct inspection *inspection)
                 marks[parent] |= where->old_marks[parent] & SNAPSHOT_HAS_CHILD;
         }
     }
+}
+
+void where_mark(struct where *where, struct inspection *inspection)
+{
+    const struct snapshot *snapshot = where->snapshot = inspection_snapshot(inspection);
+    where->probably_dead = mark_probably_dead(inspection);
+    if (snapshot->count == 0 || (!where->query && where->probably_dead == 0))
+        return;
+    where->old_marks = memcpy(must_allocate(snapshot->count, 1), snapshot->marks, snapshot->count);
+    if (where->query)
+        mark_matches(where);
+    for (uint32_t i = 0; i < snapshot->count; i++)
+        if (snapshot->marks[i] & SNAPSHOT_PROBABLY_DEAD)
+            snapshot->marks[i] |= SNAPSHOT_UNMATCHED | SNAPSHOT_LEFT_OUT;
 }
 
 static bool is_chosen(const struct snapshot *snapshot, const struct coroutine *coroutine)
@@ -131,6 +143,8 @@ bool where_print_if_none(const struct where *where, struct output *output)
 
 void json_put_where(struct json *json, const struct where *where)
 {
+    if (where->probably_dead > 0)
+        json_put_number(json, "probably_dead", where->probably_dead);
     if (!where->query)
         return;
     const struct query_tally *tally = frame_query_tally(where->query);

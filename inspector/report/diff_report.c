@@ -130,6 +130,8 @@ void json_put_diff(struct json *json, const struct diff *diff)
 {
     json_put_counts(json, diff->counts);
     json_put_number(json, "unmoved_count", (int64_t)diff->unmoved_count);
+    if (diff->probably_dead > 0)
+        json_put_number(json, "probably_dead", (int64_t)diff->probably_dead);
     json_begin_array(json, "points");
     vector_each (change, &diff->points) {
         json_begin_object(json, NULL);

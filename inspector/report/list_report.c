@@ -157,6 +157,8 @@ void print_listing(struct output *output, struct inspection *inspection,
         if (listed->task != NO_TASK)
             print_task(output, &listing->tasks.items[listed->task], parent == NO_COROUTINE,
                        &scratch);
+        if (snapshot->marks[listed->index] & SNAPSHOT_PROBABLY_DEAD)
+            output_string(output, "  (probably dead)");
         output_string(output, "\n");
     }
 }
@@ -191,6 +193,8 @@ void json_put_listing(struct json *json, struct inspection *inspection,
         awaiters.count = 0;
         snapshot_awaiters(snapshot, listed->index, &awaiters);
         json_put_addresses(json, "awaited_by", awaiters.items, awaiters.count);
+        if (snapshot->marks[listed->index] & SNAPSHOT_PROBABLY_DEAD)
+            json_put_bool(json, "probably_dead", true);
         if (listed->task != NO_TASK)
             json_put_task(json, &listing->tasks.items[listed->task]);
         if (listing->expression_count > 0) {

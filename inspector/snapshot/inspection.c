@@ -94,9 +94,9 @@ static void scan_once(struct inspection *inspection)
                        &state->table.frames, &state->needs);
     frame_table_index(&state->table);
     state->has_table = true;
-    heap_allow_shortcuts(inspection->heap, false);
     if (state->needs.confirming || inspection->target->may_be_torn)
         confirm_frames(inspection);
+    heap_allow_shortcuts(inspection->heap, false);
 }
 
 static bool decode_at(struct inspection *inspection, uint64_t address, struct coroutine *out)

@@ -20,7 +20,8 @@ enum snapshot_mark {
     SNAPSHOT_MORE_PARENTS = 1 << 1,
     SNAPSHOT_BROKEN = 1 << 2, // its link leads nowhere, or closes a cycle
     SNAPSHOT_MORE_CHILDREN = 1 << 3,
-    // These two are set only while a verb answers for --where.
+    SNAPSHOT_PROBABLY_DEAD = 1 << 5, // once mark_probably_dead() has been called
+    // These two are set only while a verb answers for --where, or leaves out the probably dead.
     SNAPSHOT_UNMATCHED = 1 << 6,
     SNAPSHOT_LEFT_OUT = 1 << 7, // no frame of its chain matches
 };

@@ -95,6 +95,10 @@ void diff_add_snapshot(struct diff *diff, enum side side, struct inspection *ins
     }
     for (uint32_t i = 0; i < snapshot->count; i++) {
         const struct coroutine *coroutine = &snapshot->coroutines[i];
+        if (snapshot->marks[i] & SNAPSHOT_PROBABLY_DEAD) {
+            diff->probably_dead++;
+            continue;
+        }
         diff_add(diff, side, (struct diff_entry){coroutine->address, points[census.site_of[i]]},
                  coroutine->point->type->size, coroutine->flags & COROUTINE_STATE_INFERRED);
     }

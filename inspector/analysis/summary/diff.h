@@ -40,6 +40,7 @@ struct diff {
         VECTOR_OF(struct diff_entry);
     } entries[SIDE_COUNT];
     uint64_t counts[SIDE_COUNT], bytes[SIDE_COUNT], unmoved_count;
+    uint64_t probably_dead; // on both sides together; they are in no other count
     struct map points_by_hash;
     struct arena arena;
 };

@@ -114,6 +114,10 @@ static struct error *read_coroutine(struct reading *reading)
     TRY(json_stream_value(&reading->stream, &object));
     if (!json_is_object(object))
         return json_stream_error(&reading->stream, "a coroutine is not an object");
+    if (json_is_true(json_object_get(object, "probably_dead"))) {
+        reading->diff->probably_dead++;
+        return NULL;
+    }
     struct named_point point = {0};
     uint64_t address = 0, line, size;
     TRY(get_address(reading, object, &address));

@@ -2,6 +2,7 @@
 
 #include <linux/futex.h>
 
+#include "analysis/threads/locking_threads.h"
 #include "analysis/threads/stacks.h"
 
 static uint64_t syscall_argument(const struct thread *thread, size_t index)
@@ -100,6 +101,20 @@ static const char *library_entry(struct inspection *inspection, const struct tra
     return call ? call + strspn(call, "_") : NULL;
 }
 
+static void add_unrecorded_owners(struct inspection *inspection, struct thread_wait *waits)
+{
+    SCOPED(map_deinit) struct map holders = {0};
+    bool has_holders = false;
+    for (size_t i = 0; i < inspection->target->threads.count; i++) {
+        if (waits[i].kind != THREAD_LOCKS || waits[i].owner || waits[i].ended_owner)
+            continue;
+        if (!has_holders)
+            find_locking_threads(inspection, &holders);
+        has_holders = true;
+        waits[i].owner = map_get(&holders, waits[i].object);
+    }
+}
+
 struct thread_wait *thread_waits_read(struct inspection *inspection)
 {
     const struct thread_vector *threads = &inspection->target->threads;
@@ -109,5 +124,6 @@ struct thread_wait *thread_waits_read(struct inspection *inspection)
         waits[i].call = library_entry(inspection, trace);
         waits[i].kind = classify(inspection->libc, trace, &waits[i]);
     }
+    add_unrecorded_owners(inspection, waits);
     return waits;
 }

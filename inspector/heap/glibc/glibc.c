@@ -25,6 +25,8 @@ struct glibc {
     struct chunk_caches caches;
     struct range_vector binned; // read only after damage
     struct chunk last;          // that was asked for
+    // A search may find a stale header, whose chunk reaches over true ones beyond the address.
+    uint64_t last_is_sure_to;
     struct preview_vector previews;
     const struct region *mapped_region; // the one that `mapped` describes
     struct range_vector mapped;
@@ -182,8 +184,8 @@ static bool walk_to(struct glibc *heap, const struct heap_extent *extent, uint64
 }
 
 // Whichever is nearer: the start of the chunk, or the place where the walk stands. A search and the
-// walk take turns, so this costs a few times the cheaper of the two.
-static void search_or_walk(struct glibc *heap, const struct heap_extent *extent, uint64_t address)
+// walk take turns, so this costs a few times the cheaper of the two. True if the search found it.
+static bool search_or_walk(struct glibc *heap, const struct heap_extent *extent, uint64_t address)
 {
     uint64_t searched = address + 1;
     for (uint64_t reach = FIRST_SEARCH;; reach *= 4) {
@@ -191,9 +193,11 @@ static void search_or_walk(struct glibc *heap, const struct heap_extent *extent,
         heap->last = neighbours_search(extent, heap->base.target->reader, starts, address);
         searched = starts.start;
         uint64_t pages = reach / KIB;
-        if (heap->last.status != HEAP_UNKNOWN || walk_to(heap, extent, address, &pages) ||
+        if (heap->last.status != HEAP_UNKNOWN)
+            return true;
+        if (walk_to(heap, extent, address, &pages) ||
             (extent->is_scattered && reach >= SCATTERED_SEARCH_LIMIT))
-            return;
+            return false;
         if (searched == extent->start)
             reach = max_u64(reach, SCATTERED_SEARCH_LIMIT);
     }
@@ -205,8 +209,11 @@ static void find_chunk(struct glibc *heap, const struct heap_extent *extent, uin
 {
     // A block's last word lies in the header of the chunk after it.
     uint64_t inside = max_u64(address - WORD_SIZE, extent->start), unlimited = UINT64_MAX, none = 0;
-    if (range_holds(heap->last.range, inside))
+    if (range_holds(heap->last.range, inside) && inside <= heap->last_is_sure_to)
         return;
+    struct chunk before = heap->last;
+    uint64_t searched_to = heap->last_is_sure_to;
+    heap->last_is_sure_to = UINT64_MAX;
     if (inside >= extent->top) {
         heap->last = (struct chunk){HEAP_FREE, {extent->top, extent->end}};
         return;
@@ -223,8 +230,17 @@ static void find_chunk(struct glibc *heap, const struct heap_extent *extent, uin
     if (heap->last.status == HEAP_UNKNOWN && starts_block)
         heap->last =
             neighbours_judge_start(extent, heap->base.target->reader, address - CHUNK_HEADER);
-    if (heap->last.status == HEAP_UNKNOWN)
-        search_or_walk(heap, extent, inside);
+    if (heap->last.status != HEAP_UNKNOWN)
+        return;
+    if (range_holds(before.range, inside)) {
+        heap->last = neighbours_search(extent, heap->base.target->reader,
+                                       (struct range){searched_to + 1, inside + 1}, inside);
+        heap->last = heap->last.status != HEAP_UNKNOWN ? heap->last : before;
+    } else if (!search_or_walk(heap, extent, inside)) {
+        return;
+    }
+    if (heap->last.status == HEAP_ALLOCATED)
+        heap->last_is_sure_to = inside;
 }
 
 static struct heap_block block_at(struct allocator *allocator, uint64_t address, bool starts_block)

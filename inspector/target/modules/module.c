@@ -80,9 +80,10 @@ Elf *module_elf(struct module *module)
 bool module_is_runtime(const struct module *module)
 {
     static const char *const prefixes[] = {
-        "libc.so",    "libc-2.",    "libpthread.so", "libpthread-2.", "libm.so",
-        "ld-linux",   "ld-2.",      "libstdc++.so",  "libgcc_s.so",   "libc++.so",
-        "libasan.so", "libtsan.so", "libc++abi.so",  VDSO_NAME,
+        "libc.so",      "libc-2.",   "libpthread.so", "libpthread-2.",
+        "libm.so",      "ld-linux",  "ld-2.",         "libstdc++.so",
+        "libgcc_s.so",  "libc++.so", "libasan.so",    "libtsan.so",
+        "libc++abi.so", "ld-musl",   "libc.musl",     VDSO_NAME,
     };
     for (size_t i = 0; module && i < COUNT_OF(prefixes); i++)
         if (starts_with(path_name(module->path), prefixes[i]))

@@ -56,10 +56,15 @@ static const struct cxx_point *find_point(const struct cxx_type *type, uint64_t 
     if (has_ended) {
         // If an exception leaves the body, GCC sets the index to 0.
         bool has_escaped = type->compiler->marks_destruction && index == 0 && type->frame_type;
+        // Without an index of its own, a frame that has ended keeps the last that was stored, and
+        // one that starts at once may have ended before any was.
+        bool may_have_any_index = type->has_unseen_stores ||
+                                  (!type->compiler->keeps_all_points && type->point_count > 0 &&
+                                   type->points[0].kind != CXX_POINT_INITIAL);
         bool is_final = type->has_final_index
                             ? ordinal == type->point_count
-                            : type->has_unseen_stores || (!type->compiler->keeps_all_points &&
-                                                          ordinal <= type->point_count);
+                            : may_have_any_index || (!type->compiler->keeps_all_points &&
+                                                     ordinal <= type->point_count);
         return has_escaped || (is_final && !type->frees_itself) ? &type->final_point : NULL;
     }
     if (ordinal < type->point_count)

@@ -11,7 +11,7 @@ enum {
 struct tracing {
     const struct cxx_type *type;
     struct cxx_release *release;
-    uint64_t size;
+    uint64_t size, pool;
     int budget;
     bool suspends, is_in_allocator;
 };
@@ -51,6 +51,14 @@ static const struct step *load_of(const struct flow *flow, struct term value)
     const struct step *step = term_step(value, &number) ? &flow->steps.items[number] : NULL;
     return step && step->instruction.reads_memory && step->instruction.operation == OP_MOVE ? step
                                                                                             : NULL;
+}
+
+// The global that an address is in, or that it was loaded through; or 0.
+static uint64_t global_behind(const struct flow *flow, struct term place)
+{
+    const struct step *load = load_of(flow, place);
+    place = load ? load->effect.place : place;
+    return place.origin == ORIGIN_CONSTANT ? (uint64_t)place.offset : 0;
 }
 
 // Whether a call goes to a function that the frame names, as any earlier such call did.
@@ -169,8 +177,10 @@ static bool trace_function(struct tracing *tracing, const struct symbol *functio
         tracing->suspends |= function == &type->destroy && step_writes_frame(step) &&
                              (uint64_t)effect.place.offset == type->index_offset;
         if (instruction->writes_memory && is_block_start(effect.stored) &&
-            effect.place.origin != ORIGIN_STACK && !term_is_frame(effect.place))
+            effect.place.origin != ORIGIN_STACK && !term_is_frame(effect.place)) {
             release->keeps = true;
+            tracing->pool = global_behind(&flow, effect.place) ?: tracing->pool;
+        }
         if (flow_calls(&flow, i) && !step->never_returns && trace_call(tracing, &flow, i)) {
             frees = true;
             if (instruction->operation != OP_BRANCH)
@@ -230,6 +240,7 @@ uint64_t release_read(struct cxx_type *type)
         type->release.keeps = false;
     if (type->release.frees)
         add_prefix(&cxx_model_of(type->base.model)->prefixes, type->release.prefix);
+    type->base.pool = type->release.keeps ? tracing.pool : 0;
     return tracing.size;
 }
 
