@@ -2,6 +2,7 @@
 
 import re
 import sys
+from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
 # A folder's parts, in order. A part may include the parts before it, and the headers that lie
@@ -19,6 +20,8 @@ ORDER = {
 }
 # No file outside a part of these folders may include its headers.
 PRIVATE_PARTS = {"model"}
+# In these folders no file may depend on itself through others. A header and its source are one.
+WITHOUT_CIRCLES = ["model/cxx/links"]
 SOLE_USERS = {
     "libdwarf": "debuginfo",
     "dwarf.h": "debuginfo",
@@ -58,5 +61,18 @@ def faults(path):
                 yield f"{path}: only {user} may include {header}"
 
 
+def circles(folder):
+    needs: dict[str, set[str]] = {}
+    for path in Path("inspector", folder).glob("*.[ch]"):
+        included = re.findall(rf'^#\s*include "{folder}/(\w+)\.h"', path.read_text(), re.MULTILINE)
+        needs.setdefault(path.stem, set()).update(set(included) - {path.stem})
+    try:
+        TopologicalSorter(needs).prepare()
+    except CycleError as error:
+        yield f"inspector/{folder}: a circle of includes: {' -> '.join(reversed(error.args[1]))}"
+
+
 sources = [path for top in ("inspector", "unwind") for path in Path(top).rglob("*.[ch]")]
-sys.exit("\n".join(fault for path in sources for fault in faults(path)) or 0)
+found = [fault for path in sources for fault in faults(path)]
+found += [fault for folder in WITHOUT_CIRCLES for fault in circles(folder)]
+sys.exit("\n".join(found) or 0)

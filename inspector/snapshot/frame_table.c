@@ -1,6 +1,7 @@
 #include "snapshot/frame_table.h"
 
 enum {
+    HOLDER_REACH = 256 * KIB, // how far back an embedded frame's holder is looked for
     SAMPLE_INTERVAL = 16,
     NEIGHBOURS = 4,
 };
@@ -103,4 +104,21 @@ uint32_t frame_table_find(const struct frame_table *table, uint64_t address, uin
     }
     uint32_t index = frame_table_floor(table, address);
     return index != NO_COROUTINE && frames[index].address == address ? index : NO_COROUTINE;
+}
+
+uint32_t frame_table_holder(const struct frame_table *table, uint64_t address)
+{
+    for (uint32_t i = frame_table_floor(table, address_with_suffix(address, SUFFIX_LIMIT));
+         i != NO_COROUTINE; i--) {
+        const struct coroutine *coroutine = &table->frames.items[i];
+        if (!coroutine->point)
+            continue;
+        uint64_t offset = address - coroutine_start(coroutine);
+        if (offset == 0 || offset < coroutine->point->type->size)
+            return i;
+        // Only a frame with no allocation of its own can lie inside an earlier one.
+        if (!(coroutine->flags & COROUTINE_EMBEDDED) || offset >= HOLDER_REACH)
+            break;
+    }
+    return NO_COROUTINE;
 }

@@ -29,3 +29,6 @@ uint32_t frame_table_floor(const struct frame_table *table, uint64_t address);
 
 // The frame at an address, or NO_COROUTINE. Quickest if it is close to the index `near`.
 uint32_t frame_table_find(const struct frame_table *table, uint64_t address, uint32_t near);
+
+// The innermost frame that holds an address, or NO_COROUTINE.
+uint32_t frame_table_holder(const struct frame_table *table, uint64_t address);

@@ -10,10 +10,6 @@ struct rare_links {
     struct map reasons;        // to a constant text
 };
 
-enum {
-    HOLDER_REACH = 256 * KIB // how far back an embedded frame's holder is looked for
-};
-
 // Used only while looking for cycles.
 enum {
     ON_THIS_WALK = 1 << 6,
@@ -208,18 +204,7 @@ uint32_t snapshot_find(const struct snapshot *snapshot, uint64_t address)
 
 uint32_t snapshot_find_holder(const struct snapshot *snapshot, uint64_t address)
 {
-    for (uint32_t i =
-             frame_table_floor(snapshot->table, address_with_suffix(address, SUFFIX_LIMIT));
-         i != NO_COROUTINE; i--) {
-        const struct coroutine *coroutine = &snapshot->coroutines[i];
-        uint64_t offset = address - coroutine_start(coroutine);
-        if (offset == 0 || offset < coroutine->point->type->size)
-            return i;
-        // Only a frame with no allocation of its own can lie inside an earlier one.
-        if (!(coroutine->flags & COROUTINE_EMBEDDED) || offset >= HOLDER_REACH)
-            break;
-    }
-    return NO_COROUTINE;
+    return frame_table_holder(snapshot->table, address);
 }
 
 void snapshot_awaiters(const struct snapshot *snapshot, uint32_t index, struct address_vector *out)

@@ -95,6 +95,8 @@ static void explain_frame(struct model *model, const struct coroutine *coroutine
         cxx_explain_state(model, coroutine->address, out);
         lines_explain(cxx_point_of(coroutine), out);
     }
+    if (!(coroutine->flags & CXX_BEING_DESTROYED))
+        links_explain(cxx_model_of(model)->links, coroutine, out);
     cxx_explain_variables(coroutine, running, out);
 }
 

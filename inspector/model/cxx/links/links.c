@@ -1,17 +1,18 @@
-// Follows a frame's paths, and keeps the coroutines that they lead to and that wait for it.
+// Gathers the facts about each candidate, has it judged, and keeps the strongest.
+#include "model/cxx/links/links.h"
 
-#include "base/warning.h"
-#include "model/cxx/catalog.h"
-#include "model/cxx/links/verdict.h"
+#include <inttypes.h>
 
-extern const struct model_ops cxx_model;
+#include "base/names.h"
+#include "model/cxx/links/awaiter.h"
+#include "model/cxx/links/code_evidence.h"
+#include "model/cxx/links/held.h"
+#include "model/cxx/links/resolve.h"
 
 enum {
-    PROMISE_REACH = 256, // how far into a frame a pointer to a promise or its base may point
-    AWAITER_REACH = 8 * KIB,
-    SHARED_LEAD_LIMIT = 1 << 22,
-    TWIN_SEARCH_LIMIT = 64, // of awaiters already found, in case two paths lead to one
     UNTYPED_PROMISE_BYTES = 64,
+    EXPLAINED_LIMIT = 24,
+    CHILD_LIMIT = 4096,
 };
 
 struct links *links_create(const struct model_context *context)
@@ -24,9 +25,14 @@ struct links *links_create(const struct model_context *context)
 void links_forget(struct links *links)
 {
     links->idle_handle = 0;
-    link_judge_forget(links);
-    map_deinit(&links->strangers);
-    links->shared_leads = 0;
+    awaiters_forget(links);
+    held_forget(links);
+    map_deinit(&links->barren);
+    map_each (entry, &links->many_awaiters) {
+        map_deinit(entry->pointer);
+        free(entry->pointer);
+    }
+    map_deinit(&links->many_awaiters);
 }
 
 void links_review(const struct links *links)
@@ -37,258 +43,398 @@ void links_review(const struct links *links)
 void links_destroy(struct links *links)
 {
     links_forget(links);
+    map_deinit(&links->pointers);
+    map_deinit(&links->true_types);
+    map_deinit(&links->stop_texts);
     map_deinit(&links->presumed_pairs);
     arena_deinit(&links->arena);
     free(links);
 }
 
-static bool frame_at(struct links *links, uint64_t address, struct coroutine *out)
-{
-    struct frame_finder *finder = links->context->finder;
-    return finder->at(finder, address, out) && coroutine_model(out)->ops == &cxx_model;
-}
+// One verdict, kept to be explained.
+struct judged {
+    struct coroutine parent;
+    uint64_t place;
+    const char *member;
+    struct link_verdict verdict;
+};
 
-bool links_resolve(struct links *links, uint64_t pointer, enum pointer_kind end,
-                   struct coroutine *out)
-{
-    if (end != TO_PROMISE && frame_at(links, pointer, out))
-        return true;
-    uint64_t reach = end == TO_PROMISE ? PROMISE_REACH : end == TO_ANYTHING ? CXX_HEADER_SIZE : 0;
-    for (uint64_t back = CXX_HEADER_SIZE; back <= reach; back += WORD_SIZE)
-        if (frame_at(links, pointer - back, out))
-            return designates(pointer, out);
-    return false;
-}
-
-void links_follow(struct links *links, const struct member_path *path, uint64_t start,
-                  struct found_word_vector *out)
-{
-    bool may_be_shared = path->is_many && path->hops > 0 && !path->is_guessed;
-    if (may_be_shared && links->shared_leads > SHARED_LEAD_LIMIT) {
-        warning_add(
-            "many coroutines point to long lists of others, so some links were not followed; "
-            "say which to follow with --rules");
-        return;
-    }
-    size_t before = out->count;
-    path_words(path, links->context->target, start, out);
-    if (may_be_shared && out->count - before >= LONG_LIST)
-        links->shared_leads += out->count - before;
-}
+struct judged_vector {
+    VECTOR_OF(struct judged);
+};
 
 struct linking {
-    struct links *links;
-    struct coroutine *child;
+    struct walk walk;
     struct address_vector *out;
-    size_t first; // of this child's awaiters in `out`
-    enum link_verdict verdict;
-    const char *fault;
+    size_t first;    // of this child's awaiters in `out`
+    struct map kept; // the same addresses, once they are many
+    bool is_presumed;
+    struct judged_vector *judged; // NULL unless they are to be explained
 };
 
-// What lies where a frame was expected, and none is alive.
-enum header {
-    HEADER_UNREADABLE,
-    HEADER_JUNK,
-    HEADER_OF_DESTROYED,
-    HEADER_HAND_MADE, // by a library, so that a handle calls a plain function
-};
-
-static enum header read_header(const struct linking *linking, uint64_t frame)
+static void linking_deinit(struct linking *linking)
 {
-    struct target *target = linking->links->context->target;
-    uint64_t resume, destroy;
-    if (!target_read_word(target, frame + CXX_RESUME_WORD, &resume) ||
-        !target_read_word(target, frame + CXX_DESTROY_WORD, &destroy))
-        return HEADER_UNREADABLE;
-    if (catalog_destroyed_by(cxx_model_of(coroutine_model(linking->child)), destroy))
-        return HEADER_OF_DESTROYED;
-    return target_module_at(target, resume) ? HEADER_HAND_MADE : HEADER_JUNK;
+    walk_deinit(&linking->walk);
+    map_deinit(&linking->kept);
 }
 
-// Why a continuation is no live frame; NULL if it is something else that can be resumed, such as
-// the no-op coroutine.
-static const char *explain_miss(struct linking *linking, const struct member_path *path,
-                                uint64_t pointer)
+static bool is_new_awaiter(struct linking *linking, uint64_t parent)
 {
-    const struct model_context *context = linking->links->context;
-    enum header header =
-        read_header(linking, pointer - (path->end == TO_PROMISE ? CXX_HEADER_SIZE : 0));
-    if (header == HEADER_OF_DESTROYED)
-        return LINK_DESTROYED;
-    if (target_module_at(context->target, pointer)) {
-        linking->links->idle_handle = pointer;
-        return NULL;
-    }
-    if (heap_block_at(context->heap, pointer).status == HEAP_FREE)
-        return LINK_DESTROYED;
-    return header == HEADER_HAND_MADE || (header == HEADER_JUNK && path->end != TO_FRAME)
-               ? NULL
-               : "its continuation is not a live coroutine";
-}
-
-// Whether the word is surely a continuation, so that it is a fault if it leads nowhere.
-static bool is_relied_on(const struct linking *linking, const struct member_path *path)
-{
-    struct path_list paths = plan_of(linking->child)->paths;
-    bool is_only = paths.count == 1 && path->rank != RANK_DOWNWARD && path->end == TO_FRAME;
-    return path->hops == 0 && !path->is_in_union && !path->is_from_argument &&
-           (path->rank >= RANK_CONTINUATION || is_only) && !rests_at_yield(linking->child) &&
-           linking->child->state != COROUTINE_UNSTARTED;
-}
-
-// The frame that an address lies in, as that of an awaiter does.
-static bool frame_around(struct linking *linking, uint64_t address, struct coroutine *out)
-{
-    struct cxx_model *model = cxx_model_of(coroutine_model(linking->child));
-    struct target *target = linking->links->context->target;
-    uint64_t word;
-    for (uint64_t back = CXX_HEADER_SIZE;
-         back <= AWAITER_REACH &&
-         target_read_word(target, address - back + CXX_DESTROY_WORD, &word);
-         back += WORD_SIZE) {
-        if (!catalog_destroyed_by(model, word) || !frame_at(linking->links, address - back, out))
-            continue;
-        if (back < out->point->type->size)
-            return true;
-        if (!(out->flags & COROUTINE_EMBEDDED))
-            break;
-    }
-    return false;
-}
-
-// Whether a word that is not a frame's address may yet point into the awaiting coroutine.
-static bool may_point_inside(struct linking *linking, const struct member_path *path,
-                             uint64_t pointer)
-{
-    if (path->end == TO_FRAME)
-        return path->rank >= RANK_CONTINUATION && path->hops == 0 &&
-               !target_module_at(linking->links->context->target, pointer) &&
-               read_header(linking, pointer) == HEADER_HAND_MADE;
-    return path->end == TO_ANYTHING && path->rank != RANK_DOWNWARD && !path->is_from_argument &&
-           path->rank == plan_of(linking->child)->paths.items[0].rank;
-}
-
-static bool find_parent(struct linking *linking, const struct member_path *path,
-                        struct found_word *found, struct coroutine *out)
-{
-    struct links *links = linking->links;
-    if (path->is_guessed && path->passes_promise &&
-        (!frame_at(links, found->object - CXX_HEADER_SIZE, out) ||
-         out->address == linking->child->address))
-        return false;
-    if (links_resolve(links, found->pointer, path->end, out))
+    const struct address_vector *out = linking->out;
+    if (out->count - linking->first < LONG_LIST) {
+        for (size_t i = linking->first; i < out->count; i++)
+            if (out->items[i] == parent)
+                return false;
         return true;
-    if (!may_point_inside(linking, path, found->pointer) ||
-        !frame_around(linking, found->pointer, out))
-        return false;
-    found->place = found->pointer;
-    return true;
-}
-
-static void consider(struct linking *linking, const struct member_path *path,
-                     struct found_word *found)
-{
-    struct coroutine parent;
-    if (found->pointer == linking->links->idle_handle)
-        return;
-    bool is_found = find_parent(linking, path, found, &parent);
-    if (!is_found || parent.state == COROUTINE_FINISHED) {
-        if (is_relied_on(linking, path))
-            linking->fault = is_found ? "its continuation has finished"
-                                      : explain_miss(linking, path, found->pointer);
-        return;
     }
-    struct link link = {linking->child, &parent, path, *found};
-    enum link_verdict verdict = link_judge(linking->links, &link);
-    struct address_vector *out = linking->out;
-    if (verdict > linking->verdict)
-        out->count = linking->first;
-    if (verdict == LINK_REJECTED || verdict < linking->verdict)
-        return;
-    linking->verdict = verdict;
-    if (link.is_presumed)
-        linking->child->flags |= COROUTINE_LINK_PRESUMED;
-    for (size_t i = linking->first; i < min_u64(out->count, linking->first + TWIN_SEARCH_LIMIT);
-         i++)
-        if (out->items[i] == parent.address)
-            return;
-    vector_push(out, parent.address);
+    for (size_t i = linking->first + linking->kept.count; i < out->count; i++)
+        map_add(&linking->kept, out->items[i]);
+    return !map_find(&linking->kept, parent);
 }
 
-static void follow(struct linking *linking, const struct member_path *path)
+static void keep(struct linking *linking, struct judged judged, bool is_presumed)
 {
-    struct links *links = linking->links;
-    uint64_t child = linking->child->address;
-    uint64_t shared = path->is_many && path->hops > 0 && !path->is_in_latch
-                          ? path_first_hop(path, links->context->target->reader, child)
-                          : 0;
-    if (shared && map_find(&links->strangers, shared))
+    if (linking->judged)
+        vector_push(linking->judged, judged);
+    enum link_strength strength = judged.verdict.strength, best = linking->walk.strength;
+    // Those in one list of waiters need not all show it in the same way.
+    if (strength == LINK_DROPPED || (strength < best && strength < LINK_CERTAIN))
         return;
-    SCOPED(vector_deinit) struct found_word_vector words = {0};
-    links_follow(links, path, child, &words);
-    vector_each (found, &words) {
-        // A coroutine does not wait in its own list, so this is a scheduler's.
-        if (shared && found->pointer == child) {
-            map_add(&links->strangers, shared);
-            return;
+    if (strength > best) {
+        linking->out->count = linking->first;
+        map_deinit(&linking->kept);
+        linking->kept = (struct map){0};
+        linking->walk.strength = strength;
+        linking->is_presumed = is_presumed;
+    }
+    if ((strength >= best || !plan_of(linking->walk.child)->has_one_awaiter) &&
+        is_new_awaiter(linking, judged.parent.address))
+        vector_push(linking->out, judged.parent.address);
+}
+
+static uint64_t pair_key(const struct coroutine *child, const struct coroutine *parent)
+{
+    return hash_mix(hash_mix(0, (uintptr_t)cxx_point_of(child)), (uintptr_t)cxx_point_of(parent));
+}
+
+static bool is_only_word(const struct candidate *candidate)
+{
+    const struct link_plan *plan = plan_of(candidate->child);
+    const struct member_path *path = candidate->path;
+    bool is_counted = candidate->route == ROUTE_PROMISE && path && path->end <= TO_PROMISE;
+    return plan->handle_count == is_counted ||
+           (candidate->route == ROUTE_CONTINUATIONS && !plan->has_own_handle);
+}
+
+static void weigh_holder(struct links *links, const struct candidate *candidate,
+                         struct link_facts *facts)
+{
+    struct target *target = links->context->target;
+    const struct coroutine *parent = candidate->parent;
+    uint64_t first = candidate->first_pointer;
+    if (!candidate->entered_at)
+        return;
+    bool is_parents = lies_in_frame(candidate->word.place, parent);
+    facts->is_private = is_parents || candidate->is_owned;
+    facts->is_public = !is_parents && (target_module_at(target, candidate->word.place) ||
+                                       (candidate->is_in_list && !candidate->is_owned) ||
+                                       (candidate->route != ROUTE_LATCH &&
+                                        frame_find_pointer(links, parent, plan_of(parent)->promise,
+                                                           (struct range){first, first + 1})));
+}
+
+static enum link_strength consider(struct walk *walk, const struct candidate *candidate)
+{
+    struct links *links = walk->links;
+    const struct coroutine *child = candidate->child, *parent = candidate->parent;
+    struct link_facts facts = {
+        .route = candidate->route,
+        .tie = TIE_UNKNOWN,
+        .parent_state = parent->state,
+        .is_ruled = candidate->is_ruled,
+        .is_only_word = is_only_word(candidate),
+        .is_handle = candidate->path && path_is_untyped_handle(candidate->path),
+        .points_inside = candidate_points_inside(candidate),
+        .is_same = child->address == parent->address,
+        .child_has_yielded = rests_at_yield(child),
+        .parent_has_yielded = cxx_point_of(parent)->kind == CXX_POINT_YIELD,
+        .child_frees_itself = cxx_type_of(child->point->type)->frees_itself,
+    };
+    // Most links are settled by a rule or by pointers both ways, so the rest is read only if not.
+    struct link_verdict verdict = link_judge(&facts);
+    if (verdict.strength != LINK_MUTUAL) {
+        facts.tie = awaiter_tie(links, candidate);
+        if (facts.tie != TIE_HOLDS_CHILD) {
+            facts.child_awaits_parent =
+                designates(plan_awaited_pointer(child, links->context->target->reader), parent);
+            facts.wait_side_by_side = awaiters_are_alike(links, child, parent);
+            weigh_holder(links, candidate, &facts);
         }
+        verdict = link_judge(&facts);
     }
-    vector_each (found, &words)
-        consider(linking, path, found);
+    if (verdict.strength == LINK_NEEDS_CODE) {
+        code_weigh(links, candidate, &facts);
+        verdict = link_judge(&facts);
+    }
+
+    bool is_presumed = verdict.strength == LINK_CERTAIN && facts.route == ROUTE_PROMISE &&
+                       facts.tie >= TIE_NONE && !facts.counts_down && !facts.parent_stored_here &&
+                       !candidate->first_of_list && parent->state != COROUTINE_UNSTARTED;
+    if (is_presumed && plan_of(child)->likely_count == 1 && facts.is_only_word &&
+        child->state == COROUTINE_SUSPENDED && !awaiter_address(links, parent))
+        map_add(&links->presumed_pairs, pair_key(child, parent));
+    keep(CONTAINER_OF(walk, struct linking, walk),
+         (struct judged){*parent, candidate->word.place,
+                         candidate->path ? candidate->path->member : NULL, verdict},
+         is_presumed);
+    return walk->strength;
 }
 
-static void follow_all(struct linking *linking, struct path_list paths, size_t first)
+bool link_is_plain(struct links *links, struct coroutine *child, const struct coroutine *parent)
 {
-    for (size_t i = first; i < paths.count; i++) {
-        const struct member_path *path = &paths.items[i];
-        if (linking->verdict != LINK_CERTAIN || path_may_add_awaiters(path))
-            follow(linking, path);
-    }
+    if (!plan_of(child)->has_one_awaiter)
+        return false;
+    if (parent->memo[MEMO_AWAITED] == child->address)
+        return true;
+    if (!map_find(&links->presumed_pairs, pair_key(child, parent)) ||
+        designates(child->memo[MEMO_AWAITED], parent))
+        return false;
+    child->flags |= COROUTINE_LINK_PRESUMED;
+    return true;
 }
 
 // With no debug info. A promise comes before all else in a frame, so of two frames that point to
 // each other, the child does so sooner.
 static void guess_without_types(struct linking *linking)
 {
-    const struct coroutine *child = linking->child;
+    struct links *links = linking->walk.links;
+    const struct coroutine *child = linking->walk.child;
     uint64_t end =
         min_u64(CXX_HEADER_SIZE + UNTYPED_PROMISE_BYTES, child->point->type->size ?: UINT64_MAX);
     for (uint64_t offset = CXX_HEADER_SIZE, word; offset < end; offset += WORD_SIZE) {
         struct coroutine parent;
-        if (!target_read_word(linking->links->context->target, child->address + offset, &word) ||
-            designates(word, child) || !links_resolve(linking->links, word, TO_ANYTHING, &parent) ||
+        if (!target_read_word(links->context->target, child->address + offset, &word) ||
+            designates(word, child) || !links_resolve(links, word, TO_ANYTHING, &parent) ||
             parent.state == COROUTINE_FINISHED || parent.state == COROUTINE_UNSTARTED)
             continue;
         struct range whole = {CXX_HEADER_SIZE, parent.point->type->size};
-        if (frame_find_pointer(linking->links, &parent, whole, child) > offset) {
-            vector_push(linking->out, parent.address);
-            linking->verdict = LINK_INFERRED;
+        struct range start = {child->address, child->address + CXX_HEADER_SIZE + 1};
+        if (frame_find_pointer(links, &parent, whole, start) > offset) {
+            const struct reason *reason = REASON(
+                UNCONFIRMED, "there is no debug info, but the two frames point to each other");
+            keep(linking,
+                 (struct judged){parent, child->address + offset, NULL, {LINK_INFERRED, reason}},
+                 false);
             return;
         }
     }
 }
 
-const char *links_awaiters(struct links *links, struct coroutine *coroutine,
-                           struct address_vector *out)
+// A helper of `when_all` often has the latch, or the handle itself, among its arguments.
+static void follow_arguments(struct linking *linking)
+{
+    struct walk *walk = &linking->walk;
+    const struct link_plan *plan = plan_read_arguments(walk->links, walk->child);
+    walk_paths(walk, plan->handler_paths);
+    if (walk->strength != LINK_DROPPED || !plan->has_object_arguments ||
+        walk->child->state == COROUTINE_UNSTARTED)
+        return;
+    SCOPED(vector_deinit) struct resumed_word_vector words = {0};
+    code_resumed_words(walk->links, walk->child, &words);
+    vector_each (found, &words) {
+        struct coroutine parent;
+        if (links_resolve(walk->links, found->word.pointer, TO_FRAME, &parent) &&
+            parent.state != COROUTINE_FINISHED && parent.address != walk->child->address)
+            consider(walk, &(struct candidate){walk->child, &parent,
+                                               found->latch ? ROUTE_LATCH : ROUTE_ARGUMENT,
+                                               found->word, .entered_at = found->latch});
+    }
+}
+
+static void follow_promise(struct linking *linking)
+{
+    struct walk *walk = &linking->walk;
+    const struct link_plan *plan = plan_of(walk->child);
+    walk->best_visit = NO_VISIT;
+    bool is_one_null = plan->paths.count == 1 && plan->likely_count == 1 && !linking->judged &&
+                       (!walk->child->memo[MEMO_CONTINUATION] ||
+                        walk->child->memo[MEMO_CONTINUATION] == walk->links->idle_handle);
+    if (!is_one_null)
+        walk_paths(walk, plan->paths);
+}
+
+// For the index of held futures. The walk is the caller's to release.
+static uint64_t parent_by_promise(struct walk *walk, struct coroutine *child)
+{
+    SCOPED(vector_deinit) struct address_vector parents = {0};
+    struct linking linking = {{cxx_model_of(coroutine_model(child))->links, child, consider},
+                              &parents};
+    follow_promise(&linking);
+    map_deinit(&linking.kept);
+    *walk = linking.walk;
+    return parents.count > 0 ? parents.items[0] : 0;
+}
+
+static void follow_future(struct linking *linking)
+{
+    struct walk *walk = &linking->walk;
+    uint64_t future = held_future_of(walk->links, walk->child);
+    struct coroutine parent;
+    if (!future)
+        return;
+    const struct reason *reason =
+        REASON(AGREEMENT, "this coroutine and its future point to each other, and the future is "
+                          "one of several that it awaits");
+    struct candidate candidate = {walk->child, &parent, ROUTE_SHARED, {future}};
+    bool is_in_frame =
+        resolve_frame_around(cxx_model_of(coroutine_model(walk->child)), future, &parent);
+    enum awaiter_tie tie = is_in_frame ? awaiter_tie(walk->links, &candidate) : TIE_UNKNOWN;
+    if (tie == TIE_NONE || tie == TIE_FOR_ANOTHER || tie == TIE_TYPE_UNFIT) {
+        reason = REASON(AGREEMENT, "it has this coroutine's future, but awaits something else");
+        keep(linking, (struct judged){parent, future, NULL, {LINK_DROPPED, reason}}, false);
+    } else if (tie <= TIE_SHARES ||
+               links_resolve(walk->links, held_by(walk, future, parent_by_promise), TO_FRAME,
+                             &parent)) {
+        if (parent.address != walk->child->address)
+            keep(linking, (struct judged){parent, future, NULL, {LINK_CERTAIN, reason}}, false);
+    }
+}
+
+static const char *find_awaiters(struct links *links, struct coroutine *coroutine,
+                                 struct address_vector *out, struct judged_vector *judged)
 {
     // Whoever awaited a finished coroutine has been told, and what it left behind is stale.
     if (coroutine->state == COROUTINE_FINISHED)
         return NULL;
-    const struct link_plan *plan = plan_of(coroutine);
-    struct linking linking = {links, coroutine, out, out->count};
-    if (coroutine->memo[MEMO_CONTINUATION])
-        consider(&linking, plan->paths.items,
-                 &(struct found_word){coroutine->memo[MEMO_CONTINUATION]});
-    follow_all(&linking, plan->paths, plan->is_first_remembered);
-
-    if (linking.verdict == LINK_REJECTED && !linking.fault &&
-        coroutine->state != COROUTINE_UNSTARTED) {
-        if (plan->promise_name)
-            follow_all(&linking, plan_argument_paths(links, coroutine), 0);
-        else
+    SCOPED(linking_deinit)
+    struct linking linking = {{links, coroutine, consider}, out, out->count, .judged = judged};
+    const struct walk *walk = &linking.walk;
+    follow_promise(&linking);
+    if (walk->strength == LINK_DROPPED && !walk->fault && coroutine->state != COROUTINE_UNSTARTED) {
+        if (!plan_of(coroutine)->promise_name)
             guess_without_types(&linking);
+        else
+            follow_future(&linking);
     }
-    if (linking.verdict == LINK_INFERRED)
+    if (walk->strength == LINK_DROPPED && !walk->fault && plan_of(coroutine)->promise_name)
+        follow_arguments(&linking);
+    if (walk->strength == LINK_INFERRED)
         coroutine->flags |= COROUTINE_LINKS_INFERRED;
-    return linking.verdict == LINK_REJECTED ? linking.fault : NULL;
+    if (linking.is_presumed)
+        coroutine->flags |= COROUTINE_LINK_PRESUMED;
+    return walk->strength == LINK_DROPPED ? walk->fault : NULL;
+}
+
+const char *links_awaiters(struct links *links, struct coroutine *coroutine,
+                           struct address_vector *out)
+{
+    return find_awaiters(links, coroutine, out, NULL);
+}
+
+// Those that await a shared task are found once, and not once for each of them.
+static bool is_awaited_by(struct links *links, struct coroutine *child, uint64_t parent)
+{
+    struct map *set = map_get(&links->many_awaiters, child->address);
+    if (set)
+        return map_find(set, parent) != NULL;
+    SCOPED(vector_deinit) struct address_vector awaiters = {0};
+    links_awaiters(links, child, &awaiters);
+    if (awaiters.count >= LONG_LIST)
+        map_insert(&links->many_awaiters, child->address)->pointer = set = NEW(struct map);
+    bool is_found = false;
+    vector_each (awaiter, &awaiters) {
+        is_found |= *awaiter == parent;
+        if (set)
+            map_add(set, *awaiter);
+    }
+    return is_found;
+}
+
+void links_children(struct links *links, const struct coroutine *parent, bool is_thorough,
+                    struct address_vector *out)
+{
+    struct target *target = links->context->target;
+    struct coroutine child;
+    uint64_t word = plan_awaited_pointer(parent, target->reader);
+    bool is_plain = word && links_resolve(links, word, TO_ANYTHING, &child) &&
+                    is_awaited_by(links, &child, parent->address);
+    if (!is_thorough) {
+        if (is_plain)
+            vector_push(out, child.address);
+        return;
+    }
+    SCOPED(vector_deinit) struct address_vector pointers = {0};
+    vector_push(&pointers, word);
+    awaiter_children(links, parent, &pointers);
+    uint64_t size = is_plain ? 0 : min_u64(parent->point->type->size, SEARCHED_BYTES_LIMIT);
+    for (uint64_t offset = CXX_HEADER_SIZE; offset < size; offset += WORD_SIZE) {
+        vector_push(&pointers, parent->address + offset); // a child may lie in the frame
+        if (target_read_word(target, parent->address + offset, &word))
+            vector_push(&pointers, word);
+    }
+    vector_sort(&pointers, compare_leading_u64);
+    size_t first = out->count;
+    vector_each (pointer, &pointers)
+        if (*pointer && out->count - first < CHILD_LIMIT && !designates(*pointer, parent) &&
+            links_resolve(links, *pointer, TO_ANYTHING, &child) &&
+            (out->count == first || *vector_last(out) != child.address) &&
+            is_awaited_by(links, &child, parent->address))
+            vector_push(out, child.address);
+}
+
+static void explain_verdict(const struct judged *judged, bool stands, struct explanation *out)
+{
+    SCOPED(text_deinit) struct text who = {0};
+    name_shorten(judged->parent.point->type->function ?: "??", &who);
+    text_format(&who, " at 0x%" PRIx64 ", found in ", judged->parent.address);
+    text_format(&who, judged->member ? "`%s`" : "%s", judged->member ?: "the word");
+    text_format(&who, " at 0x%" PRIx64, judged->place);
+    if (stands || judged->verdict.strength == LINK_DROPPED)
+        explain(out, ABOUT_AWAITED_BY, judged->verdict.reason, "%s %s",
+                stands ? "awaited by" : "dropped", who.chars);
+    else
+        explain(out, ABOUT_AWAITED_BY, NULL, "dropped %s: another has better evidence", who.chars);
+}
+
+void links_explain(struct links *links, const struct coroutine *coroutine, struct explanation *out)
+{
+    struct coroutine child = *coroutine;
+    SCOPED(vector_deinit) struct address_vector awaiters = {0};
+    SCOPED(vector_deinit) struct judged_vector judged = {0};
+    map_deinit(&links->barren);
+    const char *fault = find_awaiters(links, &child, &awaiters, &judged);
+
+    // Each candidate is named once, with its best verdict.
+    SCOPED(map_deinit) struct map best = {0}, standing = {0};
+    vector_each (awaiter, &awaiters)
+        map_add(&standing, *awaiter);
+    vector_each (each, &judged) {
+        struct map_entry *entry = map_insert(&best, each->parent.address);
+        const struct judged *known = entry->pointer;
+        if (!known || each->verdict.strength > known->verdict.strength)
+            entry->pointer = each;
+    }
+    size_t told = 0;
+    for (int stands = 1; stands >= 0; stands--)
+        vector_each (each, &judged)
+            if (map_get(&best, each->parent.address) == each &&
+                (map_find(&standing, each->parent.address) != NULL) == stands &&
+                told++ < EXPLAINED_LIMIT)
+                explain_verdict(each, stands, out);
+    if (told > EXPLAINED_LIMIT)
+        explain(out, ABOUT_AWAITED_BY, NULL, "and %zu more candidates", told - EXPLAINED_LIMIT);
+
+    if (child.flags & COROUTINE_LINK_PRESUMED)
+        explain(out, ABOUT_AWAITED_BY, NULL,
+                "that awaiter does not say which coroutine it is for; if another coroutine names "
+                "the same parent, `list` and `tree` mark both links as inferred");
+    if (fault)
+        explain(out, ABOUT_AWAITED_BY, NULL, "the chain ends here: %s", fault);
+    else if (child.state == COROUTINE_FINISHED)
+        explain(out, ABOUT_AWAITED_BY, REASON(RECORD, "it has finished"), "nothing awaits it");
+    else if (judged.count == 0)
+        explain(out, ABOUT_AWAITED_BY, NULL, "no coroutine is known to await it: %s",
+                !plan_of(&child)->promise_name ? "there is no debug info for its promise"
+                : plan_of(&child)->is_ruled    ? "the rules for its promise lead to none"
+                                            : "neither its promise nor its last code leads to one");
 }

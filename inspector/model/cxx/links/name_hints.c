@@ -1,6 +1,7 @@
 #include "model/cxx/links/name_hints.h"
 
 #include <ctype.h>
+#include <string.h>
 
 static bool is_boundary(const char *name, size_t at)
 {
@@ -33,38 +34,11 @@ bool name_has_any(const char *name, const char *words)
     return false;
 }
 
-enum name_hint rank_after(enum name_hint rank, const char *member)
-{
-    static const char downward[] =
-        "=self child callee awaitee inner leaf =top =root current active nested =done =own owned "
-        "=sub subtask result value yield waitingon waitingfor waitson blockedon =this sibling "
-        "cancel cleanup =exit reader writer";
-    static const char continuation[] =
-        "continu =cont waiter caller consumer precursor resum joiner "
-        "awaitedby awaitedfrom awaitingco awaitingh =waiting =then ondone oncomplet onfinish";
-    static const char kin[] = "parent prev owner outer =back =up =next awaiting";
-    if (rank == RANK_RULED)
-        return rank;
-    if (name_has_any(member, continuation) && !name_has_any(member, "waitingon waitingfor child"))
-        return RANK_CONTINUATION;
-    if (name_has_any(member, downward))
-        return RANK_DOWNWARD;
-    return rank == RANK_NEUTRAL && name_has_any(member, kin) ? RANK_KIN : rank;
-}
-
 bool is_named_like_promise(const struct type *type)
 {
     const char *name = type_unalias(type)->name;
     return name_has_any(name, "promise awaitableframe") &&
            !name_has_any(name, "receiver state shared");
-}
-
-bool is_named_for_joining(const struct type *type)
-{
-    SCOPED(text_deinit) struct text name = {0};
-    name_drop_arguments(type_spelling(type_unalias(type)), &name);
-    return name_has_any(name.chars, "latch count when join barrier group =scope nursery gather "
-                                    "collect =all =any =race =fork fanout =sync");
 }
 
 bool is_named_like_scheduler(const struct type *type)

@@ -1,15 +1,14 @@
 #include "model/cxx/links/path.h"
 
 #include "base/map.h"
-#include "model/cxx/links/name_hints.h"
 #include "value/container.h"
 
 enum {
-    BRANCH_LIMIT = 1 << 20, // elements and nodes, on one path from one frame
+    BRANCH_LIMIT = 1 << 24, // elements and nodes, on one path from one frame
     LOW_BITS = WORD_SIZE - 1,
 };
 
-const struct path_draft fresh_draft = {.path.rank = RANK_NEUTRAL};
+const struct path_draft fresh_draft = {0};
 
 struct walk {
     const struct member_path *path;
@@ -45,46 +44,43 @@ uint64_t path_word(const struct member_path *path, struct reader *reader, uint64
     return address;
 }
 
-bool path_cut_before_branch(struct member_path *path)
+uint64_t path_first_offset(const struct member_path *path)
 {
-    size_t count = 0;
-    while (count < path->step_count && path->steps[count].kind == STEP_LOAD)
-        count++;
-    path->step_count = count;
-    path->is_many = false;
-    return count > 0;
+    const struct member_step *step = path->steps;
+    while (step->kind == STEP_REQUIRE)
+        step++;
+    return step->offset;
 }
 
-uint64_t path_first_hop(const struct member_path *path, struct reader *reader, uint64_t start)
+struct path_list path_list_keep(struct arena *arena, const struct path_vector *paths)
 {
-    struct member_path first = {.steps = path->steps, .step_count = 1};
-    while (path->steps[first.step_count - 1].kind == STEP_REQUIRE)
-        first.step_count++;
-    return path_word(&first, reader, start);
+    return (struct path_list){
+        paths->count ? arena_copy(arena, paths->items, paths->count, sizeof(*paths->items)) : NULL,
+        paths->count};
 }
 
-static void walk_from(struct walk *walk, size_t index, uint64_t address, uint64_t object);
+static void walk_from(struct walk *walk, size_t index, uint64_t address);
 
-static bool branch(struct walk *walk, size_t index, uint64_t address, uint64_t object)
+static bool branch(struct walk *walk, size_t index, uint64_t address)
 {
     if (walk->branches_left == 0)
         return false;
     walk->branches_left--;
-    walk_from(walk, index + 1, address, object);
+    walk_from(walk, index + 1, address);
     return true;
 }
 
-static void walk_elements(struct walk *walk, size_t index, struct object whole, uint64_t object)
+static void walk_elements(struct walk *walk, size_t index, struct object whole)
 {
     SCOPED(container_deinit) struct container container;
     bool is_valid = container_read(walk->target, whole, walk->branches_left, &container);
     if (!is_valid)
         walk->branches_left -= min_u64(container.first.count, walk->branches_left);
     for (size_t i = 0; is_valid && i < container.first.count; i++)
-        branch(walk, index, container.first.items[i] + container.mapped_offset, object);
+        branch(walk, index, container.first.items[i] + container.mapped_offset);
 }
 
-static void walk_from(struct walk *walk, size_t index, uint64_t address, uint64_t object)
+static void walk_from(struct walk *walk, size_t index, uint64_t address)
 {
     const struct member_step *step = &walk->path->steps[index];
     struct reader *reader = walk->target->reader;
@@ -94,23 +90,23 @@ static void walk_from(struct walk *walk, size_t index, uint64_t address, uint64_
     case STEP_LOAD:
         word = load(reader, place);
         if (word && index + 1 == walk->path->step_count)
-            vector_push(walk->out, (struct found_word){word, place, object});
+            vector_push(walk->out, (struct found_word){word, place});
         else if (word)
-            walk_from(walk, index + 1, word, word);
+            walk_from(walk, index + 1, word);
         break;
     case STEP_REQUIRE:
         if (is_met(step, reader, address))
-            walk_from(walk, index + 1, address, object);
+            walk_from(walk, index + 1, address);
         break;
     case STEP_ELEMENTS:
-        walk_elements(walk, index, object_at(step->container, place), object);
+        walk_elements(walk, index, object_at(step->container, place));
         break;
     case STEP_ARRAY:
-        for (uint64_t i = 0; i < step->count && branch(walk, index, place, object); i++)
+        for (uint64_t i = 0; i < step->count && branch(walk, index, place); i++)
             place += step->size;
         break;
     case STEP_CHAIN:
-        while (address && map_add(&seen, address) && branch(walk, index, address, address))
+        while (address && map_add(&seen, address) && branch(walk, index, address))
             address = load(reader, address + step->offset);
         break;
     }
@@ -119,7 +115,7 @@ static void walk_from(struct walk *walk, size_t index, uint64_t address, uint64_
 void path_words(const struct member_path *path, struct target *target, uint64_t start,
                 struct found_word_vector *out)
 {
-    walk_from(&(struct walk){path, target, BRANCH_LIMIT, out}, 0, start, 0);
+    walk_from(&(struct walk){path, target, BRANCH_LIMIT, out}, 0, start);
 }
 
 uint64_t type_name_hash(const struct type *type)
@@ -141,7 +137,6 @@ struct object draft_follow(struct path_draft *draft, struct object pointer)
     draft_add(draft, (struct member_step){STEP_LOAD, pointer.location.address});
     draft->path.hops++;
     draft->path.holder_name = type_name_hash(pointee);
-    draft->path.passes_promise = is_named_like_promise(pointee);
     return object_at(pointee, 0);
 }
 

@@ -1,4 +1,5 @@
-// A path from a frame to a word that may point to another frame, compiled from types into offsets.
+// Where in an object are the words that may point to a coroutine? A member path answers for one of
+// them. It is compiled from types into offsets, so following it takes a few loads.
 #pragma once
 
 #include "model/model.h"
@@ -23,73 +24,68 @@ struct member_step {
     const struct type *container;
 };
 
-// What the last word is declared as.
+// What the last word is declared to point to.
 enum pointer_kind {
-    TO_FRAME,    // the address of a frame
-    TO_PROMISE,  // of a promise, or of a base of one
-    TO_ANYTHING, // of either, of an awaiter, or of something else
-};
-
-// What the names of the members on the path suggest.
-enum name_hint {
-    RANK_DOWNWARD, // a child, the frame itself, a result
-    RANK_NEUTRAL,
-    RANK_KIN, // a parent, which may only own it
-    RANK_CONTINUATION,
-    RANK_RULED, // a rule says so
+    TO_FRAME,    // it is a handle
+    TO_PROMISE,  // or to a base of one
+    TO_ANYTHING, // it is a `void *`, a number, or a part of a closure
+    TO_OBJECT,   // any other struct
 };
 
 struct member_path {
     const struct member_step *steps; // the last is a load
     size_t step_count;
     enum pointer_kind end;
-    enum name_hint rank;
-    unsigned hops;         // pointers and containers that it passes
-    bool is_ruled;         // a rule gave it
-    bool is_many;          // it may lead to several frames
-    bool is_in_union;      // so the word may be something else
-    bool is_in_latch;      // the word lies beside a counter, in a type named for joining
-    bool passes_promise;   // its last hop is into another frame's promise
-    bool is_from_argument; // it starts from an argument, not from the promise
-    bool is_guessed;       // that argument's place is not known, so it tries every word
-    uint64_t promise_name; // hash of the promise type that a handle names, or 0
-    uint64_t holder_name;  // hash of the type that the last hop enters, or 0
+    unsigned hops;    // pointers that it passes
+    bool is_ruled;    // a rule gave it
+    bool is_many;     // it may lead to several words
+    bool is_in_union; // so the word may be something else
+    bool is_nested;   // in a member that is a struct, and not in the object itself or a base
+    bool is_number;   // the word is a plain integer
+    bool is_owner;    // the word is in a unique_ptr or a shared_ptr
+    bool is_guessed;  // it starts in an argument whose place is not known: at every word
+    const struct type *pointee; // if the word is a pointer to a struct; else NULL
+    const char *member;         // the name of the last, for explanations; may be NULL
+    uint64_t promise_name;      // hash of the promise type that a handle names, or 0
+    uint64_t holder_name;       // hash of the type that the last hop enters, or 0
 };
 
 struct path_vector {
     VECTOR_OF(struct member_path);
 };
 
+struct path_list {
+    const struct member_path *items;
+    size_t count;
+};
+
+struct path_list path_list_keep(struct arena *arena, const struct path_vector *paths);
+
 // Where a path ended.
 struct found_word {
-    uint64_t pointer;
-    uint64_t place;  // of that word
-    uint64_t object; // what the last hop entered; 0 if there was none
+    uint64_t pointer; // less its low bits, in which libraries keep flags
+    uint64_t place;   // of that word
 };
 
 struct found_word_vector {
     VECTOR_OF(struct found_word);
 };
 
-// Appends a lead for each word that it reaches and that is not null. The work is bounded.
+// Appends each word that it reaches and that is not null. The work is bounded.
 void path_words(const struct member_path *path, struct target *target, uint64_t start,
                 struct found_word_vector *out);
 
 // The last word of a path that is not `is_many`, or 0. For any thread.
 uint64_t path_word(const struct member_path *path, struct reader *reader, uint64_t start);
 
-// Where its first pointer leads, or 0 if it branches before that.
-uint64_t path_first_hop(const struct member_path *path, struct reader *reader, uint64_t start);
+// The offset of the first word or container that it reads.
+uint64_t path_first_offset(const struct member_path *path);
 
-// Makes a path end with the pointer that it loads just before it first branches, if there is one.
-bool path_cut_before_branch(struct member_path *path);
-
-// A path that is being made. It is a plain value: copy it to branch.
+// A path that is being made. It is a plain value: start from {0}, and copy it to branch.
 struct path_draft {
     struct member_path path;
     struct member_step steps[MEMBER_STEP_LIMIT];
     bool is_too_long;
-    bool is_state; // the member at hand is named so: a number that may be a tagged pointer
 };
 
 extern const struct path_draft fresh_draft;
@@ -107,5 +103,5 @@ void draft_require(struct path_draft *draft, struct object integer, uint64_t val
 void draft_finish(struct path_draft draft, uint64_t offset, enum pointer_kind end,
                   struct arena *arena, struct path_vector *out);
 
-// The same for one type in every unit.
+// The same for one type in every unit. Only its sameness counts, never what the name says.
 uint64_t type_name_hash(const struct type *type);

@@ -1,22 +1,12 @@
 #include "model/cxx/links/plan.h"
 
-#include "model/cxx/links/name_hints.h"
 #include "model/cxx/links/search.h"
-#include "model/cxx/links/waits.h"
 
 enum {
-    PROMISE_HOP_LIMIT = 2,
     AWAITER_HOP_LIMIT = 3,
+    LIKELY_WORD_LIMIT = 3,
     GUESSED_WORD_LIMIT = 256,
 };
-
-struct path_list path_list_keep(struct links *links, const struct path_vector *paths)
-{
-    return (struct path_list){
-        paths->count ? arena_copy(&links->arena, paths->items, paths->count, sizeof(*paths->items))
-                     : NULL,
-        paths->count};
-}
 
 struct rule_site rule_site_at(struct links *links, uint64_t pc, struct path_vector *out)
 {
@@ -24,86 +14,110 @@ struct rule_site rule_site_at(struct links *links, uint64_t pc, struct path_vect
                               &links->arena, out};
 }
 
-static int merit(const struct member_path *path)
+struct path_list plan_pointers(struct links *links, const struct type *type)
 {
-    bool is_doubtful = path->end == TO_ANYTHING || path->is_in_union;
-    return (int)path->rank * 16 - (int)path->hops * 2 - is_doubtful;
+    struct path_list *known = map_get(&links->pointers, (uintptr_t)type);
+    if (known)
+        return *known;
+    SCOPED(vector_deinit) struct path_vector paths = {0};
+    struct search search = {.wants_objects = true, .arena = &links->arena, .out = &paths};
+    search_paths(&search, &fresh_draft, object_at(type, 0));
+    struct path_list list = path_list_keep(&links->arena, &paths);
+    map_insert(&links->pointers, (uintptr_t)type)->pointer =
+        arena_copy(&links->arena, &list, 1, sizeof(list));
+    return list;
 }
 
-// Equals keep the order of their members.
-static void sort_by_merit(struct path_vector *paths)
+// The order in which the words of a promise are tried, which changes only how long that takes.
+enum likelihood {
+    UNTYPED_HANDLE,
+    TYPED_POINTER,
+    UNTYPED_POINTER,
+    UNLIKELY,
+    LIKELIHOOD_COUNT,
+};
+
+static enum likelihood likelihood_of(const struct member_path *path)
 {
-    for (size_t i = 1; i < paths->count; i++) {
-        struct member_path path = paths->items[i];
-        size_t at = i;
-        for (; at > 0 && merit(&paths->items[at - 1]) < merit(&path); at--)
-            paths->items[at] = paths->items[at - 1];
-        paths->items[at] = path;
-    }
+    if (path->is_many || path->hops > 0 || path->is_number || path->end == TO_OBJECT)
+        return UNLIKELY;
+    if (path->end == TO_ANYTHING)
+        return UNTYPED_POINTER;
+    return path_is_untyped_handle(path) ? UNTYPED_HANDLE : TYPED_POINTER;
 }
 
-static bool has_plain_continuation(const struct path_vector *paths)
+static bool starts_list(const struct member_path *path)
 {
-    vector_each (path, paths)
-        if (path->rank == RANK_CONTINUATION && path->end != TO_ANYTHING && !path->is_in_union)
+    const struct member *members;
+    bool is_defined = path->end == TO_OBJECT && !path->pointee->is_declaration;
+    for (size_t i = 0, count = is_defined ? type_members(path->pointee, &members) : 0; i < count;
+         i++)
+        if (is_pointer(members[i].type) &&
+            type_unalias(type_target(type_unalias(members[i].type))) == path->pointee)
             return true;
     return false;
 }
 
-static bool is_worth_following(const struct member_path *path, const struct member_path *best,
-                               bool has_own)
+static void keep_paths(struct links *links, const struct path_vector *paths, struct link_plan *plan)
 {
-    if (has_own && path->hops > 0 && !path->is_in_latch && path->rank != RANK_CONTINUATION)
-        return false;
-    if (path->is_many && path->hops > 0)
-        return path->rank == RANK_CONTINUATION;
-    return path->rank != RANK_DOWNWARD || best->rank == RANK_DOWNWARD;
+    SCOPED(vector_deinit) struct path_vector sorted = {0};
+    for (enum likelihood likelihood = 0; likelihood < LIKELIHOOD_COUNT; likelihood++) {
+        vector_each (path, paths)
+            if (likelihood_of(path) == likelihood)
+                vector_push(&sorted, *path);
+        if (likelihood == TYPED_POINTER || (likelihood == UNTYPED_POINTER && !plan->likely_count))
+            plan->likely_count = min_u64(sorted.count, LIKELY_WORD_LIMIT);
+    }
+    plan->paths = path_list_keep(&links->arena, &sorted);
+    // A shared task may keep its first waiter apart from the others.
+    plan->has_one_awaiter = !plan->is_ruled || paths->count == 1;
+    vector_each (path, paths) {
+        plan->handle_count += path->end == TO_FRAME || path->end == TO_PROMISE;
+        plan->number_count += path->is_number;
+        plan->has_own_handle |= path_is_untyped_handle(path) && !path->is_in_union;
+        plan->has_one_awaiter &= !(path->is_many && path->end != TO_OBJECT) && !starts_list(path);
+    }
 }
 
-// A promise that has a continuation of its own seldom keeps another far away, and looking for
-// the definitions of all that it points to would slow a crash backtrace.
-static void search_promise(struct links *links, struct object promise, struct path_vector *paths)
+static bool is_typed(const struct member_path *path)
 {
-    struct search search = {.promise = promise.type, .arena = &links->arena, .out = paths};
-    search_paths(&search, &fresh_draft, promise);
-    bool has_own = has_plain_continuation(paths);
-    search.finds_definitions = !has_own;
-    search.hop_limit = PROMISE_HOP_LIMIT;
-    search.visits = paths->count = 0;
-    search_paths(&search, &fresh_draft, promise);
-
-    sort_by_merit(paths);
-    size_t kept = 0;
-    for (size_t i = 0; i < paths->count; i++)
-        if (is_worth_following(&paths->items[i], paths->items, has_own))
-            paths->items[kept++] = paths->items[i];
-    paths->count = kept;
+    return !path->is_many && !path->is_in_union && (path->promise_name || path->end == TO_PROMISE);
 }
 
-// An awaiter holds the handle of the coroutine that it is for, or points to a task that does.
-static bool may_lead_to_child(const struct member_path *path)
+static void add_child_path(struct links *links, struct awaiter_plan *plan,
+                           const struct member_path *path)
 {
-    bool is_typed = path->promise_name != 0 || path->end == TO_PROMISE;
-    return !path->is_many && !path->is_in_union && path->end != TO_ANYTHING &&
-           path->rank != RANK_CONTINUATION && path->rank != RANK_KIN &&
-           (path->hops == 0 || is_typed);
+    for (size_t i = 0; i < CHILD_PATH_LIMIT; i++) {
+        if (!plan->children[i]) {
+            plan->children[i] = arena_copy(&links->arena, path, 1, sizeof(*path));
+            return;
+        }
+    }
 }
 
-static void plan_awaiter(struct links *links, const struct type *awaiter, struct awaiter_plan *out)
+// An awaiter holds the handle of the coroutine that it is for, or points to a task, which is little
+// more than that handle. At a yield, a handle to any kind of coroutine is the consumer's.
+static void plan_awaiter(struct links *links, const struct cxx_point *point,
+                         struct awaiter_plan *out)
 {
     SCOPED(vector_deinit) struct path_vector paths = {0};
-    struct search search = {.arena = &links->arena, .out = &paths};
-    for (; search.hop_limit <= 1 && !out->child; search.hop_limit++) {
-        paths.count = 0;
-        search_paths(&search, &fresh_draft, object_at(awaiter, 0));
-        vector_each (path, &paths)
-            if (may_lead_to_child(path) && (!out->child || path->promise_name))
-                out->child = arena_copy(&links->arena, path, 1, sizeof(*path));
+    struct search search = {
+        .hop_limit = 1, .wants_objects = true, .arena = &links->arena, .out = &paths};
+    search_paths(&search, &fresh_draft, object_at(point->awaiter.type, 0));
+    vector_each (path, &paths)
+        if (path->hops == 0 && is_typed(path))
+            add_child_path(links, out, path);
+    vector_each (path, &paths) {
+        bool is_alone = path->hops == 1 && path > paths.items && path[-1].hops == 0 &&
+                        (path == vector_last(&paths) || path[1].hops == 0);
+        if (is_alone && is_typed(path))
+            add_child_path(links, out, path);
     }
-    waits_plan_awaiter(awaiter, out);
-    // One that waits on a mutex, say, may have a coroutine of its own to be resumed through.
-    if (out->kind != WAIT_UNKNOWN)
-        out->child = NULL;
+    vector_each (path, &paths)
+        if (path->hops == 0 && path_is_untyped_handle(path) && !path->is_many &&
+            !path->is_in_union && point->kind != CXX_POINT_YIELD)
+            add_child_path(links, out, path);
+    out->object = waited_object_of(point->awaiter.type);
 }
 
 const struct link_plan *links_prepare(struct links *links, const struct cxx_type *type)
@@ -111,15 +125,16 @@ const struct link_plan *links_prepare(struct links *links, const struct cxx_type
     struct link_plan *plan = ARENA_NEW(&links->arena, struct link_plan);
     plan->awaiters = arena_allocate(&links->arena, type->point_count + 1, sizeof(*plan->awaiters));
     SCOPED(map_deinit) struct map planned = {0};
-    for (size_t rank = 0; rank < type->point_count; rank++) {
-        const struct cxx_point *point = &type->points[rank];
+    for (size_t ordinal = 0; ordinal < type->point_count; ordinal++) {
+        const struct cxx_point *point = &type->points[ordinal];
         if (!point->awaiter.type || point->kind == CXX_POINT_INITIAL)
             continue;
-        struct map_entry *entry = map_insert(&planned, (uintptr_t)point->awaiter.type);
+        struct map_entry *entry =
+            map_insert(&planned, hash_mix((uintptr_t)point->awaiter.type, point->kind));
         if (!entry->pointer)
-            plan_awaiter(links, point->awaiter.type, entry->pointer = &plan->awaiters[rank]);
+            plan_awaiter(links, point, entry->pointer = &plan->awaiters[ordinal]);
         else
-            plan->awaiters[rank] = *(const struct awaiter_plan *)entry->pointer;
+            plan->awaiters[ordinal] = *(const struct awaiter_plan *)entry->pointer;
     }
 
     const struct type *promise = type->promise.type;
@@ -132,35 +147,69 @@ const struct link_plan *links_prepare(struct links *links, const struct cxx_type
 
     SCOPED(vector_deinit) struct path_vector paths = {0};
     struct rule_site site = rule_site_at(links, type->resume.address, &paths);
-    if (!rules_apply_to_promise(&site, object_at(promise, offset)))
-        search_promise(links, object_at(promise, offset), &paths);
-    plan->paths = path_list_keep(links, &paths);
-    plan->is_first_remembered =
-        paths.count > 0 && paths.items[0].hops == 0 && !paths.items[0].is_many;
-    plan->has_one_handle = plan->is_first_remembered && paths.items[0].end == TO_FRAME;
-    for (size_t i = 1; i < paths.count; i++)
-        plan->has_one_handle &= !path_may_add_awaiters(&paths.items[i]);
+    plan->is_ruled = rules_apply_to_promise(&site, object_at(promise, offset));
+    struct search search = {promise, .wants_objects = true, .arena = &links->arena, .out = &paths};
+    if (!plan->is_ruled)
+        search_paths(&search, &fresh_draft, object_at(promise, offset));
+    keep_paths(links, &paths, plan);
     return plan;
+}
+
+static bool is_own(const struct link_plan *plan, const struct coroutine *coroutine,
+                   uint64_t pointer)
+{
+    return pointer == coroutine->address ||
+           range_holds(plan->promise, pointer - coroutine->address);
+}
+
+static uint64_t awaited_pointer(const struct link_plan *plan, const struct awaiter_plan *awaiter,
+                                const struct coroutine *coroutine, struct reader *reader)
+{
+    uint64_t start = coroutine->address + cxx_point_of(coroutine)->awaiter.offset;
+    for (size_t i = 0; i < CHILD_PATH_LIMIT && awaiter->children[i]; i++) {
+        uint64_t pointer = path_word(awaiter->children[i], reader, start);
+        if (pointer && !is_own(plan, coroutine, pointer))
+            return pointer;
+    }
+    return 0;
+}
+
+uint64_t plan_awaited_pointer(const struct coroutine *coroutine, struct reader *reader)
+{
+    if (!(coroutine->flags & AWAITS_OBJECT))
+        return coroutine->memo[MEMO_AWAITED];
+    const struct link_plan *plan = plan_of(coroutine);
+    return awaited_pointer(plan, awaiter_plan_in(plan, coroutine), coroutine, reader);
 }
 
 void links_remember(const struct link_plan *plan, struct reader *reader,
                     struct coroutine *coroutine)
 {
-    uint64_t address = coroutine->address, awaited = 0;
-    coroutine->memo[MEMO_CONTINUATION] =
-        plan->is_first_remembered ? path_word(plan->paths.items, reader, address) : 0;
-
-    uint64_t offset = cxx_point_of(coroutine)->awaiter.offset;
+    uint64_t address = coroutine->address, offset = cxx_point_of(coroutine)->awaiter.offset;
     const struct awaiter_plan *awaiter = offset ? awaiter_plan_in(plan, coroutine) : NULL;
-    if (awaiter && awaiter->child)
-        awaited = path_word(awaiter->child, reader, address + offset);
-    bool is_own = awaited == address || range_holds(plan->promise, awaited - address);
+    uint64_t child = awaiter ? awaited_pointer(plan, awaiter, coroutine, reader) : 0, word = 0;
+    for (size_t i = 0; i < plan->likely_count && (!word || word == address); i++)
+        word = path_word(&plan->paths.items[i], reader, address);
+    coroutine->memo[MEMO_CONTINUATION] = word;
+    coroutine->memo[MEMO_AWAITED] = child;
+
+    // One that waits on a mutex, say, may have a coroutine of its own to be resumed through.
     uint64_t holder = address + offset;
-    if (awaiter && awaiter->object_type && (!awaited || is_own) &&
-        (!awaiter->is_wrapper || reader_word(reader, holder + awaiter->wrapped_offset, &holder)) &&
-        reader_word(reader, holder + awaiter->object_offset, &awaited))
+    if (awaiter && awaiter->object.type && (!child || awaiter->object.kind != WAIT_UNKNOWN) &&
+        (!awaiter->object.is_wrapped ||
+         reader_word(reader, holder + awaiter->object.wrapped_offset, &holder)) &&
+        reader_word(reader, holder + awaiter->object.offset, &word)) {
         coroutine->flags |= AWAITS_OBJECT;
-    coroutine->memo[MEMO_AWAITED] = awaited;
+        coroutine->memo[MEMO_AWAITED] = word;
+    }
+}
+
+bool rests_at_yield(const struct coroutine *coroutine)
+{
+    enum cxx_point_kind kind = cxx_point_of(coroutine)->kind;
+    return coroutine->state != COROUTINE_RUNNING &&
+           (kind == CXX_POINT_YIELD ||
+            (kind == CXX_POINT_UNKNOWN && plan_of(coroutine)->is_generator));
 }
 
 const struct awaiter_plan *plan_search_awaiter(struct links *links,
@@ -168,25 +217,24 @@ const struct awaiter_plan *plan_search_awaiter(struct links *links,
 {
     struct awaiter_plan *awaiter = awaiter_plan_in(plan_of(coroutine), coroutine);
     if (!awaiter->is_searched) {
+        const struct type *type = cxx_point_of(coroutine)->awaiter.type;
         SCOPED(vector_deinit) struct path_vector paths = {0};
         struct search search = {.hop_limit = AWAITER_HOP_LIMIT,
                                 .finds_definitions = true,
                                 .arena = &links->arena,
                                 .out = &paths};
-        search_paths(&search, &fresh_draft, object_at(cxx_point_of(coroutine)->awaiter.type, 0));
-        awaiter->paths = path_list_keep(links, &paths);
-        awaiter->name = type_name_hash(cxx_point_of(coroutine)->awaiter.type);
-        awaiter->is_joining = is_named_for_joining(cxx_point_of(coroutine)->awaiter.type);
+        search_paths(&search, &fresh_draft, object_at(type, 0));
+        awaiter->paths = path_list_keep(&links->arena, &paths);
+        awaiter->name = type_name_hash(type);
         awaiter->is_searched = true;
     }
     return awaiter;
 }
 
-static void search_argument(struct links *links, const struct cxx_type *type, struct cxx_slot slot,
-                            struct path_vector *out)
+static void find_handlers(struct links *links, const struct cxx_type *type, struct cxx_slot slot,
+                          struct path_vector *out)
 {
     struct path_draft draft = fresh_draft;
-    draft.path.is_from_argument = true;
     if (!slot.offset) {
         // An optimiser may have scattered its members, so the first word of a path can be any.
         draft.path.is_guessed = true;
@@ -196,17 +244,8 @@ static void search_argument(struct links *links, const struct cxx_type *type, st
     SCOPED(vector_deinit) struct path_vector found = {0};
     struct rule_site site = rule_site_at(links, type->resume.address, &found);
     rules_apply_to_handlers(&site, &draft, object_at(slot.type, slot.offset));
-    struct search search = {.hop_limit = PROMISE_HOP_LIMIT, .arena = &links->arena, .out = &found};
-    if (found.count == 0)
-        search_paths(&search, &draft, object_at(slot.type, slot.offset));
-
     vector_each (path, &found) {
-        bool is_handle = path->end == TO_FRAME && path->rank != RANK_DOWNWARD &&
-                         !path->is_in_union && path->is_many == path->is_guessed;
-        bool is_heard =
-            path->hops > 0 ? path->is_in_latch : type->frees_itself && !path->promise_name;
-        if ((path->rank != RANK_RULED && !(is_handle && is_heard)) ||
-            (path->is_guessed && path->hops == 0))
+        if (path->is_guessed && path->hops == 0)
             continue;
         if (path->is_guessed)
             ((struct member_step *)path->steps)[1].offset = 0;
@@ -214,18 +253,24 @@ static void search_argument(struct links *links, const struct cxx_type *type, st
     }
 }
 
-struct path_list plan_argument_paths(struct links *links, const struct coroutine *coroutine)
+const struct link_plan *plan_read_arguments(struct links *links, const struct coroutine *coroutine)
 {
     struct cxx_type *type = cxx_type_of(coroutine->point->type);
     struct link_plan *plan = (struct link_plan *)type->plan;
-    if (!plan->has_argument_paths) {
-        SCOPED(vector_deinit) struct path_vector paths = {0};
-        cxx_read_variables(type);
-        for (size_t i = 0; i < type->variable_count; i++)
-            if (type->variables[i].role == VARIABLE_ARGUMENT)
-                search_argument(links, type, type->variables[i].slot, &paths);
-        plan->argument_paths = path_list_keep(links, &paths);
-        plan->has_argument_paths = true;
+    if (plan->has_read_arguments)
+        return plan;
+    SCOPED(vector_deinit) struct path_vector paths = {0};
+    cxx_read_variables(type);
+    for (size_t i = 0; i < type->variable_count; i++) {
+        const struct cxx_variable *variable = &type->variables[i];
+        if (variable->role == VARIABLE_ARGUMENT)
+            find_handlers(links, type, variable->slot, &paths);
+        if ((variable->role == VARIABLE_ARGUMENT || variable->role == VARIABLE_CAPTURE) &&
+            variable->slot.type)
+            plan->has_object_arguments |= is_pointer(variable->slot.type) ||
+                                          type_unalias(variable->slot.type)->kind == TYPE_STRUCT;
     }
-    return plan->argument_paths;
+    plan->handler_paths = path_list_keep(&links->arena, &paths);
+    plan->has_read_arguments = true;
+    return plan;
 }

@@ -108,7 +108,6 @@ static bool apply(const struct rule_site *site, const struct rule *rule, struct 
 {
     if (rule->path.count == 0)
         return true;
-    draft.path.rank = RANK_RULED;
     draft.path.is_ruled = true;
     if (rule->condition.count > 0 && !add_condition(site, rule, &draft, start))
         return false;
@@ -119,13 +118,18 @@ static bool apply(const struct rule_site *site, const struct rule *rule, struct 
 
     size_t before = site->out->count;
     uint64_t offset = end.location.address;
+    draft.path.member = last_name(rule->path);
     if (rule->path.is_indirect) {
         draft_add(&draft, (struct member_step){STEP_LOAD, offset});
         draft.path.hops++;
         draft_finish(draft, 0, TO_FRAME, site->arena, site->out);
     } else if (is_pointer(end.type)) {
-        bool is_void = type_unalias(type_target(type_unalias(end.type)))->kind == TYPE_VOID;
+        const struct type *pointee = type_unalias(type_target(type_unalias(end.type)));
+        bool is_void = pointee->kind == TYPE_VOID;
+        draft.path.pointee = pointee->kind == TYPE_STRUCT ? pointee : NULL;
         draft_finish(draft, offset, is_void ? TO_ANYTHING : TO_PROMISE, site->arena, site->out);
+    } else if (type_unalias(end.type)->kind == TYPE_INTEGER && object_size(end.type) == WORD_SIZE) {
+        draft_finish(draft, offset, TO_ANYTHING, site->arena, site->out);
     } else {
         struct search search = {.hop_limit = draft.path.hops + 1,
                                 .finds_definitions = true,

@@ -1,4 +1,4 @@
-// The general rule: finds the paths that a type's members offer to other coroutines.
+// Which members of a type may point to a coroutine? This goes by their types, never by their names.
 #pragma once
 
 #include "model/cxx/links/path.h"
@@ -7,6 +7,7 @@ struct search {
     const struct type *promise; // pointers to it and its bases lead to frames; may be NULL
     unsigned hop_limit;
 
+    bool wants_objects;     // paths also end at pointers to other structs, and at plain numbers
     bool finds_definitions; // of types that are only declared here, which may be slow
     // If set, it is offered each struct first, and says whether it has dealt with that one.
     bool (*take)(struct search *search, const struct path_draft *draft, struct object object);
@@ -19,3 +20,6 @@ struct search {
 void search_paths(struct search *search, const struct path_draft *draft, struct object object);
 
 bool is_pointer(const struct type *type); // or a reference
+
+// Whether it is the type with this type_name_hash(), or derives from it.
+bool is_or_derives_from(const struct type *type, uint64_t name);

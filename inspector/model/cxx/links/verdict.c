@@ -1,317 +1,223 @@
 #include "model/cxx/links/verdict.h"
 
-// What the parent's current awaiter says of a link.
-enum testimony {
-    AWAITER_UNKNOWN,
-    AWAITER_AGREES,    // it leads to the child
-    AWAITER_SHARES,    // it leads to the very word in which the child found the parent
-    AWAITER_MAY_AGREE, // its type could do either, but its bytes are not to be had
-    AWAITER_UNRELATED,
-    AWAITER_IS_FOR_ANOTHER,
-};
-
-bool rests_at_yield(const struct coroutine *coroutine)
+static struct link_verdict stands(const struct reason *reason)
 {
-    enum cxx_point_kind kind = cxx_point_of(coroutine)->kind;
-    return coroutine->state != COROUTINE_RUNNING &&
-           (kind == CXX_POINT_YIELD ||
-            (kind == CXX_POINT_UNKNOWN && plan_of(coroutine)->is_generator));
+    return (struct link_verdict){reason_is_certain(reason) ? LINK_CERTAIN : LINK_INFERRED, reason};
 }
 
-uint64_t frame_find_pointer(struct links *links, const struct coroutine *holder, struct range part,
-                            const struct coroutine *other)
+static struct link_verdict settled(const struct reason *reason)
 {
-    uint64_t word, end = min_u64(part.end, part.start + SEARCHED_BYTES_LIMIT);
-    for (uint64_t offset = part.start; offset < end; offset += WORD_SIZE)
-        if (target_read_word(links->context->target, holder->address + offset, &word) &&
-            designates(word, other))
-            return offset;
-    return 0;
+    return (struct link_verdict){LINK_MUTUAL, reason};
 }
 
-static bool lies_in(uint64_t address, const struct coroutine *coroutine)
+static struct link_verdict dropped(const struct reason *reason)
 {
-    return address - coroutine->address < coroutine->point->type->size;
+    return (struct link_verdict){LINK_DROPPED, reason};
 }
 
-// The awaiter's place must be known.
-static bool lies_in_awaiter(uint64_t address, const struct coroutine *coroutine)
+static const struct link_verdict needs_code = {LINK_NEEDS_CODE, NULL};
+
+static struct link_verdict drop_as_unrelated(const struct link_facts *facts)
 {
-    struct cxx_slot slot = cxx_point_of(coroutine)->awaiter;
-    return address - (coroutine->address + slot.offset) < type_size(slot.type);
+    if (facts->tie == TIE_FOR_ANOTHER)
+        return dropped(REASON(AGREEMENT, "its current awaiter is for another coroutine"));
+    return dropped(REASON(AGREEMENT, "its current awaiter has nothing to do with this coroutine"));
 }
 
-// All that an awaiter leads to: the words that it reaches, and their places.
-struct reach {
-    struct map pointers, places;
-};
-
-static void reach_deinit(struct reach *reach)
+static bool awaiter_agrees(const struct link_facts *facts)
 {
-    map_deinit(&reach->pointers);
-    map_deinit(&reach->places);
+    return facts->tie <= TIE_SHARES;
 }
 
-void link_judge_forget(struct links *links)
+static bool awaiter_disagrees(const struct link_facts *facts)
 {
-    map_each (entry, &links->reaches) {
-        reach_deinit(entry->pointer);
-        free(entry->pointer);
-    }
-    map_deinit(&links->reaches);
+    return facts->tie == TIE_FOR_ANOTHER || facts->tie == TIE_NONE || facts->tie == TIE_TYPE_UNFIT;
 }
 
-static void read_reach(struct links *links, const struct coroutine *parent, struct reach *out)
+// The word is one of the child's own variables, or lies where one of them points.
+static struct link_verdict judge_argument(const struct link_facts *facts)
 {
-    struct path_list paths = plan_search_awaiter(links, parent)->paths;
-    uint64_t awaiter = parent->address + cxx_point_of(parent)->awaiter.offset;
-    SCOPED(vector_deinit) struct found_word_vector words = {0};
-    for (size_t i = 0; i < paths.count; i++) {
-        struct member_path path = paths.items[i];
-        // Those who wait beside the parent are not what it waits for; what has their list is.
-        bool is_fellow = path.rank == RANK_CONTINUATION && path.hops > 0;
-        bool is_list = is_fellow && path.is_many;
-        words.count = 0;
-        if (!is_list || path_cut_before_branch(&path))
-            links_follow(links, &path, awaiter, &words);
-        vector_each (found, &words) {
-            struct coroutine child;
-            map_add(&out->places, is_list ? found->pointer : found->place);
-            if (!is_fellow && links_resolve(links, found->pointer, path.end, &child))
-                map_add(&out->pointers, child.address);
-        }
-    }
+    if (facts->tie == TIE_FOR_ANOTHER || facts->tie == TIE_UNKNOWN)
+        return drop_as_unrelated(facts);
+    if (facts->route == ROUTE_ARGUMENT)
+        return facts->child_frees_itself && facts->tie != TIE_TYPE_UNFIT
+                   ? stands(REASON(UNCONFIRMED, "this coroutine was handed its handle, and resumes "
+                                                "it at the end"))
+                   : dropped(REASON(CODE, "this coroutine only signals it"));
+    if (awaiter_disagrees(facts))
+        return drop_as_unrelated(facts);
+    // A global that is counted down is as likely to be a lock, or a limit on work.
+    if (facts->is_public)
+        return dropped(
+            REASON(UNCONFIRMED, "the counter is a global, which any code may count down"));
+    if (awaiter_agrees(facts) && facts->child_frees_itself && facts->is_private)
+        return stands(
+            REASON(CODE, "this coroutine ends by counting down the latch that it awaits"));
+    return stands(
+        REASON(UNCONFIRMED, "this coroutine ends by counting down a latch that holds it"));
 }
 
-static enum testimony hear_bytes(struct links *links, const struct link *link)
+static struct link_verdict judge_resumed(const struct link_facts *facts)
 {
-    SCOPED(reach_deinit) struct reach fresh = {0};
-    struct reach *reach = map_get(&links->reaches, link->parent->address);
-    if (!reach)
-        read_reach(links, link->parent, reach = &fresh);
-    if (fresh.places.count >= LONG_LIST) {
-        *(reach = NEW(struct reach)) = fresh;
-        fresh = (struct reach){0};
-        map_insert(&links->reaches, link->parent->address)->pointer = reach;
-    }
-    if (map_find(&reach->pointers, link->child->address))
-        return AWAITER_AGREES;
-    uint64_t shared = link->path->is_many ? link->found.object : 0;
-    return map_find(&reach->places, link->found.place) ||
-                   (shared && map_find(&reach->places, shared))
-               ? AWAITER_SHARES
-               : AWAITER_UNRELATED;
+    if (!awaiter_disagrees(facts) && (facts->tie != TIE_TYPE_MAY_FIT || facts->parent_stored_it ||
+                                      facts->is_private || facts->counts_down))
+        return stands(REASON(CODE, "this coroutine resumes it when it finishes"));
+    // After a fork, the parent goes on with other work before it joins.
+    if (facts->route == ROUTE_PROMISE && facts->counts_down)
+        return stands(REASON(CODE, "this coroutine ends by counting down its children, and the "
+                                   "last of them resumes it"));
+    if (facts->tie == TIE_FOR_ANOTHER)
+        return drop_as_unrelated(facts);
+    if (facts->parent_stored_it && !facts->is_public)
+        return stands(REASON(CODE, "its await_suspend stores it in the word that this coroutine "
+                                   "resumes when it finishes"));
+    if (facts->route == ROUTE_SHARED && awaiter_disagrees(facts))
+        return drop_as_unrelated(facts);
+    return stands(REASON(UNCONFIRMED, "this coroutine resumes it when it finishes, though its "
+                                      "awaiter does not show that it still waits for that"));
 }
 
-static enum testimony hear_type(struct links *links, const struct link *link)
+static struct link_verdict judge_pointer_inside(const struct link_facts *facts)
 {
-    const struct awaiter_plan *awaiter = plan_search_awaiter(links, link->parent);
-    struct path_list paths = awaiter->paths;
-    uint64_t holder = link->path->holder_name;
-    for (const struct member_path *path = paths.items; path && path < paths.items + paths.count;
-         path++) {
-        bool names_child = path->promise_name
-                               ? path->promise_name == plan_of(link->child)->promise_name
-                               : path->rank != RANK_CONTINUATION && path->end != TO_ANYTHING;
-        if (names_child || (holder && (path->holder_name == holder || path->is_in_latch)))
-            return AWAITER_MAY_AGREE;
-    }
-    return holder && holder == awaiter->name ? AWAITER_MAY_AGREE : AWAITER_UNRELATED;
+    if (facts->route == ROUTE_SHARED)
+        return dropped(REASON(UNCONFIRMED, "only an object that others share points into it"));
+    if (facts->tie <= TIE_CONTAINS)
+        return stands(REASON(AGREEMENT, "this coroutine continues into its current awaiter"));
+    if (facts->tie == TIE_SHARES && facts->route == ROUTE_CONTINUATIONS)
+        return stands(REASON(AGREEMENT, "this coroutine continues into an object in its frame, "
+                                        "which its current awaiter points to"));
+    if (tie_is_by_type(facts->tie) && !awaiter_disagrees(facts) &&
+        facts->route == ROUTE_CONTINUATIONS)
+        return stands(REASON(UNCONFIRMED, "this coroutine continues into its frame, where its "
+                                          "awaiter may be"));
+    return drop_as_unrelated(facts);
 }
 
-static bool awaits_another(struct links *links, const struct link *link)
+static struct link_verdict judge_in_promise(const struct link_facts *facts)
 {
-    const struct coroutine *parent = link->parent;
-    uint64_t awaited = parent->flags & AWAITS_OBJECT ? 0 : parent->memo[MEMO_AWAITED];
-    struct coroutine other;
-    return awaited && !designates(awaited, parent) &&
-           links_resolve(links, awaited, TO_ANYTHING, &other) && other.state != COROUTINE_FINISHED;
+    if (awaiter_agrees(facts))
+        return stands(REASON(AGREEMENT, "the promise points to it, and its current awaiter leads "
+                                        "back here"));
+    if (facts->tie == TIE_FOR_ANOTHER)
+        return drop_as_unrelated(facts);
+    if (facts->parent_stored_it)
+        return stands(REASON(CODE, "its await_suspend stores it in that member of a promise"));
+    if (facts->is_only_word && !awaiter_disagrees(facts))
+        return stands(REASON(UNCONFIRMED, "the promise points to no other coroutine"));
+    if (facts->is_only_word && facts->is_handle && facts->finish == FINISH_UNCLEAR)
+        return stands(REASON(UNCONFIRMED, "it is in the only handle that the promise has"));
+    if (awaiter_disagrees(facts))
+        return drop_as_unrelated(facts);
+    return dropped(REASON(CODE, "its await_suspend is not seen to store it in that member"));
 }
 
-static enum testimony hear_awaiter(struct links *links, const struct link *link)
+static struct link_verdict judge_elsewhere(const struct link_facts *facts)
 {
-    const struct coroutine *parent = link->parent;
-    struct cxx_slot slot = cxx_point_of(parent)->awaiter;
-    if (!slot.type || !awaiter_plan_in(plan_of(parent), parent))
-        return AWAITER_UNKNOWN;
-    if (!slot.offset)
-        return hear_type(links, link);
-    if (lies_in_awaiter(link->found.place, parent))
-        return AWAITER_SHARES;
-    enum testimony testimony = hear_bytes(links, link);
-    if (testimony != AWAITER_UNRELATED)
-        return testimony;
-    if (awaits_another(links, link))
-        return AWAITER_IS_FOR_ANOTHER;
-    // An awaiter may have given its handle away, and Clang may not have stored a member at all.
-    bool is_optimised = !cxx_type_of(parent->point->type)->compiler->keeps_all_variables &&
-                        !(parent->flags & AWAITS_OBJECT);
-    bool is_emptied =
-        awaiter_plan_in(plan_of(parent), parent)->child && !parent->memo[MEMO_AWAITED];
-    return is_optimised || is_emptied ? hear_type(links, link) : AWAITER_UNRELATED;
+    bool is_chain = facts->route == ROUTE_CONTINUATIONS;
+    if (facts->is_public)
+        return dropped(REASON(UNCONFIRMED, "it is in an object that other coroutines share, such "
+                                           "as a scheduler"));
+    if (!is_chain && !facts->is_private && facts->tie != TIE_CONTAINS)
+        return dropped(REASON(CODE, "this coroutine points to an object that holds it, but does "
+                                    "not resume it"));
+    if (awaiter_agrees(facts))
+        return stands(is_chain ? REASON(AGREEMENT, "this coroutine's continuations lead to it, and "
+                                                   "its current awaiter leads to them")
+                               : REASON(AGREEMENT, "the promise and its current awaiter point to "
+                                                   "the same object, which holds it"));
+    if (facts->tie == TIE_FOR_ANOTHER)
+        return drop_as_unrelated(facts);
+    if (facts->parent_stored_it && is_chain)
+        return stands(REASON(CODE, "its await_suspend stores it in the last of this coroutine's "
+                                   "continuations"));
+    if (is_chain && (!awaiter_disagrees(facts) || facts->is_only_word))
+        return stands(REASON(UNCONFIRMED, "this coroutine's continuations lead to it"));
+    if (awaiter_disagrees(facts))
+        return drop_as_unrelated(facts);
+    return stands(REASON(UNCONFIRMED, "it is in an object that the promise points to, and its "
+                                      "awaiter is made for such objects"));
 }
 
-// Whether no member of the promise has a better claim to be the continuation.
-static bool is_best(const struct link *link)
+// The types and the memory did not settle it.
+static struct link_verdict judge_by_code(const struct link_facts *facts)
 {
-    const struct member_path *first = plan_of(link->child)->paths.items;
-    return link->path->rank != RANK_DOWNWARD &&
-           (link->path->rank >= RANK_CONTINUATION || link->path->is_from_argument ||
-            link->path->rank == first->rank);
+    if (facts->finish == FINISH_NOT_READ)
+        return needs_code;
+    if (facts->finish == FINISH_RESUMES && !facts->points_inside)
+        return judge_resumed(facts);
+    if (facts->finish == FINISH_IGNORES)
+        return dropped(REASON(CODE, "this coroutine does not use that pointer when it finishes"));
+    if (facts->wait_side_by_side)
+        return dropped(REASON(AGREEMENT, "the two wait side by side for the same thing"));
+    if (facts->points_inside)
+        return judge_pointer_inside(facts);
+    return facts->route == ROUTE_PROMISE ? judge_in_promise(facts) : judge_elsewhere(facts);
 }
 
-static bool has_rival(const struct link *link)
+// A rule names the first step. Where that is no coroutine, the rest is followed by types.
+static struct link_verdict judge_ruled(const struct link_facts *facts)
 {
-    struct path_list paths = plan_of(link->child)->paths;
-    return link->path->rank < RANK_CONTINUATION && paths.count > 1 &&
-           paths.items[1].rank == paths.items[0].rank && paths.items[1].hops == 0 &&
-           paths.items[1].end != TO_ANYTHING;
+    if (facts->points_inside)
+        return judge_pointer_inside(facts);
+    if (facts->route == ROUTE_PROMISE)
+        return settled(REASON(RULE, "a rule for the library leads to it"));
+    if (awaiter_agrees(facts) || (!awaiter_disagrees(facts) && facts->is_private))
+        return stands(REASON(AGREEMENT, "the continuation that a rule names leads to it, and its "
+                                        "current awaiter agrees"));
+    if (facts->tie == TIE_FOR_ANOTHER)
+        return drop_as_unrelated(facts);
+    return stands(REASON(UNCONFIRMED, "the continuation that a rule names leads to it"));
 }
 
-static enum link_verdict judge_yielded(const struct link *link, enum testimony testimony)
+// Many a promise has a handle to itself, and many an awaiter has too.
+static struct link_verdict judge_self(const struct link_facts *facts)
 {
-    bool is_nested = cxx_point_of(link->parent)->kind == CXX_POINT_YIELD;
-    if (testimony == AWAITER_SHARES || (is_nested && testimony == AWAITER_MAY_AGREE))
-        return is_best(link) ? LINK_CERTAIN : LINK_REJECTED;
-    // A generator that yields another's values may need no awaiter of its own for that.
-    bool may_delegate = is_nested && link->path->rank >= RANK_KIN &&
-                        plan_of(link->parent)->promise_name == plan_of(link->child)->promise_name;
-    return may_delegate ? LINK_INFERRED : LINK_REJECTED;
+    if (facts->tie == TIE_HOLDS_CHILD && facts->finish == FINISH_NOT_READ)
+        return needs_code;
+    if (facts->tie == TIE_HOLDS_CHILD && facts->finish == FINISH_RESUMES)
+        return stands(REASON(CODE, "it has awaited its own task, and would resume itself"));
+    return dropped(REASON(RECORD, "that is only the coroutine's pointer to itself"));
 }
 
-// The word is in the child's own promise.
-static enum link_verdict judge_direct(struct links *links, const struct link *link,
-                                      enum testimony testimony)
+// Some libraries put a coroutine that is yet to start between the two, to change threads.
+static struct link_verdict judge_unstarted(const struct link_facts *facts)
 {
-    const struct member_path *path = link->path;
-    const struct coroutine *parent = link->parent;
-    bool is_plain = path->end != TO_ANYTHING && !path->is_in_union;
-    if (!is_best(link))
-        return LINK_REJECTED;
-    // A helper that was handed the handle, by an awaiter that starts several.
-    if (path->is_from_argument)
-        return testimony != AWAITER_UNKNOWN && (path->rank == RANK_CONTINUATION ||
-                                                plan_search_awaiter(links, parent)->is_joining)
-                   ? LINK_INFERRED
-                   : LINK_REJECTED;
-    if (testimony != AWAITER_UNRELATED)
-        return has_rival(link) || (!is_plain && path->rank < RANK_CONTINUATION) ? LINK_INFERRED
-                                                                                : LINK_CERTAIN;
-    // Fork and join need nothing in the awaiter, nor does a promise that keeps its callee.
-    return path->rank >= RANK_CONTINUATION || plan_search_awaiter(links, parent)->is_joining ||
-                   frame_find_pointer(links, parent, plan_of(parent)->promise, link->child)
-               ? LINK_INFERRED
-               : LINK_REJECTED;
+    bool is_direct = facts->route == ROUTE_PROMISE && !facts->points_inside;
+    if (is_direct && facts->is_handle && facts->is_only_word)
+        return stands(REASON(RECORD, "it is in the only handle that the promise has, and will "
+                                     "start when this coroutine finishes"));
+    if (is_direct && facts->finish == FINISH_NOT_READ)
+        return needs_code;
+    if (is_direct && facts->finish == FINISH_RESUMES)
+        return stands(REASON(CODE, "this coroutine starts it when it finishes"));
+    return dropped(REASON(RECORD, "it has not started"));
 }
 
-// What both promises point to is a part of their world, such as a scheduler.
-static bool is_common_ground(struct links *links, const struct link *link)
+struct link_verdict link_judge(const struct link_facts *facts)
 {
-    struct reader *reader = links->context->target->reader;
-    struct path_list paths = plan_of(link->parent)->paths;
-    for (size_t i = 0; i < paths.count && !link->path->is_from_argument; i++)
-        if (paths.items[i].hops > 0 && paths.items[i].holder_name == link->path->holder_name &&
-            path_first_hop(&paths.items[i], reader, link->parent->address) ==
-                path_first_hop(link->path, reader, link->child->address))
-            return true;
-    return false;
-}
-
-// The word is in an object that others may share.
-static enum link_verdict judge_shared(struct links *links, const struct link *link,
-                                      enum testimony testimony)
-{
-    const struct member_path *path = link->path;
-    bool is_parents = lies_in(link->found.place, link->parent);
-    bool is_telling = path->rank >= RANK_CONTINUATION || path->is_in_latch;
-    if (path->rank == RANK_DOWNWARD || (!path->is_in_latch && is_common_ground(links, link)))
-        return LINK_REJECTED;
-    if (testimony == AWAITER_SHARES)
-        return is_telling || is_parents ? LINK_CERTAIN : LINK_INFERRED;
-    if (testimony == AWAITER_UNRELATED) {
-        bool is_global = target_module_at(links->context->target, link->found.place) != NULL;
-        bool is_bare = plan_search_awaiter(links, link->parent)->paths.count == 0;
-        return is_telling && is_global && is_bare ? LINK_INFERRED : LINK_REJECTED;
-    }
-    if (is_parents)
-        return is_telling || testimony == AWAITER_MAY_AGREE ? LINK_CERTAIN : LINK_INFERRED;
-    bool is_plain = path->end != TO_ANYTHING && !path->is_guessed;
-    return is_plain && (is_telling || testimony == AWAITER_MAY_AGREE) ? LINK_INFERRED
-                                                                      : LINK_REJECTED;
-}
-
-// A task that is awaited as a sender continues into a hand-made frame in the state of that
-// operation, which is a part of the awaiter.
-static enum link_verdict judge_hand_made(const struct link *link)
-{
-    struct cxx_slot slot = cxx_point_of(link->parent)->awaiter;
-    if (link->parent->state != COROUTINE_SUSPENDED ||
-        (slot.type && type_size(slot.type) < CXX_HEADER_SIZE))
-        return LINK_REJECTED;
-    if (!slot.type || !slot.offset)
-        return LINK_INFERRED;
-    return lies_in_awaiter(link->found.pointer, link->parent) ? LINK_CERTAIN : LINK_REJECTED;
-}
-
-static enum link_verdict judge(struct links *links, struct link *link)
-{
-    const struct coroutine *child = link->child, *parent = link->parent;
-    const struct member_path *path = link->path;
-    bool has_yielded = rests_at_yield(child);
-    bool is_mutual = designates(parent->memo[MEMO_AWAITED], child);
-    if (parent->address == child->address)
-        return is_mutual && path->rank == RANK_CONTINUATION ? LINK_CERTAIN : LINK_REJECTED;
-    if (has_yielded && parent->state != COROUTINE_SUSPENDED)
-        return LINK_REJECTED;
-    if (path->end == TO_FRAME && link->found.pointer != parent->address)
-        return judge_hand_made(link);
-    if (is_mutual || (path->rank == RANK_RULED && !has_yielded))
-        return LINK_CERTAIN;
-    // Some libraries put a coroutine that is yet to start between the two, to change threads.
-    if (parent->state == COROUTINE_UNSTARTED)
-        return path->rank == RANK_CONTINUATION && path->hops == 0 ? LINK_CERTAIN : LINK_REJECTED;
-
-    enum testimony testimony = hear_awaiter(links, link);
-    if (testimony == AWAITER_AGREES)
-        return LINK_CERTAIN;
-    if (testimony == AWAITER_IS_FOR_ANOTHER || designates(child->memo[MEMO_AWAITED], parent))
-        return LINK_REJECTED;
-    if (has_yielded)
-        return judge_yielded(link, testimony);
-    link->is_presumed = path->hops == 0 && testimony != AWAITER_SHARES;
-    return path->hops == 0 ? judge_direct(links, link, testimony)
-                           : judge_shared(links, link, testimony);
-}
-
-static uint64_t pair_key(const struct coroutine *child, const struct coroutine *parent)
-{
-    return hash_mix(hash_mix(0, (uintptr_t)cxx_point_of(child)), (uintptr_t)cxx_point_of(parent));
-}
-
-bool link_is_plain(struct links *links, struct coroutine *child, const struct coroutine *parent)
-{
-    if (!plan_of(child)->has_one_handle)
-        return false;
-    if (parent->memo[MEMO_AWAITED] == child->address)
-        return true;
-    if (!map_find(&links->presumed_pairs, pair_key(child, parent)) ||
-        designates(child->memo[MEMO_AWAITED], parent))
-        return false;
-    child->flags |= COROUTINE_LINK_PRESUMED;
-    return true;
-}
-
-enum link_verdict link_judge(struct links *links, struct link *link)
-{
-    enum link_verdict verdict = judge(links, link);
-    if (verdict == LINK_CERTAIN && link->is_presumed &&
-        link->path == plan_of(link->child)->paths.items &&
-        link->child->state == COROUTINE_SUSPENDED && !cxx_point_of(link->parent)->awaiter.offset)
-        map_add(&links->presumed_pairs, pair_key(link->child, link->parent));
-    // A coroutine that only has a latch at hand need not be one of those that count it down. One
-    // that nobody can await has no other path to be heard from.
-    bool is_doubtful =
-        link->path->is_from_argument && link->path->rank != RANK_RULED &&
-        (link->path->rank < RANK_KIN || !cxx_type_of(link->child->point->type)->frees_itself);
-    return is_doubtful && verdict == LINK_CERTAIN ? LINK_INFERRED : verdict;
+    if (facts->is_same)
+        return judge_self(facts);
+    if (facts->child_has_yielded && facts->parent_state != COROUTINE_SUSPENDED)
+        return dropped(REASON(RECORD, "this generator has yielded, and it has gone on with that"));
+    if (facts->tie == TIE_HOLDS_CHILD)
+        return settled(REASON(AGREEMENT, "this coroutine points to it, and its current awaiter "
+                                         "points back"));
+    if (facts->is_ruled && !facts->child_has_yielded)
+        return judge_ruled(facts);
+    if (facts->parent_state == COROUTINE_UNSTARTED)
+        return judge_unstarted(facts);
+    if (facts->child_awaits_parent)
+        return dropped(REASON(AGREEMENT, "it is this coroutine that awaits it"));
+    // A generator that yields another's values rests at a yield of its own meanwhile.
+    if (facts->child_has_yielded && !awaiter_agrees(facts) && !facts->parent_has_yielded)
+        return dropped(REASON(AGREEMENT, "this generator has yielded, and it awaits no new value"));
+    if (facts->route == ROUTE_LATCH || facts->route == ROUTE_ARGUMENT)
+        return judge_argument(facts);
+    if (facts->is_ruled && !awaiter_disagrees(facts))
+        return judge_ruled(facts);
+    if (facts->route == ROUTE_PROMISE && facts->is_only_word && !facts->points_inside &&
+        facts->tie == TIE_TYPE_NAMES_CHILD && !facts->wait_side_by_side)
+        return stands(REASON(AGREEMENT, "the promise points to no other coroutine, and its current "
+                                        "awaiter is made for coroutines of this kind"));
+    return judge_by_code(facts);
 }

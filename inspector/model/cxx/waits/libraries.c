@@ -1,7 +1,8 @@
 #include "model/cxx/waits/libraries.h"
 
 #include "base/address.h"
-#include "model/cxx/links/plan.h"
+#include "model/cxx/links/links.h"
+#include "model/cxx/links/resolve.h"
 #include "model/cxx/waits/outside_awaiter.h"
 #include "model/models.h"
 #include "runtime/objects.h"

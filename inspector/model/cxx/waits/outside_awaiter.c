@@ -1,6 +1,6 @@
 #include "model/cxx/waits/outside_awaiter.h"
 
-#include "model/cxx/links/plan.h"
+#include "model/cxx/links/awaiter.h"
 #include "model/cxx/links/search.h"
 #include "value/standard.h"
 
@@ -25,20 +25,6 @@ struct inquiry {
     struct suspect suspects[SUSPECT_LIMIT];
     size_t count;
 };
-
-// The address that the code's own use of the awaiter gives, or 0.
-static uint64_t awaited_address(struct links *links, const struct coroutine *coroutine)
-{
-    const struct cxx_point *point = cxx_point_of(coroutine);
-    if (point->awaiter.offset)
-        return coroutine->address + point->awaiter.offset;
-    struct cxx_pointer outside = point->outside_awaiter;
-    uint64_t base = 0;
-    if (outside.offset &&
-        !target_read_word(links->context->target, coroutine->address + outside.offset, &base))
-        return 0;
-    return base + outside.addend;
-}
 
 static void gather(struct inquiry *inquiry, const struct path_draft *draft, struct object object,
                    int depth)
@@ -77,7 +63,7 @@ static const struct inquiry *suspects_at(struct waits *waits, const struct cxx_p
                               type_name_hash(point->awaiter.type)};
     for (size_t i = 0; i < point->variable_count; i++) {
         const struct cxx_variable *variable = &point->variables[i];
-        if (variable->slot.offset && !variable->is_address)
+        if (variable->slot.offset)
             gather(&inquiry, &fresh_draft, object_at(variable->slot.type, variable->slot.offset),
                    0);
     }
@@ -107,7 +93,7 @@ static bool holds_handle(struct waits *waits, const struct coroutine *coroutine,
     SCOPED(vector_deinit) struct found_word_vector words = {0};
     for (size_t i = 0; i < plan->paths.count; i++)
         if (plan->paths.items[i].end == TO_FRAME)
-            links_follow(links, &plan->paths.items[i], object, &words);
+            path_words(&plan->paths.items[i], links->context->target, object, &words);
     if (words.count >= LONG_LIST)
         map_insert(&waits->waiting_lists, key)->pointer = handles = NEW(struct map);
     bool is_held = false;
@@ -122,7 +108,7 @@ static bool holds_handle(struct waits *waits, const struct coroutine *coroutine,
 uint64_t outside_awaiter_find(struct waits *waits, const struct coroutine *coroutine)
 {
     struct links *links = waits->links;
-    uint64_t found = awaited_address(links, coroutine);
+    uint64_t found = awaiter_address(links, coroutine);
     struct awaiter_plan *plan = awaiter_plan_in(plan_of(coroutine), coroutine);
     const struct cxx_point *point = cxx_point_of(coroutine);
     if (found || !plan || !point->awaiter.type)

@@ -1,15 +1,12 @@
 #include "model/cxx/waits/waits.h"
 
 #include "base/names.h"
-#include "model/cxx/links/waits.h"
+#include "model/cxx/links/code_evidence.h"
+#include "model/cxx/links/links.h"
 #include "model/cxx/waits/libraries.h"
 #include "model/cxx/waits/outside_awaiter.h"
 #include "model/models.h"
 #include "runtime/awaited.h"
-
-enum {
-    CHILD_LIMIT = 4096,
-};
 
 struct waits *waits_create(const struct model_context *context, struct links *links)
 {
@@ -33,53 +30,11 @@ void waits_destroy(struct waits *waits)
     free(waits);
 }
 
-// Adds the coroutine that a word points to, if it is awaited by the parent.
-static void add_if_child(struct links *links, const struct coroutine *parent, uint64_t pointer,
-                         struct address_vector *children)
-{
-    struct coroutine child;
-    if (!pointer || designates(pointer, parent) || children->count >= CHILD_LIMIT ||
-        !links_resolve(links, pointer, TO_ANYTHING, &child))
-        return;
-    vector_each (known, children)
-        if (*known == child.address)
-            return;
-    SCOPED(vector_deinit) struct address_vector awaiters = {0};
-    links_awaiters(links, &child, &awaiters);
-    vector_each (awaiter, &awaiters)
-        if (*awaiter == parent->address)
-            vector_push(children, child.address);
-}
-
-// For an awaiter that has several children, or that was optimised away.
-static void search_for_children(struct links *links, const struct coroutine *parent,
-                                struct address_vector *children)
-{
-    struct target *target = links->context->target;
-    uint64_t size = min_u64(parent->point->type->size, SEARCHED_BYTES_LIMIT), word;
-    for (uint64_t offset = CXX_HEADER_SIZE; offset < size; offset += WORD_SIZE) {
-        add_if_child(links, parent, parent->address + offset, children);
-        if (target_read_word(target, parent->address + offset, &word))
-            add_if_child(links, parent, word, children);
-    }
-    struct cxx_slot slot = cxx_point_of(parent)->awaiter;
-    if (!slot.type || !slot.offset || !awaiter_plan_in(plan_of(parent), parent))
-        return;
-    struct path_list paths = plan_search_awaiter(links, parent)->paths;
-    SCOPED(vector_deinit) struct found_word_vector words = {0};
-    for (size_t i = 0; i < paths.count; i++)
-        path_words(&paths.items[i], target, parent->address + slot.offset, &words);
-    vector_each (found, &words)
-        add_if_child(links, parent, found->pointer, children);
-}
-
 static bool find_children(struct links *links, const struct coroutine *coroutine, bool is_thorough,
                           struct arena *arena, struct wait *out)
 {
     SCOPED(vector_deinit) struct address_vector children = {0};
-    add_if_child(links, coroutine, coroutine->memo[MEMO_AWAITED], &children);
-    if (children.count == 0 && is_thorough)
-        search_for_children(links, coroutine, &children);
+    links_children(links, coroutine, is_thorough, &children);
     if (children.count == 0)
         return false;
     // Whether it needs all of several, or only the first, is not known.
@@ -91,16 +46,51 @@ static bool find_children(struct links *links, const struct coroutine *coroutine
     return true;
 }
 
-// What an awaiter in the frame points to.
-static struct wait wait_on_pointee(const struct coroutine *coroutine, const struct type **type)
+// Of the objects that the awaiter points to, the one in which its code leaves the waiter; or NULL.
+static const struct member_path *find_keeper(struct links *links, const struct coroutine *coroutine)
 {
-    const struct awaiter_plan *awaiter = awaiter_plan_in(plan_of(coroutine), coroutine);
-    *type = awaiter->object_type;
-    return (struct wait){
-        .kind = awaiter->kind,
+    const struct cxx_point *point = cxx_point_of(coroutine);
+    struct path_list paths = plan_pointers(links, point->awaiter.type);
+    SCOPED(vector_deinit) struct address_vector places = {0};
+    code_suspension_places(links, coroutine, &places);
+    for (size_t i = 0; i < paths.count; i++) {
+        const struct member_path *path = &paths.items[i];
+        uint64_t object = path->end == TO_OBJECT && !path->is_many
+                              ? path_word(path, links->context->target->reader,
+                                          coroutine->address + point->awaiter.offset)
+                              : 0;
+        vector_each (place, &places)
+            if (object && *place - object < type_size(path->pointee))
+                return path;
+    }
+    return NULL;
+}
+
+// What an awaiter in the frame points to.
+static struct wait wait_on_pointee(struct links *links, const struct coroutine *coroutine,
+                                   const struct type **type)
+{
+    struct awaiter_plan *awaiter = awaiter_plan_in(plan_of(coroutine), coroutine);
+    *type = awaiter->object.type;
+    struct wait wait = {
+        .kind = awaiter->object.kind,
         .object = coroutine->memo[MEMO_AWAITED],
         .reason = REASON(UNCONFIRMED,
                          "its awaiter points to that object, whose type's name suggests the kind")};
+    if (awaiter->object.choice_count == 1 || awaiter->object.is_listed ||
+        awaiter->object.is_wrapped)
+        return wait;
+    if (!awaiter->has_sought_keeper)
+        awaiter->keeper = find_keeper(links, coroutine);
+    awaiter->has_sought_keeper = true;
+    if (!awaiter->keeper)
+        return wait.kind == WAIT_UNKNOWN ? (struct wait){0} : wait;
+    *type = awaiter->keeper->pointee;
+    return (struct wait){
+        .kind = kind_by_name(*type),
+        .object = path_word(awaiter->keeper, links->context->target->reader,
+                            coroutine->address + cxx_point_of(coroutine)->awaiter.offset),
+        .reason = REASON(CODE, "its await_suspend leaves it in that object")};
 }
 
 // An awaiter that is not a temporary is itself what others signal.
@@ -143,8 +133,9 @@ bool waits_find(struct waits *waits, const struct coroutine *coroutine, bool des
     if (library_find_wait(waits, coroutine, describe, arena, out))
         return true;
     const struct type *type;
-    struct wait wait = coroutine->flags & AWAITS_OBJECT ? wait_on_pointee(coroutine, &type)
-                                                        : wait_on_awaiter(waits, coroutine, &type);
+    struct wait wait = coroutine->flags & AWAITS_OBJECT
+                           ? wait_on_pointee(waits->links, coroutine, &type)
+                           : wait_on_awaiter(waits, coroutine, &type);
     // The state that a task shares with its result may lie in its promise.
     if ((!wait.object || wait.kind == WAIT_UNKNOWN) &&
         find_children(waits->links, coroutine, describe, arena, out))
