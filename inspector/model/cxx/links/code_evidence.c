@@ -122,6 +122,17 @@ static const struct finishing *finishing_of(struct links *links, const struct co
     return ((struct link_plan *)type->plan)->finishing = finishing;
 }
 
+// The start of its block or, in a ramp, the first step there at which the frame has been made.
+static uint32_t start_of(const struct site *site)
+{
+    const struct flow *flow = &site->part->flow;
+    uint32_t first = flow_block_of(flow, site->last_step)->first;
+    for (uint32_t i = first; flow->start.header_word && i < site->last_step; i++)
+        if (step_writes_frame(&flow->steps.items[i]))
+            return i + 1;
+    return first;
+}
+
 // NULL if the point is not known.
 static const struct footprint *suspending_of(struct links *links, const struct coroutine *coroutine)
 {
@@ -138,7 +149,7 @@ static const struct footprint *suspending_of(struct links *links, const struct c
         const struct site *site = &body.sites.items[i];
         if (site->ordinal == ordinal && (starts.count == 0 || site->part == part)) {
             part = site->part;
-            vector_push(&starts, flow_block_of(&part->flow, site->last_step)->first);
+            vector_push(&starts, start_of(site));
         }
     }
     struct footprint footprint = read_footprint(links, type, &part->flow, &starts);
