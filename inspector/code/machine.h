@@ -111,6 +111,12 @@ static inline bool term_is_constant(struct term term)
     return term.origin == ORIGIN_CONSTANT && !term.is_indexed;
 }
 
+static inline struct term term_plus(struct term term, uint64_t distance)
+{
+    term.offset = (uint64_t)term.offset + distance;
+    return term;
+}
+
 static inline bool term_is_frame(struct term term)
 {
     return term.origin == ORIGIN_FRAME;

@@ -31,15 +31,37 @@ struct activation {
     uint64_t cfa; // the canonical frame address; 0 if unknown
     uint64_t thread_pointer;
     const struct activation *caller; // for values on entry; NULL if unknown
-    // If set, this is read in place of the target's memory, and DWARF is taken at its word.
-    bool (*read)(void *context, uint64_t address, void *out, size_t size);
-    void *read_context;
 };
 
 // Bytes are put in the arena.
 struct location variable_locate(const struct scope_variable *variable,
                                 const struct activation *activation, struct arena *arena);
 
-// Appends the addresses at which it has a location: those of its location list or, if it has one
-// location throughout, those of the nearest scope with code.
-void variable_ranges(const struct scope_variable *variable, struct range_vector *out);
+enum {
+    FORMULA_LOAD_LIMIT = 2 // GCC's captures at -O0 take most: from the stack, then from the frame
+};
+
+// How to find some bytes of a variable: take a base, for each load add an offset and load the word
+// there, and then add the addend.
+struct formula {
+    struct range code;     // where it applies
+    uint64_t offset, size; // which bytes
+    enum formula_base {
+        FROM_ZERO,
+        FROM_REGISTER,
+        FROM_ENTRY_VALUE, // what the register held when the function was entered
+        FROM_CALL_FRAME,  // the canonical frame address
+    } base;
+    unsigned register_number, load_count;
+    int64_t loads[FORMULA_LOAD_LIMIT], addend;
+    bool is_address;     // the bytes lie at the result; else they are the result
+    bool is_too_complex; // DWARF describes them, but not in this form
+    bool is_from_list;   // else it applies throughout the variable's scope
+};
+
+struct formula_vector {
+    VECTOR_OF(struct formula);
+};
+
+// Appends all that DWARF says of where a variable is, for whoever reads code without running it.
+void variable_formulas(const struct scope_variable *variable, struct formula_vector *out);

@@ -1,6 +1,6 @@
-// What does a function's source text say: where are its co_await and co_yield keywords and its
-// assignments? The file may have been edited since the build, so there is no way to its text but
-// through a check against the binary.
+// What does a function's source text say: where are its co_await and co_yield keywords, and where
+// may its variables change? The file may have been edited since the build, so there is no way to
+// its text but through a check against the binary.
 #pragma once
 
 #include "debuginfo/debuginfo.h"
@@ -48,19 +48,29 @@ bool source_closes_block(const struct source *source, int line);
 // lambdas inside. Returns the line on which the body ends, or 0 if there is no such body.
 int source_keywords(const struct source *source, struct position start, struct keyword_vector *out);
 
-// Of `=`, `+=`, `++` and the like to a name or to a member of it. An initialiser with `=` is one
-// too.
-struct source_assignment {
-    const char *name; // in the source's text
-    size_t length;
+// A place where a variable may change: it or a member is assigned to, or else it is handed to
+// code that could take it by reference.
+struct source_change {
     int line, last_line; // to the end of its statement
-    int loop_line;       // where the outermost loop around it starts; else its own line
+    int loop_line;       // where the outermost loop starts that repeats it; else its own line
+    bool is_assignment;
 };
 
-struct source_assignment_vector {
-    VECTOR_OF(struct source_assignment);
+// What the source says of one variable.
+struct source_name {
+    bool is_found;
+    struct position declared, initialised,
+        scope_end; // of a local; the second is past its initialiser
+    struct {
+        VECTOR_OF(struct source_change); // the caller's to release
+    } changes;
 };
 
-// Appends those in the first body after a position.
-void source_assignments(const struct source *source, struct position start,
-                        struct source_assignment_vector *out);
+// The words of the first body after a position, or NULL. The source must outlive them.
+struct source_words *source_words(const struct source *source, struct position start);
+void source_words_destroy(struct source_words *words); // accepts NULL
+
+// Finds the variable of a name that is a parameter, or is declared on a line. With a line of 0, it
+// is the first structured binding of that name.
+void source_find_name(const struct source_words *words, const char *name, bool is_parameter,
+                      int line, struct source_name *out);

@@ -102,6 +102,9 @@ const struct variants *type_variants(const struct type *type);
 // The variant that a value of the discriminant stands for, or NULL.
 const struct variant *variant_of_value(const struct variants *variants, uint64_t value);
 
+// Whether it is a struct with no data, not even in its bases.
+bool type_is_empty(const struct type *type);
+
 // Looks through bases and anonymous members too. The offset is from the start of `type`.
 bool type_find_member(const struct type *type, const char *name, struct member *out);
 

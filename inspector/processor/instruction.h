@@ -43,6 +43,13 @@ enum operation {
     OP_TRAP,
 };
 
+// What an OP_OTHER does that has a vector register as its target or source.
+enum vector_operation {
+    VECTOR_OTHER,
+    VECTOR_COPY,  // the low bytes of target = those of source, as many as the smaller has
+    VECTOR_CLEAR, // target = 0
+};
+
 enum condition {
     IF_OTHER,
     IF_EQUAL,
@@ -67,6 +74,7 @@ struct operand {
     uint8_t kind, size;
     uint8_t base, index, scale;
     bool is_signed; // a narrow register's sign is extended
+    uint8_t vector; // of OPERAND_OTHER: one more than the number of a vector register, or 0
     int64_t number;
 };
 
@@ -77,7 +85,7 @@ struct instruction {
     struct operand target, left, source;
     uint32_t clobbers; // a bit for each register that it writes
     uint32_t uses;     // for each whose value it takes, other than to reach memory
-    uint8_t length, part, operation, condition, tested_bit;
+    uint8_t length, part, operation, vector_operation, condition, tested_bit;
     bool is_negated; // the condition
     bool reads_memory, writes_memory, sets_flags;
 };

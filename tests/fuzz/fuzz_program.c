@@ -17,15 +17,15 @@ struct tour {
 // Every register points into the program, so that expressions and pointers lead somewhere.
 static void visit_variable(struct tour *tour, const struct scope_variable *variable)
 {
-    SCOPED(vector_deinit) struct range_vector ranges = {0};
-    variable_ranges(variable, &ranges);
+    SCOPED(vector_deinit) struct formula_vector formulas = {0};
+    variable_formulas(variable, &formulas);
     type_spelling(variable->type);
     uint64_t somewhere = tour->values.target->program->end - 4 * KIB;
     struct activation caller = {.cfa = somewhere, .thread_pointer = somewhere};
     for (unsigned number = 0; number < architecture.register_count; number++)
         registers_set(&caller.registers, number, somewhere);
-    for (size_t i = 0; i < min_u64(ranges.count, 4); i++) {
-        caller.pc = ranges.items[i].start;
+    for (size_t i = 0; i < min_u64(formulas.count, 4); i++) {
+        caller.pc = formulas.items[i].code.start;
         struct activation activation = caller;
         activation.caller = &caller;
         struct object object = {variable->type,

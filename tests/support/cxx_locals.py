@@ -22,7 +22,7 @@ def points_of(program):
             variables = {"": ("", details[1:])}
             points[name.rpartition("/")[2], int(details[0])].append(variables)
         else:
-            variables[name.replace("__closure", "this")] = (kind, details)
+            variables[name.replace("__closure", "this").partition("#")[0]] = (kind, details)
     return points
 
 

@@ -12,6 +12,9 @@ from dataclasses import dataclass
 AWAITERS = ("Echo", "Park", "Park", "Maybe", "Remote")
 LAZY_TYPES = ("Task<>", "Task<>", "Task<Aligned>", "Task<Prefixed>")
 LONG_BODY_POINTS = 262
+# From here on, programs also have buffers, locks, references and the like. Earlier seeds are kept
+# as they are, since tests name some of them for what their programs once showed.
+FIRST_SEED_WITH_OBJECTS = 5000
 
 
 @dataclass
@@ -26,6 +29,7 @@ class Writer:
     """Writes one source. Tracing changes the text but draws the same random numbers."""
 
     def __init__(self, seed: int, traced: bool) -> None:
+        self.has_objects = seed >= FIRST_SEED_WITH_OBJECTS
         self.random = random.Random(seed)
         self.traced = traced
         self.lines: list[str] = []
@@ -78,8 +82,9 @@ class Writer:
     def wait(self, argument: str | None = None) -> str:
         return f"co_await {self.operand(argument)}"
 
-    def declare(self, template: str, value: str = "{}") -> None:
-        name = f"v{self.fresh()}"
+    def declare(self, template: str, value: str = "{}", prefix: str = "v") -> None:
+        """Only names that start with v are assigned to later."""
+        name = f"{prefix}{self.fresh()}"
         self.put(template.replace("@", name))
         self.alive[name] = value.format(name)
 
@@ -101,6 +106,43 @@ class Writer:
             self.declare(f"long @ = {self.number()};")
         else:
             self.declare(f"Guard @({self.number()});", "{}.value")
+
+    def buffer(self) -> None:
+        size = self.random.choice([24, 64, 64, 500, 1024])
+        self.declare(f"char @[{size}];\nfill(@, {self.number()});", "atol({})", "text")
+        name = list(self.alive)[-1]
+        self.put(f"co_await {self.trace(f'Read{{{name}}}')};")
+
+    def lock(self) -> None:
+        self.declare(f"Lock @(cell({self.number()}));", "offset_of({}.cell)", "lock")
+
+    def reference(self) -> None:
+        if self.random.random() < 0.5:
+            self.declare(f"const long &@ = cell({self.number()}).value;", prefix="reference")
+        else:
+            self.declare(f"Cell *@ = &cell({self.number()});", "{}->value", "pointer")
+
+    def constant(self) -> None:
+        qualifier = self.random.choice(["const ", ""])
+        prefix = "constant" if qualifier else "v"
+        self.declare(f"{qualifier}long @ = {self.fresh()};", prefix=prefix)
+
+    def narrow(self) -> None:
+        kind = self.random.choice(["int", "unsigned", "short", "double"])
+        self.declare(f"{kind} @ = {self.number()} % 30000;", "long({})", "narrow")
+
+    def escaped(self) -> None:
+        self.declare(f"long @ = {self.number()};\nkeep(&@);")
+
+    def small_object(self) -> None:
+        template, value = self.random.choice(
+            [
+                (f"Span @{{{self.number()}, {self.number()}}};", "{}.length"),
+                (f"Remembered @({self.number()});", "{}.value"),
+                (f"Remembered @ = remember(Remembered({self.number()}));", "{}.value"),
+            ]
+        )
+        self.declare(template, value)
 
     def assignment(self) -> None:
         name = self.random.choice([n for n in self.alive if n[0] in "vb"])
@@ -190,6 +232,9 @@ class Writer:
             *[self.assignment, self.bare_await, self.named_awaiter, self.yield_value],
             *[self.macro, self.nested, self.several, self.decoy],
         ]
+        if self.has_objects:
+            simple += [self.buffer, self.lock, self.reference, self.constant, self.narrow]
+            simple += [self.escaped, self.small_object, self.small_object, self.assignment]
         compound = [self.branch, self.loop, self.loop, self.guarded, self.cases, self.scope]
         for _ in range(count):
             if depth < 2 and self.random.random() < 0.3:
@@ -254,8 +299,8 @@ class Writer:
 
     def program(self, functions: int, long_body: bool) -> str:
         self.put('#include "runtime.h"\n#define LOCAL_AWAIT(operand) sink = co_await operand\n')
-        for rank in range(functions):
-            self.function(2 if rank < functions // 4 else self.random.randint(3, 9))
+        for number in range(functions):
+            self.function(2 if number < functions // 4 else self.random.randint(3, 9))
         if long_body:
             self.long_function()
         self.put("static void spawn(long base)\n{")

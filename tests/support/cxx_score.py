@@ -42,7 +42,7 @@ class Subject:
 class Score:
     # Suspend points that are "right", "inferred" and right, "misguessed" or "unknown".
     lines: Counter[str] = field(default_factory=Counter)
-    # Variables that are "right", "inferred" and right, "misguessed" or "lost".
+    # Variables that are "right", "inferred" and right, "misguessed", "lost" or "unlisted".
     variables: Counter[str] = field(default_factory=Counter)
     undecided: int = 0  # Frames, dead or alive, whose state is inferred.
     frames: int = 0
@@ -129,18 +129,24 @@ def score_frames(case: Subject, with_source: bool = True) -> Score:
 
 
 def _judge_variable(shown: dict[str, Any] | None, value: int | None) -> str:
-    numbers = re.findall(r"-?\d+", shown["value"]) if shown else []
-    if not shown or ("optimi" in shown["value"] and value is not None):
-        return "lost"
+    """The true value is the last number in the text, which leaves out any zeros after a string."""
+    text = re.sub(r'^"(-?\d+).*', r"\1", shown["value"]) if shown else ""
+    numbers = re.findall(r"-?\d+", text)
+    if not shown:
+        return "unlisted"
+    if text.rstrip("}").endswith("optimised out>"):
+        return "lost" if value is not None else "early"
     if value is not None and numbers[-1:] == [str(value)]:
         return "inferred" if shown.get("inferred") else "right"
     return "misguessed" if shown.get("inferred") else "wrong"
 
 
-def score_variables(case: Subject) -> Score:
+def score_variables(case: Subject, with_source: bool = True) -> Score:
     """Of one frame at each suspend point."""
     score = Score()
-    answer = coro_json("bt", "--all", "--full", "-c", case.core, cwd=case.source.parent)
+    answer = coro_json(
+        "bt", "--all", "--full", "-c", case.core, cwd=case.source.parent if with_source else "/"
+    )
     seen = set()
     for frame in (frame for trace in answer["backtraces"] for frame in trace["frames"]):
         truth = case.frames.get(int(frame.get("address") or "0", 16))
@@ -150,9 +156,9 @@ def score_variables(case: Subject) -> Score:
         shown = {variable["name"]: variable for variable in frame["variables"]}
         for name in (shown.keys() | truth.variables) - {"this", "promise", "awaiter"}:
             verdict = _judge_variable(shown.get(name), truth.variables.get(name))
-            score.variables[verdict] += 1
+            score.variables[verdict] += verdict != "early"
             remark = f"{verdict} at line {truth.line}: {name} = {truth.variables.get(name)}"
-            if verdict in ("wrong", "misguessed", "lost"):
+            if verdict in ("wrong", "misguessed", "lost", "unlisted", "early"):
                 remarks = score.faults if verdict == "wrong" else score.misses
                 remarks.append(f"{remark}, not {shown.get(name)}")
     return score
@@ -179,6 +185,7 @@ def main(first_seed: int, count: int) -> None:
                 present.add(score_frames(case))
                 present.add(score_variables(case))
                 absent.add(score_frames(case, with_source=False))
+                absent.add(score_variables(case, with_source=False))
         kinds = ("right", "inferred", "misguessed", "unknown")
         cells = [
             compiler,
@@ -188,7 +195,10 @@ def main(first_seed: int, count: int) -> None:
             present.undecided,
         ]
         cells += [_percentages(score.lines, *kinds) for score in (present, absent)]
-        cells.append(_percentages(present.variables, *kinds[:3], "lost"))
+        for score in (present, absent):
+            score.variables["unknown"] = score.variables["lost"] + score.variables["unlisted"]
+            del score.variables["lost"], score.variables["unlisted"]
+            cells.append(_percentages(score.variables, *kinds))
         print(*present.faults, *absent.faults, sep="\n", file=sys.stderr)
         print("|", " | ".join(map(str, cells)), "|", flush=True)
 

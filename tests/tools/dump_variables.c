@@ -5,6 +5,47 @@
 #include "model/cxx/cxx.h"
 #include "snapshot/inspection.h"
 
+static bool has_byte(const struct cxx_variable *variable, uint64_t offset)
+{
+    for (size_t i = 0; i < variable->piece_count; i++)
+        if (offset - variable->pieces[i].offset < variable->pieces[i].size)
+            return true;
+    return false;
+}
+
+// Padding does not count, and of a union its first byte is enough.
+static bool has_all_of(const struct cxx_variable *variable, const struct type *type,
+                       uint64_t offset)
+{
+    const struct member *members;
+    size_t count = type_strip(type)->kind == TYPE_STRUCT ? type_members(type, &members) : 0;
+    for (size_t i = 0; i < count; i++)
+        if (!has_all_of(variable, members[i].type, offset + members[i].offset))
+            return false;
+    if (count > 0 || type_is_empty(type))
+        return true;
+    return has_byte(variable, offset) && (type_strip(type)->kind == TYPE_UNION ||
+                                          has_byte(variable, offset + type_size(type) - 1));
+}
+
+static const char *kind_of(const struct cxx_variable *variable)
+{
+    if (!cxx_variable_is_known(variable))
+        return "lost";
+    if (variable->piece_count > 0 && !has_all_of(variable, variable->slot.type, 0))
+        return "partial";
+    return reason_is_certain(variable->reason) ? "certain" : "inferred";
+}
+
+// A lambda shows its captures in place of this pointer, and so nothing if it has none.
+static bool is_empty_closure(const struct cxx_variable *variable)
+{
+    const struct type *closure = type_strip(type_target(type_strip(variable->slot.type)));
+    return (same_string(variable->name, "__closure") ||
+            (same_string(variable->name, "this") && !closure->name)) &&
+           type_is_empty(closure);
+}
+
 static void print_type(struct cxx_type *type)
 {
     cxx_read_variables(type);
@@ -16,12 +57,9 @@ static void print_type(struct cxx_type *type)
                type->resume.name, i);
         for (size_t k = 0; k < point->variable_count; k++) {
             const struct cxx_variable *variable = &point->variables[k];
-            printf("%s\t%s\t%.60s\t%d\t%s\n",
-                   !variable->slot.offset && !variable->pieces ? "lost"
-                   : variable->is_inferred                     ? "inferred"
-                                                               : "certain",
-                   variable->name, type_spelling(variable->slot.type),
-                   (int)type_size(variable->slot.type), "");
+            if (!is_empty_closure(variable))
+                printf("%s\t%s\t%.60s\t%s\n", kind_of(variable), variable->name,
+                       type_spelling(variable->slot.type), variable->reason->text);
         }
     }
 }

@@ -22,10 +22,7 @@ static const struct operand generic = {.size = WORD_SIZE};
 
 bool evaluation_read(const struct evaluation *evaluation, uint64_t address, void *out, size_t size)
 {
-    const struct activation *activation = evaluation->activation;
-    return activation->read
-               ? activation->read(activation->read_context, address, out, size)
-               : target_read(unit_image(evaluation->unit)->debuginfo->target, address, out, size);
+    return target_read(unit_image(evaluation->unit)->debuginfo->target, address, out, size);
 }
 
 struct cursor register_bytes(const struct registers *registers, uint64_t number)

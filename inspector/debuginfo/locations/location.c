@@ -1,7 +1,6 @@
 // Where are a variable's bytes? Puts them together from the pieces that its DWARF expression names.
 #include "debuginfo/location.h"
 
-#include "debuginfo/dwarf/lists.h"
 #include "debuginfo/locations/clang_pointers.h"
 #include "debuginfo/locations/expression.h"
 #include "debuginfo/types/type_node.h"
@@ -174,22 +173,5 @@ struct location variable_locate(const struct scope_variable *variable,
                                 const struct activation *activation, struct arena *arena)
 {
     struct location stated = variable_locate_as_stated(variable, activation, arena);
-    return activation->read ? stated : settle_clang_pointer(variable, stated, activation, arena);
-}
-
-void variable_ranges(const struct scope_variable *variable, struct range_vector *out)
-{
-    const struct variable_node *node = node_of_variable(variable);
-    if (node->location.form && !node->location.block) {
-        for (struct list_reader reader = location_list_open(&node->location);
-             list_reader_next(&reader);)
-            if (reader.range.end > reader.range.start && reader.expression.left > 0)
-                vector_push(out, reader.range);
-    } else if (node->location.number > 0 || node->constant.form) {
-        const struct scope *scope = variable->scope;
-        while (scope->range_count == 0 && scope->parent)
-            scope = scope->parent;
-        for (size_t i = 0; i < scope->range_count; i++)
-            vector_push(out, scope->ranges[i]);
-    }
+    return settle_clang_pointer(variable, stated, activation, arena);
 }

@@ -95,7 +95,7 @@ static void skip_raw_string(struct lexer *lexer)
     skip_past(lexer, closing, false);
 }
 
-bool lexer_next(struct lexer *lexer, struct token *token)
+static bool lexer_next(struct lexer *lexer, struct token *token)
 {
     skip_blanks(lexer);
     if (lexer->at == lexer->end)
@@ -125,4 +125,82 @@ bool lexer_next(struct lexer *lexer, struct token *token)
     }
     token->length = lexer->at - token->text;
     return true;
+}
+
+bool is_one_of(char kind, const char *kinds)
+{
+    return kind && strchr(kinds, kind);
+}
+
+// Reads up to the end of the first braces that are in no other brackets. Returns where they open.
+static size_t read_body(struct lexer *lexer, struct source_words *words)
+{
+    size_t open[NESTING_LIMIT], depth = 0;
+    struct token token;
+    while (words->count < TOKEN_LIMIT && lexer_next(lexer, &token)) {
+        token.match = words->count;
+        token.around = depth > 0 ? open[depth - 1] : SIZE_MAX;
+        vector_push(words, token);
+        if (is_one_of(token.kind, "([{")) {
+            if (depth == NESTING_LIMIT)
+                break;
+            open[depth++] = token.match;
+        } else if (is_one_of(token.kind, ")]}") && depth > 0) {
+            words->items[open[--depth]].match = token.match;
+            if (depth == 0 && token.kind == '}')
+                return open[0];
+        } else if (token.kind == ';' && depth == 0) {
+            break;
+        }
+    }
+    return SIZE_MAX;
+}
+
+char kind_at(const struct source_words *words, size_t i)
+{
+    return i < words->count ? words->items[i].kind : '\0';
+}
+
+bool is_word(const struct source_words *words, size_t i, const char *word)
+{
+    return kind_at(words, i) == WORD && words->items[i].length == strlen(word) &&
+           memcmp(words->items[i].text, word, strlen(word)) == 0;
+}
+
+size_t token_after(const struct source_words *words, size_t i)
+{
+    return i < words->count ? words->items[i].match + 1 : i;
+}
+
+size_t find_kind(const struct source_words *words, size_t i, size_t end, const char *kinds)
+{
+    while (i < end && !is_one_of(kind_at(words, i), kinds))
+        i = token_after(words, i);
+    return min_u64(i, end);
+}
+
+size_t statement_end(const struct source_words *words, size_t i, size_t end)
+{
+    for (size_t start = i; i < end; i = token_after(words, i))
+        if (kind_at(words, i) == ';' ||
+            (kind_at(words, i) == '{' && (i == start || kind_at(words, i - 1) == ')')))
+            return min_u64(token_after(words, i), end);
+    return end;
+}
+
+struct source_words *source_words(const struct source *source, struct position start)
+{
+    struct source_words *words = NEW(struct source_words);
+    struct lexer lexer;
+    if (lexer_start(&lexer, source, start) && (words->open = read_body(&lexer, words)) != SIZE_MAX)
+        return words;
+    source_words_destroy(words);
+    return NULL;
+}
+
+void source_words_destroy(struct source_words *words)
+{
+    if (words)
+        free(words->items);
+    free(words);
 }

@@ -12,6 +12,8 @@ struct source {
 };
 
 enum {
+    NESTING_LIMIT = 256,   // brackets within brackets, which bounds any recursion
+    TOKEN_LIMIT = 1 << 20, // in one function
     WORD = 'w',
     LITERAL = '0',
 };
@@ -20,9 +22,16 @@ struct token {
     const char *text;
     size_t length;
     struct position position;
-    char kind;    // WORD, LITERAL or the punctuation itself; '.' stands for "->" and "::" too
-    size_t match; // of an opening bracket, its closing one; else the token itself
+    char kind;     // WORD, LITERAL or the punctuation itself; '.' stands for "->" and "::" too
+    size_t match;  // of an opening bracket, its closing one; else the token itself
+    size_t around; // the opening bracket that it is in, or SIZE_MAX
     bool is_conditional; // it is under an #if
+};
+
+// The tokens of a function, from its name to its closing brace.
+struct source_words {
+    VECTOR_OF(struct token);
+    size_t open; // its opening brace
 };
 
 struct lexer {
@@ -35,4 +44,19 @@ struct source source_over(const char *text, size_t size, struct arena *arena);
 
 // False if there is no text at the position; without a column, anywhere on its line.
 bool lexer_start(struct lexer *lexer, const struct source *source, struct position start);
-bool lexer_next(struct lexer *lexer, struct token *token);
+
+bool is_one_of(char kind, const char *kinds);
+
+// These take the number of any token, even past the last.
+
+char kind_at(const struct source_words *words, size_t i);
+bool is_word(const struct source_words *words, size_t i, const char *word);
+
+// The next token, or the one past the closing bracket if this one opens.
+size_t token_after(const struct source_words *words, size_t i);
+
+// The first token of one of these kinds that is in no further brackets, or `end`.
+size_t find_kind(const struct source_words *words, size_t i, size_t end, const char *kinds);
+
+// Close enough for what has no braces: the statement ends with the next semicolon or block.
+size_t statement_end(const struct source_words *words, size_t i, size_t end);

@@ -269,3 +269,22 @@ const struct type *type_method_result(const struct type *type, const char *name)
     size_t visits = 0;
     return method_result(type, name, &visits);
 }
+
+static bool is_empty(const struct type *type, size_t *budget)
+{
+    type = type_unalias(type);
+    if (type->kind != TYPE_STRUCT || type_size(type) != 1 || *budget == 0)
+        return false;
+    --*budget;
+    const struct member *members;
+    for (size_t i = 0, count = type_members(type, &members); i < count; i++)
+        if (!is_empty(members[i].type, budget))
+            return false;
+    return true;
+}
+
+bool type_is_empty(const struct type *type)
+{
+    size_t budget = TYPE_DEPTH_LIMIT;
+    return is_empty(type, &budget);
+}

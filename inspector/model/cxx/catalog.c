@@ -11,6 +11,8 @@ enum {
     NEIGHBOUR_REACH = 48,
 };
 
+#define SEVERAL_PLACES (UINT64_C(1) << 63) // in the model's ramp_hosts
+
 struct piece {
     uint64_t hash; // of the ramp's name
     enum cxx_role role;
@@ -142,8 +144,8 @@ static struct symbol partner(const struct piece *resumes, size_t resume_count, s
 static void note_host(void *context, uint64_t place, uint64_t loaded)
 {
     struct map_entry *entry = map_find(context, loaded);
-    if (entry && !entry->number)
-        entry->number = place;
+    if (entry && entry->number != place)
+        entry->number = entry->number ? entry->number | SEVERAL_PLACES : place;
 }
 
 // One pass over a module's code serves all of its types.
@@ -171,7 +173,7 @@ static uint64_t host_of(struct cxx_model *model, const struct cxx_type *type)
 {
     if (!map_find(&model->ramp_hosts, type->resume.address))
         find_hosts(model, type->module);
-    return map_find(&model->ramp_hosts, type->resume.address)->number;
+    return map_find(&model->ramp_hosts, type->resume.address)->number & ~SEVERAL_PLACES;
 }
 
 struct neighbours {
@@ -310,4 +312,11 @@ const struct symbol *catalog_find_ramp(struct cxx_type *type)
     if (ramp)
         return ramp;
     return debuginfo_symbol_at(debuginfo, host_of(model, type));
+}
+
+bool catalog_has_one_maker(const struct cxx_type *type)
+{
+    const struct map_entry *place =
+        map_find(&cxx_model_of(type->base.model)->ramp_hosts, type->resume.address);
+    return place && !(place->number & SEVERAL_PLACES);
 }

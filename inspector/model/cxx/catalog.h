@@ -25,3 +25,6 @@ const struct cxx_type_vector *catalog_named(struct cxx_model *model, const char 
 
 // A function with Clang's code that makes a frame: the ramp, or a caller that has it inlined.
 const struct symbol *catalog_find_ramp(struct cxx_type *type);
+
+// Whether just one place in the code makes frames of the type, if its ramp is inlined everywhere.
+bool catalog_has_one_maker(const struct cxx_type *type);

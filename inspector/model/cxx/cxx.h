@@ -14,7 +14,6 @@ enum {
     CXX_SIZE_LIMIT = 1 << 30,
     CXX_POINT_LIMIT = 1 << 13, // so that the flags that hold an ordinal end below bit 23
     CXX_BEING_DESTROYED = CXX_POINT_LIMIT * COROUTINE_MODEL_FLAG, // a flag: so nothing awaits it
-    SLOT_LIMIT = 8,                                               // for one variable
 };
 
 enum cxx_point_kind {
@@ -37,18 +36,36 @@ struct cxx_pointer {
     int64_t addend;
 };
 
+// Up to a word of a variable that does not lie whole in the frame.
+struct cxx_piece {
+    enum {
+        PIECE_IN_SLOT,     // what the frame has at `slot`, extended to its size, plus the addend
+        PIECE_IS_ADDRESS,  // the frame's address plus the addend
+        PIECE_IS_CONSTANT, // the addend
+    } kind;
+    uint32_t offset; // in the variable
+    uint8_t size, slot_size;
+    bool is_signed;
+    uint64_t slot;
+    int64_t addend;
+};
+
 struct cxx_variable {
     const char *name;
     enum variable_role role;
-    struct cxx_slot slot; // an offset of 0: it is in scope, but not kept whole in the frame
+    struct cxx_slot slot; // with an offset if it lies whole in the frame
     struct source_place declared;
-    const uint64_t *pieces; // if it is split: the offset of each of its words
-    const uint64_t
-        *copies; // of a type's variable: SLOT_LIMIT offsets where it is known to be at times, or 0s
-    bool is_inferred;
-    bool is_address; // its value is the address of the slot
-    bool is_spent;   // the code does not read it again after resuming here
+    const struct cxx_piece *pieces; // or else those that are known
+    size_t piece_count;
+    const struct reason *reason; // why it is taken from there, or why it is not to be had
+    bool is_spent;               // the code does not read it again after resuming here
+    bool is_address;             // never set
 };
+
+static inline bool cxx_variable_is_known(const struct cxx_variable *variable)
+{
+    return variable->slot.offset || variable->piece_count > 0 || type_is_empty(variable->slot.type);
+}
 
 struct cxx_point {
     struct suspend_point base;

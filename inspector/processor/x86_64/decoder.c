@@ -62,6 +62,10 @@ static struct operand convert(const ZydisDecodedOperand *operand, uint64_t next)
         out.base = general_register(name);
         if (out.base != NO_REGISTER && (name < ZYDIS_REGISTER_AH || name > ZYDIS_REGISTER_BH))
             out.kind = OPERAND_REGISTER;
+        ZydisRegisterClass class = ZydisRegisterGetClass(name);
+        if (class == ZYDIS_REGCLASS_XMM || class == ZYDIS_REGCLASS_YMM ||
+            class == ZYDIS_REGCLASS_ZMM)
+            out.vector = ZydisRegisterGetId(name) + 1;
     } else if (operand->type == ZYDIS_OPERAND_TYPE_IMMEDIATE) {
         out.kind = OPERAND_NUMBER;
         out.number = operand->imm.value.u + (operand->imm.is_relative ? next : 0);
@@ -127,6 +131,48 @@ static size_t decode_leave(struct instruction *parts)
     return 2;
 }
 
+static enum vector_operation vector_operation_of(const ZydisDecodedInstruction *decoded,
+                                                 const ZydisDecodedOperand *operands)
+{
+    size_t count = decoded->operand_count_visible;
+    switch (decoded->mnemonic) {
+    case ZYDIS_MNEMONIC_MOVAPS:
+    case ZYDIS_MNEMONIC_MOVAPD:
+    case ZYDIS_MNEMONIC_MOVUPS:
+    case ZYDIS_MNEMONIC_MOVUPD:
+    case ZYDIS_MNEMONIC_MOVDQA:
+    case ZYDIS_MNEMONIC_MOVDQU:
+    case ZYDIS_MNEMONIC_MOVSS:
+    case ZYDIS_MNEMONIC_MOVSD:
+    case ZYDIS_MNEMONIC_MOVD:
+    case ZYDIS_MNEMONIC_MOVQ:
+    case ZYDIS_MNEMONIC_MOVLPS:
+    case ZYDIS_MNEMONIC_VMOVAPS:
+    case ZYDIS_MNEMONIC_VMOVAPD:
+    case ZYDIS_MNEMONIC_VMOVUPS:
+    case ZYDIS_MNEMONIC_VMOVUPD:
+    case ZYDIS_MNEMONIC_VMOVDQA:
+    case ZYDIS_MNEMONIC_VMOVDQU:
+    case ZYDIS_MNEMONIC_VMOVSS:
+    case ZYDIS_MNEMONIC_VMOVSD:
+    case ZYDIS_MNEMONIC_VMOVD:
+    case ZYDIS_MNEMONIC_VMOVQ:
+        return count == 2 ? VECTOR_COPY : VECTOR_OTHER;
+    case ZYDIS_MNEMONIC_XORPS:
+    case ZYDIS_MNEMONIC_XORPD:
+    case ZYDIS_MNEMONIC_PXOR:
+    case ZYDIS_MNEMONIC_VXORPS:
+    case ZYDIS_MNEMONIC_VXORPD:
+    case ZYDIS_MNEMONIC_VPXOR:
+        return operands[count - 1].type == ZYDIS_OPERAND_TYPE_REGISTER &&
+                       operands[count - 1].reg.value == operands[count - 2].reg.value
+                   ? VECTOR_CLEAR
+                   : VECTOR_OTHER;
+    default:
+        return VECTOR_OTHER;
+    }
+}
+
 size_t x86_64_decode(const uint8_t *bytes, size_t size, uint64_t address,
                      struct instruction parts[PART_LIMIT])
 {
@@ -173,6 +219,7 @@ size_t x86_64_decode(const uint8_t *bytes, size_t size, uint64_t address,
         out->target = (struct operand){0};
     }
     out->left = out->target;
+    out->vector_operation = vector_operation_of(&decoded, operands);
     for (size_t i = 0; i < decoded.operand_count; i++)
         note_effects(&operands[i], out);
     return 1;

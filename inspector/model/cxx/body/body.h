@@ -100,16 +100,16 @@ enum walk_direction {
 void part_walk(struct part *part, uint32_t from, enum walk_direction direction,
                bool (*visit)(void *context, struct part *part, uint32_t step), void *context);
 
-// Where DWARF puts a variable, or one word of it, just before a step.
+// Returns what a formula starts from. Where it loads the frame's address from the stack, that is
+// the start, and the formula loses the load.
+struct term formula_resolve(struct formula *formula, const struct flow *flow,
+                            const struct machine *machine);
+
+// Where DWARF puts a pointer just before a step.
 struct whereabouts {
     uint64_t offset;   // it lies in the frame here, or 0
     struct term value; // or else this is its value, unless that is unset too
-    bool is_whole;     // all of it is in one place in memory
-    bool is_by_stack;  // its location starts on the stack, as it does in unoptimised code
 };
-
-struct whereabouts part_locate(struct part *part, const struct scope_variable *variable,
-                               size_t piece, uint32_t step);
 
 // Of `this` in an inlined member function. Clang may give the object's offset in place of a value.
 struct whereabouts part_locate_this(struct part *part, const struct scope *method, uint32_t step);

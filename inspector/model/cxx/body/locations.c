@@ -1,121 +1,66 @@
-// Evaluates DWARF's locations on the symbolic machine. Each thing that a location can be made of
-// gets a number that no target has, by which it is known again in the result.
+// Where in the frame does a formula of DWARF lead, given what the code has in each register?
 #include "model/cxx/body/body.h"
 
-enum tag {
-    TAG_FRAME = 0x1f, // an address in the frame
-    TAG_STACK = 0x2f,
-    TAG_REGISTER = 0x3f, // what a register holds
-    TAG_STACK_SLOT = 0x4f,
-    TAG_FRAME_SLOT = 0x5f,
-    TAG_SHIFT = 56,
-    // What is held has its name above these bits, so that arithmetic on it shows.
-    CHECK_BITS = 16,
-    CHECK = 0x5a5a,
-};
-
-static const uint64_t bias = UINT64_C(1) << (TAG_SHIFT - 1); // leaves room for negative offsets
-
-struct evaluation {
-    struct machine machine;
-    bool has_read_stack;
-};
-
-static uint64_t tagged(enum tag tag, int64_t number)
+static struct term base_of(const struct formula *formula, const struct flow *flow,
+                           const struct machine *machine)
 {
-    uint64_t payload =
-        tag >= TAG_REGISTER ? (uint64_t)number << CHECK_BITS | CHECK : (uint64_t)number;
-    return ((uint64_t)tag << TAG_SHIFT) + ((bias + payload) & (2 * bias - 1));
-}
-
-static bool has_tag(uint64_t word, enum tag tag, int64_t *number)
-{
-    *number = (int64_t)((word & (2 * bias - 1)) - bias) >> (tag >= TAG_REGISTER ? CHECK_BITS : 0);
-    return word == tagged(tag, *number);
-}
-
-static uint64_t word_for(struct term term, enum tag holder, int64_t number)
-{
-    if (term.is_indexed || (!term_is_frame(term) && term.origin != ORIGIN_STACK))
-        return tagged(holder, number);
-    return tagged(term_is_frame(term) ? TAG_FRAME : TAG_STACK, term.offset);
-}
-
-static bool read_memory(void *context, uint64_t address, void *out, size_t size)
-{
-    struct evaluation *evaluation = context;
-    int64_t offset;
-    bool is_stack = has_tag(address, TAG_STACK, &offset);
-    if (!is_stack && !has_tag(address, TAG_FRAME, &offset))
-        return false;
-    evaluation->has_read_stack |= is_stack;
-    for (size_t done = 0; done < size; done += WORD_SIZE, offset += WORD_SIZE) {
-        uint64_t word =
-            is_stack ? word_for(machine_slot(&evaluation->machine, offset), TAG_STACK_SLOT, offset)
-                     : tagged(TAG_FRAME_SLOT, offset);
-        memcpy((char *)out + done, &word, min_u64(size - done, sizeof(word)));
+    unsigned number = formula->register_number;
+    bool is_general = number < architecture.general_count;
+    switch (formula->base) {
+    case FROM_ZERO:
+        return term_constant(0);
+    case FROM_CALL_FRAME: // above the return address, if a call pushes that
+        return (struct term){ORIGIN_STACK,
+                             .offset = architecture.link_register == NO_REGISTER ? WORD_SIZE : 0};
+    case FROM_ENTRY_VALUE:
+        return is_general ? machine_entry(flow->start.frame_register, flow->start.frame_offset)
+                                .registers[number]
+                          : (struct term){0};
+    default:
+        return is_general ? machine->state.registers[number] : (struct term){0};
     }
-    return true;
 }
 
-static struct whereabouts of_word(const struct machine *machine, uint64_t word)
+struct term formula_resolve(struct formula *formula, const struct flow *flow,
+                            const struct machine *machine)
 {
-    int64_t number;
-    if (has_tag(word, TAG_FRAME_SLOT, &number))
-        return (struct whereabouts){.offset = number > 0 ? number : 0};
-    if (has_tag(word, TAG_FRAME, &number))
-        return (struct whereabouts){.value = {ORIGIN_FRAME, .offset = number}};
-    if (has_tag(word, TAG_STACK, &number))
-        return (struct whereabouts){.value = {ORIGIN_STACK, .offset = number}};
-    if (has_tag(word, TAG_STACK_SLOT, &number))
-        return (struct whereabouts){.value = machine_slot(machine, number)};
-    if (has_tag(word, TAG_REGISTER, &number) && (uint64_t)number < architecture.general_count)
-        return (struct whereabouts){.value = machine->state.registers[number]};
-    return (struct whereabouts){
-        .value = {word >> TAG_SHIFT ? ORIGIN_UNSET : ORIGIN_CONSTANT, .offset = word}};
-}
-
-struct whereabouts part_locate(struct part *part, const struct scope_variable *variable,
-                               size_t piece, uint32_t step)
-{
-    struct evaluation evaluation = {flow_machine_at(&part->flow, step)};
-    const struct machine *machine = &evaluation.machine;
-    struct activation activation = {.pc = part->flow.steps.items[step].instruction.address,
-                                    .cfa = tagged(TAG_STACK, WORD_SIZE),
-                                    .read = read_memory,
-                                    .read_context = &evaluation};
-    for (unsigned i = 0; i < architecture.general_count; i++)
-        registers_set(&activation.registers, i,
-                      word_for(machine->state.registers[i], TAG_REGISTER, i));
-    SCOPED(arena_deinit) struct arena scratch = {0};
-    struct location location = variable_locate(variable, &activation, &scratch);
-
-    struct whereabouts found = {0};
-    uint64_t word, known = UINT64_MAX, start = piece * WORD_SIZE;
-    bool is_by_stack = evaluation.has_read_stack;
-    if (location.in_register && location.register_number < architecture.general_count &&
-        piece == 0) {
-        found.value = machine->state.registers[location.register_number];
-    } else if (location.kind == LOCATION_MEMORY &&
-               read_memory(&evaluation, location.address + start, &word, sizeof(word))) {
-        found = of_word(machine, word);
-    } else if (location.kind == LOCATION_BYTES && location.size >= start + sizeof(word)) {
-        memcpy(&word, location.bytes + start, sizeof(word));
-        if (location.known)
-            memcpy(&known, location.known + start, sizeof(known));
-        found = known == UINT64_MAX ? of_word(machine, word) : found;
+    struct term base = formula->is_too_complex ? (struct term){0} : base_of(formula, flow, machine);
+    base.is_stale = false; // DWARF vouches for the register
+    while (formula->load_count > 0 && base.origin == ORIGIN_STACK) {
+        struct term held = machine_slot(machine, term_plus(base, formula->loads[0]).offset);
+        if (!term_is_frame(held))
+            break;
+        base = held;
+        memmove(formula->loads, formula->loads + 1,
+                --formula->load_count * sizeof(*formula->loads));
     }
-    found.is_whole = location.kind == LOCATION_MEMORY;
-    found.is_by_stack = is_by_stack;
-    return found;
+    return base;
 }
 
 struct whereabouts part_locate_this(struct part *part, const struct scope *method, uint32_t step)
 {
     const struct scope_variable *const *variables;
-    if (scope_variables(method, &variables) == 0 || !same_string(variables[0]->name, "this"))
-        return (struct whereabouts){0};
-    return part_locate(part, variables[0], 0, step);
+    SCOPED(vector_deinit) struct formula_vector formulas = {0};
+    if (scope_variables(method, &variables) > 0 && same_string(variables[0]->name, "this"))
+        variable_formulas(variables[0], &formulas);
+    vector_each (formula, &formulas) {
+        if (!range_holds(formula->code, part->flow.steps.items[step].instruction.address))
+            continue;
+        struct machine machine = flow_machine_at(&part->flow, step);
+        struct term base = formula_resolve(formula, &part->flow, &machine);
+        if (formula->load_count + formula->is_address == 0)
+            return (struct whereabouts){.value = term_plus(base, formula->addend)};
+        if (formula->load_count + formula->is_address > 1 || base.is_indexed ||
+            (formula->load_count && formula->addend))
+            break;
+        struct term address =
+            term_plus(base, formula->is_address ? formula->addend : formula->loads[0]);
+        if (term_is_frame(address) && address.offset > 0)
+            return (struct whereabouts){address.offset};
+        if (address.origin == ORIGIN_STACK)
+            return (struct whereabouts){.value = machine_slot(&machine, address.offset)};
+    }
+    return (struct whereabouts){0};
 }
 
 uint32_t part_first_touch(struct part *part, struct cxx_slot object, int line)

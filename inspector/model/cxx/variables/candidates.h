@@ -1,90 +1,86 @@
 // A coroutine's variables, while it is worked out where each lies and when it is alive.
+//
+// GCC gives every variable a place of its own in the frame. Clang does that only for one whose
+// address is taken. Any other is a mere value, which it may keep in a spill slot, or split into
+// pieces, or know to be a constant, or drop. The stages, in order:
+//
+//   declared.c   which variables there are, and which are in scope at a point
+//   uses.c       what the code does with each part of the frame
+//   places.c     which variables have a place of their own, by DWARF
+//   objects.c    the same by the code, where DWARF has lost them
+//   moves.c      for the rest: how the code and DWARF move values about
+//   equalities.c and so which slot holds the value of each at each point
+//   verdicts.c   what is shown at each point, and how surely
 #pragma once
 
-#include "model/cxx/variables/occupancy.h"
+#include "model/cxx/variables/uses.h"
 
 enum {
-    PIECE_LIMIT = 4 // words of an object
+    PART_COUNT_OF_BODY = 2 // the resume function, then the ramp
 };
 
 struct candidate {
-    struct cxx_variable variable;
-    const struct scope_variable *copies[2]; // in the resume function and in the ramp
-    uint64_t slots[SLOT_LIMIT];
-    size_t number, slot_count, first_part;
-    size_t piece; // one more than the word of a variable that this stands for, or 0 for all of it
-    size_t first_piece;   // the candidate that stands for its first word, or 0
-    bool lives_there;     // its one slot is the variable itself, not a copy of one of its values
-    bool is_passed_there; // it is an argument, and its one slot is filled before the body runs
-    bool has_other_value; // one that is in no slot
-    int stale_from;       // the line from which the place that it lives in may lack a change
+    struct cxx_variable variable; // with an offset only if it has a place of its own
+    const struct scope_variable *entries[PART_COUNT_OF_BODY]; // either may be NULL
+    struct formula_vector formulas[PART_COUNT_OF_BODY];
+    struct source_name source; // all 0 if the source is not to be had
+    uint64_t size;
+    bool is_fixed;                   // by its type or by the source, it never changes
+    size_t first_piece, piece_count; // among the reading's pieces
 };
 
-// From this step on, DWARF gives a variable the value of one of its slots, or of none.
-struct assignment {
-    const struct part *part;
-    uint32_t step;
-    size_t candidate, slot;
+// At most a word of a variable that has no place of its own.
+struct piece_of_variable {
+    struct candidate *candidate;
+    uint32_t offset, size;
 };
 
 struct reading {
     struct body body;
     VECTOR_OF(struct candidate);
+    struct frame_uses uses;
     struct {
-        VECTOR_OF(struct assignment);
-    } assignments;
-    struct source_assignment_vector written;  // as the source has them, for Clang
-    struct map store_counts, addresses_taken; // by offset
-    bool has_blind_store; // to a place that depends on the path, and so is not counted
-    struct occupancy occupancy;
+        VECTOR_OF(struct piece_of_variable);
+    } pieces;
+    struct source_words *words; // NULL if the source is not to be had
 };
 
-// Fills in each candidate's slots from its locations in DWARF.
-void slots_find(struct reading *reading);
+void declared_collect(struct reading *reading);
 
-// Then finds the objects that DWARF has lost, by the member functions that are called on them.
+enum presence {
+    ABSENT,
+    PERHAPS_PRESENT, // it is in scope, but the await may be in its own initialiser
+    PRESENT,
+};
+
+enum presence declared_at(const struct candidate *candidate, const struct cxx_point *point);
+
+// Whether one of the variables is in scope all the while that the other is.
+bool declared_together(const struct candidate *a, const struct candidate *b);
+
+// Whether a block is the variable's own, or one inside it.
+bool declared_around(const struct candidate *candidate, const struct scope *block);
+
+void places_find(struct reading *reading);
+
+// Whether the variable could have a place at an offset, as far as all else in the frame goes.
+bool place_is_free(const struct reading *reading, const struct candidate *candidate,
+                   uint64_t offset);
+
 void objects_find(struct reading *reading);
 
-// Then adds a candidate for each word of the small objects that are still not found.
-void slots_find_pieces(struct reading *reading);
-
-// A lazy ramp stores only arguments, so if one is lost and one store is left over, they belong
-// together.
-void arguments_find_by_elimination(struct reading *reading);
-
-static inline bool declares(const struct scope *scope, const struct candidate *candidate)
+static inline void settle(struct candidate *candidate, uint64_t offset, const struct reason *reason)
 {
-    for (size_t copy = 0; copy < COUNT_OF(candidate->copies); copy++)
-        if (candidate->copies[copy] && candidate->copies[copy]->scope == scope)
-            return true;
-    return false;
+    candidate->variable.slot.offset = offset;
+    candidate->variable.reason = reason;
 }
 
-static inline void settle(struct candidate *candidate, uint64_t offset)
+static inline struct part *part_of(struct reading *reading, size_t number)
 {
-    candidate->slots[0] = offset;
-    candidate->slot_count = 1;
-    candidate->lives_there = true;
+    return number == 0 ? &reading->body.resume : &reading->body.ramp;
 }
 
-static inline struct part *part_of(struct reading *reading, size_t copy)
+static inline bool is_argument(const struct candidate *candidate)
 {
-    return copy == 0 ? &reading->body.resume : &reading->body.ramp;
-}
-
-static inline size_t size_of(const struct candidate *candidate)
-{
-    return candidate->piece ? WORD_SIZE : type_size(candidate->variable.slot.type);
-}
-
-static inline bool lies_in(struct cxx_slot slot, uint64_t offset)
-{
-    return slot.offset && slot.type && offset - slot.offset < type_size(slot.type);
-}
-
-// Anything else is a number or a pointer, which the optimiser copies freely.
-static inline bool type_is_object(const struct type *type)
-{
-    enum type_kind kind = type_unalias(type)->kind;
-    return kind == TYPE_STRUCT || kind == TYPE_UNION || kind == TYPE_ARRAY;
+    return candidate->variable.role == VARIABLE_ARGUMENT;
 }

@@ -1,156 +1,172 @@
-#include "code/callee.h"
+// Where does a variable lie that Clang keeps whole in the frame, if DWARF does not say? Among the
+// addresses that the code takes, it is the one that is used as that variable would be: as its type,
+// from the line that declares it on, and with room for just its size.
+#include <limits.h>
+
+#include "base/names.h"
 #include "model/cxx/variables/candidates.h"
 
-struct slot_vector {
-    VECTOR_OF(struct cxx_slot);
+enum {
+    // The frame is packed: less padding than this follows any object that is not over-aligned.
+    PADDING_LIMIT = 16,
+    // Few objects are this large, so an untouched stretch of just that size identifies one.
+    TELLING_SIZE = 64,
 };
 
-static void add_object(struct slot_vector *objects, const struct scope *method, struct term self)
+// What the code does at an offset, as it bears on one variable.
+struct fit {
+    uint64_t offset;
+    bool has_type, has_element_type, fills_gap;
+    bool is_made; // on the line that declares it
+    bool is_used_later;
+    bool is_destroyed;
+    uint32_t first_step; // in the ramp
+};
+
+static bool names_class(const char *name, const struct type *type)
 {
-    const struct type *owner = method ? scope_function_info(method)->owner : NULL;
-    if (!owner || !term_is_frame(self) || self.is_indexed || self.offset < CXX_HEADER_SIZE)
+    SCOPED(text_deinit) struct text a = {0}, b = {0};
+    name_drop_arguments(name, &a);
+    name_drop_arguments(type_spelling(type_unalias(type)), &b);
+    return same_string(a.chars, b.chars);
+}
+
+// Whether the next thing in the frame starts just past the variable's end.
+static bool fills_gap(const struct reading *reading, uint64_t offset, uint64_t size)
+{
+    const struct frame_uses *uses = &reading->uses;
+    const struct frame_use *next = uses_from(uses, offset + size);
+    uint64_t start =
+        next < uses->items + uses->count ? next->offset : reading->body.type->base.size;
+    return size > 0 && start - (offset + size) < min_u64(size, PADDING_LIMIT);
+}
+
+// False if a use rules the variable out.
+static bool add_use(const struct reading *reading, const struct candidate *candidate,
+                    const struct frame_use *use, struct fit *fit)
+{
+    const struct type *type = type_unalias(candidate->variable.slot.type);
+    struct position declared = {candidate->variable.declared.line},
+                    initialised = {declared.line, INT_MAX};
+    if (candidate->source.initialised.line) {
+        declared.column = use->position.column ? candidate->source.declared.column : 0;
+        initialised = candidate->source.initialised;
+    }
+    bool is_in_scope = is_argument(candidate) ||
+                       (use->position.line && position_compare(use->position, declared) >= 0 &&
+                        declared_around(candidate, use->block));
+    bool is_whole = use->offset == fit->offset &&
+                    (use->type ? same_type(use->type, type)
+                               : use->class_name && names_class(use->class_name, type));
+    // Code without a line, and the destroy function, may belong to any object that has the place.
+    if (!is_in_scope) {
+        fit->has_type |= is_whole && (!use->position.line || use->kind == USE_DESTROY);
+        return true;
+    }
+    bool is_later = position_compare(use->position, initialised) > 0;
+    bool is_part = use->type && type_has_at(type, use->offset - fit->offset, use->type);
+    bool is_foreign = use->type && !is_part && type_is_object(use->type) &&
+                      use->offset - fit->offset + type_size(use->type) > candidate->size;
+    if (!is_argument(candidate) &&
+        (is_later ? (is_whole && use->kind == USE_CONSTRUCT) || (is_foreign && candidate->size)
+                  : is_whole && use->kind == USE_DESTROY))
+        return false;
+    fit->has_type |= is_whole;
+    fit->has_element_type |= is_part && use->offset == fit->offset;
+    fit->is_destroyed |= is_whole && use->kind == USE_DESTROY;
+    fit->is_used_later |= is_later;
+    if (is_argument(candidate) ? use->part == &reading->body.ramp : !is_later) {
+        fit->is_made |= use->kind != USE_READ;
+        fit->first_step = min_u64(fit->first_step, use->step);
+    }
+    return true;
+}
+
+// 0 if it does not fit at all.
+static int score_of(const struct candidate *candidate, const struct fit *fit)
+{
+    bool is_array = type_unalias(candidate->variable.slot.type)->kind == TYPE_ARRAY;
+    bool has_size =
+        fit->fills_gap && (candidate->size >= TELLING_SIZE || (is_array && fit->has_element_type));
+    if (is_argument(candidate))
+        return fit->is_made && (fit->has_type || has_size) ? 1 + fit->has_type : 0;
+    if (!fit->is_made && !fit->is_used_later)
+        return 0;
+    bool lasts = fit->is_made && fit->is_used_later;
+    if (!fit->has_type && !has_size && !(lasts && fit->fills_gap) && !(is_array && fit->fills_gap))
+        return 0;
+    // Its type counts most, then the lines, since a temporary of the same type may lie beside it.
+    return 4 * (fit->has_type || has_size) + 2 * fit->is_made + fit->is_used_later;
+}
+
+static int score_at(const struct reading *reading, const struct candidate *candidate,
+                    uint64_t offset, struct fit *fit)
+{
+    *fit = (struct fit){offset, .fills_gap = fills_gap(reading, offset, candidate->size),
+                        .first_step = NO_STEP};
+    if (offset % min_u64(type_alignment(candidate->variable.slot.type), WORD_SIZE) != 0)
+        return 0;
+    uses_each(use, &reading->uses, offset,
+              max_u64(candidate->size, 1)) if (!add_use(reading, candidate, use, fit)) return 0;
+    int score = score_of(candidate, fit);
+    return score && place_is_free(reading, candidate, offset) ? score : 0;
+}
+
+static void find_object(struct reading *reading, struct candidate *candidate, bool must_be_made)
+{
+    struct fit best = {0}, fit;
+    int best_score = 0;
+    size_t ties = 0;
+    uint64_t tried = 0;
+    vector_each (use, &reading->uses) {
+        if (use->kind < USE_COMPUTE || use->offset == tried)
+            continue;
+        int score = score_at(reading, candidate, tried = use->offset, &fit);
+        ties = score > best_score ? 0 : ties + (score == best_score);
+        // The ramp copies the arguments in their order.
+        if (score > best_score || (score == best_score && fit.first_step < best.first_step))
+            best = fit;
+        best_score = score > best_score ? score : best_score;
+    }
+    if (best_score == 0 || (must_be_made && !best.is_made) || (ties > 0 && !is_argument(candidate)))
         return;
-    struct cxx_slot object = {type_unalias(owner), self.offset};
-    vector_each (known, objects)
-        if (known->type == object.type && known->offset == object.offset)
-            return;
-    vector_push(objects, object);
+    const struct reason *reason = REASON(
+        UNCONFIRMED,
+        "the debug info has lost it, and this is only the place in the frame that fits it best");
+    if (ties > 0)
+        reason = REASON(UNCONFIRMED, "the debug info has lost it, and several arguments of its "
+                                     "type are told apart only by their order");
+    else if (best.has_type && best.is_made &&
+             (best.is_used_later || best.is_destroyed || is_argument(candidate)))
+        reason = REASON(
+            CODE, "an object of its type is made there where it is declared, and used afterwards");
+    else if (best.fills_gap && candidate->size >= TELLING_SIZE && !is_argument(candidate))
+        reason = REASON(AGREEMENT, "the code in its scope uses that address, and the frame has a "
+                                   "gap of just its size there");
+    else if (best.has_type && best.fills_gap && !is_argument(candidate))
+        reason =
+            REASON(AGREEMENT, "the code in its scope uses that address as its type, and no other");
+    settle(candidate, best.offset, reason);
 }
 
-static void find_in(struct part *part, struct slot_vector *objects)
+// A variable that is ever in a register or constant is a mere value. An argument starts as one.
+static bool may_be_whole(const struct candidate *candidate)
 {
-    struct flow *flow = &part->flow;
-    for (uint32_t i = 0; i < flow->steps.count; i++) {
-        const struct annotation *annotation = &part->annotations[i];
-        if (annotation->inlined) {
-            struct whereabouts self = part_locate_this(part, annotation->inlined, i);
-            if (self.offset && makes_or_ends(annotation->inlined))
-                self.value = (struct term){ORIGIN_FRAME, .offset = self.offset};
-            add_object(objects, annotation->inlined, self.value);
-        } else if (annotation->block && flow->steps.items[i].instruction.operation == OP_CALL) {
-            const struct symbol *callee = flow_callee(flow, i);
-            const struct scope *method =
-                callee ? debuginfo_function_at(debuginfo_of_code(flow->code), callee->address)
-                       : NULL;
-            if (method && makes_or_ends(method))
-                add_object(objects, method,
-                           flow_machine_at(flow, i).state.registers[architecture.arguments[0]]);
-        }
-    }
-}
-
-// Whether an earlier variable, which is alive all the while that this one is, has the place.
-static bool is_taken(const struct reading *reading, const struct candidate *candidate,
-                     uint64_t offset)
-{
-    const struct scope_variable *variable = candidate->copies[0] ?: candidate->copies[1];
-    vector_each (other, reading) {
-        if (!other->lives_there || other->variable.declared.line > variable->declared.line ||
-            offset - other->slots[0] >= size_of(other))
-            continue;
-        for (const struct scope *scope = variable->scope; scope; scope = scope->parent)
-            if (other->variable.role == VARIABLE_ARGUMENT || declares(scope, other))
-                return true;
-    }
-    return false;
-}
-
-// An object that DWARF has lost is the one of its type that the line of its declaration writes.
-// The ramp copies the arguments in their order.
-static void find_lost_object(struct reading *reading, struct candidate *candidate,
-                             const struct slot_vector *objects)
-{
-    struct body *body = &reading->body;
-    bool is_argument = candidate->variable.role == VARIABLE_ARGUMENT;
-    int line = is_argument ? 0 : candidate->variable.declared.line;
-    uint32_t first = NO_STEP;
-    size_t count = 0;
-    uint64_t offset = 0;
-    vector_each (object, objects) {
-        if (object->type != type_unalias(candidate->variable.slot.type) ||
-            lies_in(body->type->promise, object->offset) ||
-            object->offset >= body->type->base.size || is_taken(reading, candidate, object->offset))
-            continue;
-        uint32_t touch = part_first_touch(&body->ramp, *object, line);
-        if (touch == NO_STEP && !is_argument)
-            touch = part_first_touch(&body->resume, *object, line);
-        count += touch != NO_STEP;
-        offset = touch < first ? object->offset : offset;
-        first = min_u64(first, touch);
-    }
-    if (count == 1 || (count > 1 && is_argument)) {
-        settle(candidate, offset);
-        candidate->is_passed_there = is_argument;
-        candidate->variable.is_inferred = count > 1;
-    }
+    if (candidate->variable.slot.offset || type_is_pointer(candidate->variable.slot.type) ||
+        (is_argument(candidate) && !type_is_object(candidate->variable.slot.type)))
+        return false;
+    for (size_t i = 0; i < (is_argument(candidate) ? 1U : PART_COUNT_OF_BODY); i++)
+        vector_each (formula, &candidate->formulas[i])
+            if (!formula->is_address && formula->size == candidate->size)
+                return false;
+    return !type_is_empty(candidate->variable.slot.type);
 }
 
 void objects_find(struct reading *reading)
 {
-    SCOPED(vector_deinit) struct slot_vector objects = {0};
-    bool has_looked = false;
-    vector_each (candidate, reading) {
-        if (candidate->slot_count > 0 || !type_is_object(candidate->variable.slot.type))
-            continue;
-        if (!has_looked) {
-            find_in(&reading->body.resume, &objects);
-            find_in(&reading->body.ramp, &objects);
-        }
-        has_looked = true;
-        find_lost_object(reading, candidate, &objects);
-    }
-}
-
-static bool is_lost_argument(const struct reading *reading, const struct candidate *candidate)
-{
-    if (candidate->variable.role != VARIABLE_ARGUMENT || candidate->piece ||
-        candidate->slot_count > 0)
-        return false;
-    for (size_t at = 0; candidate->first_piece && at < size_of(candidate) / WORD_SIZE; at++)
-        if (reading->items[candidate->first_piece + at].slot_count == 0)
-            return true;
-    return !candidate->first_piece;
-}
-
-static bool is_claimed(const struct reading *reading, uint64_t offset)
-{
-    vector_each (candidate, reading)
-        for (size_t i = 0;
-             candidate->variable.role == VARIABLE_ARGUMENT && i < candidate->slot_count; i++)
-            if (offset - candidate->slots[i] < size_of(candidate))
-                return true;
-    const struct cxx_type *type = reading->body.type;
-    return offset < CXX_HEADER_SIZE || offset == type->index_offset ||
-           lies_in(type->promise, offset);
-}
-
-void arguments_find_by_elimination(struct reading *reading)
-{
-    const struct part *ramp = &reading->body.ramp;
-    const struct cxx_type *type = reading->body.type;
-    struct candidate *lost = NULL;
-    size_t count = 0;
-    vector_each (candidate, reading) {
-        if (is_lost_argument(reading, candidate)) {
-            lost = candidate;
-            count++;
-        }
-    }
-    if (count != 1 || size_of(lost) > WORD_SIZE || type->points[0].kind != CXX_POINT_INITIAL)
-        return;
-    uint64_t offset = 0;
-    for (uint32_t i = 0; i < ramp->flow.steps.count; i++) {
-        const struct step *step = &ramp->flow.steps.items[i];
-        uint64_t place = step->effect.place.offset;
-        if (!ramp->annotations[i].block || !step_writes_frame(step) || place >= type->base.size ||
-            is_claimed(reading, place))
-            continue;
-        if ((offset && place != offset) || step->instruction.target.size != size_of(lost))
-            return;
-        offset = place;
-    }
-    if (offset && !type_is_object(lost->variable.slot.type)) {
-        lost->slots[lost->slot_count++] = offset;
-        lost->is_passed_there = true;
-    }
+    // The surer ones go first, and so take their places out of the running.
+    for (int must_be_made = 1; must_be_made >= 0; must_be_made--)
+        vector_each (candidate, reading)
+            if (may_be_whole(candidate))
+                find_object(reading, candidate, must_be_made);
 }

@@ -6,8 +6,8 @@
 // Bits by ordinal and then by part. They are in the body's arena.
 struct occupancy {
     size_t part_count, words; // for each ordinal
-    uint64_t *written;        // on every way there, it was written or its address was handed out
-    uint64_t *needed;         // on some way from there, it is used before it is overwritten
+    uint64_t *written;        // on every path there, it was written or its address was handed out
+    uint64_t *needed;         // on some path from there, it is used before it is overwritten
 };
 
 // Makes a part count as written, or as not written, from a step on.

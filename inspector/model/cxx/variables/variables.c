@@ -1,5 +1,6 @@
 #include "model/cxx/variables/variables.h"
 
+#include "code/machine.h"
 #include "model/cxx/waits/outside_awaiter.h"
 
 struct listing {
@@ -8,14 +9,8 @@ struct listing {
     struct arena *arena;
     struct variable_vector *out;
     bool has_losses;
+    struct explanation *why; // may be NULL
 };
-
-static struct object object_in(const struct listing *listing, struct cxx_slot slot)
-{
-    if (slot.offset && listing->address)
-        return object_at(slot.type, listing->address + slot.offset);
-    return (struct object){slot.type, .location.kind = LOCATION_OPTIMISED_OUT};
-}
 
 static bool is_closure_pointer(const struct variable *variable)
 {
@@ -48,40 +43,64 @@ static void add_captures(struct listing *listing, const struct variable *pointer
     }
 }
 
-static void add(struct listing *listing, struct variable variable)
+static void add(struct listing *listing, struct variable variable, const struct reason *reason)
 {
+    bool is_lost = variable.object.location.kind == LOCATION_OPTIMISED_OUT;
+    const char *name = is_closure_pointer(&variable) ? "the closure" : variable.name;
+    variable.is_inferred = !is_lost && !reason_is_certain(reason);
+    if (is_lost || variable.is_inferred)
+        explain(listing->why, ABOUT_VARIABLE, reason, "%s is %s", name,
+                is_lost ? "optimised out" : "in doubt");
+    if (variable.object.location.known)
+        explain(listing->why, ABOUT_VARIABLE, NULL,
+                "%s is known only in part: the compiler has split it, and keeps only the parts "
+                "that are used again",
+                name);
     if (is_closure_pointer(&variable)) {
         add_captures(listing, &variable);
         return;
     }
-    listing->has_losses |= variable.object.location.kind == LOCATION_OPTIMISED_OUT;
+    listing->has_losses |= is_lost;
     vector_push(listing->out, variable);
 }
 
 static struct location gather_pieces(const struct listing *listing,
                                      const struct cxx_variable *variable)
 {
-    size_t count = type_size(variable->slot.type) / WORD_SIZE;
-    uint64_t *words = arena_allocate(listing->arena, count, sizeof(*words));
-    for (size_t i = 0; i < count; i++)
-        if (!target_read_word(cxx_context(listing->type)->target,
-                              listing->address + variable->pieces[i], &words[i]))
+    size_t size = type_size(variable->slot.type), known_size = 0;
+    uint8_t *bytes = arena_allocate(listing->arena, size, 1),
+            *known = arena_allocate(listing->arena, size, 1);
+    for (size_t i = 0; i < variable->piece_count; i++) {
+        const struct cxx_piece *piece = &variable->pieces[i];
+        uint64_t word = piece->kind == PIECE_IS_ADDRESS ? listing->address : 0;
+        if (piece->kind == PIECE_IN_SLOT &&
+            !target_read(cxx_context(listing->type)->target, listing->address + piece->slot, &word,
+                         piece->slot_size))
             return (struct location){LOCATION_UNREADABLE};
-    return (struct location){LOCATION_BYTES, .bytes = (const uint8_t *)words,
-                             .size = count * WORD_SIZE};
+        word = (piece->is_signed ? (uint64_t)extend_from(word, piece->slot_size) : word) +
+               piece->addend;
+        memcpy(bytes + piece->offset, &word, piece->size);
+        memset(known + piece->offset, UINT8_MAX, piece->size);
+        known_size += piece->size;
+    }
+    return (struct location){LOCATION_BYTES, .bytes = bytes,
+                             .known = known_size < size && variable->piece_count ? known : NULL,
+                             .size = size};
 }
 
 static void add_slot(struct listing *listing, const struct cxx_variable *variable)
 {
-    struct object object = object_in(listing, variable->slot);
-    if (variable->pieces && listing->address)
+    struct object object = {variable->slot.type, .location.kind = LOCATION_OPTIMISED_OUT};
+    const struct reason *reason = variable->reason;
+    if (!listing->address)
+        reason = REASON(CODE, "the frame of this call was not found");
+    else if (variable->slot.offset)
+        object = object_at(variable->slot.type, listing->address + variable->slot.offset);
+    else if (cxx_variable_is_known(variable))
         object.location = gather_pieces(listing, variable);
-    if (variable->is_address && object.location.kind == LOCATION_MEMORY)
-        object.location = (struct location){
-            LOCATION_BYTES, .size = WORD_SIZE,
-            .bytes = arena_copy(listing->arena, &object.location.address, 1, WORD_SIZE)};
-    add(listing, (struct variable){variable->name, variable->role, object, variable->is_inferred,
-                                   variable->is_spent});
+    add(listing,
+        (struct variable){variable->name, variable->role, object, .is_spent = variable->is_spent},
+        reason);
 }
 
 static const struct cxx_variable *find_variable(const struct cxx_type *type,
@@ -89,25 +108,12 @@ static const struct cxx_variable *find_variable(const struct cxx_type *type,
 {
     for (size_t i = 0; i < type->variable_count; i++) {
         const struct cxx_variable *in_frame = &type->variables[i];
-        if (same_string(in_frame->name, variable->name) &&
-            in_frame->declared.line == variable->declared.line &&
+        if (same_string(in_frame->name, variable->name) && in_frame->slot.type == variable->type &&
+            (!variable->declared.line || in_frame->declared.line == variable->declared.line) &&
             in_frame->declared.column == variable->declared.column)
             return in_frame;
     }
     return NULL;
-}
-
-// Clang goes on pointing to places in the frame that other objects have taken since.
-static bool is_believable(const struct listing *listing, const struct cxx_variable *in_frame,
-                          struct location location)
-{
-    uint64_t offset = location.address - listing->address;
-    if (location.kind != LOCATION_MEMORY || !listing->address || offset >= listing->type->base.size)
-        return true;
-    for (size_t i = 0; i < SLOT_LIMIT; i++)
-        if (in_frame->copies[i] == offset)
-            return true;
-    return false;
 }
 
 // The native frame knows where a variable is now; the frame has what a register once held.
@@ -125,17 +131,23 @@ static void add_running_scope(struct listing *listing, const struct native_frame
         const struct cxx_variable *in_frame = find_variable(listing->type, variable);
         struct object object = {variable->type,
                                 variable_locate(variable, running->activation, listing->arena)};
-        if (in_frame && !is_believable(listing, in_frame, object.location))
+        // Clang goes on pointing to places in the frame that other objects have taken since.
+        uint64_t offset = object.location.address - listing->address;
+        if (in_frame && object.location.kind == LOCATION_MEMORY && listing->address &&
+            offset < listing->type->base.size && offset != in_frame->slot.offset)
             object.location = (struct location){LOCATION_OPTIMISED_OUT};
         bool is_lost = object.location.kind == LOCATION_OPTIMISED_OUT ||
                        object.location.kind == LOCATION_UNREADABLE;
         if (in_frame && in_frame->slot.offset && listing->address &&
-            (is_lost || !in_frame->is_inferred))
+            (is_lost || reason_is_certain(in_frame->reason)))
             add_slot(listing, in_frame);
         else
-            add(listing, (struct variable){
-                             variable->name,
-                             variable->is_parameter ? VARIABLE_ARGUMENT : VARIABLE_LOCAL, object});
+            add(listing,
+                (struct variable){variable->name,
+                                  variable->is_parameter ? VARIABLE_ARGUMENT : VARIABLE_LOCAL,
+                                  object},
+                is_lost ? REASON(RECORD, "the debug info gives it no location at this instruction")
+                        : REASON(RECORD, "the debug info says where it is"));
     }
 }
 
@@ -190,13 +202,12 @@ static struct object find_awaiter(struct model *model, const struct coroutine *c
                    : (struct object){point->awaiter.type, .location.kind = LOCATION_OPTIMISED_OUT};
 }
 
-const char *cxx_variables(struct model *model, const struct coroutine *coroutine,
-                          const struct native_frame *running, struct arena *arena,
-                          struct variable_vector *out)
+static const char *list(const struct coroutine *coroutine, const struct native_frame *running,
+                        struct arena *arena, struct variable_vector *out, struct explanation *why)
 {
     const struct cxx_point *point = cxx_point_of(coroutine);
     struct cxx_type *type = cxx_type_of(point->base.type);
-    struct listing listing = {type, coroutine->address, arena, out};
+    struct listing listing = {type, coroutine->address, arena, out, .why = why};
     cxx_read_variables(type);
 
     bool has_scope = running && running->source->scope;
@@ -209,97 +220,28 @@ const char *cxx_variables(struct model *model, const struct coroutine *coroutine
         add_slot(&listing, &point->variables[i]);
 
     if (type->promise.type)
-        add_slot(&listing, &(struct cxx_variable){"promise", VARIABLE_PROMISE, type->promise});
+        add_slot(&listing,
+                 &(struct cxx_variable){"promise", VARIABLE_PROMISE, type->promise,
+                                        .reason = REASON(RECORD, "it follows the header")});
     if (coroutine->state == COROUTINE_SUSPENDED && point->awaiter.type)
-        vector_push(out,
-                    (struct variable){"awaiter", VARIABLE_AWAITER, find_awaiter(model, coroutine)});
+        vector_push(out, (struct variable){"awaiter", VARIABLE_AWAITER,
+                                           find_awaiter(type->base.model, coroutine)});
     return make_note(&listing, coroutine, arena);
+}
+
+const char *cxx_variables(struct model *model, const struct coroutine *coroutine,
+                          const struct native_frame *running, struct arena *arena,
+                          struct variable_vector *out)
+{
+    (void)model;
+    return list(coroutine, running, arena, out, NULL);
 }
 
 void cxx_explain_variables(const struct coroutine *coroutine, const struct native_frame *running,
                            struct explanation *out)
 {
     SCOPED(vector_deinit) struct variable_vector variables = {0};
-    const char *note =
-        cxx_variables(coroutine_model(coroutine), coroutine, running, out->arena, &variables);
+    const char *note = list(coroutine, running, out->arena, &variables, out);
     if (note)
         explain(out, ABOUT_VARIABLE, NULL, "%s", note);
-}
-
-struct member_vector {
-    VECTOR_OF(struct layout_member);
-};
-
-// A later name for the same bytes is the better one.
-static void add_member(struct member_vector *members, const char *name, const struct type *type,
-                       uint64_t offset, uint64_t size, size_t replaceable)
-{
-    struct layout_member member = {name, type, offset, size};
-    for (size_t i = 0; i < replaceable; i++) {
-        if (members->items[i].offset == offset && members->items[i].size == size) {
-            members->items[i] = member;
-            return;
-        }
-    }
-    vector_push(members, member);
-}
-
-static void add_slot_member(struct member_vector *members, const char *name, struct cxx_slot slot,
-                            size_t replaceable)
-{
-    if (slot.type && slot.offset)
-        add_member(members, name, slot.type, slot.offset, type_size(slot.type), replaceable);
-}
-
-static int compare_members(const void *a, const void *b)
-{
-    return compare_u64(((const struct layout_member *)a)->offset,
-                       ((const struct layout_member *)b)->offset);
-}
-
-static void list_members(struct cxx_type *type, struct arena *arena, struct member_vector *members)
-{
-    const struct member *declared;
-    size_t count = type->frame_type ? type_members(type->frame_type, &declared) : 0;
-    for (size_t i = 0; i < count; i++)
-        // Clang 14 gives the pointer to a child the type of its frame.
-        if (declared[i].name &&
-            (i + 1 == count ||
-             declared[i].offset + type_size(declared[i].type) <= declared[i + 1].offset ||
-             !same_string(declared[i].name, "__coro_frame")))
-            add_member(members, declared[i].name, declared[i].type, declared[i].offset,
-                       declared[i].offset == type->index_offset ? type->index_size
-                                                                : type_size(declared[i].type),
-                       0);
-    add_member(members, "resume", NULL, CXX_RESUME_WORD, WORD_SIZE, members->count);
-    add_member(members, "destroy", NULL, CXX_DESTROY_WORD, WORD_SIZE, members->count);
-    if (type->index_size > 0)
-        add_member(members, "index", NULL, type->index_offset, type->index_size, members->count);
-    add_slot_member(members, "promise", type->promise, members->count);
-    for (size_t i = 0; i < type->point_count; i++)
-        add_slot_member(members, arena_format(arena, "awaiter of %s", type->points[i].base.label),
-                        type->points[i].awaiter, members->count);
-    for (size_t i = 0; i < type->variable_count; i++)
-        if (!type->variables[i].is_address)
-            add_slot_member(members, type->variables[i].name, type->variables[i].slot,
-                            members->count);
-    vector_sort(members, compare_members);
-}
-
-void cxx_layout(struct model *model, const struct coroutine_type *base, struct arena *arena,
-                struct coroutine_layout *out)
-{
-    (void)model;
-    struct cxx_type *type = cxx_type_of(base);
-    cxx_read_variables(type);
-    SCOPED(vector_deinit) struct member_vector members = {0};
-    list_members(type, arena, &members);
-    const struct suspend_point **points =
-        arena_allocate(arena, type->point_count + 1, sizeof(void *));
-    for (size_t i = 0; i < type->point_count; i++)
-        points[i] = &type->points[i].base;
-    points[type->point_count] = &type->final_point.base;
-    *out = (struct coroutine_layout){
-        type->declared, arena_copy(arena, members.items, members.count, sizeof(*members.items)),
-        members.count, points, type->point_count + 1};
 }

@@ -1,0 +1,21 @@
+// Which slot of the frame holds a variable's value at a suspend point? DWARF names only registers,
+// and only for a while. So this follows all moves, through the ramp, the resume function and the
+// suspensions between them, and keeps track of which holders are sure to be equal on every path.
+#pragma once
+
+#include "model/cxx/variables/moves.h"
+
+struct piece_value {
+    struct cxx_piece piece;
+    bool is_known;
+    bool is_exposed;  // the slot is part of an object that other code may change
+    bool is_doubtful; // DWARF has stopped describing the variable, for no reason that shows
+    bool is_guessed;  // only the order of the slots says which is whose
+};
+
+struct equalities {
+    struct piece_value *values; // by ordinal and then by piece, in the body's arena
+    bool *is_behind_catch;      // by ordinal: only an exception leads there
+};
+
+struct equalities equalities_find(struct reading *reading, const struct moves *moves);

@@ -1,0 +1,239 @@
+// What does DWARF state of the variables that are mere values, as moves? "From here on, n is in
+// rbx" is a move from rbx to n.
+#include "model/cxx/variables/moves.h"
+
+enum {
+    SPLIT_LIMIT = 128, // bytes of a variable that are followed; the optimiser splits no larger one
+};
+
+struct stating {
+    struct reading *reading;
+    struct moves *moves;
+    struct part *part;
+    size_t piece;
+    struct statement_vector *out;
+    struct map cells_at_ends; // by step: the cell that DWARF has the piece in just after it
+    struct map starts;        // the steps at which a formula for the piece starts
+};
+
+static void split_variable(struct reading *reading, struct candidate *candidate)
+{
+    uint64_t size = min_u64(candidate->size, SPLIT_LIMIT);
+    bool is_edge[SPLIT_LIMIT + 1] = {0};
+    for (size_t i = 0; i < PART_COUNT_OF_BODY; i++) {
+        vector_each (formula, &candidate->formulas[i]) {
+            is_edge[min_u64(formula->offset, size)] = true;
+            is_edge[min_u64(formula->offset + formula->size, size)] = true;
+        }
+    }
+    candidate->first_piece = reading->pieces.count;
+    for (uint32_t start = 0, end = 1; end <= size; end++) {
+        if (is_edge[end] || end == size || end - start == WORD_SIZE) {
+            vector_push(&reading->pieces,
+                        (struct piece_of_variable){candidate, start, end - start});
+            candidate->piece_count++;
+            start = end;
+        }
+    }
+}
+
+void statements_split_variables(struct reading *reading)
+{
+    vector_each (candidate, reading)
+        if (!candidate->variable.slot.offset)
+            split_variable(reading, candidate);
+}
+
+// Clang writes "the pointer is frame + 32" just as "the pointer lies at frame + 32".
+static bool points_into_frame(const struct reading *reading, const struct piece_of_variable *piece,
+                              uint64_t offset)
+{
+    const struct type *type = piece->candidate->variable.slot.type;
+    if (piece->size != WORD_SIZE || !type_has_at(type, piece->offset, NULL))
+        return false;
+    const struct type *pointee = type_is_pointer(type) ? type_target(type_unalias(type)) : NULL;
+    bool has_pointer = false, has_pointee = false, is_accessed = false;
+    vector_each (other, reading) {
+        struct cxx_slot slot = other->variable.slot;
+        if (!slot.offset || offset - slot.offset >= other->size ||
+            !declared_together(other, piece->candidate))
+            continue;
+        has_pointer |= type_has_at(slot.type, offset - slot.offset, NULL);
+        has_pointee |= pointee && type_has_at(slot.type, offset - slot.offset, pointee);
+    }
+    uses_each(use, &reading->uses, CXX_HEADER_SIZE, offset + 1 - CXX_HEADER_SIZE)
+    {
+        is_accessed |= use->offset == offset && use->size >= WORD_SIZE;
+        if (use->type && offset - use->offset < type_size(use->type)) {
+            has_pointer |= type_has_at(use->type, offset - use->offset, NULL);
+            has_pointee |= pointee && type_has_at(use->type, offset - use->offset, pointee);
+        }
+    }
+    if (has_pointee || has_pointer)
+        return has_pointee;
+    return !is_accessed || uses_take_address(&reading->uses, offset, 1);
+}
+
+// Clang also leaves DW_OP_stack_value out of "the value is this register plus 8". If the code
+// reads no such address, that is what was meant.
+static bool is_read(const struct flow *flow, struct term place)
+{
+    vector_each (step, &flow->steps)
+        if (step->instruction.reads_memory && term_equals(step->effect.place, place))
+            return true;
+    return false;
+}
+
+static struct move copy_of_cell(struct stating *stating, const struct part *part, struct term place,
+                                int64_t addend)
+{
+    return (struct move){MOVE_COPY,
+                         .from = moves_cell(stating->moves, stating->reading, part, place),
+                         .addend = addend};
+}
+
+static struct move move_for(struct stating *stating, struct formula formula, uint32_t step)
+{
+    const struct piece_of_variable *piece = &stating->reading->pieces.items[stating->piece];
+    struct flow *flow = &stating->part->flow;
+    struct machine machine = flow_machine_at(flow, step);
+    struct term base = formula_resolve(&formula, flow, &machine);
+    uint64_t skipped = piece->offset - formula.offset;
+    const struct type *type = piece->candidate->variable.slot.type;
+    const struct move unknown = {MOVE_DOUBT};
+    if (formula.is_too_complex || base.is_indexed || formula.load_count > 1)
+        return unknown;
+    if (formula.load_count == 1) {
+        struct term slot = term_plus(base, formula.loads[0]);
+        bool is_value = !formula.is_address || (formula.addend && formula.size <= WORD_SIZE &&
+                                                !type_is_pointer(type) && !type_is_object(type));
+        if (is_value && skipped == 0 && slot.origin != ORIGIN_UNSET)
+            return copy_of_cell(stating, stating->part, slot, formula.addend);
+        if (!formula.is_address || !term_is_frame(slot))
+            return unknown;
+        return copy_of_cell(stating, NULL,
+                            (struct term){slot.offset, .offset = formula.addend + skipped}, 0);
+    }
+
+    struct term place = term_plus(base, formula.addend);
+    bool is_value = !formula.is_address;
+    if (!is_value && skipped == 0 && formula.size <= WORD_SIZE) {
+        if (term_is_frame(place))
+            is_value =
+                place.offset >= 0 && points_into_frame(stating->reading, piece, place.offset);
+        else if (place.origin >= ORIGIN_ENTRY)
+            is_value = formula.addend != 0 && !type_is_object(type) && !is_read(flow, place);
+    }
+    if (!is_value)
+        return place.origin == ORIGIN_UNSET
+                   ? unknown
+                   : copy_of_cell(stating, stating->part, term_plus(place, skipped), 0);
+    if (term_is_constant(place))
+        return (struct move){MOVE_CONSTANT, .addend = skipped < WORD_SIZE
+                                                          ? (uint64_t)place.offset >> 8 * skipped
+                                                          : 0};
+    if (moves_fixed(place).kind != MOVE_UNKNOWN && skipped == 0)
+        return moves_fixed(place);
+    uint32_t from = formula.base == FROM_REGISTER && skipped % WORD_SIZE == 0
+                        ? moves_register(formula.register_number, skipped / WORD_SIZE)
+                        : UINT32_MAX;
+    return from == UINT32_MAX ? unknown
+                              : (struct move){MOVE_COPY, .from = from, .addend = formula.addend};
+}
+
+static void state(struct stating *stating, uint32_t step, struct move move)
+{
+    move.to = stating->moves->first_piece + stating->piece;
+    move.size = move.width = stating->reading->pieces.items[stating->piece].size;
+    if (!flow_block_of(&stating->part->flow, step)->is_dispatch)
+        vector_push(stating->out, (struct statement){step, stating->out->count, move});
+}
+
+// DWARF goes on naming a cell after the code has stored something else there.
+static bool only_repeats(const struct stating *stating, uint32_t step, struct move move)
+{
+    const struct flow *flow = &stating->part->flow;
+    const struct block *block = flow_block_of(flow, step);
+    if (move.kind != MOVE_COPY || move.from < stating->moves->first_cell)
+        return false;
+    for (size_t i = 0; i < (step == block->first ? block->predecessors.count : 1); i++) {
+        uint32_t before = step == block->first
+                              ? flow->blocks.items[block->predecessors.items[i]].end - 1
+                              : step - 1;
+        const struct map_entry *cell = map_find(&stating->cells_at_ends, before);
+        if (cell && cell->number == hash_mix(move.from, move.addend))
+            return true;
+    }
+    return false;
+}
+
+// A range also ends when its register is put to another use, and at the end of a block.
+static bool ends_by_itself(const struct stating *stating, const struct formula *formula,
+                           uint32_t end)
+{
+    const struct flow *flow = &stating->part->flow;
+    if (!formula->is_from_list || end >= flow->steps.count || flow->steps.items[end].starts_block ||
+        map_find(&stating->starts, end))
+        return false;
+    const struct instruction *last =
+        &flow->steps.items[flow_step_at(flow, formula->code.end - 1)].instruction;
+    uint32_t clobbers = 0;
+    for (const struct step *step = &flow->steps.items[end - 1];
+         step >= flow->steps.items && step->instruction.address == last->address; step--)
+        clobbers |= step->instruction.clobbers;
+    return last->operation != OP_CALL && !last->target.vector &&
+           !(last->writes_memory && (formula->is_address || formula->load_count)) &&
+           !(formula->base == FROM_REGISTER && clobbers & register_bit(formula->register_number));
+}
+
+// The first pass only notes what holds where, for the second to compare.
+static void read_formula(struct stating *stating, const struct formula *formula, bool is_first_pass)
+{
+    const struct flow *flow = &stating->part->flow;
+    uint32_t first = flow_step_at(flow, formula->code.start),
+             last = flow_step_at(flow, formula->code.end - 1);
+    if (first == NO_STEP || last == NO_STEP)
+        return;
+    while (last + 1 < flow->steps.count &&
+           flow->steps.items[last + 1].instruction.address < formula->code.end)
+        last++;
+    map_add(&stating->starts, first);
+    for (uint32_t step = first; formula->base != FROM_ENTRY_VALUE && step <= last;
+         step = flow_block_of(flow, step)->end) {
+        struct move move = move_for(stating, *formula, step);
+        if (is_first_pass) {
+            map_insert(&stating->cells_at_ends, min_u64(last, flow_block_of(flow, step)->end - 1))
+                ->number = hash_mix(move.from, move.addend);
+        } else if (!only_repeats(stating, step, move)) {
+            state(stating, step, move);
+            // The register that the value came from tells on which line it was computed.
+            uint32_t computed = step - (step > 0);
+            map_add(&stating->moves->changes,
+                    change_key(stating->piece, stating->part->annotations[computed].place.line));
+        }
+    }
+    if (!is_first_pass && ends_by_itself(stating, formula, last + 1))
+        state(stating, last + 1, (struct move){MOVE_DOUBT});
+}
+
+static int compare_statements(const void *left, const void *right)
+{
+    const struct statement *a = left, *b = right;
+    return compare_u64(a->step, b->step) ?: compare_u64(a->order, b->order);
+}
+
+void statements_read(struct reading *reading, size_t part, struct moves *moves,
+                     struct statement_vector *out)
+{
+    vector_each (piece, &reading->pieces) {
+        struct stating stating = {reading, moves, part_of(reading, part),
+                                  piece - reading->pieces.items, out};
+        for (int is_first_pass = 1; is_first_pass >= 0; is_first_pass--)
+            vector_each (formula, &piece->candidate->formulas[part])
+                if (piece->offset - formula->offset < formula->size)
+                    read_formula(&stating, formula, is_first_pass);
+        map_deinit(&stating.cells_at_ends);
+        map_deinit(&stating.starts);
+    }
+    vector_sort(out, compare_statements);
+}
