@@ -50,6 +50,8 @@ for package in "$work"/cache/archives/*.deb; do dpkg -x "$package" "$top/root"; 
 find "$top/root" -type l -lname '/*' | while read -r link; do
     ln -sfnr "$top/root$(readlink "$link")" "$link"
 done
+# So would the C library's linker scripts. The cross compiler has its own.
+rm -f "$top"/root/usr/lib/aarch64-linux-gnu/lib[cm].so "$top"/root/usr/lib/aarch64-linux-gnu/lib[cm].a
 fetch_kernel kernel-4k linux-image-cloud-arm64
 use_suite trixie
 fetch_kernel kernel-16k linux-image-arm64-16k

@@ -19,7 +19,7 @@ struct path {
         struct term place, value;
     } stores[STORE_LIMIT];
     size_t store_count;
-    struct term sp_at_call; // at the last one; unset if there was none
+    struct term sp_at_call; // the highest at any; unset if there was none
     bool has_strayed;       // by a branch or a call
 };
 
@@ -209,6 +209,13 @@ static bool ends_thread(const struct path *path, const struct instruction *instr
            architecture.system_call(number.offset) == SYSCALL_EXIT;
 }
 
+static void note_call(struct path *path)
+{
+    struct term sp = path->machine.state.registers[architecture.sp];
+    if (sp.origin != path->sp_at_call.origin || sp.offset > path->sp_at_call.offset)
+        path->sp_at_call = sp;
+}
+
 // Takes one instruction. False if the path ends or must wait.
 static bool advance(struct search *search, struct path *path)
 {
@@ -233,7 +240,7 @@ static bool advance(struct search *search, struct path *path)
     struct path other;
     switch (last->operation) {
     case OP_CALL:
-        path->sp_at_call = path->machine.state.registers[architecture.sp];
+        note_call(path);
         path->has_strayed = true;
         vector_push(&search->after_calls, *path);
         return false;
@@ -257,7 +264,7 @@ static enum layout_result run(const struct code_host *code, uint64_t from, uint6
     struct search search = {code, goal, is_in_call};
     struct path path = {{code, &search.slots, .state = machine_entry(NO_REGISTER, 0)}, from};
     if (is_in_call && !goal)
-        path.sp_at_call = path.machine.state.registers[architecture.sp];
+        note_call(&path);
     vector_push(&search.ready, path);
     for (size_t waited = 0;
          search.result == LAYOUT_UNKNOWN && search.loaded_from.count < STEP_LIMIT;) {

@@ -37,8 +37,11 @@ static void explain_frame(struct inspection *inspection, const struct coroutine 
 {
     const struct running_coroutine *running =
         tracer_find_running(inspection->tracer, coroutine->address);
+    const struct reason *doubt = tracer_may_be_running(inspection->tracer, coroutine);
     if (running)
         explain_running(running, out);
+    else if (doubt)
+        explain(out, ABOUT_STATE, doubt, "it is not surely at rest");
     if (inspection->target->may_be_torn)
         explain(out, ABOUT_STATE, REASON(UNCONFIRMED, "the process ran on while it was read"),
                 "its bytes may be torn");

@@ -3,7 +3,6 @@
 #include "base/map.h"
 #include "base/progress.h"
 #include "base/warning.h"
-#include "model/cxx/running/exception.h"
 #include "runtime/shapes.h"
 #include "snapshot/candidates.h"
 #include "snapshot/graph.h"
@@ -188,7 +187,6 @@ struct inspection *inspection_create(struct target *target)
         .target = target,
         .debuginfo = inspection->debuginfo,
         .heap = inspection->heap,
-        .evaluate_getter = evaluate_getter,
         .describe_coroutine = describe_coroutine,
         .context = inspection,
         .shape_by_rule = runtimes_shape,
@@ -372,6 +370,10 @@ static void settle_frames(struct inspection *inspection)
                 frame->point = NULL;
         frame_table_compact(table);
     }
+
+    vector_each (frame, &table->frames)
+        if (tracer_may_be_running(inspection->tracer, frame))
+            frame->flags |= COROUTINE_STATE_INFERRED;
 
     SCOPED(vector_deinit) struct coroutine_vector on_stacks = {0};
     models_on_stacks(&inspection->models, &on_stacks);

@@ -1,5 +1,6 @@
 // Numbers, characters and enums.
 
+#include <elf.h>
 #include <float.h>
 #include <inttypes.h>
 #include <math.h>
@@ -7,10 +8,16 @@
 
 #include "value/printer.h"
 
+#if LDBL_MANT_DIG == 113
+typedef long double quad;
+#else
+typedef __float128 quad;
+#endif
+
 #if !__HAVE_FLOAT128
 // glibc has these, but declares them only to GCC.
-int strfromf128(char *out, size_t size, const char *format, __float128 value);
-__float128 strtof128(const char *text, char **end);
+int strfromf128(char *out, size_t size, const char *format, quad value);
+quad strtof128(const char *text, char **end);
 #endif
 
 typedef unsigned __int128 widest;
@@ -118,22 +125,27 @@ static enum float_format float_format(const char *name, uint64_t size)
     case 8:
         return FLOAT_DOUBLE;
     case 16:
-        return strstr(name, "128") ? FLOAT_QUAD : FLOAT_EXTENDED;
+        return strstr(name, "128") || architecture.elf_machine != EM_X86_64 ? FLOAT_QUAD
+                                                                            : FLOAT_EXTENDED;
     default:
         return FLOAT_UNKNOWN;
     }
 }
 
 enum {
-    EXTENDED_BYTES = 10
+    // The x87 format: 64 bits of digits, the first of them explicit, then a quad's sign and
+    // exponent.
+    EXTENDED_BYTES = 10,
+    EXTENDED_DIGITS = 18,
+    QUAD_FRACTION_BITS = 112,
+    EXTRA_QUAD_BITS = QUAD_FRACTION_BITS - 63,
 };
 
 union float_bytes {
     widest bits;
     float as_single;
     double as_double;
-    long double as_extended;
-    __float128 as_quad;
+    quad as_quad;
 };
 
 static float widen_half(unsigned bits)
@@ -145,12 +157,16 @@ static float widen_half(unsigned bits)
     return bits >> 15 ? -size : size;
 }
 
-static void widen_to_single(union float_bytes *number, enum float_format format)
+// To a format that any machine can compute with.
+static void widen(union float_bytes *number, enum float_format format)
 {
     if (format == FLOAT_HALF)
         number->as_single = widen_half(number->bits);
     else if (format == FLOAT_BRAIN)
         number->bits <<= 16;
+    else if (format == FLOAT_EXTENDED)
+        number->bits = number->bits >> 64 << QUAD_FRACTION_BITS | (number->bits & INT64_MAX)
+                                                                      << EXTRA_QUAD_BITS;
 }
 
 // Writes the number with so many digits, and says whether that reads back as the same number.
@@ -163,12 +179,15 @@ static bool round_trips(char *text, size_t size, enum float_format format, union
         snprintf(text, size, "%.*g", digits, number.as_double);
         return strtod(text, NULL) == number.as_double;
     case FLOAT_EXTENDED:
-        snprintf(text, size, "%.*Lg", digits, number.as_extended);
-        return strtold(text, NULL) == number.as_extended;
-    case FLOAT_QUAD:
+    case FLOAT_QUAD: {
         snprintf(pattern, sizeof(pattern), "%%.%dg", digits);
         strfromf128(text, size, pattern, number.as_quad);
-        return strtof128(text, NULL) == number.as_quad;
+        union float_bytes again = {.as_quad = strtof128(text, NULL)};
+        if (format == FLOAT_EXTENDED)
+            again.bits = (again.bits + ((widest)1 << (EXTRA_QUAD_BITS - 1))) >>
+                         EXTRA_QUAD_BITS << EXTRA_QUAD_BITS;
+        return again.as_quad == number.as_quad;
+    }
     default:
         snprintf(text, size, "%.*g", digits, number.as_single);
         return strtof(text, NULL) == number.as_single;
@@ -191,10 +210,10 @@ static void print_float(struct printer *printer, struct object object, const cha
     if (!read_or_print_why(printer, object, &number,
                            format == FLOAT_EXTENDED ? EXTENDED_BYTES : size))
         return;
-    widen_to_single(&number, format);
+    widen(&number, format);
 
     int digits = format == FLOAT_DOUBLE     ? DBL_DIG
-                 : format == FLOAT_EXTENDED ? LDBL_DIG
+                 : format == FLOAT_EXTENDED ? EXTENDED_DIGITS
                  : format == FLOAT_QUAD     ? QUAD_DIGITS
                                             : FLT_DIG;
     char text[64];
@@ -226,10 +245,9 @@ bool number_read(struct target *target, struct object scalar, struct number *out
         return false;
     *out = (struct number){.is_float = type->kind == TYPE_FLOAT};
     if (out->is_float) {
-        widen_to_single(&number, format);
+        widen(&number, format);
         out->real = format == FLOAT_DOUBLE     ? number.as_double
-                    : format == FLOAT_EXTENDED ? number.as_extended
-                    : format == FLOAT_QUAD     ? (long double)number.as_quad
+                    : format >= FLOAT_EXTENDED ? (long double)number.as_quad
                                                : number.as_single;
         return true;
     }

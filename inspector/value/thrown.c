@@ -7,6 +7,8 @@
 #include "value/printer.h"
 #include "value/thrown.h"
 
+#include "code/getter.h"
+
 enum {
     // From a thrown object, back into its header. libstdc++ and libc++abi agree on these.
     TO_TYPE = -112,
@@ -101,7 +103,7 @@ static uint64_t find_message(const struct value_context *context, uint64_t objec
     const struct symbol *symbol = base ? debuginfo_symbol_at(context->debuginfo, what) : NULL;
     if (!base || (symbol && same_string(symbol->name, "_ZNKSt9exception4whatEv")))
         return 0;
-    if (context->evaluate_getter && context->evaluate_getter(target, what, base, &message))
+    if (getter_result(debuginfo_code(context->debuginfo), what, base, &message))
         return message;
     base =
         base_of(target, object, "St13runtime_error") ?: base_of(target, object, "St11logic_error");

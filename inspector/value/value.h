@@ -24,10 +24,6 @@ struct value_context {
     void *context;
     struct heap *heap; // tells of freed memory, which is then not shown as content; may be NULL
     bool *wanted_heap; // if not NULL, it is set where the heap is NULL and would have been asked
-    // What a member function would return for an object, if all that it does is fetch a word.
-    // The target runs nothing. May be NULL.
-    bool (*evaluate_getter)(struct target *target, uint64_t function, uint64_t object,
-                            uint64_t *out);
     // Fills in the shape (value/content.h) of a struct that a rule describes. It is asked once for
     // each type, which may be a mere declaration. May be NULL.
     bool (*shape_by_rule)(void *rules, const struct type *type, struct shape *out);

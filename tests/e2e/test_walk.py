@@ -127,6 +127,20 @@ def test_a_coroutine_runs_below_assembly_or_generated_code(compiler, way):
     assert listed == {"inner": ("running", []), "outer": ("suspended", [])}
 
 
+@pytest.mark.parametrize("way", ["dynamic", "generated-dynamic", "opaque", "generated-opaque"])
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_a_coroutine_below_code_that_hides_its_frame_is_not_surely_suspended(compiler, way):
+    core = crash(build(UNTABLED, compiler, "-O2", ["-fno-omit-frame-pointer"]), way)
+    trace = backtrace(core)
+    if way.endswith("opaque"):
+        assert "unwind tables" in trace["end_reason"]
+    else:
+        assert {*marked(UNTABLED, "inner", "main")} <= {*places(trace["frames"])}
+    inner = [each for each in coroutines("-c", core) if each["function"] == "inner"]
+    assert inner
+    assert all(each["state"] == "running" or "state" in each["inferred"] for each in inner)
+
+
 def test_a_thread_ends_cleanly_in_the_c_library():
     trace = fault("threaded")
     assert places(trace["frames"][:2]) == marked(FAULTS, "leaf", "start")

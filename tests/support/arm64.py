@@ -90,7 +90,7 @@ def machine(folder, script, files, pages="4k", tags=False):
     return [
         *("qemu-system-aarch64", "-nodefaults", "-nic", "none", "-display", "none", "-no-reboot"),
         *("-M", f"virt,mte={'on' if tags else 'off'}", "-cpu", "max,pauth-impdef=on,sme=off"),
-        *("-m", "2G", "-serial", "stdio", "-kernel", kernel / "image"),
+        *("-m", "768M", "-serial", "stdio", "-kernel", kernel / "image"),
         *(
             "-initrd",
             folder / "initramfs",

@@ -6,7 +6,6 @@
 
 #include <signal.h>
 
-#include "code/getter.h"
 #include "value/thrown.h"
 
 enum {
@@ -70,6 +69,7 @@ static uint64_t find_terminate(const struct model_context *context, const struct
     for (uint64_t address = start;
          address - start < TERMINATE_REACH && target_read_word(context->target, address, &word);
          address += WORD_SIZE) {
+        word = unsigned_return(word);
         const struct module *module = target_module_at(context->target, word);
         bool may_be_runtime =
             module && (module == context->target->program || strstr(module->path, "++"));
@@ -111,6 +111,7 @@ static void find_places(struct target *target, const struct thread *thread,
     for (uint64_t address = start; address - start < STACK_REACH && out->count < PLACE_LIMIT &&
                                    target_read_word(target, address, &word);
          address += WORD_SIZE) {
+        word = unsigned_return(word);
         const struct region *region = target_region_at(target, word);
         if (region && region->executable && target_module_at(target, word) == target->program)
             vector_push(out, word - 1);
@@ -148,19 +149,6 @@ bool exception_describe(const struct model_context *context, const struct thread
         return false;
     SCOPED(vector_deinit) struct address_vector places = {0};
     find_places(target, thread, &places);
-    struct value_context values = *context->values;
-    values.evaluate_getter = evaluate_getter;
-    thrown_format(&values, object, &places, out);
+    thrown_format(context->values, object, &places, out);
     return true;
-}
-
-static bool read_target(void *target, uint64_t address, void *out, size_t size)
-{
-    return target_read(target, address, out, size);
-}
-
-bool evaluate_getter(struct target *target, uint64_t function, uint64_t object, uint64_t *out)
-{
-    return getter_result(&(struct code_host){read_target, .context = target}, function, object,
-                         out);
 }

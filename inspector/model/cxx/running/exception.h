@@ -14,6 +14,3 @@ struct thrown exception_find(const struct model_context *context, const struct t
 // The model's function `exception`.
 bool exception_describe(const struct model_context *context, const struct thread *thread,
                         struct text *out);
-
-// For a value_context's `evaluate_getter`, which gives the message of most exceptions.
-bool evaluate_getter(struct target *target, uint64_t function, uint64_t object, uint64_t *out);
