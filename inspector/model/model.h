@@ -14,7 +14,9 @@
 struct frame_finder {
     // The live coroutine at exactly this address. Quick when there is none.
     bool (*at)(struct frame_finder *finder, uint64_t address, struct coroutine *out);
-    // Every live frame of a type. A last resort, since it may start the scan.
+    // The innermost whose frame holds an address. NULL until there has been a scan.
+    bool (*around)(struct frame_finder *finder, uint64_t address, struct coroutine *out);
+    // Every live frame of a type, or with NULL of any. A last resort, since it may start the scan.
     void (*all_of_type)(struct frame_finder *finder, const struct coroutine_type *type,
                         struct coroutine_vector *out);
     // Appends, in any order, the address of each aligned word whose value is one of `values`,

@@ -32,6 +32,9 @@ bool links_resolve(struct links *links, uint64_t pointer, enum pointer_kind end,
 bool resolve_frame_around(struct cxx_model *model, uint64_t address, struct coroutine *out)
 {
     const struct model_context *context = model->base.context;
+    if (context->finder->around)
+        return context->finder->around(context->finder, address, out) &&
+               coroutine_model(out) == &model->base;
     uint64_t word;
     if (frame_at(model->links, address, out))
         return true;
