@@ -180,10 +180,12 @@ static enum layout_result read_arrival(const struct search *search, const struct
                                  .return_register = NO_REGISTER};
     for (uint64_t left = architecture.callee_saved; left; left &= left - 1) {
         unsigned number = __builtin_ctzll(left);
-        if (term_equals(registers[number], (struct term){ORIGIN_ENTRY + number}))
-            out->kept |= UINT64_C(1) << number;
-        else if (!note_slot(out, number, place_of_entry_value(path, number), cfa))
+        // One that was saved may have been changed on another path.
+        if (note_slot(out, number, place_of_entry_value(path, number), cfa))
+            continue;
+        if (!term_equals(registers[number], (struct term){ORIGIN_ENTRY + number}))
             return LAYOUT_UNKNOWN; // so this was no function's start
+        out->kept |= UINT64_C(1) << number;
     }
     struct term slot =
         link == NO_REGISTER ? (struct term){ORIGIN_STACK} : place_of_entry_value(path, link);
