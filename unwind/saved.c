@@ -31,14 +31,3 @@ struct registers jmp_buf_registers(const struct saved_jmp_buf *buffer, uint64_t 
     }
     return registers;
 }
-
-struct registers fcontext_registers(const struct saved_fcontext *saved, uint64_t address)
-{
-    static const enum x86_64_register order[] = {X86_R12, X86_R13, X86_R14, X86_R15,
-                                                 X86_RBX, X86_RBP, X86_RIP};
-    struct registers registers = {0};
-    for (size_t i = 0; i < COUNT_OF(order); i++)
-        registers_set(&registers, order[i], saved->words[i]);
-    registers_set(&registers, X86_RSP, address + sizeof(*saved));
-    return registers;
-}

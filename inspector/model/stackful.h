@@ -31,8 +31,10 @@ struct registers_vector {
 struct stackful_ops {
     // Comes first. The walker lasts until the model is destroyed.
     void (*use_walker)(struct model *model, struct walker *walker);
-    // Whether this is the return address of the first function on such a stack.
-    bool (*is_base)(struct model *model, uint64_t return_address);
+    // Whether a walk has come to the base of such a stack: it is in the call that the first
+    // function would return to, or has ended in that function. Asked at each frame, so it must be
+    // quick.
+    bool (*is_at_base)(struct model *model, const struct walk *walk);
     // Appends every live one. It starts the scan only if the program can have any.
     void (*gather)(struct model *model, struct stackful_vector *out);
     // For a thread whose walk has come to a base: gives the coroutine that it runs on, if gather()

@@ -168,7 +168,7 @@ static void decode_block(void *context, const struct scan_block *block)
     }
     if (flags & COROUTINE_UNCONFIRMED && !search->has_unconfirmed)
         search->has_unconfirmed = true;
-    if (search->has_unconfirmed)
+    if (flags & COROUTINE_UNCONFIRMED)
         heap_preview(search->heap, block->reader, scan_block_range(block));
     deliver(search, block->index, found);
 }

@@ -14,7 +14,6 @@ struct site {
     bool is_main;
     bool has_preserved;
     uint64_t preserved; // the scratch registers that its call leaves alone
-    struct model *base_of;
     const struct symbol *symbol;
     const struct source_frame *sources; // read on first use
     size_t source_count;
@@ -32,11 +31,6 @@ static struct site *site_at(struct tracer *tracer, uint64_t pc)
         site->symbol = debuginfo_symbol_at(tracer->context->debuginfo, pc);
     site->is_main = site->symbol && (same_string(site->symbol->name, "main") ||
                                      starts_with(site->symbol->name, "main.cold"));
-    for (size_t i = 0; i < tracer->models->count; i++) {
-        struct model *model = tracer->models->items[i];
-        if (model->ops->stackful && model->ops->stackful->is_base(model, pc + 1))
-            site->base_of = model;
-    }
     map_insert(&tracer->sites, pc)->pointer = site;
     return site;
 }
@@ -69,19 +63,30 @@ static size_t count_sound_frames(struct walk walk, size_t count)
     return count;
 }
 
+static struct model *model_at_base(const struct tracer *tracer, const struct walk *walk)
+{
+    for (size_t i = 0; i < tracer->models->count; i++) {
+        struct model *model = tracer->models->items[i];
+        if (model->ops->stackful && model->ops->stackful->is_at_base(model, walk))
+            return model;
+    }
+    return NULL;
+}
+
 // Appends the pc of each frame that is worth showing, and tells how the stack ends.
 static struct stack_end survey(struct tracer *tracer, struct walk walk, bool notes_unread,
                                struct address_vector *pcs)
 {
     size_t main_depth = 0;
     const struct site *site = NULL;
+    struct model *owner;
     do {
         if (notes_unread && walk.is_by_frame_pointer && main_depth == 0)
             note_unread(tracer, &walk.callee, registers_sp(&walk.registers), NULL);
         if (!site || walk.pc != *vector_last(pcs))
             site = site_at(tracer, walk.pc);
-        if (site->base_of && walk.is_in_call)
-            return (struct stack_end){.model = site->base_of};
+        if ((owner = model_at_base(tracer, &walk)))
+            return (struct stack_end){.model = owner};
         vector_push(pcs, walk.pc);
         if (site->is_main)
             main_depth = pcs->count;
@@ -89,6 +94,8 @@ static struct stack_end survey(struct tracer *tracer, struct walk walk, bool not
 
     if (main_depth > 0)
         pcs->count = main_depth;
+    if (main_depth == 0 && (owner = model_at_base(tracer, &walk)))
+        return (struct stack_end){.model = owner};
     if (main_depth > 0 || walk.end == WALK_WHOLE)
         return (struct stack_end){0};
     if (notes_unread)

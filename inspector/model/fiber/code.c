@@ -3,11 +3,12 @@
 #include <gelf.h>
 
 #include "base/activity.h"
+#include "base/warning.h"
 #include "code/calls.h"
 
 struct module_code {
     uint64_t entries[ROUTINE_COUNT]; // 0 for those that it does not define
-    bool imports_makecontext;
+    bool imports_makecontext, imports_setjmp, has_imports;
     struct range bases[LIBRARY_COUNT];
 };
 
@@ -24,6 +25,8 @@ static enum routine routine_named(const char *name)
         [ROUTINE_MAKE_FCONTEXT] = {"make_fcontext", "13make_fcontextE"},
         [ROUTINE_JUMP_FCONTEXT] = {"jump_fcontext", "13jump_fcontextE"},
         [ROUTINE_ONTOP_FCONTEXT] = {"ontop_fcontext", "14ontop_fcontextE"},
+        [ROUTINE_GREENLET] = {"PyInit__greenlet"},
+        [ROUTINE_LIBACO] = {"acosw"},
     };
     static const char scope[] = "_ZN5boost7context6detail";
     bool is_mangled = name[0] == '_' && starts_with(name, scope);
@@ -64,11 +67,22 @@ static void read_dynamic_symbols(struct module *module, struct module_code *code
     for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
         const char *name = elf_strptr(elf, header.sh_link, symbol.st_name);
         enum routine routine = name ? routine_named(name) : ROUTINE_OTHER;
-        if (symbol.st_shndx == SHN_UNDEF)
+        if (symbol.st_shndx == SHN_UNDEF && name && *name) {
+            code->has_imports = true;
             code->imports_makecontext |= routine == ROUTINE_MAKECONTEXT;
-        else if (routine != ROUTINE_OTHER)
+            code->imports_setjmp |= ends_with(name, "setjmp");
+        } else if (routine != ROUTINE_OTHER) {
             code->entries[routine] = symbol.st_value + module->bias;
+        }
     }
+}
+
+// makecontext() also takes the address of its jump table, which old linkers put after the code, in
+// the same segment.
+static struct range find_start_context(struct fibers *fibers, uint64_t makecontext)
+{
+    struct range taken = code_addresses_taken(fibers_code(fibers), makecontext);
+    return (struct range){taken.start, taken.start + (taken.end != 0)};
 }
 
 static const struct module_code *code_of(struct fibers *fibers, struct module *module)
@@ -93,9 +107,7 @@ static const struct module_code *code_of(struct fibers *fibers, struct module *m
     // What they put at a base has no exported name, so it is read from their code.
     if (code->entries[ROUTINE_MAKECONTEXT])
         code->bases[LIBRARY_UCONTEXT] =
-            code_addresses_taken(host, code->entries[ROUTINE_MAKECONTEXT]);
-    if (code->bases[LIBRARY_UCONTEXT].end - code->bases[LIBRARY_UCONTEXT].start > 1)
-        code->bases[LIBRARY_UCONTEXT] = (struct range){0};
+            find_start_context(fibers, code->entries[ROUTINE_MAKECONTEXT]);
     if (code->entries[ROUTINE_MAKE_FCONTEXT])
         code->bases[LIBRARY_FCONTEXT] =
             code_addresses_taken(host, code->entries[ROUTINE_MAKE_FCONTEXT]);
@@ -139,6 +151,24 @@ bool uses_library(struct fibers *fibers, enum library_kind library)
     return false;
 }
 
+bool may_call_setjmp(struct fibers *fibers, struct module *module)
+{
+    const struct module_code *code = code_of(fibers, module);
+    return code->imports_setjmp || (!code->has_imports && module == fibers_target(fibers)->program);
+}
+
+void warn_of_unreadable_runtimes(struct fibers *fibers)
+{
+    vector_each (module, &fibers_target(fibers)->modules) {
+        const uint64_t *entries =
+            module_is_runtime(*module) ? NULL : code_of(fibers, *module)->entries;
+        if (entries && (entries[ROUTINE_GREENLET] || entries[ROUTINE_LIBACO]))
+            warning_add("%s has %s, which copies a suspended fiber's stack elsewhere; such fibers "
+                        "cannot be read, and are missing",
+                        (*module)->path, entries[ROUTINE_GREENLET] ? "greenlet" : "libaco");
+    }
+}
+
 enum routine routine_called(struct fibers *fibers, uint64_t return_address)
 {
     struct map_entry *known = map_find(&fibers->routines_called, return_address);
@@ -162,17 +192,4 @@ bool can_reach(struct fibers *fibers, uint64_t return_address, uint64_t pc)
     bool reaches = call_can_reach(fibers->walker->host.code, return_address, pc);
     map_insert(&fibers->reaches, key)->number = reaches;
     return reaches;
-}
-
-bool can_lead_to(struct fibers *fibers, uint64_t return_address, enum routine routine)
-{
-    enum routine called = routine_called(fibers, return_address);
-    if (called != ROUTINE_OTHER)
-        return called == routine;
-    vector_each (module, &fibers_target(fibers)->modules) {
-        uint64_t entry = code_of(fibers, *module)->entries[routine];
-        if (entry && can_reach(fibers, return_address, entry))
-            return true;
-    }
-    return false;
 }

@@ -12,6 +12,8 @@ enum routine {
     ROUTINE_MAKE_FCONTEXT,
     ROUTINE_JUMP_FCONTEXT,
     ROUTINE_ONTOP_FCONTEXT,
+    ROUTINE_GREENLET, // these two copy a suspended stack to the heap
+    ROUTINE_LIBACO,
     ROUTINE_COUNT,
 };
 
@@ -25,11 +27,14 @@ bool is_base_address(struct fibers *fibers, uint64_t address, enum library_kind 
 // Whether the program can have made fibers with a library.
 bool uses_library(struct fibers *fibers, enum library_kind library);
 
+// Whether a module imports setjmp(), or is a program that is linked statically.
+bool may_call_setjmp(struct fibers *fibers, struct module *module);
+
+// Warns of each runtime in the program whose fibers cannot be read.
+void warn_of_unreadable_runtimes(struct fibers *fibers);
+
 // What the call before a return address calls.
 enum routine routine_called(struct fibers *fibers, uint64_t return_address);
-
-// Whether the call before a return address can have led to a routine.
-bool can_lead_to(struct fibers *fibers, uint64_t return_address, enum routine routine);
 
 // call_can_reach(), remembered.
 bool can_reach(struct fibers *fibers, uint64_t return_address, uint64_t pc);

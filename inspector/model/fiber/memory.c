@@ -8,6 +8,8 @@ enum {
     HEADROOM_LIMIT = 4 * PAGE_BYTES,
     // How far below a stack to look for the frames of an overflow that is over.
     SPILL_LIMIT = 1024,
+    // Above its base a runtime leaves a little room, for alignment, arguments or a red zone.
+    TOP_ROOM_LIMIT = 256,
 };
 
 #define GUESSED_SIZE_LIMIT (8 * MIB)
@@ -15,6 +17,23 @@ enum {
 struct range thread_stack(struct fibers *fibers, const struct thread *thread)
 {
     return libc_thread_stack(fibers->model.context->libc, thread);
+}
+
+bool is_on_a_threads_stack(struct fibers *fibers, uint64_t address)
+{
+    struct range_vector *stacks = &fibers->pause.thread_stacks;
+    if (stacks->count == 0) {
+        vector_each (thread, &fibers_target(fibers)->threads)
+            vector_push(stacks, thread_stack(fibers, thread));
+        vector_sort(stacks, compare_leading_u64);
+    }
+    const struct range *stack = vector_floor(stacks, start, address);
+    return stack && address < stack->end;
+}
+
+bool is_at_top(struct fibers *fibers, uint64_t address)
+{
+    return memory_around(fibers, address).end - address <= TOP_ROOM_LIMIT;
 }
 
 static bool has_guard_below(const struct target *target, uint64_t address)
@@ -32,12 +51,12 @@ static const struct range_vector *unused_stacks(struct fibers *fibers)
     pause->has_unused_stacks = true;
     vector_each (thread, &target->threads) {
         struct range stack = thread_stack(fibers, thread);
-        struct sighting sighting = {.registers = thread->registers, .thread = thread};
+        struct candidate candidate = {.registers = thread->registers, .thread = thread};
         // A fiber's or a signal handler's stack may be an array on the thread's own.
         if (range_holds(stack, registers_sp(&thread->registers)) &&
-            follow_sighting(fibers, &sighting) == PATH_AT_THREAD_START)
+            follow_candidate(fibers, &candidate) == PATH_AT_THREAD_START)
             vector_push(&pause->unused_stacks,
-                        {stack.start, min_u64(sighting.sp, registers_sp(&thread->registers)) -
+                        {stack.start, min_u64(candidate.sp, registers_sp(&thread->registers)) -
                                           architecture.red_zone});
     }
     vector_sort(&pause->unused_stacks, compare_leading_u64);
@@ -57,23 +76,24 @@ bool is_dead_memory(struct fibers *fibers, uint64_t address)
            heap_block_at(fibers->model.context->heap, address).status == HEAP_FREE;
 }
 
-bool is_stack_alive(struct fibers *fibers, const struct sighting *sighting)
+bool is_stack_alive(struct fibers *fibers, const struct candidate *candidate)
 {
-    struct range stack = sighting->bounds.range;
-    struct heap_block block = heap_block_at(fibers->model.context->heap, sighting->base);
-    return block.status != HEAP_FREE && !is_unused_stack(fibers, sighting->base) &&
+    struct range stack = candidate->bounds.range;
+    struct heap_block block = heap_block_at(fibers->model.context->heap, candidate->base);
+    return block.status != HEAP_FREE && !is_unused_stack(fibers, candidate->base) &&
            (block.status != HEAP_ALLOCATED ||
             (block.start <= stack.start && stack.end <= block.start + block.size));
 }
 
-bool may_be_freed(struct fibers *fibers, const struct sighting *sighting)
+bool may_be_freed(struct fibers *fibers, const struct candidate *candidate)
 {
     struct target *target = fibers_target(fibers);
-    struct range stack = sighting->bounds.range;
+    struct range stack = candidate->bounds.range;
     if (heap_is_readable(fibers->model.context->heap))
         return false;
-    if (sighting->record && !range_holds(stack, sighting->record) &&
-        !target_module_at(target, sighting->record))
+    uint64_t record = candidate->holder ?: candidate->record;
+    if (record && !range_holds(stack, record) && !target_module_at(target, record) &&
+        !is_on_a_threads_stack(fibers, record))
         return true;
     return !target_module_at(target, stack.start) && !has_guard_below(target, stack.start) &&
            !has_guard_below(target, stack.start + PAGE_BYTES);

@@ -2,6 +2,8 @@
 
 #include "code/calls.h"
 #include "model/fiber/code.h"
+#include "model/fiber/entry.h"
+#include "model/fiber/switches.h"
 
 #define SIGNAL_FRAME_LIMIT (12 * KIB)
 
@@ -11,10 +13,10 @@
 // A switch is the last thing on a stack, unless what is called is a sanitizer's wrapper of it.
 static bool switches_away(struct fibers *fibers, uint64_t return_address, uint64_t callee)
 {
-    const struct code_host *host = fibers->walker->host.code;
+    const struct code_host *host = fibers_code(fibers);
     enum routine routine = routine_called(fibers, return_address);
     return (routine == ROUTINE_SWAPCONTEXT || routine == ROUTINE_SETCONTEXT ||
-            routine == ROUTINE_JUMP_FCONTEXT || routine == ROUTINE_ONTOP_FCONTEXT) &&
+            follows_switch(fibers, return_address)) &&
            !range_holds(code_function_at(host, call_target(host, return_address)), callee);
 }
 
@@ -61,31 +63,31 @@ static enum path_end classify_end(const struct walk *walk)
                : PATH_BROKEN;
 }
 
-enum path_end follow_sighting(struct fibers *fibers, struct sighting *sighting)
+enum path_end follow_candidate(struct fibers *fibers, struct candidate *candidate)
 {
-    sighting->is_in_call = sighting->state == SIGHTED_SUSPENDED;
-    if (!sighting->registers.known)
+    candidate->is_in_call = candidate->state == CANDIDATE_SUSPENDED;
+    if (!candidate->registers.known)
         return PATH_BROKEN;
-    struct walk walk = walk_start(fibers->walker, &sighting->registers, sighting->is_in_call);
+    struct walk walk = walk_start(fibers->walker, &candidate->registers, candidate->is_in_call);
     struct address_vector *pcs = &fibers->pcs;
     pcs->count = 0;
-    sighting->base = 0;
+    candidate->base = 0;
     uint64_t callee_sp = 0;
     do {
-        if (walk.is_in_call && is_base_address(fibers, walk.pc + 1, &sighting->library)) {
-            sighting->base = registers_sp(&walk.registers) - WORD_SIZE;
+        if ((candidate->base = find_base(fibers, &walk, &candidate->library)))
             break;
-        }
         // A signal's handler may be on a stack of its own.
         uint64_t sp = registers_sp(&walk.registers);
         if (pcs->count == 0 || (walk.is_interrupted && sp - callee_sp > SIGNAL_FRAME_LIMIT))
-            sighting->sp = sp;
+            candidate->sp = sp;
         callee_sp = sp;
         vector_push(pcs, walk.pc | (walk.is_interrupted ? INTERRUPTED : 0));
     } while (walk_next(&walk));
-    enum path_end end = sighting->base ? PATH_AT_BASE : classify_end(&walk);
-    bool is_wanted = end != (sighting->thread ? PATH_AT_THREAD_START : PATH_BROKEN);
-    sighting->shape = is_wanted ? intern_shape(fibers, pcs) : NULL;
+    if (!candidate->base)
+        candidate->base = find_base(fibers, &walk, &candidate->library);
+    enum path_end end = candidate->base ? PATH_AT_BASE : classify_end(&walk);
+    bool is_wanted = end != (candidate->thread ? PATH_AT_THREAD_START : PATH_BROKEN);
+    candidate->shape = is_wanted ? intern_shape(fibers, pcs) : NULL;
     return end;
 }
 

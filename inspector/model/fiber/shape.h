@@ -26,9 +26,9 @@ enum path_end {
     PATH_BROKEN,
 };
 
-// Walks from a sighting's registers, and fills in its shape, and its base and library if it
+// Walks from a candidate's registers, and fills in its shape, and its base and library if it
 // comes to one.
-enum path_end follow_sighting(struct fibers *fibers, struct sighting *sighting);
+enum path_end follow_candidate(struct fibers *fibers, struct candidate *candidate);
 
 const struct shape_study *shape_study(struct fibers *fibers, struct shape *shape);
 

@@ -1,6 +1,7 @@
 // Fibers made by glibc's makecontext(). The clues are the contexts that glibc has saved.
 #include "model/fiber/ucontext.h"
 
+#include "model/fiber/clues.h"
 #include "model/fiber/code.h"
 #include "model/fiber/memory.h"
 #include "model/fiber/shape.h"
@@ -26,8 +27,8 @@ struct stack_in_use {
 struct ucontexts {
     struct {
         VECTOR_OF(struct declared_stack);
-    } stacks;                       // sorted
-    struct sighting_vector sighted; // those on threads' own stacks too; sorted by record
+    } stacks;                           // sorted
+    struct candidate_vector candidates; // those on threads' own stacks too; sorted by record
 };
 
 // glibc saves the x87 environment with an instruction that fills the unused halves of its first
@@ -66,7 +67,7 @@ static bool holds_base_address(struct fibers *fibers, uint64_t slot)
            is_base_address(fibers, word, &library) && library == LIBRARY_UCONTEXT;
 }
 
-static uint64_t find_base(struct fibers *fibers, struct range stack)
+static uint64_t base_of_stack(struct fibers *fibers, struct range stack)
 {
     for (uint64_t slot = align_down(stack.end, WORD_SIZE) - WORD_SIZE; has_base(stack, slot);
          slot -= WORD_SIZE)
@@ -129,18 +130,22 @@ static enum past_use find_past_use(struct fibers *fibers, struct range stack, ui
     return use;
 }
 
-static bool sight_context(struct fibers *fibers, const struct saved_ucontext *context,
-                          struct sighting *sighting)
+static bool try_context(struct fibers *fibers, const struct saved_ucontext *context,
+                        struct candidate *candidate)
 {
-    struct registers *registers = &sighting->registers;
+    struct registers *registers = &candidate->registers;
     *registers = ucontext_registers(context, false);
     uint64_t sp = registers_sp(registers);
     if (has_base(stack_of(context), sp) && holds_base_address(fibers, sp)) {
         enum past_use use = find_past_use(fibers, stack_of(context), sp, registers_pc(registers));
         if (use == LEFT_BY_SETCONTEXT)
             return false;
-        sighting->state = SIGHTED_UNSTARTED;
-        sighting->is_inferred = use == USED_BY_ENTRY;
+        candidate->state = CANDIDATE_UNSTARTED;
+        candidate->reason =
+            use == USED_BY_ENTRY
+                ? REASON(UNCONFIRMED, "its context is as makecontext() left it, but its function "
+                                      "has run on that stack before")
+                : REASON(RECORD, "its context is as makecontext() left it");
         struct registers all = ucontext_registers(context, true);
         for (size_t i = 0; i < COUNT_OF(architecture.arguments); i++)
             registers_set(registers, architecture.arguments[i],
@@ -149,13 +154,15 @@ static bool sight_context(struct fibers *fibers, const struct saved_ucontext *co
         return false;
     }
 
-    enum path_end end = follow_sighting(fibers, sighting);
-    if (end == PATH_UNREADABLE_CODE && range_holds(stack_of(context), sp))
-        sighting->base = find_base(fibers, stack_of(context));
+    enum path_end end = follow_candidate(fibers, candidate);
+    if (end == PATH_UNREADABLE_CODE && range_holds(stack_of(context), sp)) {
+        candidate->base = base_of_stack(fibers, stack_of(context));
+        candidate->library = LIBRARY_UCONTEXT;
+    }
     // With no frame at all, its last act was to switch away for good.
-    return end != PATH_BROKEN && sighting->shape->count > 0 && sighting->shape->is_possible &&
-           sighting->library == LIBRARY_UCONTEXT &&
-           !(sighting->base && has_returned(fibers, sighting->base, stack_of(context)));
+    return end != PATH_BROKEN && candidate->shape->count > 0 && candidate->shape->is_possible &&
+           (!candidate->base || (candidate->library == LIBRARY_UCONTEXT &&
+                                 !has_returned(fibers, candidate->base, stack_of(context))));
 }
 
 static struct bounds bounds_among(struct fibers *fibers, const struct ucontexts *all, uint64_t base)
@@ -173,14 +180,14 @@ static struct bounds bounds_among(struct fibers *fibers, const struct ucontexts 
 static void complete_bounds(struct fibers *fibers, struct ucontexts *all)
 {
     size_t kept = 0;
-    vector_each (sighting, &all->sighted) {
-        bool lacks_bounds = sighting->base && !sighting->bounds.range.end;
+    vector_each (candidate, &all->candidates) {
+        bool lacks_bounds = candidate->base && !candidate->bounds.range.end;
         if (lacks_bounds)
-            sighting->bounds = bounds_among(fibers, all, sighting->base);
-        if (!lacks_bounds || is_stack_alive(fibers, sighting))
-            all->sighted.items[kept++] = *sighting;
+            candidate->bounds = bounds_among(fibers, all, candidate->base);
+        if (!lacks_bounds || is_stack_alive(fibers, candidate))
+            all->candidates.items[kept++] = *candidate;
     }
-    all->sighted.count = kept;
+    all->candidates.count = kept;
 }
 
 // Memory that is used again as a stack keeps the contexts that were in it, wherever no frame has
@@ -190,20 +197,20 @@ static void doubt_leftovers(struct ucontexts *all)
     SCOPED(vector_deinit) struct {
         VECTOR_OF(struct stack_in_use);
     } stacks = {0};
-    vector_each (sighting, &all->sighted)
-        if (sighting->base && sighting->bounds.origin != BOUNDS_MAPPING)
-            vector_push(&stacks, {sighting->bounds.range.start, sighting->sp, sighting->base});
+    vector_each (candidate, &all->candidates)
+        if (candidate->base && candidate->bounds.origin != BOUNDS_MAPPING)
+            vector_push(&stacks, {candidate->bounds.range.start, candidate->sp, candidate->base});
     vector_sort(&stacks, compare_leading_u64);
     size_t kept = 0;
-    vector_each (sighting, &all->sighted) {
-        const struct stack_in_use *host = vector_floor(&stacks, start, sighting->record);
+    vector_each (candidate, &all->candidates) {
+        const struct stack_in_use *host = vector_floor(&stacks, start, candidate->record);
         // A fiber's own stack is a usual place for its context, even at the low end.
-        sighting->is_doubtful =
-            host && sighting->record < host->base && host->base != sighting->base;
-        if (!sighting->is_doubtful || sighting->record >= host->sp)
-            all->sighted.items[kept++] = *sighting;
+        candidate->is_doubtful =
+            host && candidate->record < host->base && host->base != candidate->base;
+        if (!candidate->is_doubtful || candidate->record >= host->sp)
+            all->candidates.items[kept++] = *candidate;
     }
-    all->sighted.count = kept;
+    all->candidates.count = kept;
 }
 
 static const struct ucontexts *find_ucontexts(struct fibers *fibers)
@@ -211,7 +218,7 @@ static const struct ucontexts *find_ucontexts(struct fibers *fibers)
     if (fibers->pause.ucontexts)
         return fibers->pause.ucontexts;
     SCOPED(vector_deinit) struct address_vector clues = {0};
-    find_clues(fibers, LIBRARY_UCONTEXT, &clues);
+    find_clues(fibers, CLUE_UCONTEXT, &clues);
     struct ucontexts *all = NEW(struct ucontexts);
     vector_each (address, &clues) {
         struct saved_ucontext context;
@@ -222,14 +229,15 @@ static const struct ucontexts *find_ucontexts(struct fibers *fibers)
         // A context that only started a fiber may well be gone, and still tells of its stack.
         if (stack.start != 0 && stack.start < stack.end)
             vector_push(&all->stacks, {stack.end, stack.start, is_dead});
-        struct sighting sighting = {.state = SIGHTED_SUSPENDED, .record = *address};
-        if (is_dead || !sight_context(fibers, &context, &sighting))
+        struct candidate candidate = {
+            .state = CANDIDATE_SUSPENDED, .record = *address, .support = SUPPORT_HEAP};
+        if (is_dead || !try_context(fibers, &context, &candidate))
             continue;
-        if (has_base(stack, sighting.base))
-            sighting.bounds = (struct bounds){stack, BOUNDS_DECLARED};
+        if (has_base(stack, candidate.base))
+            candidate.bounds = (struct bounds){stack, BOUNDS_DECLARED};
         // Asked now if it can be, while that part of the heap is at hand.
-        if (!sighting.bounds.range.end || is_stack_alive(fibers, &sighting))
-            vector_push(&all->sighted, sighting);
+        if (!candidate.bounds.range.end || is_stack_alive(fibers, &candidate))
+            vector_push(&all->candidates, candidate);
     }
     vector_sort(&all->stacks, compare_leading_u64);
     complete_bounds(fibers, all);
@@ -242,15 +250,15 @@ void ucontexts_destroy(struct ucontexts *ucontexts)
     if (!ucontexts)
         return;
     vector_deinit(&ucontexts->stacks);
-    vector_deinit(&ucontexts->sighted);
+    vector_deinit(&ucontexts->candidates);
     free(ucontexts);
 }
 
-static void sight(struct fibers *fibers, struct sighting_vector *out)
+static void find(struct fibers *fibers, struct candidate_vector *out)
 {
-    vector_each (sighting, &find_ucontexts(fibers)->sighted)
-        if (sighting->base)
-            vector_push(out, *sighting);
+    vector_each (candidate, &find_ucontexts(fibers)->candidates)
+        if (candidate->base)
+            vector_push(out, *candidate);
 }
 
 static struct bounds find_bounds(struct fibers *fibers, uint64_t base)
@@ -263,15 +271,15 @@ static uint64_t base_above(struct fibers *fibers, uint64_t address)
     vector_each (stack, &find_ucontexts(fibers)->stacks) {
         struct range range = {stack->start, stack->end};
         uint64_t base =
-            !stack->is_dead && range_holds(range, address) ? find_base(fibers, range) : 0;
+            !stack->is_dead && range_holds(range, address) ? base_of_stack(fibers, range) : 0;
         if (base)
             return base;
     }
     return 0;
 }
 
-// Whether the context that a sighting is saved in was saved by a switch to a fiber.
-static bool switched_to(struct fibers *fibers, const struct sighting *from, uint64_t base)
+// Whether the context that a candidate is saved in was saved by a switch to a fiber.
+static bool switched_to(struct fibers *fibers, const struct candidate *from, uint64_t base)
 {
     struct saved_ucontext context;
     return read_context(fibers, from->record, &context) &&
@@ -280,24 +288,24 @@ static bool switched_to(struct fibers *fibers, const struct sighting *from, uint
 }
 
 // The suspended fiber that switched to the one at `base`, and is also where that one returns to.
-static const struct sighting *parent_fiber(struct fibers *fibers, uint64_t base)
+static const struct candidate *parent_fiber(struct fibers *fibers, uint64_t base)
 {
-    const struct sighting_vector *sighted = &find_ucontexts(fibers)->sighted;
+    const struct candidate_vector *candidates = &find_ucontexts(fibers)->candidates;
     uint64_t link;
     if (!target_read_word(fibers_target(fibers), base + WORD_SIZE, &link))
         return NULL;
-    const struct sighting *parent = vector_floor(sighted, record, link);
+    const struct candidate *parent = vector_floor(candidates, record, link);
     return parent && parent->record == link && parent->base && parent->base != base &&
-                   parent->state == SIGHTED_SUSPENDED && switched_to(fibers, parent, base)
+                   parent->state == CANDIDATE_SUSPENDED && switched_to(fibers, parent, base)
                ? parent
                : NULL;
 }
 
-static void find_switchers(struct fibers *fibers, const struct sighting *running,
+static void find_switchers(struct fibers *fibers, const struct candidate *running,
                            struct registers_vector *out)
 {
     uint64_t base = running->base;
-    for (const struct sighting *parent = parent_fiber(fibers, base);
+    for (const struct candidate *parent = parent_fiber(fibers, base);
          parent && parent->base != running->base && out->count < SWITCHER_LIMIT;
          parent = parent_fiber(fibers, base)) {
         vector_push(out, parent->registers);
@@ -305,14 +313,14 @@ static void find_switchers(struct fibers *fibers, const struct sighting *running
     }
 
     struct range stack = thread_stack(fibers, running->thread);
-    const struct sighting *chosen = NULL;
+    const struct candidate *chosen = NULL;
     size_t count = 0;
-    vector_each (sighting, &find_ucontexts(fibers)->sighted) {
-        if (sighting->base || !range_holds(stack, sighting->sp))
+    vector_each (candidate, &find_ucontexts(fibers)->candidates) {
+        if (candidate->base || !range_holds(stack, candidate->sp))
             continue;
-        chosen = sighting;
+        chosen = candidate;
         count++;
-        if (switched_to(fibers, sighting, base)) {
+        if (switched_to(fibers, candidate, base)) {
             count = 1;
             break;
         }
@@ -321,5 +329,4 @@ static void find_switchers(struct fibers *fibers, const struct sighting *running
         vector_push(out, chosen->registers);
 }
 
-const struct library ucontext_library = {"swapcontext", sight, find_bounds, base_above,
-                                         find_switchers};
+const struct library ucontext_library = {find_bounds, find, base_above, find_switchers};
