@@ -4,7 +4,9 @@ bool is_in_runtime(struct inspection *inspection, const struct trace_frame *fram
 {
     const struct module *module =
         frame->native ? target_module_at(inspection->target, frame->native->activation->pc) : NULL;
-    return module && module != inspection->target->program && module_is_runtime(module);
+    if (module && module == inspection->target->program)
+        return module == libc_module(inspection->libc) && same_string(frame->library, "libc");
+    return module_is_runtime(module);
 }
 
 static bool plays(struct inspection *inspection, const struct trace_frame *frame,

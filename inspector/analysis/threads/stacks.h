@@ -34,7 +34,7 @@ const struct dead_stack *stacks_dead_at(const struct stacks *stacks, uint64_t ad
 
 const struct live_frame *stacks_frame_at(const struct stacks *stacks, uint64_t address);
 
-// Whether a frame's code is in the C or C++ runtime's shared libraries.
+// Whether a frame's code is in the C or C++ runtime's shared libraries, or a static C library.
 bool is_in_runtime(struct inspection *inspection, const struct trace_frame *frame);
 
 // Whether a frame belongs to a library that runs coroutines.

@@ -173,7 +173,7 @@ const struct heap_extent *malloc_memory_at(const struct malloc_records *records,
     const struct heap_extent *extent = malloc_extent_at(records, address);
     struct range top = records->scattered_top;
     const struct region *region = extent || !top.end ? NULL : target_region_at(target, address);
-    if (!region || !region->writable || target_module_at(target, address))
+    if (!region || !region->writable || (region->path && target_module_at(target, address)))
         return extent;
     *scratch = (struct heap_extent){region->start, region->end, region->end, .is_scattered = true};
     if (top.start >= region->start && top.start < region->end && address < top.end) {

@@ -25,7 +25,8 @@ struct glibc {
     struct chunk_caches caches;
     struct range_vector binned; // read only after damage
     struct chunk last;          // that was asked for
-    // A search may find a stale header, whose chunk reaches over true ones beyond the address.
+    // Its neighbours may vouch for a stale header, whose chunk reaches over true ones beyond the
+    // address.
     uint64_t last_is_sure_to;
     struct preview_vector previews;
     const struct region *mapped_region; // the one that `mapped` describes
@@ -135,7 +136,7 @@ static uint64_t mapped_chunk_size(struct glibc *heap, const struct region *regio
 static struct range mapped_chunk_at(struct glibc *heap, uint64_t address)
 {
     const struct region *region = target_region_at(heap->base.target, address);
-    if (!region || target_module_at(heap->base.target, address))
+    if (!region || (region->path && target_module_at(heap->base.target, address)))
         return (struct range){0};
     uint64_t size, page = align_down(address, PAGE_BYTES);
     if (address - page == CHUNK_HEADER && (size = mapped_chunk_size(heap, region, page)))
@@ -227,16 +228,16 @@ static void find_chunk(struct glibc *heap, const struct heap_extent *extent, uin
         return;
     heap->last = heap->is_previewing ? (struct chunk){HEAP_UNKNOWN}
                                      : previews_chunk_at(&heap->previews, inside);
-    if (heap->last.status == HEAP_UNKNOWN && starts_block)
-        heap->last =
-            neighbours_judge_start(extent, heap->base.target->reader, address - CHUNK_HEADER);
     if (heap->last.status != HEAP_UNKNOWN)
         return;
-    if (range_holds(before.range, inside)) {
-        heap->last = neighbours_search(extent, heap->base.target->reader,
-                                       (struct range){searched_to + 1, inside + 1}, inside);
+    struct reader *reader = heap->base.target->reader;
+    if (starts_block)
+        heap->last = neighbours_judge_start(extent, reader, address - CHUNK_HEADER);
+    if (heap->last.status == HEAP_UNKNOWN && range_holds(before.range, inside)) {
+        heap->last =
+            neighbours_search(extent, reader, (struct range){searched_to + 1, inside + 1}, inside);
         heap->last = heap->last.status != HEAP_UNKNOWN ? heap->last : before;
-    } else if (!search_or_walk(heap, extent, inside)) {
+    } else if (heap->last.status == HEAP_UNKNOWN && !search_or_walk(heap, extent, inside)) {
         return;
     }
     if (heap->last.status == HEAP_ALLOCATED)

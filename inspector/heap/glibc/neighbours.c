@@ -31,6 +31,21 @@ static bool is_of_arena(const struct heap_extent *extent, struct chunk_header he
     return !!(header.size_and_flags & CHUNK_IN_THREAD_ARENA) == extent->in_thread_arena;
 }
 
+// Where the main arena could not grow in place, each of its pieces ends with two bare headers.
+static bool is_fence(uint64_t chunk, struct chunk_header header)
+{
+    return chunk_size(header) == CHUNK_HEADER && (chunk + 2 * CHUNK_HEADER) % PAGE_BYTES == 0;
+}
+
+// What was once the top of such a piece reaches over its fence, perhaps to the next piece.
+static bool crosses_fence(const struct heap_extent *extent, struct reader *reader, uint64_t end)
+{
+    struct chunk_header header;
+    uint64_t fence = end - 2 * CHUNK_HEADER;
+    return extent->is_scattered && end % PAGE_BYTES == 0 &&
+           reader_read(reader, fence, &header, sizeof(header)) && is_fence(fence, header);
+}
+
 struct chunk neighbours_judge_start(const struct heap_extent *extent, struct reader *reader,
                                     uint64_t start)
 {
@@ -43,15 +58,10 @@ struct chunk neighbours_judge_start(const struct heap_extent *extent, struct rea
     if (!(header.size_and_flags & CHUNK_PREVIOUS_IN_USE) &&
         !follows_free_chunk(extent, reader, start, header))
         return (struct chunk){HEAP_FREE, {start, start}};
-    if (!step(extent, reader, &next, &header, &is_free) || is_free)
+    if (!step(extent, reader, &next, &header, &is_free) || is_free ||
+        crosses_fence(extent, reader, next))
         return (struct chunk){HEAP_UNKNOWN};
     return (struct chunk){HEAP_ALLOCATED, {start, next}};
-}
-
-// Where the main arena could not grow in place, each of its pieces ends with two bare headers.
-static bool is_fence(uint64_t chunk, struct chunk_header header)
-{
-    return chunk_size(header) == CHUNK_HEADER && (chunk + 2 * CHUNK_HEADER) % PAGE_BYTES == 0;
 }
 
 static struct chunk follow_run(const struct heap_extent *extent, struct reader *reader,
@@ -69,7 +79,8 @@ static struct chunk follow_run(const struct heap_extent *extent, struct reader *
         bool is_free = false, has_right_arena = is_of_arena(extent, header);
         bool has_next = step(extent, reader, &chunk, &header, &is_free);
         bool is_last = chunk == extent->top || (extent->is_scattered && is_fence(chunk, header));
-        if ((!has_next && !is_last) || !(is_free ? is_in_bin(reader, start) : has_right_arena))
+        if ((!has_next && !is_last) || crosses_fence(extent, reader, chunk) ||
+            !(is_free ? is_in_bin(reader, start) : has_right_arena))
             return none;
         if (start <= address && address < chunk)
             found = (struct chunk){is_free ? HEAP_FREE : HEAP_ALLOCATED, {start, chunk}};

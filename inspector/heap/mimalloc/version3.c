@@ -5,24 +5,23 @@
 
 enum {
     LEAF_BITS = 13,
+    RECORD_SIZE = 72, // as far as it is read
     SMALLEST_ARENA = 32 * MIB,
+    ARENA_ALIGNMENT_LIMIT = 512 * MIB,
     TRIED_PAGE_LIMIT = 4,
 };
 
-struct record {
-    uint64_t thread, free;
-    uint16_t used, capacity, reserved, flags;
-    uint64_t local_free, thread_free, block_size;
-    union {
-        uint64_t start;
-        uint32_t words_to_start; // from the record
-    };
-};
-
+// Where the members of a page's record are. The counts have 16 bits.
 static const struct layout {
     const char *version;
-    bool has_relative_start;
-} layouts[] = {{"3.0 to 3.3", false}, {"3.4", true}};
+    uint8_t lists[3], used, capacity, reserved, block_size, start;
+    uint8_t start_unit;  // if not 0, the start is a distance from the record, in 32 bits
+    uint8_t root_offset; // in the map
+} layouts[] = {
+    {"3.0 to 3.3", {8, 24, 32}, 16, 18, 20, 40, 48},
+    {"3.4", {8, 24, 32}, 16, 18, 20, 40, 48, WORD_SIZE},
+    {"3.6", {16, 24, 64}, 40, 56, 58, 32, 48, 1, 80},
+};
 
 struct mimalloc {
     struct allocator base;
@@ -42,18 +41,23 @@ static struct mimalloc *mimalloc_of(struct allocator *allocator)
 
 static bool read_page(const struct mimalloc *heap, uint64_t address, struct mi_page *out)
 {
-    struct record record;
+    const struct layout *layout = heap->layout;
+    union {
+        uint64_t words[RECORD_SIZE / WORD_SIZE];
+        uint16_t counts[RECORD_SIZE / sizeof(uint16_t)];
+    } record;
     if (!target_read(heap->base.target, address, &record, sizeof(record)))
         return false;
+    uint64_t start = record.words[layout->start / WORD_SIZE];
     *out = (struct mi_page){
-        heap->layout->has_relative_start ? address + (uint64_t)record.words_to_start * WORD_SIZE
-                                         : record.start,
-        record.block_size,
-        record.reserved,
-        record.capacity,
-        record.used,
-        {record.free, record.local_free, record.thread_free},
+        layout->start_unit ? address + (uint64_t)(uint32_t)start * layout->start_unit : start,
+        record.words[layout->block_size / WORD_SIZE],
+        record.counts[layout->reserved / sizeof(uint16_t)],
+        record.counts[layout->capacity / sizeof(uint16_t)],
+        record.counts[layout->used / sizeof(uint16_t)],
     };
+    for (size_t i = 0; i < COUNT_OF(out->lists); i++)
+        out->lists[i] = record.words[layout->lists[i] / WORD_SIZE];
     return mi_page_is_sound(out);
 }
 
@@ -72,7 +76,7 @@ static bool read_arena(struct target *target, uint64_t address, struct range *ou
 {
     uint64_t mapping[2];
     if (address % SLICE_SIZE != 0 || !target_read(target, address, mapping, sizeof(mapping)) ||
-        address - mapping[0] > SMALLEST_ARENA || mapping[1] < SMALLEST_ARENA ||
+        address - mapping[0] > ARENA_ALIGNMENT_LIMIT || mapping[1] < SMALLEST_ARENA ||
         mapping[1] % SLICE_SIZE != 0 || !target_region_at(target, mapping[0] + mapping[1] - 1))
         return false;
     *out = (struct range){address, mapping[0] + mapping[1]};
@@ -91,8 +95,9 @@ static bool find_map(struct mimalloc *heap, const struct global_pointer_vector *
             continue;
         tried++;
         vector_each (global, globals) {
-            heap->map =
-                (struct page_map){global->value, {SLICE_SHIFT, LEAF_BITS, 0, WORD_SIZE}, read_run};
+            heap->map = (struct page_map){global->value + heap->layout->root_offset,
+                                          {SLICE_SHIFT, LEAF_BITS, 0, WORD_SIZE},
+                                          read_run};
             if (page_map_entry(&heap->map, heap->base.target->reader, page.start) == record)
                 return true;
         }

@@ -32,10 +32,14 @@ enum {
     CATEGORY_PRESENT = 1 << 3,
     CATEGORY_SWAPPED = 1 << 4,
     CATEGORY_ZERO_PAGE = 1 << 5,
+    // Since glibc 2.42 such a page lies below each thread's stack. It counts as swapped, but holds
+    // nothing. Kernels before 6.15 refuse the category.
+    CATEGORY_GUARD = 1 << 8,
 };
 
 #define ENTRY_PRESENT (UINT64_C(1) << 63)
 #define ENTRY_SWAPPED (UINT64_C(1) << 62)
+#define ENTRY_GUARD (UINT64_C(1) << 58)
 #define ENTRY_EXCLUSIVE (UINT64_C(1) << 56)
 
 struct survey {
@@ -44,7 +48,7 @@ struct survey {
     void *context;
     pid_t id; // 0 if the process is on another machine, so that `read` is all we have
     int pagemap;
-    bool cannot_scan;
+    bool cannot_scan, cannot_skip_guards;
     bool usages_read;
     struct usage_vector usages;
 };
@@ -73,17 +77,22 @@ static uint64_t scan_page_tables(struct survey *survey, const struct region *reg
     uint64_t at = region->start;
     while (at < region->end && !survey->cannot_scan) {
         struct page_run runs[256];
+        uint64_t unwanted = CATEGORY_ZERO_PAGE | (survey->cannot_skip_guards ? 0 : CATEGORY_GUARD);
         struct pagemap_scan scan = {
             .size = sizeof(scan),
             .start = at,
             .end = region->end,
             .runs = (uintptr_t)runs,
             .run_limit = COUNT_OF(runs),
-            .inverted = CATEGORY_ZERO_PAGE,
-            .all_of = CATEGORY_ZERO_PAGE,
+            .inverted = unwanted,
+            .all_of = unwanted,
             .any_of = CATEGORY_PRESENT | CATEGORY_SWAPPED,
         };
         int count = ioctl(survey->pagemap, PAGEMAP_SCAN_REQUEST, &scan);
+        if (count < 0 && !survey->cannot_skip_guards) {
+            survey->cannot_skip_guards = true;
+            continue;
+        }
         survey->cannot_scan = count < 0 || scan.walk_end <= at;
         if (survey->cannot_scan)
             break;
@@ -115,7 +124,7 @@ static uint64_t read_page_entries(struct survey *survey, const struct region *re
         if (count == 0)
             return at;
         for (size_t i = 0; i < count; i++, at += architecture.page_size) {
-            if (!(entries[i] & (ENTRY_PRESENT | ENTRY_SWAPPED)))
+            if (!(entries[i] & (ENTRY_PRESENT | ENTRY_SWAPPED)) || entries[i] & ENTRY_GUARD)
                 continue;
             ranges_append(out, (struct range){at, at + architecture.page_size});
             unseen -= unseen > 0 && entries[i] & ENTRY_EXCLUSIVE;
