@@ -43,6 +43,11 @@ def register(frame: gdb.Frame, name: str) -> int:
     return int(frame.read_register(name)) & _WORD
 
 
+def untagged(pointer: int) -> int:
+    """Without its top byte, which no address uses."""
+    return pointer & _WORD >> 8
+
+
 @contextlib.contextmanager
 def selection_kept() -> Iterator[None]:
     thread = selected()

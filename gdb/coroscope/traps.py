@@ -93,7 +93,7 @@ class Site:
 
     def frame(self) -> int:
         """At one of the addresses: the frame that is being entered."""
-        return threads.register(gdb.newest_frame(), self._facts["frame_register"])
+        return threads.untagged(threads.register(gdb.newest_frame(), self._facts["frame_register"]))
 
     def is_destroying(self) -> bool:
         """At `entry`."""

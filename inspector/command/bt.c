@@ -116,7 +116,7 @@ static struct error *parse_address(const char *text, uint64_t *out)
 {
     char *end;
     errno = 0;
-    *out = strtoull(text, &end, 16);
+    *out = untagged(strtoull(text, &end, 16));
     return errno || end == text || *end || strchr(text, '-')
                ? error_new("'%s' is not an address; give it in hex, as in 0x7f3a1c00", text)
                : NULL;

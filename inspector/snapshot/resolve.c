@@ -32,7 +32,7 @@ struct error *inspection_look_up(struct inspection *inspection, const char *name
         return error_new("'%s' is not a coroutine's address; give one from `coro list`, or the "
                          "last of its hex digits",
                          name);
-    uint64_t value = strtoull(digits, NULL, 16);
+    uint64_t value = untagged(strtoull(digits, NULL, 16));
     if (suffix)
         value = address_with_suffix(value, suffix);
     if (target_region_at(inspection->target, address_in_memory(value)) &&

@@ -128,7 +128,8 @@ static uint64_t move_window(struct reader *reader, uint64_t address)
     const uint8_t *bytes;
     if (address - cache->loan_start < cache->loan_size) {
         set_window(reader, cache->loan_start, cache->loan, cache->loan_size);
-    } else if (target->backend->lend && (bytes = target->backend->lend(target, address, &lent))) {
+    } else if (target->backend->lend && !architecture.tag_mask &&
+               (bytes = target->backend->lend(target, address, &lent))) {
         set_window(reader, lent.start, bytes, lent.end - lent.start);
     } else {
         uint64_t page = address / PAGE_BYTES;

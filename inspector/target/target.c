@@ -5,6 +5,7 @@
 #include "base/cursor.h"
 #include "target/backend.h"
 #include "target/modules/module_file.h"
+#include "target/tags.h"
 #include "target/thread_state.h"
 
 // Deeper frames have rested for a while, and a fiber's stack may share its mapping with anything.
@@ -87,6 +88,7 @@ struct error *target_pause(struct target *target)
         target->data.count = 0;
     TRY(target->backend->pause(target));
     settle_system_calls(target);
+    strip_register_tags(target);
     target->architecture = architecture;
     return NULL;
 }
@@ -196,6 +198,15 @@ void target_data_ranges(struct target *target, struct range_vector *out)
 
 size_t target_read_block(struct target *target, uint64_t address, void *buffer, size_t size)
 {
+    size = target_read_with_tags(target, address, buffer, size);
+    if (architecture.tag_mask)
+        strip_tags(target, address, buffer, size);
+    return size;
+}
+
+size_t target_read_with_tags(struct target *target, uint64_t address, void *buffer, size_t size)
+{
+    address = untagged(address);
     size = min_u64(size, UINT64_MAX - address);
     return size > 0 ? target->backend->read(target, address, buffer, size) : 0;
 }

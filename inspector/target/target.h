@@ -75,6 +75,7 @@ struct target {
     struct module *program;       // among the modules; NULL if unknown
     uint64_t module_generation;   // changes whenever a module comes or goes
     bool may_be_torn;             // memory is read while the program runs
+    bool has_tags;                // some pointer that was read had a tag
     bool lacks_memory;            // a core was cut short, damaged or filtered
     struct reader *reader;        // for the main thread
 
@@ -142,6 +143,9 @@ void target_data_ranges(struct target *target, struct range_vector *out);
 // Reads without a cache, from any thread. Returns how many leading bytes were read.
 // Read-only file mappings that a core leaves out come from the module's file.
 size_t target_read_block(struct target *target, uint64_t address, void *buffer, size_t size);
+
+// The same, but with any tags left on pointers: see tags.h. For what is printed as a number.
+size_t target_read_with_tags(struct target *target, uint64_t address, void *buffer, size_t size);
 
 // Small reads, cached, for the main thread. False unless every byte was read.
 static inline bool target_read(struct target *target, uint64_t address, void *out, size_t size)

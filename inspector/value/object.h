@@ -68,6 +68,16 @@ static inline enum object_status object_read(struct target *target, struct objec
                                                                    : OBJECT_UNREADABLE;
 }
 
+// The same for a number that is to be shown, which keeps what may look like a pointer's tag.
+static inline enum object_status object_read_number(struct target *target, struct object object,
+                                                    void *out, size_t size)
+{
+    enum object_status status = object_read(target, object, out, size);
+    if (target->has_tags && object.location.kind == LOCATION_MEMORY && object.bit_size == 0)
+        target_read_with_tags(target, object.location.address, out, size);
+    return status;
+}
+
 static inline bool object_bytes(struct target *target, struct object object, void *out, size_t size)
 {
     return object_read(target, object, out, size) == OBJECT_KNOWN;

@@ -241,7 +241,8 @@ bool number_read(struct target *target, struct object scalar, struct number *out
         type->kind == TYPE_FLOAT ? float_format(type->name, size) : FLOAT_UNKNOWN;
     if (size == 0 || size > sizeof(number.bits) || type->kind == TYPE_COMPLEX ||
         (type->kind == TYPE_FLOAT && format == FLOAT_UNKNOWN) ||
-        !object_bytes(target, scalar, &number, format == FLOAT_EXTENDED ? EXTENDED_BYTES : size))
+        object_read_number(target, scalar, &number,
+                           format == FLOAT_EXTENDED ? EXTENDED_BYTES : size) != OBJECT_KNOWN)
         return false;
     *out = (struct number){.is_float = type->kind == TYPE_FLOAT};
     if (out->is_float) {

@@ -25,7 +25,7 @@ const char *missing_text(enum object_status status)
 
 bool read_or_print_why(struct printer *printer, struct object object, void *out, size_t size)
 {
-    enum object_status status = object_read(printer->target, object, out, size);
+    enum object_status status = object_read_number(printer->target, object, out, size);
     if (status != OBJECT_KNOWN)
         text_append(printer->out, missing_text(status));
     return status == OBJECT_KNOWN;

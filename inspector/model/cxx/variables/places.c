@@ -4,7 +4,7 @@
 #include "model/cxx/variables/candidates.h"
 
 enum {
-    PROLOGUE_STEPS = 4, // within which a frame pointer is set up, if at all
+    PROLOGUE_STEPS = 12, // within which a frame pointer is set up, if at all
 };
 
 static bool overlaps(uint64_t offset, uint64_t size, struct cxx_slot other)
@@ -44,9 +44,10 @@ static bool sets_frame_pointer(const struct flow *flow)
 {
     for (uint32_t i = flow->entry; i < flow->steps.count && i < flow->entry + PROLOGUE_STEPS; i++) {
         const struct instruction *instruction = &flow->steps.items[i].instruction;
+        if (instruction->operation >= OP_CALL)
+            break;
         if (operand_is_register(&instruction->target, architecture.frame_pointer))
-            return operand_is_register(&instruction->source, architecture.sp) ||
-                   operand_is_register(&instruction->left, architecture.sp);
+            return instruction->uses & register_bit(architecture.sp);
     }
     return false;
 }
