@@ -12,6 +12,7 @@
 #include "command/library_option.h"
 #include "report/profile_report.h"
 #include "report/saved_file.h"
+#include "report/unmoved_report.h"
 #include "target/live.h"
 
 enum {
@@ -41,6 +42,9 @@ struct recording {
     uint64_t elapsed; // nanoseconds
     struct pause_times pauses;
     const char *ending;
+    struct unmoved unmoved;
+    bool is_last, has_compared;   // the look that is being taken
+    struct output unmoved_report; // held; as keys of an object if the answer is JSON
 };
 
 struct unit {
@@ -83,26 +87,52 @@ static struct error *read_options(struct recording *recording)
     return read_amount(call, "rate", rates, HIGHEST_RATE, &recording->rate);
 }
 
-static void rehearse(void *inspection)
+// The first look and the last also read the chains' values: in the rehearsal, if there is one.
+static void compare_values(struct recording *recording)
 {
+    struct inspection *inspection = recording->inspection;
+    struct output *report = &recording->unmoved_report;
+    recording->has_compared = true;
+    if (recording->samples == 0)
+        unmoved_start(&recording->unmoved, inspection);
+    if (!recording->is_last)
+        return;
+    unmoved_check_values(&recording->unmoved, inspection);
+    text_truncate(&report->buffer, 0);
+    if (recording->call->json)
+        json_put_unmoved(&(struct json){report, .needs_comma = true}, inspection,
+                         &recording->unmoved);
+    else
+        print_unmoved(report, inspection, &recording->unmoved);
+}
+
+static void rehearse(void *context)
+{
+    struct recording *recording = context;
     // Fibers are unwound in the pause.
     struct profile profile = {0};
-    if (has_stackful(inspection_snapshot(inspection)))
-        profile_add_sample(&profile, inspection, &limits);
+    if (has_stackful(inspection_snapshot(recording->inspection)))
+        profile_add_sample(&profile, recording->inspection, &limits);
     profile_deinit(&profile);
+    compare_values(recording);
 }
 
 static struct error *take_sample(struct recording *recording)
 {
     struct inspection *inspection = recording->inspection;
-    inspection_rehearse_work(inspection, recording->call->rule_files, true, rehearse, inspection);
+    recording->has_compared = false;
+    inspection_rehearse_work(inspection, recording->call->rule_files, true, rehearse, recording);
     TRY(inspection_pause(inspection, recording->call->rule_files));
-    bool must_stay_paused = has_stackful(inspection_snapshot(inspection));
+    const struct snapshot *snapshot = inspection_snapshot(inspection);
+    bool must_stay_paused = has_stackful(snapshot);
     if (must_stay_paused)
         profile_add_sample(&recording->profile, inspection, &limits);
+    if (!recording->has_compared)
+        compare_values(recording);
     inspection_resume(inspection);
     if (!must_stay_paused)
         profile_add_sample(&recording->profile, inspection, &limits);
+    unmoved_check_places(&recording->unmoved, snapshot);
     recording->samples++;
     recording->pauses = target_pause_times(inspection->target);
     return NULL;
@@ -147,6 +177,9 @@ static struct error *take_samples(struct recording *recording)
         if (!sleep_until(recording, start, max_u64(min_u64(due, end), rested)))
             recording->ending = "signal";
     }
+    recording->is_last = true;
+    if (!same_string(recording->ending, "target"))
+        error_free(take_sample(recording)); // if it has just ended, there is only that to leave out
     recording->elapsed = monotonic_nanoseconds() - start;
     if (recording->slowed_samples * 2 > recording->samples)
         warning_add("samples were taken less often than %g a second, so that the process was "
@@ -167,6 +200,8 @@ static void print_pauses(const struct recording *recording)
         (double)recording->pauses.longest / MILLISECOND);
     struct output messages = output_to_descriptor(STDERR_FILENO);
     print_message(&messages, "coro: ", summary);
+    if (!recording->call->json)
+        output_string(&messages, text_string(&recording->unmoved_report.buffer));
     output_deinit(&messages);
 }
 
@@ -180,6 +215,7 @@ static void print_json(const struct recording *recording, bool with_stacks)
     json_put_string(&json, "ended_by", recording->ending ? recording->ending : "duration");
     if (with_stacks)
         json_put_profile(&json, &recording->profile);
+    output_string(json.output, text_string(&recording->unmoved_report.buffer));
     json_end_answer(&json);
 }
 
@@ -214,7 +250,8 @@ static struct error *record(struct recording *recording)
 
 static struct error *run(struct call *call)
 {
-    struct recording recording = {call, .seconds = DEFAULT_SECONDS, .rate = DEFAULT_RATE};
+    struct recording recording = {call, .seconds = DEFAULT_SECONDS, .rate = DEFAULT_RATE,
+                                  .unmoved_report.is_held = true};
     TRY(read_options(&recording));
     // They stay blocked: Ctrl-C comes twice, from the terminal and from the supervisor.
     sigemptyset(&recording.stop_signals);
@@ -229,6 +266,8 @@ static struct error *run(struct call *call)
     struct error *error = record(&recording);
     inspection_destroy(recording.inspection);
     profile_deinit(&recording.profile);
+    vector_deinit(&recording.unmoved);
+    text_deinit(&recording.unmoved_report.buffer);
     return error;
 }
 
@@ -238,7 +277,8 @@ const struct verb record_verb = {
     .details =
         "Writes folded stacks, which flamegraph.pl, inferno and speedscope open, and reports\n"
         "how long the process was paused. Sampling slows down so that it is paused for a\n"
-        "tenth of the time at most; with --rate, half. Ctrl-C keeps what was gathered.",
+        "tenth of the time at most; with --rate, half. Ctrl-C keeps what was gathered.\n"
+        "It ends by listing the chains that never moved.",
     .examples = "coro record -p 4211 -o waits.folded\n"
                 "coro record -p 4211 --duration 2m --rate 20 | flamegraph.pl >waits.svg",
     .options =

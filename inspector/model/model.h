@@ -24,6 +24,9 @@ struct frame_finder {
     void (*holders)(struct frame_finder *finder, const struct address_vector *values,
                     struct address_vector *out);
     struct walker *walker; // the tracer's, for a model whose frames only a whole stack explains
+    // The tracer's too: model_ops.wait for a coroutine with a stack, from the frames on that.
+    bool (*stack_wait)(struct frame_finder *finder, const struct coroutine *coroutine,
+                       bool describe, struct arena *arena, struct wait *out);
 };
 
 // What a model works with. It all outlives the model.

@@ -160,8 +160,12 @@ bool coroutine_wait(const struct coroutine *coroutine, bool describe, struct are
 {
     struct model *model = coroutine_model(coroutine);
     *out = (struct wait){0};
-    return coroutine->state == COROUTINE_SUSPENDED && model->ops->wait &&
-           model->ops->wait(model, coroutine, describe, arena, out);
+    if (coroutine->state != COROUTINE_SUSPENDED)
+        return false;
+    if (model->ops->wait)
+        return model->ops->wait(model, coroutine, describe, arena, out);
+    struct frame_finder *finder = model->context->finder;
+    return model->ops->stackful && finder->stack_wait(finder, coroutine, describe, arena, out);
 }
 
 bool coroutine_task(const struct coroutine *coroutine, struct arena *arena, struct task_info *out)

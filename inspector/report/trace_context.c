@@ -38,6 +38,8 @@ struct trace_context trace_context(struct inspection *inspection, const struct t
     const struct coroutine *root = first_root(trace);
     context.has_task = root && root->address && coroutine_task(root, arena, &context.task);
     const struct coroutine *innermost = trace->frame_count > 0 ? trace->frames[0].coroutine : NULL;
+    if (!thread && trace->host)
+        innermost = trace->host;
     context.has_wait = innermost && coroutine_wait(innermost, true, arena, &context.wait);
     return context;
 }

@@ -7,12 +7,15 @@
 // One thing that is waited for. A plain value.
 struct awaited {
     enum wait_kind kind;
-    uint64_t object;         // 0 if unknown
-    const struct type *type; // of the object, which it is then called by; or NULL
-    const char *words;       // that it is called by otherwise; of a descriptor, "to be readable"
-    int descriptor;          // -1 if unknown
-    struct object time;      // a timer's deadline, or else its duration; with no type if unknown
-    bool is_steady;          // its clock is the steady one under another name
+    uint64_t object;          // 0 if unknown
+    const struct type *type;  // of the object, which it is then called by; or NULL
+    const char *words;        // that it is called by otherwise; of a descriptor, "to be readable"
+    int descriptor;           // -1 if unknown
+    struct object time;       // a timer's deadline, or else its duration; with no type if unknown
+    uint64_t steady_deadline; // in nanoseconds, if there is no object for it; else 0
+    bool is_steady;           // its clock is the steady one under another name
+    // Of a fiber that waits, and of the one that it waits for: the library's records, or 0.
+    uint64_t own_record, blocker_record;
     const struct reason *reason;
 };
 
@@ -59,6 +62,27 @@ bool runtimes_knows_call(struct runtimes *runtimes, const char *function);
 // By those rules. What it gives may borrow from the arena.
 bool runtimes_read_call(struct runtimes *runtimes, const struct waiting_frame *frame,
                         struct arena *arena, struct awaited *out);
+
+// The awaiter inside all that the rules say only wrap another.
+struct object runtimes_unwrap_awaiter(struct runtimes *runtimes, struct object awaiter);
+
+// The rest is for a library's code.
+
+struct waitable {
+    struct object object;
+    struct object around; // the struct that it is a member of; with no type if there is none
+};
+
+struct waitable_vector {
+    VECTOR_OF(struct waitable);
+};
+
+// Appends the objects in one, or a few pointers from it, that an `awaiter` rule knows.
+void runtimes_find_waitables(struct runtimes *runtimes, struct object start,
+                             struct waitable_vector *out);
+
+// Like object_by_vtable(), but quick the second time, and only for an object's first vtable.
+struct object runtimes_object_by_vtable(struct runtimes *runtimes, uint64_t address);
 
 // By the `awaiter` rule for one object alone.
 bool runtimes_read_waitable(struct runtimes *runtimes, struct object object, struct awaited *out);

@@ -35,8 +35,14 @@ static void describe_timer(struct runtimes *runtimes, const struct awaited *awai
                            struct text *out)
 {
     struct object time = awaited->time;
+    if (awaited->steady_deadline) {
+        text_format(out, "a timer with deadline %.3fs on the steady clock",
+                    (double)awaited->steady_deadline / 1e9);
+        runtimes_format_time_left(runtimes, CLOCK_OF_STEADY, awaited->steady_deadline, out);
+        return;
+    }
     text_append(out, is_endless(runtimes, awaited) ? "a timer that never expires" : "a timer");
-    if (is_endless(runtimes, awaited) || !time.type || time.location.kind == LOCATION_UNREADABLE)
+    if (is_endless(runtimes, awaited) || !time.type)
         return;
     text_append(out, is_standard(time.type, "duration") ? " set for " : " with deadline ");
     value_format(runtimes->values, time, out);
@@ -61,6 +67,8 @@ static void describe(struct runtimes *runtimes, const struct awaited *awaited, s
         if (awaited->words)
             text_format(out, " %s", awaited->words);
         runtimes_format_descriptor_end(runtimes, awaited->descriptor, out);
+    } else if (awaited->kind == WAIT_JOIN) {
+        text_append(out, "another to end");
     } else if (awaited->kind == WAIT_READY) {
         text_append(out, "its turn to run");
     } else {
@@ -84,8 +92,15 @@ void awaited_set_add(struct runtimes *runtimes, struct awaited_set *set,
     for (size_t i = 0; i < min_u64(set->count, DESCRIBED_LIMIT); i++)
         if (set->first[i] == awaited)
             return;
-    if (set->count < DESCRIBED_LIMIT)
-        set->first[set->count] = awaited;
+    if (set->count < DESCRIBED_LIMIT) {
+        // Beside anything else, a timer is only the timeout.
+        size_t place = set->count;
+        for (;
+             place > 0 && awaited->kind != WAIT_TIMER && set->first[place - 1]->kind == WAIT_TIMER;
+             place--)
+            set->first[place] = set->first[place - 1];
+        set->first[place] = awaited;
+    }
     set->count++;
     set->has_timeout =
         set->has_timeout || (awaited->kind == WAIT_TIMER && !is_endless(runtimes, awaited));
@@ -100,6 +115,9 @@ bool awaited_set_wait(struct runtimes *runtimes, const struct awaited_set *set, 
                          .object = set->first[0]->object,
                          .has_timeout = set->has_timeout,
                          .reason = set->first[0]->reason};
+    for (size_t i = 0; i < min_u64(set->count, DESCRIBED_LIMIT) && !out->deadline; i++)
+        if (!read_ticks(runtimes, set->first[i]->time, &out->deadline))
+            out->deadline = set->first[i]->steady_deadline;
     if (!arena)
         return true;
     SCOPED(text_deinit) struct text text = {0};

@@ -8,6 +8,7 @@
     LIBRARY(boost_fiber)                                                                           \
     LIBRARY(cobalt)                                                                                \
     LIBRARY(corolib)                                                                               \
+    LIBRARY(corral)                                                                                \
     LIBRARY(cppcoro)                                                                               \
     LIBRARY(folly)                                                                                 \
     LIBRARY(libuv)                                                                                 \
@@ -27,5 +28,6 @@ EACH_LIBRARY(EMBED_RULES)
 #define ENTRY(name) {#name, name##_rules},
 const struct runtime_library runtime_libraries[] = {EACH_LIBRARY(ENTRY){0}};
 
-extern const struct library_code asio_code, seastar_code;
-const struct library_code *const library_codes[] = {&asio_code, &seastar_code, NULL};
+extern const struct library_code asio_code, boost_fiber_code, folly_code, seastar_code;
+const struct library_code *const library_codes[] = {&asio_code, &boost_fiber_code, &folly_code,
+                                                    &seastar_code, NULL};

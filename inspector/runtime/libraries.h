@@ -18,6 +18,10 @@ struct library_code {
     // Whether a type holds a handler of any type, and the handler in an object of such a type.
     bool (*hides_handler)(const struct type *type);
     struct object (*hidden_handler)(struct runtimes *runtimes, struct object erased);
+    // Adds what it can to a wait that a `call` rule gave. `stack` is that of the call and its
+    // callees.
+    void (*read_stack)(struct runtimes *runtimes, const char *function, struct range stack,
+                       struct awaited *awaited);
     // Asked of every awaiter, so it must be quick to say no.
     bool (*read_awaiter)(struct runtimes *runtimes, const struct waiting_frame *frame,
                          struct awaited *out);

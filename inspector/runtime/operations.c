@@ -38,13 +38,15 @@ static const char *name_by_rule(struct runtimes *runtimes, const char *function)
     return NULL;
 }
 
-static const char *after_namespace(const struct runtimes *runtimes, const char *name)
+static const char *after_namespace(const struct runtimes *runtimes, const char *library,
+                                   const char *name)
 {
     vector_each (rule, &runtimes->rules)
         if (rule->kind == RULE_LIBRARY && rule->key == BY_NAMESPACE &&
             starts_with(name, rule->pattern) && starts_with(name + strlen(rule->pattern), "::"))
             return name + strlen(rule->pattern) + strlen("::");
-    return name;
+    bool is_own = starts_with(name, library) && starts_with(name + strlen(library), "::");
+    return is_own ? name + strlen(library) + strlen("::") : name;
 }
 
 static bool says_nothing(const char *scope, bool is_last)
@@ -58,12 +60,14 @@ static bool says_nothing(const char *scope, bool is_last)
 }
 
 // "io_context::run" for "boost::asio::io_context::run".
-static const char *name_by_function(struct runtimes *runtimes, const char *function)
+static const char *name_by_function(struct runtimes *runtimes, const char *library,
+                                    const char *function)
 {
     SCOPED(text_deinit) struct text plain = {0};
     name_drop_arguments(function, &plain);
     const char *kept[KEPT_SCOPES] = {0};
-    for (char *scope = (char *)after_namespace(runtimes, plain.chars), *end; scope; scope = end) {
+    for (char *scope = (char *)after_namespace(runtimes, library, plain.chars), *end; scope;
+         scope = end) {
         if ((end = strstr(scope, "::"))) {
             *end = '\0';
             end += strlen("::");
@@ -88,7 +92,7 @@ struct library_operation runtimes_operation(struct runtimes *runtimes, const cha
             ARENA_NEW(&runtimes->rules.arena, struct library_operation);
         known->name = name_by_rule(runtimes, function);
         known->is_ruled = known->name != NULL;
-        known->name = known->name ?: name_by_function(runtimes, function);
+        known->name = known->name ?: name_by_function(runtimes, library, function);
     }
     return (struct library_operation){library, known->name, known->is_ruled};
 }

@@ -105,6 +105,18 @@ void pending_add(struct runtimes *runtimes, struct object handler, const struct 
     add_handler(runtimes, handler, awaited, 0);
 }
 
+void pending_add_untyped(struct runtimes *runtimes, uint64_t operation,
+                         const struct awaited *awaited)
+{
+    struct heap_block block = heap_block_at(runtimes->values->heap, operation);
+    uint64_t end =
+        block.start ? min_u64(block.start + block.size, operation + POINTER_LIMIT * WORD_SIZE) : 0;
+    for (uint64_t place = operation, word; place + WORD_SIZE <= end; place += WORD_SIZE)
+        if (target_read_word(runtimes->values->target, place, &word) && word)
+            vector_push(&runtimes->pause.pending,
+                        (struct pending_pointer){word, place, PENDING_POINTS, awaited});
+}
+
 static int compare_pending(const void *left, const void *right)
 {
     const struct pending_pointer *a = left, *b = right;

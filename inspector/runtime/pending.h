@@ -27,3 +27,6 @@ void runtimes_pending_in(struct runtimes *runtimes, struct range range, enum pen
 // For a library's code: records the pointers in an operation's handler, which lies in memory.
 // `awaited` must last until the target runs.
 void pending_add(struct runtimes *runtimes, struct object handler, const struct awaited *awaited);
+// The same for an operation whose code has no debug info. Its first words count as plain pointers.
+void pending_add_untyped(struct runtimes *runtimes, uint64_t operation,
+                         const struct awaited *awaited);

@@ -28,6 +28,7 @@ void runtimes_forget(struct runtimes *runtimes)
     arena_deinit(&pause->arena);
     vector_deinit(&pause->pending);
     map_deinit(&pause->noted);
+    map_deinit(&pause->queue_of_node);
     *pause = (struct runtimes_pause){0};
     runtimes->sockets.is_current = false;
 }

@@ -18,7 +18,8 @@ struct runtimes_pause {
     bool has_pending, has_clocks;
     struct pending_pointers pending;
     struct clocks clocks;
-    struct map noted; // by address: what a library's code has found to be waited for there
+    struct map queue_of_node; // of the wait queues that a library's code has read
+    struct map noted;         // by address: what a library's code has found to be waited for there
 };
 
 struct runtimes {

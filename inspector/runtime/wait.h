@@ -30,6 +30,7 @@ struct wait {
     bool has_no_waker;  // the runtime's records show that nothing can wake its task
     // A coroutine that holds the lock or is first in line for it, but is no longer polled; or 0.
     uint64_t unpolled;
+    uint64_t deadline;           // in any unit, only to tell one wait from the next; or 0
     const struct reason *reason; // why it is thought so; may be NULL
 };
 

@@ -17,7 +17,8 @@ struct tracer_pause {
     struct running_vector running;
     struct map running_indexes; // by the coroutine's address
     struct stackful_vector stackful;
-    struct map unread; // see unread.h
+    struct map unruled_points; // of fibers whose frames no `call` rule names
+    struct map unread;         // see unread.h
     uint64_t unread_bytes;
 };
 

@@ -73,18 +73,17 @@ bool standard_time_point(struct target *target, struct object object, __int128 *
     struct ticks ticks;
     uint64_t count;
     if (!since.type || !find_ticks(since, &ticks) || !object_integer(target, ticks.count, &count) ||
-        (int64_t)count < 0 || count == INT64_MAX || second % ticks.denominator != 0 ||
-        ticks.numerator > INT32_MAX ||
-        count / ticks.denominator > (uint64_t)INT64_MAX / 2 / ticks.numerator)
+        count == INT64_MAX || second % ticks.denominator != 0 || ticks.numerator > INT32_MAX ||
+        (int64_t)count / ticks.denominator > INT64_MAX / 2 / ticks.numerator)
         return false;
-    *nanoseconds = (__int128)count * ticks.numerator * (second / ticks.denominator);
+    *nanoseconds = (__int128)(int64_t)count * ticks.numerator * (second / ticks.denominator);
     return true;
 }
 
 static void print_time_point(struct printer *printer, const struct content *content)
 {
     __int128 nanoseconds;
-    if (!standard_time_point(printer->target, content->object, &nanoseconds)) {
+    if (!standard_time_point(printer->target, content->object, &nanoseconds) || nanoseconds < 0) {
         print_object(printer, object_any_member(content->object, "__d|__d_"));
         return;
     }

@@ -1,5 +1,4 @@
-// Which mutex or fiber does a Boost fiber wait for? The library seldom has debug info, so this
-// reads its wait queues by their layout, which is the same from Boost 1.76 on.
+// Which mutex or fiber does a Boost fiber wait for, with no timeout?
 #pragma once
 
 #include "snapshot/inspection.h"
@@ -11,18 +10,9 @@ struct fiber_wait {
     uint64_t own_record, blocker_record;
 };
 
-// Start from {.target = ...}. It lasts for one pause.
-struct fiber_queues {
-    struct target *target;
-    struct map queue_of_node;
-};
-
-void fiber_queues_deinit(struct fiber_queues *queues);
-
 // The frame of the library's call that waits with no timeout, in the trace of a suspended fiber or
 // of a thread whose first fiber has switched to the scheduler; else NULL.
 const struct trace_frame *fiber_waiting_frame(const struct trace *trace);
 
 // False if there is no such frame, or the fiber has been woken.
-bool fiber_wait_read(struct fiber_queues *queues, const struct trace *trace,
-                     struct fiber_wait *out);
+bool fiber_wait_read(struct runtimes *runtimes, const struct trace *trace, struct fiber_wait *out);

@@ -120,7 +120,6 @@ static void read_fiber_waits(struct reading *reading, struct fiber_edges *out)
 {
     const struct snapshot *snapshot = reading->snapshot;
     struct inspection *inspection = reading->inspection;
-    SCOPED(fiber_queues_deinit) struct fiber_queues queues = {inspection->target};
     SCOPED(map_deinit) struct map idle_points = {0};
     const struct stackful *fibers;
     size_t count = tracer_stackful(inspection->tracer, &fibers);
@@ -133,14 +132,15 @@ static void read_fiber_waits(struct reading *reading, struct fiber_edges *out)
         edge.node = snapshot_find(snapshot, fiber->address);
         if (!fiber_waiting_frame(trace))
             map_add(&idle_points, (uintptr_t)fiber->point);
-        else if (edge.node != NO_COROUTINE && fiber_wait_read(&queues, trace, &edge.wait))
+        else if (edge.node != NO_COROUTINE &&
+                 fiber_wait_read(&inspection->runtimes, trace, &edge.wait))
             vector_push(out, edge);
     }
     for (size_t i = 0; count > 0 && i < inspection->target->threads.count; i++) {
         const struct trace *trace =
             trace_thread(inspection->tracer, &inspection->target->threads.items[i]);
         edge.node = snapshot->count + (uint32_t)i;
-        if (!trace->host && fiber_wait_read(&queues, trace, &edge.wait))
+        if (!trace->host && fiber_wait_read(&inspection->runtimes, trace, &edge.wait))
             vector_push(out, edge);
     }
 }

@@ -64,6 +64,9 @@ static size_t noise_length(const char *name, const char *at)
 {
     if (starts_with(at, "[abi:"))
         return name_skip(at) - at;
+    // The demangler writes an empty pack as an argument with no text: "run<, 0ul>".
+    if (starts_with(at, ", ") && at > name && (at[-1] == '<' || at[2] == ',' || at[2] == '>'))
+        return strlen(", ");
     bool is_call_operator = at - name >= 8 && starts_with(at - 8, "operator()");
     if (*at != '(' || is_call_operator || starts_with(at, "(anonymous namespace)"))
         return 0;
@@ -82,7 +85,7 @@ const char *debuginfo_source_name(struct debuginfo *debuginfo, const char *symbo
     if (length > 0 && symbol[length] != '\0')
         symbol = arena_substring(&debuginfo->arena, symbol, length);
     const char *name = debuginfo_demangle(debuginfo, symbol, false);
-    if (name == symbol || !strpbrk(name, "([{$"))
+    if (name == symbol || !strpbrk(name, "([{$,"))
         return name;
     SCOPED(text_deinit) struct text text = {0};
     for (const char *at = name; *at;) {

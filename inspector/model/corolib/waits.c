@@ -219,6 +219,7 @@ static void inquire_task(struct inquiry *inquiry, const struct corolib_task *tas
                            ? 0
                            : corolib_task_deadline(inquiry->corolib, task);
     wait->has_timeout = deadline || wait->kind == WAIT_TIMER;
+    wait->deadline = (uint64_t)(wait->kind == WAIT_TIMER ? inquiry->reason->detail : deadline);
     if (deadline && inquiry->text) {
         text_append(inquiry->text, "; it times out at ");
         describe_time(inquiry, deadline);

@@ -1,5 +1,5 @@
-// Which operations are pending in Asio? Each lies in a queue of one of its services, which are
-// found from its schedulers.
+// Which operations are pending in Asio? Each lies in a queue of one of its services, which a
+// scan finds by their vtables.
 #include <signal.h>
 
 #include "base/names.h"
@@ -33,13 +33,18 @@ static struct object pointee_of(struct reading *reading, struct object object, c
     return object_dereference(reading->target, object_any_member(object, paths));
 }
 
-// The node that a member points to; one with no type at the end of the list.
-static struct object next_node(struct reading *reading, struct object object, const char *path)
+// The node that a pointer leads to; one with no type at the end of the list.
+static struct object node_at(struct reading *reading, struct object pointer)
 {
-    struct object node = pointee_of(reading, object, path);
+    struct object node = object_dereference(reading->target, pointer);
     bool is_new = node.location.kind == LOCATION_MEMORY && reading->seen.count < NODE_LIMIT &&
                   map_add(&reading->seen, node.location.address);
     return is_new ? node : no_object;
+}
+
+static struct object next_node(struct reading *reading, struct object object, const char *paths)
+{
+    return node_at(reading, object_any_member(object, paths));
 }
 
 #define each_node(node, reading, owner, first)                                                     \
@@ -56,8 +61,10 @@ static struct object whole_operation(struct reading *reading, struct object base
             debuginfo_function_at(reading->runtimes->values->debuginfo, function);
         struct object whole = object_at(scope ? scope_function_info(scope)->owner : NULL, 0);
         // The queue points to a base, which is not always the first.
-        whole.location.address = object_member(object_at(base.type, 0), "func_").location.address -
-                                 object_member(whole, "func_").location.address;
+        if (whole.type)
+            whole.location.address =
+                object_member(object_at(base.type, 0), "func_").location.address -
+                object_member(whole, "func_").location.address;
         entry->pointer = arena_copy(&reading->runtimes->pause.arena, &whole, 1, sizeof(whole));
     }
     const struct object *whole = entry->pointer;
@@ -67,8 +74,12 @@ static struct object whole_operation(struct reading *reading, struct object base
 static void add_operation(struct reading *reading, struct object operation, struct awaited awaited)
 {
     awaited.reason = REASON(RECORD, "the operation that will resume it lies in that queue of Asio");
-    pending_add(reading->runtimes, object_member(operation, "handler_"),
-                arena_copy(&reading->runtimes->pause.arena, &awaited, 1, sizeof(awaited)));
+    const struct awaited *kept =
+        arena_copy(&reading->runtimes->pause.arena, &awaited, 1, sizeof(awaited));
+    if (operation.type)
+        pending_add(reading->runtimes, object_member(operation, "handler_"), kept);
+    else
+        pending_add_untyped(reading->runtimes, operation.location.address, kept);
 }
 
 static void read_queue(struct reading *reading, struct object queue, struct awaited awaited)
@@ -126,6 +137,12 @@ static void read_timers(struct reading *reading, struct object service)
     }
 }
 
+static void read_reactor(struct reading *reading, struct object service)
+{
+    read_descriptors(reading, service);
+    read_timers(reading, service);
+}
+
 static void read_channels(struct reading *reading, struct object service)
 {
     each_node(channel, reading, service, "impl_list_")
@@ -152,7 +169,7 @@ static void read_signals(struct reading *reading, struct object service)
 {
     struct object table = object_member(service, "registrations_");
     for (size_t i = 0; table.type && i < min_u64(type_unalias(table.type)->count, NSIG); i++) {
-        for (struct object first = next_node(reading, object_element(table, i), ""); first.type;
+        for (struct object first = node_at(reading, object_element(table, i)); first.type;
              first = next_node(reading, first, "next_in_table_")) {
             SCOPED(text_deinit) struct text words = {0};
             struct object each = first;
@@ -183,35 +200,32 @@ static void read_ready(struct reading *reading, struct object service)
     read_queue(reading, object_member(service, "op_queue_"), (struct awaited){WAIT_READY});
 }
 
-static void read_service(struct reading *reading, struct object base)
+static const struct {
+    const char *pattern; // of the service's vtable
+    void (*read)(struct reading *reading, struct object service);
+} readers[] = {
+    {"*6detail13epoll_reactorE", read_reactor},
+    {"*6detail16io_uring_serviceE", read_reactor},
+    {"*6detail15channel_serviceI*", read_channels},
+    {"*6detail18signal_set_serviceE", read_signals},
+    {"*6detail16resolver_serviceI*", read_resolver},
+    {"*6detail20resolver_thread_poolE", read_resolver},
+    {"*6detail9schedulerE", read_ready},
+};
+
+// COUNT_OF(readers) if there is none.
+static size_t reader_for(const char *vtable)
 {
-    static const struct {
-        const char *pattern; // of its vtable's symbol
-        void (*read)(struct reading *reading, struct object service);
-    } readers[] = {
-        {"*6detail13epoll_reactorE", read_descriptors},
-        {"*6detail13epoll_reactorE", read_timers},
-        {"*6detail16io_uring_serviceE", read_descriptors},
-        {"*6detail16io_uring_serviceE", read_timers},
-        {"*6detail15channel_serviceI*", read_channels},
-        {"*6detail18signal_set_serviceE", read_signals},
-        {"*6detail16resolver_serviceI*", read_resolver},
-        {"*6detail20resolver_thread_poolE", read_resolver},
-        {"*6detail9schedulerE", read_ready},
-    };
-    const struct value_context *values = reading->runtimes->values;
-    uint64_t vtable = 0;
-    target_read_word(reading->target, base.location.address, &vtable);
-    const struct symbol *symbol = debuginfo_symbol_at(values->debuginfo, vtable);
-    for (size_t i = 0; symbol && i < COUNT_OF(readers); i++)
-        if (pattern_matches(readers[i].pattern, symbol->name))
-            readers[i].read(reading, object_dynamic(values, base));
+    bool is_asio = starts_with(vtable, "_ZTVN5boost4asio") || starts_with(vtable, "_ZTVN4asio");
+    size_t index = is_asio ? 0 : COUNT_OF(readers);
+    while (index < COUNT_OF(readers) && !pattern_matches(readers[index].pattern, vtable))
+        index++;
+    return index;
 }
 
-static bool is_scheduler_vtable(const char *name)
+static bool is_service_vtable(const char *name)
 {
-    return starts_with(name, "_ZTVN") && ends_with(name, "6detail9schedulerE") &&
-           strstr(name, "4asio");
+    return reader_for(name) < COUNT_OF(readers);
 }
 
 static void add_vtable(void *vtables, const struct symbol *symbol)
@@ -219,18 +233,21 @@ static void add_vtable(void *vtables, const struct symbol *symbol)
     vector_push((struct address_vector *)vtables, symbol->address + VTABLE_HEADER_SIZE);
 }
 
-static void read_scheduler(struct reading *reading, uint64_t address)
+static void read_service(struct reading *reading, uint64_t address)
 {
     const struct value_context *values = reading->runtimes->values;
-    if (heap_block_at(values->heap, address).status == HEAP_FREE)
+    struct object service = runtimes_object_by_vtable(reading->runtimes, address);
+    // A mere copy of the vtable's address, as on a stack, is not followed by a key to its type.
+    uint64_t key =
+        integer_of(reading, service, "key_.type_info_") | integer_of(reading, service, "key_.id_");
+    uint64_t vtable;
+    if (!target_module_at(reading->target, key) ||
+        !target_read_word(reading->target, address, &vtable) ||
+        heap_block_at(values->heap, address).status == HEAP_FREE)
         return;
-    struct object context = pointee_of(reading, object_by_vtable(values, address), "owner_");
-    struct object registry = pointee_of(reading, context, "service_registry_");
-    // A copy of the vtable's address on a stack has no registry that points back.
-    if (context.location.kind != LOCATION_MEMORY ||
-        integer_of(reading, registry, "owner_") != context.location.address)
-        return;
-    each_node(service, reading, registry, "first_service_") read_service(reading, service);
+    const struct symbol *symbol = debuginfo_symbol_at(values->debuginfo, vtable);
+    if (symbol && is_service_vtable(symbol->name))
+        readers[reader_for(symbol->name)].read(reading, service);
 }
 
 static void read_queues(struct runtimes *runtimes)
@@ -238,7 +255,7 @@ static void read_queues(struct runtimes *runtimes)
     const struct value_context *values = runtimes->values;
     SCOPED(vector_deinit) struct address_vector vtables = {0}, found = {0};
     vector_each (module, &values->target->modules)
-        debuginfo_visit_symbols(values->debuginfo, *module, is_scheduler_vtable, add_vtable,
+        debuginfo_visit_symbols(values->debuginfo, *module, is_service_vtable, add_vtable,
                                 &vtables);
     if (vtables.count == 0)
         return;
@@ -247,7 +264,7 @@ static void read_queues(struct runtimes *runtimes)
     vector_sort(&found, compare_leading_u64);
     struct reading reading = {runtimes, values->target};
     vector_each (address, &found)
-        read_scheduler(&reading, *address);
+        read_service(&reading, *address);
     map_deinit(&reading.seen);
     map_deinit(&reading.operations);
 }

@@ -1,15 +1,16 @@
 // What stands behind the Seastar future that a coroutine awaits? The future leads only to its
 // promise. So the timers and locks that are within reach are asked whether they hold that promise.
-#include "base/names.h"
+#include "debuginfo/globals.h"
 #include "runtime/libraries.h"
 #include "runtime/objects.h"
-#include "runtime/routes.h"
-#include "value/dynamic.h"
 #include "value/standard.h"
 
 enum {
     CONTINUATION_REACH = 256, // from its start to its own promise, past the value that it is given
-    WAITER_LIMIT = 1 << 22,   // of all locks together
+    CONTINUATION_LIMIT = 16,  // in a row
+    GLOBALS_KEY = 0,          // is noted once they have been searched
+    GLOBALS_DWARF_LIMIT = 64 * MIB, // a fraction of a second
+    WAITER_LIMIT = 1 << 22,         // of all locks together
 };
 
 struct inquiry {
@@ -29,11 +30,15 @@ static uint64_t integer_of(struct inquiry *inquiry, struct object object, const 
 static void note_promise(struct inquiry *inquiry, struct object promise, struct awaited *awaited)
 {
     struct map *noted = &inquiry->runtimes->pause.noted;
-    uint64_t task = integer_of(inquiry, promise, "_task");
-    if (!task)
-        return;
-    map_insert(noted, promise.location.address)->pointer = awaited;
-    map_insert(noted, task)->pointer = awaited;
+    // Each continuation has a promise of its own, on which the next one hangs.
+    for (int count = 0; promise.type && count < CONTINUATION_LIMIT; count++) {
+        uint64_t task = integer_of(inquiry, promise, "_task");
+        if (!task)
+            return;
+        map_insert(noted, promise.location.address)->pointer = awaited;
+        map_insert(noted, task)->pointer = awaited;
+        promise = object_member(runtimes_object_by_vtable(inquiry->runtimes, task), "_pr");
+    }
 }
 
 static void note_waiter(struct inquiry *inquiry, struct object waiter, struct awaited *awaited)
@@ -90,51 +95,21 @@ static void note_candidate(struct inquiry *inquiry, struct object candidate, str
         note_waiters(inquiry, candidate, kept);
 }
 
-static bool is_waitable(void *runtimes, const struct type *type)
-{
-    return !type->is_declaration && runtimes_knows_type(runtimes, RULE_AWAITER, type);
-}
-
 static const struct awaited *search(struct inquiry *inquiry, struct object start)
 {
-    struct runtimes *runtimes = inquiry->runtimes;
-    if (!start.type || start.location.kind != LOCATION_MEMORY)
-        return NULL;
-    struct route_vector *routes = map_get(&runtimes->waitables, (uintptr_t)start.type);
-    if (!routes) {
-        SCOPED(vector_deinit) struct route_vector found = {0};
-        routes_find(&(struct route_search){is_waitable, runtimes, ROUTE_HOP_LIMIT},
-                    object_at(start.type, 0), &found);
-        routes = ARENA_NEW(&runtimes->rules.arena, struct route_vector);
-        routes->items =
-            arena_copy(&runtimes->rules.arena, found.items, found.count, sizeof(*found.items));
-        routes->count = found.count;
-        map_insert(&runtimes->waitables, (uintptr_t)start.type)->pointer = routes;
-    }
-    vector_each (route, routes) {
-        uint64_t base = route_follow(inquiry->target, route, start.location.address);
-        if (base)
-            note_candidate(inquiry, object_part(route->end, route->end.type, base),
-                           object_part(route->around, route->around.type, base));
-    }
-    return map_get(&runtimes->pause.noted, inquiry->key);
+    SCOPED(vector_deinit) struct waitable_vector found = {0};
+    runtimes_find_waitables(inquiry->runtimes, start, &found);
+    vector_each (each, &found)
+        note_candidate(inquiry, each->object, each->around);
+    return map_get(&inquiry->runtimes->pause.noted, inquiry->key);
 }
 
-// The continuation whose own promise this is, as after `.then()`; or an object with no type.
-static struct object continuation_around(struct inquiry *inquiry, uint64_t promise)
+// The continuation whose own promise this is, as after `.then()`, or the waiter on a condition.
+static struct object owner_of(struct inquiry *inquiry, uint64_t promise)
 {
-    struct runtimes *runtimes = inquiry->runtimes;
-    uint64_t vtable;
-    for (uint64_t start = promise - WORD_SIZE;
-         promise - start <= CONTINUATION_REACH && target_read_word(inquiry->target, start, &vtable);
-         start -= WORD_SIZE) {
-        if (!target_module_at(inquiry->target, vtable))
-            continue;
-        if (!map_find(&runtimes->types_by_code, vtable))
-            map_insert(&runtimes->types_by_code, vtable)->pointer =
-                (void *)object_by_vtable(runtimes->values, start).type;
-        struct object whole = object_at(map_get(&runtimes->types_by_code, vtable), start);
-        if (object_member(whole, "_pr").location.address == promise)
+    for (uint64_t back = WORD_SIZE; back <= CONTINUATION_REACH; back += WORD_SIZE) {
+        struct object whole = runtimes_object_by_vtable(inquiry->runtimes, promise - back);
+        if (whole.type && type_size(whole.type) > back)
             return whole;
     }
     return no_object;
@@ -153,20 +128,35 @@ static const struct awaited *search_variables(struct inquiry *inquiry,
     return found;
 }
 
+static const struct awaited *search_globals(struct inquiry *inquiry)
+{
+    struct runtimes *runtimes = inquiry->runtimes;
+    SCOPED(vector_deinit) struct global_vector globals = {0};
+    if (!inquiry->target->program || !map_add(&runtimes->pause.noted, GLOBALS_KEY))
+        return NULL;
+    debuginfo_globals(runtimes->values->debuginfo, inquiry->target->program, GLOBALS_DWARF_LIMIT,
+                      &globals);
+    vector_each (global, &globals)
+        search(inquiry, object_at(global->type, global->address));
+    return map_get(&runtimes->pause.noted, inquiry->key);
+}
+
 static bool read_awaiter(struct runtimes *runtimes, const struct waiting_frame *frame,
                          struct awaited *out)
 {
     struct inquiry inquiry = {runtimes, runtimes->values->target};
-    const struct type *type = type_unalias(frame->awaiter.type);
-    if (!type->name || !strstr(type->name, "awaiter") ||
+    const struct type *type = frame->awaiter.type ? type_unalias(frame->awaiter.type) : NULL;
+    if (!type || !type->name || !strstr(type->name, "awaiter") ||
         !starts_with(type_spelling(type), "seastar::") ||
         !(inquiry.key = integer_of(&inquiry, frame->awaiter, "_future._promise")))
         return false;
-    struct object continuation = continuation_around(&inquiry, inquiry.key);
-    if (continuation.type)
+    struct object continuation = owner_of(&inquiry, inquiry.key);
+    if (runtimes_read_waitable(runtimes, continuation, out))
+        return true;
+    if (object_member(continuation, "_pr").location.address == inquiry.key)
         inquiry.key = continuation.location.address;
     const struct awaited *found = map_get(&runtimes->pause.noted, inquiry.key);
-    found = found ?: search(&inquiry, continuation) ?: search_variables(&inquiry, frame);
+    found = found ?: search(&inquiry, continuation) ?: search_variables(&inquiry, frame) ?: search_globals(&inquiry);
     if (found)
         *out = *found;
     return found != NULL;

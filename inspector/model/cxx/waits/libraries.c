@@ -43,12 +43,9 @@ static struct awaited_set pending_set(struct waits *waits, const struct coroutin
 {
     struct runtimes *runtimes = waits->context->runtimes;
     if (!waits->has_chains) {
-        // A timer comes last, since beside anything else it is only the timeout.
         const struct pending_pointers *all = runtimes_pending(runtimes);
-        for (int is_timer = false; is_timer <= true; is_timer++)
-            vector_each (pending, all)
-                if ((pending->awaited->kind == WAIT_TIMER) == is_timer)
-                    add_to_chain(waits, pending);
+        vector_each (pending, all)
+            add_to_chain(waits, pending);
         waits->has_chains = true;
     }
     const struct awaited_set *known = map_get(&waits->chains, coroutine->address);
@@ -115,18 +112,21 @@ bool library_find_wait(struct waits *waits, const struct coroutine *coroutine, b
         return true;
 
     struct cxx_slot slot = cxx_point_of(coroutine)->awaiter;
-    struct cxx_waiting_frame frame = {
-        {.awaiter = object_at(slot.type, coroutine->address + slot.offset), read_variables},
-        *coroutine};
+    struct cxx_waiting_frame frame = {{coroutine->point->type->function,
+                                       object_at(slot.type, coroutine->address + slot.offset),
+                                       read_variables},
+                                      *coroutine};
     if (!slot.offset)
         frame.base.awaiter.location = no_object.location;
     if (!slot.offset && runtimes_knows_type(runtimes, RULE_AWAITER, slot.type)) {
         uint64_t address = outside_awaiter_find(waits, coroutine);
         frame.base.awaiter = address ? object_at(slot.type, address) : frame.base.awaiter;
     }
-    struct awaited awaited;
-    if (!read_calls(waits, frame, arena, &awaited) &&
-        !runtimes_read_awaiter(runtimes, &frame.base, &awaited))
+    struct awaited awaited, called;
+    bool is_found = runtimes_read_awaiter(runtimes, &frame.base, &awaited);
+    if (read_calls(waits, frame, arena, &called) && (!is_found || called.kind != awaited.kind))
+        awaited = called;
+    else if (!is_found)
         return false;
     *out = awaited_wait(runtimes, &awaited, describe ? arena : NULL);
     if (awaited.kind == WAIT_MUTEX && awaited.object)

@@ -35,7 +35,12 @@ static bool find_children(struct links *links, const struct coroutine *coroutine
 {
     SCOPED(vector_deinit) struct address_vector children = {0};
     links_children(links, coroutine, is_thorough, &children);
-    if (children.count == 0)
+    // A library may keep a coroutine ready, only to resume this one from it.
+    struct coroutine only;
+    struct frame_finder *finder = links->context->finder;
+    if (children.count == 0 ||
+        (children.count == 1 && finder->at(finder, children.items[0], &only) &&
+         only.state == COROUTINE_UNSTARTED && point_library(only.point)))
         return false;
     // Whether it needs all of several, or only the first, is not known.
     *out = (struct wait){
@@ -117,8 +122,13 @@ static bool name_awaiter(const struct coroutine *coroutine, struct arena *arena,
     if (operation.is_ruled || !point->awaiter.type) {
         text_format(&text, "%s of %s", operation.name, operation.library);
     } else {
+        struct object awaiter =
+            runtimes_unwrap_awaiter(coroutine_model(coroutine)->context->runtimes,
+                                    (struct object){point->awaiter.type, no_object.location});
         text_append(&text, "an awaiter of type ");
-        name_shorten(type_spelling(type_unalias(point->awaiter.type)), &text);
+        name_shorten(type_spelling(type_unalias(awaiter.type)), &text);
+        if (operation.name)
+            text_format(&text, ", in %s of %s", operation.name, operation.library);
     }
     *out =
         (struct wait){.description = arena_string(arena, text.chars),
