@@ -7,7 +7,8 @@ TEST_PACKAGES := clang libclang-rt-dev lld llvm libc6-dbg gdbserver valgrind git
 	python3-pytest python3-pytest-xdist redis-tools graphviz elfutils zstd lz4 xz-utils \
 	libjemalloc2 libtcmalloc-minimal4 libmimalloc2.0 musl-tools libboost1.81-dev \
 	libboost-context1.81-dev libboost-fiber1.81-dev libboost-coroutine1.81-dev
-MATRIX_PACKAGES := clang-19 clang-22 dwz debuginfod libjemalloc-dev libgoogle-perftools-dev \
+MATRIX_PACKAGES := qemu-utils python3-greenlet \
+	clang-19 clang-22 dwz debuginfod libjemalloc-dev libgoogle-perftools-dev \
 	chromium chromium-driver python3-selenium clang-format clang-tidy mypy time
 
 # Unpacked, not installed: apt would remove libunwind-dev to make room for them.
@@ -18,8 +19,9 @@ CONDA_gcc := gcc_linux-64=15 gxx_linux-64=15
 CONDA_gdb := gdb=18
 CONDA_boost := libboost-devel=1.91
 CONDA_libdwarf := libdwarf=2.1 libdwarf-dev=2.1
+CONDA_folly := folly=2026.01.19.00
 CONDA_ruff := ruff=0.16.9
-CONDA_TOOLS := gcc gdb boost libdwarf ruff
+CONDA_TOOLS := folly gcc gdb boost libdwarf ruff
 
 include .ci/platforms.mk
 CONDA_TOOLS += $(PLATFORM_TOOLS)

@@ -67,7 +67,7 @@ LINT_PYTHON = $(filter %.py,$(FILES))
 RUFF ?= $(TOOLS)/ruff/bin/ruff
 # These need headers that are newer than clang-tidy 14 can parse.
 TOO_NEW := tests/fixtures/asio/cobalt.cc tests/fixtures/links/standard.cc \
-	tests/fixtures/values/newer.cc
+	tests/fixtures/values/newer.cc tests/fixtures/fiber/folly.cc
 TIDY_SOURCES = $(filter-out $(TOO_NEW),$(filter %.c %.cc %.cpp,$(FILES)))
 TIDY_STAMPS = $(TIDY_SOURCES:%=$(BUILD)/tidy/%.passed)
 TIDY_FLAGS = $(CORO_CPPFLAGS) -Icorolib/uv -Itests/fixtures $(if $(filter %.c,$<),-std=gnu11,-std=c++20)

@@ -15,6 +15,7 @@
     LIBRARY(qt)                                                                                    \
     LIBRARY(rust)                                                                                  \
     LIBRARY(seastar)                                                                               \
+    LIBRARY(stackful)                                                                              \
     LIBRARY(toomanycooks)                                                                          \
     LIBRARY(unifex)                                                                                \
     LIBRARY(standard)                                                                              \

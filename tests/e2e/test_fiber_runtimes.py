@@ -4,13 +4,14 @@ import shutil
 
 import pytest
 
-from support.build import build, check_run, line_of
-from support.cores import crash
+from support.build import build, check_run, generated, line_of
+from support.c_libraries import C_LIBRARIES, build_on
+from support.cores import crash, running
+from support.paths import FIXTURES, TOOLS
 from support.run import coro_json, coroutines
 
 SOURCE = "fiber/runtime.c"
 STYLES = ["PUSH", "RECORD", "LABEL", "HAND_OVER", "POINTER", "JMP_BUF"]
-STACK_SIZE = 64 * 1024
 every_style = pytest.mark.parametrize("style", STYLES)
 every_build = pytest.mark.parametrize(
     ("compiler", "level"),
@@ -28,9 +29,9 @@ def recorded(core, state):
     return [[int(line) for line in row[2:]] for row in rows if row[0] == state]
 
 
-def own_lines(trace):
+def own_lines(trace, source=SOURCE):
     """Of the calls that the fixture notes, which that of the switch itself is not."""
-    frames = [f for f in trace["frames"] if (f["file"] or "").endswith(SOURCE)]
+    frames = [f for f in trace["frames"] if (f["file"] or "").endswith(source)]
     return [frame["line"] for frame in frames if frame["function"] != "yield"]
 
 
@@ -83,3 +84,41 @@ def test_qemus_requests_and_not_its_pool():
     waiting = chains(core)
     assert len(waiting) == 5
     assert all("bdrv_co_pwritev_part" in [f["function"] for f in t["frames"]] for t in waiting)
+
+
+@pytest.mark.matrix
+def test_follys_fibers_and_not_its_pool():
+    source, folly = "fiber/folly.cc", TOOLS / "folly"
+    flags = ["-DGLOG_USE_GLOG_EXPORT", f"-isystem{folly}/include", f"-L{folly}/lib", "-lfolly"]
+    flags += ["-lglog", "-lboost_context", "-lfmt", f"-Wl,--disable-new-dtags,-rpath,{folly}/lib"]
+    program = build(source, "gcc-15", flags=flags)
+
+    def marked(*marks):
+        return [line_of(source, mark) for mark in marks]
+
+    assert [own_lines(t, source) for t in chains(crash(program))] == [marked("wait", "task")] * 5
+    (trace,) = coro_json("bt", "-c", crash(program, "crash"))["backtraces"]
+    assert (own_lines(trace, source), trace["end_reason"]) == (marked("crash", "loop"), None)
+
+
+@pytest.mark.parametrize("library", C_LIBRARIES[1:])
+def test_on_other_c_libraries(library):
+    # musl has no makecontext(), and the old glibcs keep its jump table among their code.
+    style = "PUSH" if library.startswith("musl") else "JMP_BUF"
+    source = generated("runtime.c", f'#define {style}\n#include "{FIXTURES / SOURCE}"\n')
+    core = crash(build_on(library, source), 1)
+    assert sorted(map(own_lines, chains(core))) == sorted(recorded(core, "suspended"))
+
+
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_error_handlers_and_threads_are_no_fibers(level):
+    with running(build("fiber/none.c", level=level)) as process:
+        for _ in range(10):
+            answer = coro_json("list", "-p", process.pid)
+            assert (answer["coroutines"], answer["warnings"]) == ([], [])
+
+
+@pytest.mark.matrix
+def test_a_runtime_that_cannot_be_read_is_named():
+    core = crash("/usr/bin/python3", "-c", "import greenlet, os; os.abort()")
+    assert "has greenlet, which copies" in " ".join(coro_json("list", "-c", core)["warnings"])

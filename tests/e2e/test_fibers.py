@@ -322,3 +322,12 @@ def test_stackless_coroutines_on_fibers(compiler, level):
     )
     queries = coroutines("-c", core, "--function", "query")
     assert [(q["state"], q["line"]) for q in queries] == [("running", line_of(MIXED, "query"))] * 3
+
+
+@pytest.mark.matrix
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_boosts_ucontext_fibers_that_have_ended_are_not_suspended(level):
+    source = "fiber/boost_ucontext.cc"
+    core = crash(build(source, level=level))
+    found = [(fiber["state"], fiber["line"]) for fiber in coroutines("-c", core)]
+    assert found == [("suspended", line_of(source, "wait"))] * 2

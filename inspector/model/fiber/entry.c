@@ -9,6 +9,7 @@
 enum {
     // A launcher in assembly, and then the trampoline.
     TRAMPOLINE_DEPTH_LIMIT = 2,
+    PAGE_END_LIMIT = 3 * WORD_SIZE,
 };
 
 // The program's entry point calls the C library, and that starts every other thread.
@@ -60,8 +61,7 @@ static bool returns_to_made_up_address(struct fibers *fibers, const struct walk 
         return false;
     if (!site->is_studied) {
         site->is_studied = true;
-        site->may_be_launcher =
-            !direct_callee(fibers, address) && !code_paths_from(fibers, address)->may_return;
+        site->may_be_launcher = !direct_callee(fibers, address);
         site->starts_function = code_function_at(fibers_code(fibers), address).start == address;
     }
     // Such as abort(), where the function before it ends in a call.
@@ -71,7 +71,12 @@ static bool returns_to_made_up_address(struct fibers *fibers, const struct walk 
         return false;
     // Assembly that calls the first function has no unwind tables, and nowhere to return to.
     struct walk ahead = *walk;
-    return walk_next(&ahead) ? ahead.is_by_frame_pointer : ahead.end == WALK_STEP_FAILED;
+    uint64_t top_word = 0;
+    target_read_word(fibers_target(fibers), sp, &top_word);
+    bool has_caller = walk_next(&ahead) ||
+                      (ahead.end != WALK_WILD_RETURN && top_word != 0 && !is_at_top(fibers, sp));
+    site->may_be_launcher = ahead.end != WALK_WHOLE && !cfi_knows(walk->walker->cfi, walk->pc);
+    return site->may_be_launcher && (!has_caller || !code_paths_from(fibers, address)->may_return);
 }
 
 static bool ends_in_first_function(struct fibers *fibers, const struct walk *walk)
@@ -90,9 +95,13 @@ static bool ends_in_first_function(struct fibers *fibers, const struct walk *wal
         return false;
     if (walk->failure.fault == 0 && !is_on_a_threads_stack(fibers, sp))
         return may_be_on_fiber(fibers, sp);
-    bool never_returns = walk->is_in_call && !code_paths_from(fibers, walk->pc + 1)->may_return;
-    return (never_returns || is_at_top(fibers, walk->last_cfa - WORD_SIZE)) &&
-           may_be_on_fiber(fibers, sp);
+    uint64_t next = walk->pc + 1, slot = walk->last_cfa - WORD_SIZE;
+    bool never_returns =
+        walk->is_in_call && (code_function_at(fibers_code(fibers), walk->pc).end == next ||
+                             !code_paths_from(fibers, next)->may_return);
+    // Many stacks may share a mapping, each with whole pages.
+    bool ends_page = align_up(slot, PAGE_BYTES) - slot <= PAGE_END_LIMIT;
+    return (never_returns || ends_page || is_at_top(fibers, slot)) && may_be_on_fiber(fibers, sp);
 }
 
 uint64_t find_base(struct fibers *fibers, const struct walk *walk, enum library_kind *library)
@@ -189,14 +198,11 @@ static uint64_t find_busy_call(struct fibers *fibers, const struct address_vecto
     return 0;
 }
 
-static struct verdict judge_shape(struct fibers *fibers, struct shape *shape,
+static struct verdict judge_frame(struct fibers *fibers, struct shape *shape, size_t frame,
                                   const struct address_vector *busy)
 {
-    size_t direct = count_direct_frames(fibers, shape, busy);
     const struct shape_study *study = shape_study(fibers, shape);
-    if (direct == 0 || shape->count - direct >= TRAMPOLINE_DEPTH_LIMIT)
-        return (struct verdict){0};
-    uint64_t resting = shape->pcs[direct - 1] + 1, running = find_busy_call(fibers, busy, resting);
+    uint64_t resting = shape->pcs[frame] + 1, running = find_busy_call(fibers, busy, resting);
     uint64_t start = code_function_at(fibers_code(fibers), resting - 1).start;
     const struct call_site *call =
         find_pointer_call(code_paths_from(fibers, start ?: resting), resting);
@@ -205,7 +211,7 @@ static struct verdict judge_shape(struct fibers *fibers, struct shape *shape,
 
     bool has_run =
         code_paths_call(code_paths_from(fibers, running ?: call->return_address), resting);
-    bool is_done = direct == shape->count && has_nothing_left(fibers, resting);
+    bool is_done = frame + 1 == shape->count && has_nothing_left(fibers, resting);
     bool waits_for_work = running && has_run && !code_paths_from(fibers, resting)->may_return;
     const struct reason *reason = NULL;
     if (is_done && running)
@@ -218,6 +224,16 @@ static struct verdict judge_shape(struct fibers *fibers, struct shape *shape,
             REASON(UNCONFIRMED,
                    "it rests in its first function, outside the call that seems to run its work");
     return (struct verdict){has_run ? CANDIDATE_FINISHED : CANDIDATE_UNSTARTED, reason};
+}
+
+static struct verdict judge_shape(struct fibers *fibers, struct shape *shape,
+                                  const struct address_vector *busy)
+{
+    struct verdict verdict = {0};
+    for (size_t frame = count_direct_frames(fibers, shape, busy);
+         frame-- > 0 && shape->count - frame <= TRAMPOLINE_DEPTH_LIMIT && !verdict.reason;)
+        verdict = judge_frame(fibers, shape, frame, busy);
+    return verdict;
 }
 
 void judge_trampolines(struct fibers *fibers, struct candidate_vector *all)

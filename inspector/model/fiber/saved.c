@@ -109,6 +109,9 @@ static bool try_clue(struct fibers *fibers, const struct switch_clue *clue, uint
 
 static struct range frames_of(const struct candidate *candidate)
 {
+    // Any other runtime may keep its records in the same block as its stacks.
+    if (candidate->library != LIBRARY_OTHER && candidate->bounds.origin != BOUNDS_MAPPING)
+        return (struct range){candidate->bounds.range.start, candidate->base};
     uint64_t reach =
         min_u64(RETURNED_FRAMES_REACH, (candidate->sp - candidate->bounds.range.start) / 2);
     return (struct range){candidate->sp - reach, candidate->base};
