@@ -155,12 +155,16 @@ static enum awaiter_tie tie_by_type(struct links *links, const struct candidate 
 {
     const struct type *type = cxx_point_of(candidate->parent)->awaiter.type;
     const struct awaiter_plan *awaiter = plan_search_awaiter(links, candidate->parent);
+    const struct type *promise = cxx_type_of(candidate->child->point->type)->promise.type;
     uint64_t holder = candidate->holder.type ? type_name_hash(candidate->holder.type) : 0;
     bool may_fit = (holder && is_or_derives_from(type, holder)) ||
                    (candidate_points_inside(candidate) && type_size(type) >= CXX_HEADER_SIZE);
     for (size_t i = 0; i < awaiter->paths.count; i++) {
         const struct member_path *path = &awaiter->paths.items[i];
-        bool is_named = names_child(path, candidate->child);
+        // It may point to a part of the promise: the state that it shares with its future.
+        bool is_named = names_child(path, candidate->child) ||
+                        (promise && path->hops == 1 && candidate->route == ROUTE_PROMISE &&
+                         has_part(promise, path->holder_name));
         if (is_named && path->hops <= 1)
             return TIE_TYPE_NAMES_CHILD;
         may_fit |=

@@ -268,10 +268,9 @@ static void weigh_suspension(struct links *links, const struct candidate *candid
             continue;
         uint64_t place = place_of(&view, store->place);
         uint64_t base = candidate->word.place - store->place.offset;
-        bool fits =
-            candidate->route == ROUTE_PROMISE
-                ? base == child->address || base == child->address + plan_of(child)->promise.start
-                : base == candidate->entered_at;
+        bool fits = candidate->route == ROUTE_PROMISE
+                        ? designates(base, child) && base <= candidate->word.place
+                        : base == candidate->entered_at;
         facts->parent_stored_here |= place == candidate->word.place;
         facts->parent_stored_it |= place ? place == candidate->word.place
                                          : fits && (store->place.offset != 0 || !candidate->path);

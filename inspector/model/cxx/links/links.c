@@ -8,6 +8,7 @@
 #include "model/cxx/links/code_evidence.h"
 #include "model/cxx/links/held.h"
 #include "model/cxx/links/resolve.h"
+#include "model/cxx/links/siblings.h"
 
 enum {
     UNTYPED_PROMISE_BYTES = 64,
@@ -27,6 +28,8 @@ void links_forget(struct links *links)
     links->idle_handle = 0;
     awaiters_forget(links);
     held_forget(links);
+    map_deinit(&links->siblings);
+    links->has_siblings = false;
     map_deinit(&links->barren);
     map_each (entry, &links->many_awaiters) {
         map_deinit(entry->pointer);
@@ -300,6 +303,20 @@ static void follow_future(struct linking *linking)
     }
 }
 
+static bool is_awaited_by(struct links *links, struct coroutine *child, uint64_t parent);
+
+static void follow_siblings(struct linking *linking)
+{
+    struct links *links = linking->walk.links;
+    uint64_t address = sibling_parent(links, linking->walk.child, is_awaited_by);
+    struct coroutine parent;
+    const struct reason *reason = REASON(
+        UNCONFIRMED,
+        "it is a library's, and was given this coroutine together with the one that it awaits now");
+    if (address && links_resolve(links, address, TO_FRAME, &parent))
+        keep(linking, (struct judged){parent, 0, NULL, {LINK_INFERRED, reason}}, false);
+}
+
 static const char *find_awaiters(struct links *links, struct coroutine *coroutine,
                                  struct address_vector *out, struct judged_vector *judged)
 {
@@ -318,6 +335,8 @@ static const char *find_awaiters(struct links *links, struct coroutine *coroutin
     }
     if (walk->strength == LINK_DROPPED && !walk->fault && plan_of(coroutine)->promise_name)
         follow_arguments(&linking);
+    if (walk->strength == LINK_DROPPED && !walk->fault && coroutine->state != COROUTINE_UNSTARTED)
+        follow_siblings(&linking);
     if (walk->strength == LINK_INFERRED)
         coroutine->flags |= COROUTINE_LINKS_INFERRED;
     if (linking.is_presumed)
@@ -386,9 +405,11 @@ static void explain_verdict(const struct judged *judged, bool stands, struct exp
 {
     SCOPED(text_deinit) struct text who = {0};
     name_shorten(judged->parent.point->type->function ?: "??", &who);
-    text_format(&who, " at 0x%" PRIx64 ", found in ", judged->parent.address);
-    text_format(&who, judged->member ? "`%s`" : "%s", judged->member ?: "the word");
-    text_format(&who, " at 0x%" PRIx64, judged->place);
+    text_format(&who, " at 0x%" PRIx64, judged->parent.address);
+    if (judged->member)
+        text_format(&who, ", found in `%s` at 0x%" PRIx64, judged->member, judged->place);
+    else if (judged->place)
+        text_format(&who, ", found by the word at 0x%" PRIx64, judged->place);
     if (stands || judged->verdict.strength == LINK_DROPPED)
         explain(out, ABOUT_AWAITED_BY, judged->verdict.reason, "%s %s",
                 stands ? "awaited by" : "dropped", who.chars);

@@ -19,7 +19,9 @@ struct links {
     struct map reaches;       // by frame: all that its awaiter leads to, if that is much
     struct map barren;        // by object and plan: large objects that gave no link
     struct map many_awaiters; // by frame: the set of those that await it, if they are many
-    struct held_index *held;  // NULL until it is needed
+    bool has_siblings;
+    struct map siblings;     // by frame: see siblings.h
+    struct held_index *held; // NULL until it is needed
 };
 
 enum {

@@ -8,6 +8,7 @@ enum {
     VISIT_LIMIT = 4000,
     DEPTH_LIMIT = 24,
     PATH_LIMIT = 96,
+    PART_VISIT_LIMIT = 128,
 };
 
 bool is_pointer(const struct type *type)
@@ -22,20 +23,28 @@ static void finish(struct search *search, const struct path_draft *draft, uint64
     draft_finish(*draft, offset, end, search->arena, search->out);
 }
 
-static bool has_base(const struct type *type, uint64_t name, unsigned *visits)
+static bool find_part(const struct type *type, uint64_t name, bool only_bases, unsigned *visits)
 {
+    type = type_unalias(type);
+    if (type->kind != TYPE_STRUCT || (!only_bases && is_in_standard_library(type)))
+        return false;
     bool found = type_name_hash(type) == name;
     const struct member *members;
-    size_t count =
-        !found && ++*visits < VISIT_LIMIT / DEPTH_LIMIT ? type_members(type, &members) : 0;
+    size_t count = !found && ++*visits < PART_VISIT_LIMIT ? type_members(type, &members) : 0;
     for (size_t i = 0; i < count && !found; i++)
-        found = members[i].is_base && has_base(members[i].type, name, visits);
+        found = (members[i].is_base || !only_bases) &&
+                find_part(members[i].type, name, only_bases, visits);
     return found;
 }
 
 bool is_or_derives_from(const struct type *type, uint64_t name)
 {
-    return has_base(type, name, &(unsigned){0});
+    return find_part(type, name, true, &(unsigned){0});
+}
+
+bool has_part(const struct type *type, uint64_t name)
+{
+    return find_part(type, name, false, &(unsigned){0});
 }
 
 static bool is_promise(const struct search *search, const struct type *type)

@@ -23,3 +23,5 @@ bool is_pointer(const struct type *type); // or a reference
 
 // Whether it is the type with this type_name_hash(), or derives from it.
 bool is_or_derives_from(const struct type *type, uint64_t name);
+// Or has it as a member, at any depth.
+bool has_part(const struct type *type, uint64_t name);

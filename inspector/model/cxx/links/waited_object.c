@@ -45,25 +45,13 @@ static bool has_members(const struct type *type, int depth)
     return type->kind == TYPE_STRUCT && depth < NESTING_LIMIT && !is_in_standard_library(type);
 }
 
-// Whether a type is, or has as a part, the type with this hash.
-static bool has_part(const struct type *type, uint64_t name, int depth)
-{
-    const struct member *members;
-    type = type_unalias(type);
-    bool found = type->kind == TYPE_STRUCT && type_name_hash(type) == name;
-    for (size_t i = 0, count = has_members(type, depth) ? type_members(type, &members) : 0;
-         i < count && !found; i++)
-        found = has_part(members[i].type, name, depth + 1);
-    return found;
-}
-
 // Whether it has a pointer to such an awaiter, or to a part of one: a list of its waiters.
 static bool lists_awaiters(struct object object, const struct type *awaiter, int depth)
 {
     const struct type *type = type_unalias(unwrapped(object).type);
     if (is_pointer(type))
         return pointee_of(type)->kind == TYPE_STRUCT &&
-               has_part(awaiter, type_name_hash(pointee_of(type)), 0);
+               has_part(awaiter, type_name_hash(pointee_of(type)));
     const struct member *members;
     bool has_more = !type->is_declaration && has_members(type, depth);
     for (size_t i = 0, count = has_more ? type_members(type, &members) : 0; i < count; i++)
@@ -83,7 +71,7 @@ static void consider_pointer(const struct choice *choice, struct object pointer,
     struct waited_object *best = choice->best;
     const struct type *pointee = pointee_of(pointer.type);
     if (pointee->kind != TYPE_STRUCT || is_in_standard_library(pointee) ||
-        has_part(choice->awaiter, type_name_hash(pointee), 0) || is_named_like_scheduler(pointee) ||
+        has_part(choice->awaiter, type_name_hash(pointee)) || is_named_like_scheduler(pointee) ||
         is_named_like_promise(pointee) || name_has_any(pointee->name, "awaitable awaiter refcount"))
         return;
     enum wait_kind kind = kind_by_name(pointee);
