@@ -40,6 +40,7 @@ static void image_destroy(struct image *image)
         debug_file_close(*file);
     }
     vector_deinit(&image->files);
+    vector_deinit(&image->function_starts);
     map_deinit(&image->frames);
     map_deinit(&image->imports);
     free(image);
@@ -54,6 +55,7 @@ void debuginfo_destroy(struct debuginfo *debuginfo)
     map_deinit(&debuginfo->images);
     map_deinit(&debuginfo->demangled);
     map_deinit(&debuginfo->sources);
+    vector_deinit(&debuginfo->named);
     arena_deinit(&debuginfo->arena);
     free(debuginfo);
 }

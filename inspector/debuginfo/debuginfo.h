@@ -32,6 +32,13 @@ void debuginfo_visit_symbols(struct debuginfo *debuginfo, struct module *module,
 
 const struct symbol *debuginfo_symbol_at(struct debuginfo *debuginfo, uint64_t address);
 
+// Whether a module is C++, other than the runtime, and has lost its local symbols. Accepts NULL.
+bool debuginfo_is_stripped(struct debuginfo *debuginfo, struct module *module);
+
+// Where its functions start, in order, whether or not they have symbols.
+const struct address_vector *debuginfo_function_starts(struct debuginfo *debuginfo,
+                                                       struct module *module);
+
 // The name of the function whose address the dynamic linker puts in a word, or NULL.
 const char *debuginfo_import_at(struct debuginfo *debuginfo, uint64_t slot);
 
@@ -89,6 +96,4 @@ void debuginfo_expect_frames(struct debuginfo *debuginfo, const uint64_t *pcs, s
 // A struct, union, enum or typedef by its qualified name, in the unit that holds `pc`.
 const struct type *debuginfo_find_type(struct debuginfo *debuginfo, uint64_t pc, const char *name);
 
-// A source file's lines, from wherever it is on this machine. NULL if it is not to be found.
-// Untrusted, and perhaps edited since the build.
 const char *debuginfo_source_text(struct debuginfo *debuginfo, const char *file, size_t *size);

@@ -12,6 +12,9 @@ struct debuginfo {
     struct map images;    // by module
     struct map demangled; // by a hash of the request
     struct map sources;   // by a hash of the path
+    struct {
+        VECTOR_OF(const struct scope *);
+    } named; // the functions, inlined or not, whose declaration has been read
 };
 
 struct image {
@@ -28,7 +31,8 @@ struct image {
 
     struct map frames;  // by address
     struct map imports; // names, by the address of their slots
-    bool has_imports;
+    bool has_imports, sought_locals, is_stripped;
+    struct address_vector function_starts;
     struct symbol_table *symbols;
     struct unit_finder *unit_finder;
     struct type_index *type_index;

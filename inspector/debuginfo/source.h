@@ -40,8 +40,9 @@ struct keyword_vector {
 const struct source *source_of_function(struct debuginfo *debuginfo, const struct scope *function,
                                         const char *file);
 
-// Whether a line starts with a closing brace.
-bool source_closes_block(const struct source *source, int line);
+// A line, without its indentation and its end; NULL if it is blank. Or if the file is not to be
+// found, or does not fit one of the functions in it that have been read so far. Untrusted.
+const char *source_line_at(struct debuginfo *debuginfo, struct source_place place, size_t *length);
 
 // Appends the keywords of the first body after a position, in the order that compilers number
 // them: an operand before its keyword, and a loop's body before its increment. Leaves out those of

@@ -79,6 +79,7 @@ const struct function_info *scope_function_info(const struct scope *scope)
     };
     info->qualified_name = qualified_name(die.origin, info, parent.unit != NULL);
     info->qualified_name = scope_place_lambda(scope, info->qualified_name);
+    vector_push(&image->debuginfo->named, &node->scope);
     return node->function = info;
 }
 

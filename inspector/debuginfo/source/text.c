@@ -3,6 +3,7 @@
 
 #include "base/verbose.h"
 #include "debuginfo/files/search_paths.h"
+#include "debuginfo/scopes/scope_node.h"
 #include "debuginfo/source/tokens.h"
 #include "target/file.h"
 
@@ -34,7 +35,7 @@ static void find_source(struct debuginfo *debuginfo, const char *file, struct so
             return;
 }
 
-static const struct source *open_source(struct debuginfo *debuginfo, const char *file)
+static struct source *open_source(struct debuginfo *debuginfo, const char *file)
 {
     struct map_entry *slot = map_insert(&debuginfo->sources, hash_string(file));
     struct source *source = slot->pointer;
@@ -83,15 +84,27 @@ const struct source *source_of_function(struct debuginfo *debuginfo, const struc
     return source && fits_calls(source, function) ? source : NULL;
 }
 
-bool source_closes_block(const struct source *source, int line)
+const char *source_line_at(struct debuginfo *debuginfo, struct source_place place, size_t *length)
 {
+    struct source *source = place.file ? open_source(debuginfo, place.file) : NULL;
+    SCOPED(map_deinit) struct map checked = {0};
+    while (source && !source->is_edited && source->checked_count < debuginfo->named.count) {
+        const struct scope *function = debuginfo->named.items[source->checked_count++];
+        if (same_string(scope_function_info(function)->declared.file, place.file) &&
+            map_add(&checked, (uintptr_t)scope_outermost(function)))
+            source->is_edited =
+                !source_of_function(debuginfo, scope_outermost(function), place.file);
+    }
     struct lexer lexer;
-    return lexer_start(&lexer, source, (struct position){line}) && *lexer.at == '}';
+    if (!source || source->is_edited || !lexer_start(&lexer, source, (struct position){place.line}))
+        return NULL;
+    *length = strcspn(lexer.at, "\r\n");
+    return lexer.at;
 }
 
 const char *debuginfo_source_text(struct debuginfo *debuginfo, const char *file, size_t *size)
 {
-    const struct source *source = open_source(debuginfo, file);
+    const struct source *source = file ? open_source(debuginfo, file) : NULL;
     *size = source ? source->size : 0;
     return source ? source->text : NULL;
 }

@@ -9,6 +9,8 @@ struct source {
     size_t size;
     const size_t *lines; // where each starts, and then the size
     size_t line_count;
+    size_t checked_count; // how many of the debuginfo's named functions it has been checked against
+    bool is_edited;       // one of them does not fit
 };
 
 enum {

@@ -143,6 +143,28 @@ bool image_has_cxx_symbols(struct image *image)
     return false;
 }
 
+bool image_has_local_functions(struct image *image)
+{
+    const struct symbol_table *table = table_of(image);
+    for (size_t i = 0; i < table->count && ELF64_ST_BIND(entry_at(table, i).st_info) == STB_LOCAL;
+         i++)
+        if (ELF64_ST_TYPE(entry_at(table, i).st_info) == STT_FUNC)
+            return true;
+    return false;
+}
+
+bool image_has_cxx_imports(struct image *image)
+{
+    const struct symbol_table *table = table_of(image);
+    for (size_t i = 0; i < table->count; i++) {
+        Elf64_Sym entry = entry_at(table, i);
+        if (entry.st_shndx == SHN_UNDEF && entry.st_name < table->names_size &&
+            starts_with(table->names + entry.st_name, "_Z"))
+            return true;
+    }
+    return false;
+}
+
 // Among those that hold an address: the innermost, then the name that a programmer would use.
 static bool is_better(const struct symbol_table *table, size_t a, size_t b)
 {

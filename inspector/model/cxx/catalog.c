@@ -1,10 +1,13 @@
 #include "model/cxx/catalog.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 #include <stdio.h>
 
 #include "base/activity.h"
+#include "base/verbose.h"
 #include "code/host.h"
+#include "model/cxx/stripped.h"
 
 enum {
     CODE_BLOCK = 256 * KIB,
@@ -154,6 +157,9 @@ static void find_hosts(struct cxx_model *model, struct module *module)
     vector_each (type, &model->types)
         if ((*type)->module == module)
             map_insert(&model->ramp_hosts, (*type)->resume.address);
+    if (debuginfo_is_stripped(model->base.context->debuginfo, module))
+        vector_each (start, debuginfo_function_starts(model->base.context->debuginfo, module))
+            map_insert(&model->ramp_hosts, *start);
     struct range code;
     if (!module_section(module, ".text", &code))
         return;
@@ -279,6 +285,7 @@ void catalog_deinit(struct cxx_model *model)
     drop_index(&model->by_ramp);
     map_deinit(&model->modules);
     map_deinit(&model->ramp_hosts);
+    map_deinit(&model->refused_headers);
     vector_deinit(&model->types);
 }
 
@@ -289,6 +296,47 @@ const struct cxx_type_vector *catalog_destroyed_by(struct cxx_model *model, uint
         return types;
     catalog_has_types(model, target_module_at(model->base.context->target, function));
     return map_get(&model->by_destroy, function);
+}
+
+static void add_stripped_type(struct cxx_model *model, const struct symbol functions[2],
+                              const struct cxx_compiler *compiler, const struct reason *why)
+{
+    struct module *module = target_module_at(model->base.context->target, functions[0].address);
+    struct cxx_type *type = ARENA_NEW(&model->arena, struct cxx_type);
+    *type = (struct cxx_type){.base.model = &model->base,
+                              .compiler = compiler,
+                              .module = module,
+                              .resume = functions[0],
+                              .destroy = functions[1],
+                              .ramp_name =
+                                  arena_format(&model->arena, "%" PRIx64, functions[0].address),
+                              .recognised = why};
+    type->resume.name = arena_format(&model->arena, "%s.resume", type->ramp_name);
+    type->destroy.name = arena_format(&model->arena, "%s.destroy", type->ramp_name);
+    type->base.function =
+        arena_format(&model->arena, "{coroutine at %s+0x%" PRIx64 "}", path_name(module->path),
+                     functions[0].address - module->bias);
+    verbose("%s has no symbols; recognised %s by its code, which is %s's", module->path,
+            type->base.function, compiler->name);
+    vector_push(&model->types, type);
+    file_under(model, &model->by_ramp, hash_string(type->ramp_name), type);
+    file_under(model, &model->by_destroy, type->destroy.address, type);
+    map_insert(&model->modules, (uintptr_t)module)->number++;
+}
+
+const struct cxx_type_vector *catalog_with_header(struct cxx_model *model, uint64_t resume,
+                                                  uint64_t destroy)
+{
+    const struct cxx_type_vector *types = catalog_destroyed_by(model, destroy);
+    struct symbol functions[2];
+    if (types || !stripped_functions_of(model, resume, destroy, functions) ||
+        !map_add(&model->refused_headers, hash_mix(hash_mix(0, resume), destroy)))
+        return types;
+    const struct reason *why;
+    const struct cxx_compiler *compiler = stripped_compiler_of(model, functions, &why);
+    if (compiler)
+        add_stripped_type(model, functions, compiler, why);
+    return map_get(&model->by_destroy, destroy);
 }
 
 const struct cxx_type_vector *catalog_named(struct cxx_model *model, const char *symbol_name,
@@ -311,7 +359,10 @@ const struct symbol *catalog_find_ramp(struct cxx_type *type)
                               : NULL;
     if (ramp)
         return ramp;
-    return debuginfo_symbol_at(debuginfo, host_of(model, type));
+    struct symbol unnamed = stripped_function_at(model, host_of(model, type));
+    return debuginfo_symbol_at(debuginfo, host_of(model, type))
+               ?: unnamed.address ? arena_copy(&model->arena, &unnamed, 1, sizeof(unnamed))
+                                  : NULL;
 }
 
 bool catalog_has_one_maker(const struct cxx_type *type)

@@ -1,4 +1,5 @@
-// The coroutine types of each module, known by their functions' symbols alone.
+// Which coroutine functions does a module have? Their symbols say so. Those of a stripped module
+// are added one by one, as their frames turn up.
 #pragma once
 
 #include "model/cxx/cxx.h"
@@ -19,6 +20,9 @@ void catalog_deinit(struct cxx_model *model);
 
 // These read the module that they need, and return NULL if there is no such type.
 const struct cxx_type_vector *catalog_destroyed_by(struct cxx_model *model, uint64_t function);
+// The same, but it may recognise a stripped module's type by the two words of a frame's header.
+const struct cxx_type_vector *catalog_with_header(struct cxx_model *model, uint64_t resume,
+                                                  uint64_t destroy);
 // By the symbol of any of its functions, the ramp too. `address` is in that function.
 const struct cxx_type_vector *catalog_named(struct cxx_model *model, const char *symbol_name,
                                             uint64_t address);

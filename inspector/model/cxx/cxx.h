@@ -59,7 +59,6 @@ struct cxx_variable {
     size_t piece_count;
     const struct reason *reason; // why it is taken from there, or why it is not to be had
     bool is_spent;               // the code does not read it again after resuming here
-    bool is_address;             // never set
 };
 
 static inline bool cxx_variable_is_known(const struct cxx_variable *variable)
@@ -116,6 +115,7 @@ struct cxx_type {
     const char *ramp_name; // a symbol, which may not exist
     const struct cxx_compiler *compiler;
     bool is_prepared, has_variables;
+    const struct reason *recognised; // if it has no symbols, what shows it to be a coroutine
 
     // Filled in by cxx_prepare().
     const struct scope *function;  // the resume function; NULL without DWARF
@@ -163,10 +163,12 @@ struct cxx_model {
     struct waits *waits;
     struct map maybe_running; // at this pause; see stacks.h
     bool has_read_stacks;
-    struct map native_places; // by pc: how to find the frame of a coroutine that runs there
-    struct map corrections;   // by pc: see awaiting_line.h
-    struct map deleters;      // by address and register: see release.h
-    struct map ramp_hosts;    // by resume function: a place in the code that stores it
+    struct map native_places;     // by pc: how to find the frame of a coroutine that runs there
+    struct map corrections;       // by pc: see awaiting_line.h
+    struct map deleters;          // by address and register: see release.h
+    struct map refused_headers;   // by their two words, which are no coroutine's functions
+    struct cxx_type unrecognised; // of what may be a stripped module's frame, until it is confirmed
+    struct map ramp_hosts;        // by resume function: a place in the code that stores it
 };
 
 static inline struct cxx_model *cxx_model_of(struct model *model)

@@ -45,6 +45,17 @@ static void forget(struct model *model)
     stacks_forget(cxx_model_of(model));
 }
 
+static bool confirm(struct model *model, struct coroutine *coroutine)
+{
+    if (coroutine->point->type != &cxx_model_of(model)->unrecognised.base)
+        return cxx_confirm(model, coroutine);
+    struct coroutine found = {0};
+    if (!cxx_decode_at(model, coroutine->address, &found))
+        return false;
+    *coroutine = found;
+    return !(found.flags & COROUTINE_UNCONFIRMED) || cxx_confirm(model, coroutine);
+}
+
 static bool is_plain_link(struct model *model, struct coroutine *child,
                           const struct coroutine *parent)
 {
@@ -89,6 +100,10 @@ static void types(struct model *base, void (*visit)(void *context, const struct 
 static void explain_frame(struct model *model, const struct coroutine *coroutine,
                           const struct native_frame *running, struct explanation *out)
 {
+    const struct reason *recognised = cxx_type_of(coroutine->point->type)->recognised;
+    if (recognised)
+        explain(out, ABOUT_STATE, recognised,
+                "it is a coroutine, though its module has no symbols");
     if (running) {
         cxx_explain_running(model, running, out);
     } else {
@@ -134,7 +149,7 @@ const struct model_ops cxx_model = {
     .prepare = cxx_prepare_marker,
     .decode = cxx_decode,
     .decode_at = cxx_decode_at,
-    .confirm = cxx_confirm,
+    .confirm = confirm,
     .awaiters = awaiters,
     .is_plain_link = is_plain_link,
     .review = review,

@@ -208,7 +208,8 @@ void cxx_prepare(struct cxx_type *type)
         return;
     type->is_prepared = true;
     find_function(type);
-    type->base.function = source_name(type);
+    if (!type->recognised)
+        type->base.function = source_name(type);
     if (type->function) {
         type->declared = scope_function_info(type->function)->declared;
         type->compiler->read_layout(type);

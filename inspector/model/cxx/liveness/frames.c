@@ -9,6 +9,16 @@ void cxx_markers(struct model *base, struct marker_vector *out)
     catalog_read_all(model);
     map_each (entry, &model->by_destroy)
         vector_push(out, (struct marker){entry->key, entry->key, base, entry->pointer});
+    // Any function of a stripped module may turn out to destroy frames. Its marker has no types.
+    model->unrecognised.base.model = base;
+    model->unrecognised.unknown_point.base.type = &model->unrecognised.base;
+    vector_each (module, &base->context->target->modules) {
+        if (!debuginfo_is_stripped(base->context->debuginfo, *module))
+            continue;
+        vector_each (start, debuginfo_function_starts(base->context->debuginfo, *module))
+            if (!map_find(&model->by_destroy, *start))
+                vector_push(out, (struct marker){*start, *start, base});
+    }
 }
 
 static void prepare_all(const struct cxx_type_vector *types)
@@ -20,7 +30,8 @@ static void prepare_all(const struct cxx_type_vector *types)
 void cxx_prepare_marker(struct model *model, struct marker *marker)
 {
     (void)model;
-    prepare_all(marker->data);
+    if (marker->data)
+        prepare_all(marker->data);
 }
 
 static bool read_index(const struct cxx_type *type, uint64_t address, struct reader *reader,
@@ -119,7 +130,8 @@ static bool decode(const struct cxx_type_vector *types, uint64_t address, uint64
     if (!found->release.marks_index || found->release.is_custom || !found->frame_type ||
         resume == 0)
         out->flags |= COROUTINE_UNCONFIRMED;
-    if (found->is_start_inferred && out->state == COROUTINE_UNSTARTED)
+    if ((found->is_start_inferred && out->state == COROUTINE_UNSTARTED) ||
+        (found->recognised && !reason_is_certain(found->recognised)))
         out->flags |= COROUTINE_STATE_INFERRED;
     links_remember(found->plan, reader, out);
     return true;
@@ -128,16 +140,27 @@ static bool decode(const struct cxx_type_vector *types, uint64_t address, uint64
 bool cxx_decode(const struct marker *marker, uint64_t address, uint64_t word, struct reader *reader,
                 struct coroutine *out)
 {
-    return decode(marker->data, address - CXX_DESTROY_WORD, word, reader, out);
+    address -= CXX_DESTROY_WORD;
+    if (marker->data)
+        return decode(marker->data, address, word, reader, out);
+    // Reading the code has to wait for confirm(). The two functions are in one module.
+    uint64_t resume;
+    *out =
+        (struct coroutine){address, &cxx_model_of(marker->model)->unrecognised.unknown_point.base,
+                           .flags = COROUTINE_UNCONFIRMED};
+    return reader_word(reader, address, &resume) &&
+           (resume == 0 || (resume != word && resume - word + GIB < 2 * GIB));
 }
 
 bool cxx_decode_at(struct model *model, uint64_t address, struct coroutine *out)
 {
     struct target *target = model->context->target;
-    uint64_t destroy;
-    if (address % WORD_SIZE != 0 || !target_read_word(target, address + CXX_DESTROY_WORD, &destroy))
+    uint64_t resume, destroy;
+    if (address % WORD_SIZE != 0 ||
+        !target_read_word(target, address + CXX_DESTROY_WORD, &destroy) ||
+        !target_read_word(target, address + CXX_RESUME_WORD, &resume))
         return false;
-    const struct cxx_type_vector *types = catalog_destroyed_by(cxx_model_of(model), destroy);
+    const struct cxx_type_vector *types = catalog_with_header(cxx_model_of(model), resume, destroy);
     if (!types)
         return false;
     prepare_all(types);

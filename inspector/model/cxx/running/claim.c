@@ -7,11 +7,13 @@
 #include "model/cxx/liveness/stack_words.h"
 #include "model/cxx/running/awaiting_line.h"
 #include "model/cxx/running/rethrow.h"
+#include "model/cxx/stripped.h"
 
 enum {
     POINTER_LIMIT = 12,      // copies of the frame's address that are tried
     ELIDED_REACH = 64 * KIB, // how far into its caller an elided frame is looked for
-    TAIL_LIMIT = 32,         // instructions from a transfer to the return
+    STACK_REACH = 1024, // bytes of a native frame that are searched for the address of a coroutine
+    TAIL_LIMIT = 32,    // instructions from a transfer to the return
 };
 
 // A pointer into the frame: in a register, or on the stack at a distance from the stack pointer.
@@ -335,12 +337,43 @@ static bool destroys(const struct subject *subject, const struct native_frame *f
     return caller && same_string(scope_function_info(scope_function(caller))->name, "destroy");
 }
 
+// A function that has no symbol is a resume function if a register leads to a frame that names it.
+static const struct symbol *find_stripped_resume(struct cxx_model *model,
+                                                 const struct native_frame *frame)
+{
+    struct target *target = model->base.context->target;
+    uint64_t start = stripped_function_at(model, frame->activation->pc).address, word, header[2];
+    const struct registers *registers = &frame->activation->registers;
+    // Unoptimised code keeps the frame's address on the stack.
+    uint64_t stack = registers_sp(registers),
+             words = frame->activation->cfa > stack
+                         ? min_u64(frame->activation->cfa - stack, STACK_REACH) / WORD_SIZE
+                         : 0;
+    for (unsigned i = 0; start && i < architecture.general_count + words; i++) {
+        bool is_known =
+            i < architecture.general_count
+                ? registers_get(registers, i, &word)
+                : target_read_word(target, stack + (i - architecture.general_count) * WORD_SIZE,
+                                   &word);
+        const struct cxx_type_vector *types =
+            is_known && target_read(target, word, header, sizeof(header)) && header[0] == start
+                ? catalog_with_header(model, start, header[1])
+                : NULL;
+        if (types)
+            return &types->items[0]->resume;
+    }
+    return NULL;
+}
+
 static struct claim decide(struct model *base, const struct native_frame *frame,
                            struct explanation *why)
 {
     struct cxx_model *model = cxx_model_of(base);
     if (frame->source->scope && is_suspend_wrapper(frame->source->scope))
         return (struct claim){CLAIM_PLUMBING};
+    struct native_frame named = *frame;
+    if (!frame->symbol && (named.symbol = find_stripped_resume(model, frame)))
+        frame = &named;
     struct subject subject = subject_of(model, frame);
     if (!subject.types)
         return (struct claim){CLAIM_NONE};
