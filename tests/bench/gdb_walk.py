@@ -1,47 +1,42 @@
 """The peer: a GDB script that merges await chains, given the list of their innermost frames.
 
-It looks up each type once, and reads three fields of each frame.
+It is the fastest that we could write: it makes no gdb.Value for a frame, but reads the raw bytes
+that it needs at once. It is told the layouts, which coro has to work out.
 """
 
 import collections
-import functools
+import struct
 
 import gdb
 
-WORDS = gdb.lookup_type("unsigned long").pointer()
+read = gdb.selected_inferior().read_memory
+# GCC's and Clang's frames: the resume function, the destroy function, and then the continuation.
+# It does not read the index, so unlike coro it cannot tell two awaits in one function apart.
+cxx_words = struct.Struct("Q8xQ").unpack
+corolib_words = struct.Struct("QQ").unpack
 
 
-@functools.cache
-def frame_pointer_type(resume):
-    """From GCC's resume function; None for the no-op coroutine that ends a chain."""
-    block = gdb.block_for_pc(resume)
-    while block and not block.superblock.is_static:
-        block = block.superblock
-    return next((symbol.type for symbol in block or () if symbol.name == "frame_ptr"), None)
+def cxx_chain(frame, end):
+    chain = []
+    while frame != end:
+        resume, frame = cxx_words(read(frame, 24))
+        chain.append(resume)
+    return tuple(chain)
 
 
-def cxx_chain(frame):
-    while (pointer := frame_pointer_type(resume := int(frame.cast(WORDS)[0]))) is not None:
-        fields = frame.cast(pointer).dereference()
-        yield resume, int(fields["_Coro_resume_index"])
-        frame = fields["_Coro_promise"]["continuation"]["_M_fr_ptr"]
-
-
-def corolib_chain(frame):
-    frame = frame.cast(HEADER)
-    while True:
-        yield int(frame["state"])
-        following = frame["continuation"]
-        if following == frame:
-            return
-        frame = following
+def corolib_chain(frame, _):
+    chain, previous = [], 0
+    while frame != previous:
+        previous = frame
+        state, frame = corolib_words(read(frame, 16))
+        chain.append(state)
+    return tuple(chain)
 
 
 is_corolib = gdb.lookup_static_symbol("coro_header") is not None
-HEADER = gdb.lookup_type("coro_header").pointer() if is_corolib else None
 chain = corolib_chain if is_corolib else cxx_chain
-leaves = gdb.parse_and_eval("leaves")
+end = 0 if is_corolib else int(gdb.parse_and_eval("(unsigned long)chain_end"))
 count = int(gdb.parse_and_eval("leaf_count"))
-groups = collections.Counter(tuple(chain(leaves[i])) for i in range(count))
-for frames, size in groups.most_common():
-    print(f"{size} chains of {len(frames)}")
+leaves = struct.unpack(f"{count}Q", read(int(gdb.parse_and_eval("leaves")), 8 * count))
+groups = collections.Counter(chain(leaf, end) for leaf in leaves)
+print(f"{sum(size for frames, size in groups.items() if len(frames) == 3)} chains of 3")
