@@ -4,16 +4,31 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/activity.h"
+
+uint64_t memory_limit(void)
+{
+    struct rlimit space, data;
+    getrlimit(RLIMIT_AS, &space);
+    getrlimit(RLIMIT_DATA, &data);
+    uint64_t limit = min_u64(space.rlim_cur, data.rlim_cur);
+    return limit == RLIM_INFINITY ? 0 : limit;
+}
 
 void out_of_memory(void)
 {
     // Damaged input makes parsers ask for too much: let the supervisor try without that file.
     if (activity_is_under_way())
         abort();
-    fputs("coro: out of memory; free some, or raise the limit (ulimit -v)\n", stderr);
+    if (memory_limit())
+        fprintf(stderr,
+                "coro: out of memory under the limit of %ju MiB; raise it with ulimit -v or -d\n",
+                (uintmax_t)(memory_limit() / MIB));
+    else
+        fputs("coro: out of memory; free some, and try again\n", stderr);
     _exit(2);
 }
 

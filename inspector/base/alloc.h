@@ -14,6 +14,10 @@ NEVER_NULL char *must_copy_string(const char *string);
 NEVER_NULL char *must_format(const char *format, ...) PRINTF_LIKE(1, 2);
 _Noreturn void out_of_memory(void);
 
+// The limit that `ulimit -v` or `ulimit -d` sets, in bytes; 0 if there is none. Memory that is only
+// reserved counts towards it.
+uint64_t memory_limit(void);
+
 // Not zeroed. On some processors the kernel copies pages five times more slowly to a buffer that
 // starts a few bytes into a page, as malloc's large blocks do.
 NEVER_NULL void *must_allocate_pages(size_t count);

@@ -1,6 +1,7 @@
 #include "cli/supervisor.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -39,6 +40,14 @@ static const char *subject(enum activity_kind kind)
                                         : "the core";
 }
 
+// A parser that is refused memory fails just as one does that is given damaged input.
+static const char *likely_cause(void)
+{
+    return memory_limit()
+               ? "it may need more memory than ulimit -v or -d allows; if not, it may be damaged"
+               : "it may be damaged, so get a new copy";
+}
+
 static _Noreturn void become_engine(const struct engine *engine, struct activity_board *board,
                                     pid_t supervisor, const sigset_t *signal_mask)
 {
@@ -50,8 +59,11 @@ static _Noreturn void become_engine(const struct engine *engine, struct activity
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
     sigprocmask(SIG_SETMASK, signal_mask, NULL);
     for (size_t i = 0; i < board->ban_count; i++)
-        warning_add("%s %s cannot be read, and is left out; it may be damaged, so get a new copy",
-                    subject(board->bans[i].kind), board->bans[i].path);
+        warning_add("%s %s cannot be read, and is left out; %s", subject(board->bans[i].kind),
+                    board->bans[i].path, likely_cause());
+    // Each thread's own arena would reserve 64 MiB.
+    if (memory_limit())
+        mallopt(M_ARENA_MAX, 1);
     exit(engine->run(engine->context));
 }
 
@@ -107,6 +119,13 @@ static bool ban_culprit(struct activity_board *board, struct outcome outcome)
     if (!outcome.stalled && WTERMSIG(outcome.status) == SIGKILL) {
         complain(must_copy_string("the engine was killed, perhaps for lack of memory; free some "
                                   "and try again"));
+    } else if (WTERMSIG(outcome.status) == SIGXFSZ) {
+        complain(must_format("%s is larger than ulimit -f allows; raise that limit",
+                             note->kind == ACTIVITY_CORE ? "the unpacked core" : "the output"));
+    } else if (note->kind == ACTIVITY_NONE && memory_limit()) {
+        complain(must_format("the engine failed (%s), perhaps for lack of memory; raise the limit "
+                             "with ulimit -v or -d",
+                             fate));
     } else if (note->kind == ACTIVITY_NONE) {
         complain(must_format("the engine failed (%s); this is a bug in coroscope, so please report "
                              "it with the command that you ran",
@@ -114,9 +133,8 @@ static bool ban_culprit(struct activity_board *board, struct outcome outcome)
     } else if (note->kind == ACTIVITY_CORE || board->retry_forbidden ||
                board->ban_count >= ACTIVITY_BAN_LIMIT ||
                activity_is_banned(note->kind, note->path)) {
-        complain(must_format("the engine failed (%s) while reading %s %s; it may be damaged, so "
-                             "get a new copy",
-                             fate, subject(note->kind), note->path));
+        complain(must_format("the engine failed (%s) while reading %s %s; %s", fate,
+                             subject(note->kind), note->path, likely_cause()));
     } else {
         board->bans[board->ban_count++] = *note;
         note->kind = ACTIVITY_NONE;

@@ -178,7 +178,9 @@ static void begin(void *context, size_t block_count)
     struct search *search = context;
     search->blocks = must_allocate(block_count, sizeof(*search->blocks));
     search->block_count = block_count;
-    vector_reserve(search->out, min_u64(block_count * FRAMES_FOR_EACH_BLOCK, RESERVED_FRAME_LIMIT));
+    if (!memory_limit())
+        vector_reserve(search->out,
+                       min_u64(block_count * FRAMES_FOR_EACH_BLOCK, RESERVED_FRAME_LIMIT));
 }
 
 // A frame's address need not be its marker's, and two markers may betray one frame.

@@ -93,5 +93,6 @@ const char *file_failure(int number)
 {
     return number == ENODEV    ? "it is not a regular file"
            : number == ENODATA ? "it is empty"
+           : number == ENOMEM  ? "it is larger than ulimit -v allows; raise that limit"
                                : strerror(number);
 }

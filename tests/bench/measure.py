@@ -19,10 +19,10 @@ def seconds(command, **options):
     return elapsed
 
 
-def in_turn(*commands):
+def in_turn(*commands, rounds=ROUNDS):
     """The median seconds of each. A command is a list of words, or a function that times itself."""
     samples = [[] for _ in commands]
-    for _ in range(ROUNDS):
+    for _ in range(rounds):
         for command, times in zip(commands, samples):
             if sum(times) < SECONDS_EACH:
                 times.append(command() if callable(command) else seconds(command))
@@ -41,5 +41,5 @@ def report(work, ours, peer=None, theirs=None, required=None, note=""):
     if peer:
         line += f"  {peer:<13}{theirs * 1000:9.1f} ms {theirs / ours:7.1f}x"
     if required:
-        line += f" (needs {required}x{', FALLS SHORT' if theirs / ours < required else ''})"
+        line += f" (needs {required:.2g}x{', FALLS SHORT' if theirs / ours < required else ''})"
     print(f"{line}  {note}".rstrip(), flush=True)

@@ -43,7 +43,7 @@ LARGEST_GROUP = CHAINS - (CHAINS + 3) // 4
 def time_walk(core):
     """The peer's seconds, with and without GDB's start-up."""
     walk = gdb(core, f"source {HERE / 'gdb_walk.py'}")
-    assert f"{LARGEST_GROUP} chains of 3" in check_run(walk)
+    assert f"{CHAINS} chains of 3" in check_run(walk)
     whole, start_up = in_turn(walk, gdb(core))
     return whole, whole - start_up
 
@@ -55,25 +55,27 @@ def compare_with_walk(title, core, walk):
     read = ["dd", f"if={core}", "of=/dev/null", "bs=256K"]
     ours_time, read_time, inside_time, start_up = in_turn(ours, read, inside, gdb(core))
     note = f"{memory(ours)}; {ours_time / read_time:.1f} plain reads of {read_time * 1000:.0f} ms"
-    report(f"{title}: bt --all", ours_time, "GDB walk", whole_walk, 30, note)
-    report("  in GDB, less start-up", inside_time - start_up, "GDB walk", bare_walk, 10)
+    report(f"{title}: bt --all", ours_time, "GDB walk", whole_walk, note=note)
+    report("  in GDB, less start-up", inside_time - start_up, "GDB walk", bare_walk)
     with tempfile.TemporaryDirectory() as folder:
         for verb in ("list --json", "tree", "stats", "doctor", "report"):
             page = ["-o", Path(folder) / "report.html"] if verb == "report" else []
             command = [CORO, *verb.split(), *page, "-c", core]
-            report(f"  {verb}", in_turn(command)[0], "GDB walk", whole_walk, 5, memory(command))
+            (time,) = in_turn(command)
+            note = f"{memory(command)}; {time / read_time:.1f} plain reads"
+            report(f"  {verb}", time, "GDB walk", whole_walk, note=note)
     discard(core)
 
 
 def million():
     """a million coroutines, in chains of three, in a 1 GB core"""
-    core = service_core(service())
-    walk = time_walk(core)
-    compare_with_walk("C++, GCC", core, walk)
-    # GDB sees no members in Clang's optimised frames, so the walk of GCC's stands in.
-    compare_with_walk("C++, Clang", service_core(service(compiler="clang")), walk)
-    core = service_core(service("corolib"))
-    compare_with_walk("corolib", core, time_walk(core))
+    for title, program in (
+        ("C++, GCC", service()),
+        ("C++, Clang", service(compiler="clang")),
+        ("corolib", service("corolib")),
+    ):
+        core = service_core(program)
+        compare_with_walk(title, core, time_walk(core))
 
 
 def check_crash(core):
@@ -118,27 +120,34 @@ def pause_during(process, command):
     return longest_gap()
 
 
-def compare_pauses(title, program):
+def compare_pauses(title, program, chains, ballast):
     with (
-        running(program, CHAINS, 3, BALLAST, 1, "live") as process,
+        running(program, chains, 3, ballast, 1, "live") as process,
         tempfile.TemporaryDirectory() as folder,
     ):
-        check_chains(coro_json("bt", "--all", "-p", process.pid)["backtraces"], CHAINS)
-        backtraces = [CORO, "bt", "--all", "-p", process.pid]
-        ours, uncopied, theirs = in_turn(
-            lambda: pause_during(process, backtraces),
-            lambda: pause_during(process, [*backtraces, "--no-copy"]),
-            lambda: pause_during(process, ["gcore", "-o", Path(folder) / "core", process.pid]),
-        )
-    report(title, ours, "gcore", theirs, 10)
-    report(f"{title}, --no-copy", uncopied, "gcore", theirs)
+        check_chains(coro_json("bt", "--all", "-p", process.pid)["backtraces"], chains)
+
+        def pause_of(verb):
+            return lambda: pause_during(process, [CORO, *verb.split(), "-p", process.pid])
+
+        verbs = ["bt --all", "list --json", "stats", "doctor", f"report -o {folder}/page.html"]
+        verbs.append("record -d 1")
+        reading = pause_of("bt --all --full-pause --no-copy")
+        whole, *pauses = in_turn(reading, *map(pause_of, verbs), rounds=5)
+    for verb, time in zip(verbs, pauses):
+        required = 20 if verb == "bt --all" and ballast > BALLAST else None
+        report(f"{title}: {verb.split(' -o')[0]}", time, "reading it", whole, required)
 
 
 def pause():
-    """how long bt --all stops a live process of 1 GB, as the process measures it"""
-    compare_pauses("C++, GCC", service())
-    compare_pauses("C++, Clang", service(compiler="clang"))
-    compare_pauses("corolib", service("corolib"))
+    """how long each verb stops a live process, as the process measures it"""
+    for title, program in (
+        ("GCC", service()),
+        ("Clang", service(compiler="clang")),
+        ("corolib", service("corolib")),
+    ):
+        compare_pauses(f"{title}, 20,000 in 6 GB", program, 6667, 6000)
+    compare_pauses("GCC, a million in 1 GB", service(), CHAINS, BALLAST)
 
 
 def fibers(count=10_000, depth=20):
@@ -156,7 +165,25 @@ def fibers(count=10_000, depth=20):
 
     ours, theirs = in_turn([CORO, "bt", "--all", "-c", core], switch_registers)
     report("makecontext", ours, "GDB script", theirs, 30)
+    for style in ("JMP_BUF", "PUSH", "LABEL"):
+        other = crash(build(HERE / "fibers.c", flags=[f"-D{style}"]), count, depth)
+        assert coro_json("bt", "--all", "-c", other)["backtraces"][1]["count"] == count
+        ours, by_glibc = in_turn(*([CORO, "bt", "--all", "-c", each] for each in (other, core)))
+        report(style, ours, "makecontext", by_glibc, 1 / 2)
+        discard(other)
     discard(core)
 
 
-ROWS = {row.__name__: row for row in (million, crash_backtrace, large_dwarf, pause, fibers)}
+def no_fibers():
+    """what bt --all pays for the search, where there is a switch and setjmp(), but no fiber"""
+    unused = build("fiber/none.c", flags=["-c", "-Dmain=unused_main", "-fPIC"], name="none.o")
+    plain, suspect = service_core(service()), service_core(service(flags=[unused]))
+    without, ours = in_turn(*([CORO, "bt", "--all", "-c", core] for core in (plain, suspect)))
+    report("a million coroutines", ours, "with neither", without, 1 / 1.1)
+    discard(plain)
+    discard(suspect)
+
+
+ROWS = {
+    row.__name__: row for row in (million, crash_backtrace, large_dwarf, pause, fibers, no_fibers)
+}

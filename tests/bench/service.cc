@@ -60,6 +60,9 @@ struct task {
     }
 };
 
+// For the peer: what the outermost frame of each chain continues with.
+void *chain_end = std::noop_coroutine().address();
+
 struct readable : std::suspend_always {
     static void await_suspend(std::coroutine_handle<> self)
     {

@@ -1,4 +1,4 @@
-"""Every verb on many shapes of input, at one and ten times the size, to find what grows too fast."""
+"""Every verb on many shapes of input, at two sizes, to find what grows faster than its job."""
 
 import os
 import tempfile

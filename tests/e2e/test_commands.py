@@ -11,7 +11,7 @@ import pytest
 
 from support.build import build, line_of
 from support.cores import TIMEOUT, crash, running
-from support.paths import CORO
+from support.paths import CORO, PLAIN_CORO
 from support.run import coro, coro_json, coroutines, frames
 
 SOURCE = "commands/rooms.c"
@@ -180,3 +180,19 @@ def test_a_function_that_was_folded_with_another_is_marked(linker):
     folded = crash(build("commands/twins.c", "clang", flags=[*flags, "-Wl,--icf=all"]))
     assert [f["inferred"] for f in frames("-c", folded)] == [["function", "file", "line"], []]
     assert coro("bt", "-c", folded).stdout.count("(function inferred)") == 1
+
+
+def test_a_limit_on_files_or_memory_is_named_and_the_core_is_not_blamed(core, tmp_path):
+    packed = tmp_path / "core.zst"
+    subprocess.run(["zstd", "-q", core.path, "-o", packed], check=True)
+
+    def under(limit, path):
+        script = f'ulimit {limit}; exec "$0" bt --all -c "$1"'
+        return coro("-c", script, PLAIN_CORO, path, program="sh", status=None)
+
+    done = under("-f 10", packed)
+    assert done.returncode == 2 and "ulimit -f" in done.stderr and "damaged" not in done.stderr
+    for kibibytes in range(16_000, 80_000, 8_000):
+        done = under(f"-v {kibibytes}", core.path)
+        assert (done.returncode, done.stderr) == (0, "") or "ulimit -v" in done.stderr
+    assert done.returncode == 0

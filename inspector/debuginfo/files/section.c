@@ -38,16 +38,16 @@ struct inflation {
 
 static void begin_inflation(struct section *section, struct inflation inflation, uint64_t size)
 {
-    void *bytes = MAP_FAILED;
-    if (size <= INFLATED_ALLOWANCE + INFLATED_RATIO_LIMIT * inflation.input.left)
-        bytes = mmap(NULL, size, PROT_READ | PROT_WRITE,
-                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (bytes == MAP_FAILED) {
+    if (size == 0 || size > INFLATED_ALLOWANCE + INFLATED_RATIO_LIMIT * inflation.input.left) {
         warning_add("%s: %s claims to inflate to %ju bytes, and is ignored; if that is true, run "
                     "objcopy --decompress-debug-sections on the file",
                     section->path, section->name, (uintmax_t)size);
         return;
     }
+    void *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (bytes == MAP_FAILED)
+        out_of_memory();
     section->bytes = bytes;
     section->size = size;
     section->inflation = NEW(struct inflation);
