@@ -17,7 +17,7 @@ enum duty {
 };
 
 enum {
-    REMAINS_TYPE_LIMIT = 3
+    REMAINS_TYPE_LIMIT = 16
 };
 
 // What the bytes tell of a frame that was destroyed, or that rests at its end.
@@ -25,6 +25,8 @@ struct remains {
     uint64_t address;
     size_t type_count; // how many types fit, the likeliest first; it may be more than are listed
     const struct coroutine_type *types[REMAINS_TYPE_LIMIT];
+    bool is_any_instance; // several instances of one template fit, and the first stands for all
+    bool is_point_inferred;
     bool is_certain; // more than the size of its block says so
     const struct suspend_point
         *point; // where it suspended last, if one type fits and that is known

@@ -25,6 +25,7 @@ static void print_subject(struct output *output, const struct evidence *step)
     format_place(step->place, &place);
     output_spaces(output, place.length > 0);
     output_styled(output, STYLE_FILE, text_string(&place));
+    output_string(output, step->is_line_inferred ? " (line inferred)" : "");
 }
 
 static void print_step(struct output *output, struct inspection *inspection,
@@ -196,8 +197,13 @@ static void json_put_step(struct json *json, struct inspection *inspection,
     json_put_string(json, "function", step->function);
     if (step->coroutine)
         json_put_state(json, step->coroutine);
-    if (step->destroyed)
+    if (step->destroyed) {
         json_put_bool(json, "destroyed", true);
+        json_begin_array(json, "inferred");
+        if (step->is_line_inferred)
+            json_put_string(json, NULL, "line");
+        json_end_array(json);
+    }
     json_put_place(json, step->place);
     json_put_string(json, "source",
                     source_line(inspection->debuginfo, step->place, &source) ? source.chars : NULL);

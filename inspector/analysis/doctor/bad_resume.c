@@ -63,13 +63,22 @@ struct resumption {
     enum duty duty;
     const struct trace_frame *resumer; // the frame after them
     struct address_vector handles;
+    const struct coroutine *refused; // if the refusal comes from the coroutine's own function
 };
 
 static void read_resumption(struct examination *examination, const struct crash *crash,
                             const struct trace_frame *frame, struct resumption *out)
 {
     out->resumer = frame;
-    for (; frame < crash->end && frame->native && !frame->coroutine; frame++) {
+    for (; frame < crash->end && frame->native; frame++) {
+        if (frame->coroutine &&
+            (out->duty != DUTY_REFUSES || out->refused || frame != out->resumer))
+            break;
+        if (frame->coroutine) {
+            out->refused = frame->coroutine;
+            out->resumer = frame + 1;
+            continue;
+        }
         enum duty duty = models_duty(&examination->inspection->models, frame->native, NULL);
         if (duty == DUTY_RESUMES || duty == DUTY_REFUSES) {
             out->duty = out->duty == DUTY_REFUSES ? DUTY_REFUSES : duty;
@@ -124,7 +133,7 @@ static void report(struct examination *examination, const struct crash *crash,
             arena_copy(examination->arena, &victim->finished, 1, sizeof(victim->finished)),
             "has run to its end, so its handle was kept too long or queued twice");
     if (victim->state == VICTIM_DESTROYED)
-        cite_remains(finding, &victim->remains,
+        cite_remains(examination, finding, &victim->remains,
                      victim->remains.point
                          ? "last suspended here; it was destroyed while its handle was still "
                            "queued, or the handle was queued twice"
@@ -177,6 +186,9 @@ bool check_crashed_resume(struct examination *examination, const struct crash *c
             victim = candidate;
     }
     vector_deinit(&resumption.handles);
+    if (resumption.refused && resumption.refused->address)
+        victim =
+            (struct victim){VICTIM_FINISHED, *resumption.refused, {resumption.refused->address}};
     if (victim.state == VICTIM_ALIVE && resumption.duty == DUTY_REFUSES)
         victim.state = VICTIM_UNKNOWN;
     if (victim.state == VICTIM_ALIVE)
@@ -216,7 +228,7 @@ static void report_queued(void *context, const struct queued_handle *entry)
         return;
     finding->message = arena_format(examination->arena, "`%s` still holds the handle of %s",
                                     entry->queue, name_victim(examination, &victim));
-    cite_remains(finding, &victim.remains,
+    cite_remains(examination, finding, &victim.remains,
                  "to resume it will crash: take it out of the queue before destroying it");
 }
 

@@ -4,6 +4,10 @@
 
 #include "code/machine.h"
 
+enum {
+    NAMED_TYPE_LIMIT = 3
+};
+
 static bool has_aborted(const struct trace *trace)
 {
     const struct trace_frame *end = trace->frames + trace->frame_count;
@@ -106,25 +110,40 @@ void add_pointer_arguments(struct examination *examination, const struct trace_f
     }
 }
 
+static const char *function_of(struct examination *examination, const struct remains *remains,
+                               size_t index)
+{
+    const char *function = remains->types[index]->function;
+    if (!remains->is_any_instance || !function)
+        return function;
+    SCOPED(text_deinit) struct text name = {0};
+    name_drop_arguments(function, &name);
+    return arena_string(examination->arena, text_string(&name));
+}
+
 const char *name_remains(struct examination *examination, const struct remains *remains)
 {
-    if (remains->type_count == 0 || remains->type_count > REMAINS_TYPE_LIMIT)
+    if (remains->type_count == 0 || remains->type_count > NAMED_TYPE_LIMIT)
         return "a coroutine";
     SCOPED(text_deinit) struct text name = {0};
     for (size_t i = 0; i < remains->type_count; i++)
         text_format(&name, "%s%s", i > 0 ? " or " : "",
-                    short_name(examination, remains->types[i]->function));
+                    short_name(examination, function_of(examination, remains, i)));
     if (!remains->is_certain && remains->type_count == 1)
         text_append(&name, " (going by its size)");
     return arena_string(examination->arena, text_string(&name));
 }
 
-void cite_remains(struct finding *finding, const struct remains *remains, const char *remark)
+void cite_remains(struct examination *examination, struct finding *finding,
+                  const struct remains *remains, const char *remark)
 {
     struct evidence evidence = {.destroyed = remains->address, .remark = remark};
     if (remains->type_count == 1)
-        evidence.function = remains->types[0]->function;
-    if (remains->point && !point_line_is_doubtful(point_located(remains->point)))
-        evidence.place = remains->point->place;
+        evidence.function = function_of(examination, remains, 0);
+    if (remains->point) {
+        evidence.place = point_located(remains->point)->place;
+        evidence.is_line_inferred =
+            remains->is_point_inferred || point_line_is_doubtful(remains->point);
+    }
     vector_push(&finding->evidence, evidence);
 }

@@ -23,7 +23,8 @@ void add_pointer_arguments(struct examination *examination, const struct trace_f
 
 // "fetch (last suspended at orders.cc:12)", "fetch or store", or "a coroutine".
 const char *name_remains(struct examination *examination, const struct remains *remains);
-void cite_remains(struct finding *finding, const struct remains *remains, const char *remark);
+void cite_remains(struct examination *examination, struct finding *finding,
+                  const struct remains *remains, const char *remark);
 
 // The checks of a crash, which need no scan. Those that return true have explained it.
 bool check_thread_overflow(struct examination *examination, const struct crash *crash);

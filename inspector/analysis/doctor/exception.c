@@ -17,7 +17,7 @@ static void describe_frames(struct examination *examination, struct finding *fin
                              : frame->point ? NULL
                                             : "is the innermost frame that is left of its path";
         struct frame_finder *finder = &examination->inspection->finder;
-        cite_remains(finding, frame, remark);
+        cite_remains(examination, finding, frame, remark);
         if (finder->at(finder, frame->address, &finished)) {
             vector_last(&finding->evidence)->destroyed = 0;
             vector_last(&finding->evidence)->coroutine =
@@ -29,7 +29,8 @@ static void describe_frames(struct examination *examination, struct finding *fin
                          : i > NAMED_FRAME_LIMIT ? ", ..., from "
                                                  : ", from ");
         text_append(out, name_at(examination, name_remains(examination, frame),
-                                 vector_last(&finding->evidence)->place, false));
+                                 vector_last(&finding->evidence)->place,
+                                 vector_last(&finding->evidence)->is_line_inferred));
     }
 }
 

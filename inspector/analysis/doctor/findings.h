@@ -24,7 +24,8 @@ struct evidence {
     int thread;                        // or 0
     const char *function;              // may be NULL
     struct source_place place;
-    const char *remark; // may be NULL
+    const char *remark;    // may be NULL
+    bool is_line_inferred; // of a frame that is gone
 };
 
 struct finding {

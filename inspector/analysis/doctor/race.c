@@ -110,6 +110,30 @@ static void add_kept_registers(const struct activation *activation, struct addre
             vector_push(out, word);
 }
 
+// Of several types that fit, keeps those that have a member of the awaiter's class at its place.
+static void narrow_by_awaiter(struct examination *examination, const struct trace_frame *frame,
+                              uint64_t awaiter, struct remains *remains)
+{
+    const struct scope *scope = frame->native->source->scope;
+    const struct type *class = scope ? scope_function_info(scope_function(scope))->owner : NULL;
+    struct remains narrowed = {remains->address, .is_certain = true};
+    for (size_t i = 0;
+         class && remains->type_count > 1 && i < min_u64(remains->type_count, REMAINS_TYPE_LIMIT);
+         i++) {
+        struct coroutine_layout layout =
+            coroutine_type_layout(remains->types[i], examination->arena);
+        bool fits = false;
+        for (const struct layout_member *member = layout.members;
+             member < layout.members + layout.member_count; member++)
+            fits |= member->type && member->offset == awaiter - remains->address &&
+                    same_string(type_unalias(member->type)->name, class->name);
+        if (fits)
+            narrowed.types[narrowed.type_count++] = remains->types[i];
+    }
+    if (narrowed.type_count > 0)
+        *remains = narrowed;
+}
+
 // The destroyed frame that one of the pointers leads into. Only an argument is trusted to lead to
 // one whose type is not known.
 static bool find_destroyed(struct examination *examination, struct runner runner,
@@ -135,6 +159,7 @@ static bool find_destroyed(struct examination *examination, struct runner runner
             *out = (struct remains){block.start, 1, {running->point->type}, .is_certain = true};
         if (!running && !is_known && i >= argument_count)
             continue;
+        narrow_by_awaiter(examination, runner.frame, pointers.items[i], out);
         *bytes = out->type_count ? (struct range){out->address, out->address + out->types[0]->size}
                                  : (struct range){pointers.items[i], pointers.items[i] + WORD_SIZE};
         return true;
@@ -155,6 +180,8 @@ static void check_destroyed_frame(struct examination *examination, struct runner
         if (!dry_use_is_certain(&answer))
             return;
     }
+    if (!map_add(&examination->dead_objects, remains.address))
+        return;
     const struct thread *thread = runner.trace->thread;
     struct finding *finding = count_case(examination, FINDING_RACE, frame->native->activation->pc);
     vector_push(&finding->coroutines, remains.address);
@@ -170,11 +197,13 @@ static void check_destroyed_frame(struct examination *examination, struct runner
                            "%s is still using the frame of %s at 0x%" PRIx64
                            ", which has been destroyed",
                            name, name_remains(examination, &remains), remains.address);
-    cite_frame(finding, thread, frame,
+    struct trace_frame plain = *frame;
+    plain.coroutine = NULL;
+    cite_frame(finding, thread, &plain,
                frame->coroutine ? "goes on in freed memory"
                                 : "the awaiter lies in the frame: copy what is needed before "
                                   "handing the handle on");
-    cite_remains(finding, &remains,
+    cite_remains(examination, finding, &remains,
                  frame->coroutine ? "was destroyed while it ran"
                                   : "was resumed meanwhile, and ran to its end");
 }

@@ -65,7 +65,8 @@ bool describe_lock(struct inspection *inspection, const struct coroutine *waiter
     SCOPED(arena_deinit) struct arena arena = {0};
     SCOPED(vector_deinit) struct variable_vector variables = {0};
     *out = (struct lock){{wait->object, wait->object + WORD_SIZE}, .is_touched_by_waiters = true};
-    if (wait->kind != WAIT_MUTEX && wait->kind != WAIT_SEMAPHORE && wait->kind != WAIT_UNKNOWN)
+    if (wait->kind != WAIT_MUTEX && wait->kind != WAIT_SEMAPHORE && wait->kind != WAIT_UNKNOWN &&
+        wait->kind != WAIT_EVENT)
         return false;
     coroutine_variables(waiter, NULL, &arena, &variables);
     vector_each (variable, &variables) {
@@ -83,7 +84,8 @@ bool describe_lock(struct inspection *inspection, const struct coroutine *waiter
         if (lock && result && points_to(result, lock, 0))
             out->guard_type = type_strip(result);
     }
-    return out->guard_type || wait->kind != WAIT_UNKNOWN;
+    // The kind may come from a name, and a guard is better evidence.
+    return out->guard_type || wait->kind == WAIT_MUTEX || wait->kind == WAIT_SEMAPHORE;
 }
 
 // The variables at one suspend point, with offsets in the frame for their addresses.

@@ -88,6 +88,10 @@ static unsigned fit_of(const struct search *search, struct cxx_type *type)
     unsigned fit = FIT_POSSIBLE | (map_find(&search->made, type->resume.address) ? FIT_MAKER : 0);
     struct heap_block block = search->block;
     uint64_t end = search->address + type->base.size, block_end = block.start + block.size;
+    // Old Clangs describe a frame as a little larger than it is.
+    if (!type->compiler->keeps_all_variables && end > block_end &&
+        end - block_end <= CXX_HEADER_SIZE)
+        end = block_end;
     if (block.status == HEAP_FREE && end > block_end)
         return 0;
     bool starts_block = block.start + type->release.prefix == search->address;
@@ -124,6 +128,32 @@ static void choose_types(struct cxx_model *model, const struct search *search, s
     if (best == FIT_POSSIBLE)
         out->type_count = 0;
     out->is_certain = best >= FIT_MAKER;
+}
+
+static bool read_alike(const struct search *search, const struct cxx_type *a,
+                       const struct cxx_type *b)
+{
+    const struct cxx_point *first = last_point(search, a), *second = last_point(search, b);
+    return a->declared.line && a->declared.line == b->declared.line &&
+           same_string(a->declared.file, b->declared.file) && first && second &&
+           first->base.place.line == second->base.place.line;
+}
+
+static void merge_instances(const struct search *search, struct remains *remains)
+{
+    if (remains->type_count > REMAINS_TYPE_LIMIT)
+        return;
+    size_t kept = 0;
+    for (size_t i = 0; i < remains->type_count; i++) {
+        size_t k = 0;
+        while (k < kept &&
+               !read_alike(search, cxx_type_of(remains->types[k]), cxx_type_of(remains->types[i])))
+            k++;
+        if (k == kept)
+            remains->types[kept++] = remains->types[i];
+    }
+    remains->is_any_instance = kept < remains->type_count;
+    remains->type_count = kept;
 }
 
 static bool begin(const struct model_context *context, uint64_t address, struct search *out)
@@ -181,6 +211,7 @@ bool remains_identify(struct cxx_model *model, uint64_t address, struct cxx_type
         choose_types(model, &search, out);
     }
     map_deinit(&search.made);
+    merge_instances(&search, out);
     const struct cxx_point *point =
         out->type_count == 1 ? last_point(&search, cxx_type_of(out->types[0])) : NULL;
     out->point = point && point->kind != CXX_POINT_FINAL ? &point->base : NULL;

@@ -83,9 +83,11 @@ static bool find_child_among(struct search *search, const struct address_vector 
     return false;
 }
 
-// The co_await whose awaiter leads to a child or, failing that, the only one; else NULL.
+// The co_await whose awaiter leads to a child or, failing that, the only one; else NULL. One child
+// after another may get the same address, and then the last that leads there is the likeliest.
 static const struct suspend_point *point_awaiting(const struct search *search,
-                                                  const struct carrier *parent, uint64_t child)
+                                                  const struct carrier *parent, uint64_t child,
+                                                  bool *is_inferred)
 {
     const struct cxx_point *only = NULL, *leading = NULL;
     size_t count = 0, leading_count = 0;
@@ -104,7 +106,8 @@ static const struct suspend_point *point_awaiting(const struct search *search,
             leading_count++;
         }
     }
-    return leading_count == 1 ? &leading->base : count == 1 ? &only->base : NULL;
+    *is_inferred = leading_count > 1;
+    return leading ? &leading->base : count == 1 ? &only->base : NULL;
 }
 
 static bool is_await(const struct suspend_point *point)
@@ -124,10 +127,12 @@ static void follow_children(struct search *search, struct carrier parent,
         if (!find_child(search, &parent, &child) &&
             !find_child_among(search, holders, &parent, &child))
             break;
-        const struct suspend_point *point = is_await(last) && names_parent(search, &child, &parent)
-                                                ? last
-                                                : point_awaiting(search, &parent, child.address);
-        *(out->frames.count > 0 ? &vector_last(&out->frames)->point : &out->rethrown_at) = point;
+        struct remains *outer = out->frames.count > 0 ? vector_last(&out->frames) : NULL;
+        *(outer ? &outer->point : &out->rethrown_at) =
+            is_await(last) && names_parent(search, &child, &parent)
+                ? last
+                : point_awaiting(search, &parent, child.address,
+                                 outer ? &outer->is_point_inferred : &out->is_inferred);
         last = child.point;
         child.point = NULL;
         vector_push(&out->frames, child);
@@ -219,6 +224,6 @@ const struct reason *rethrow_correct_line(struct cxx_model *model, const struct 
     if (path.is_inferred || point_line_is_doubtful(path.rethrown_at))
         claim->coroutine.flags |= COROUTINE_LINE_INFERRED;
     return path.is_inferred
-               ? REASON(UNCONFIRMED, "an exception was rethrown, and it last suspended there")
+               ? REASON(UNCONFIRMED, "an exception was rethrown, most likely by the co_await there")
                : REASON(AGREEMENT, "the frame that it awaited there still holds the exception");
 }
