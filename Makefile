@@ -15,7 +15,7 @@ WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wfo
 MAKEFLAGS += --no-builtin-rules --no-print-directory
 .DELETE_ON_ERROR:
 .DEFAULT_GOAL := all
-.PHONY: all help demo deb install uninstall clean
+.PHONY: all help demo deb dist install uninstall clean
 
 # Goals run in the order given, so `make deps demo` is safe with -j.
 ifneq ($(filter deps deps-all,$(MAKECMDGOALS)),)
@@ -44,6 +44,12 @@ deb: ## build a Debian package in the build folder
 	rm -rf $(PACKAGE)
 	$(MAKE) install PREFIX=/usr DESTDIR=$(abspath $(PACKAGE))/debian/coroscope
 	sh .ci/make-deb.sh $(PACKAGE) $(VERSION) $(BUILD)
+
+DIST := $(BUILD)/dist/coroscope-$(VERSION)
+dist: ## build an archive that runs from any folder of another Linux host
+	rm -rf $(DIST)
+	@$(MAKE) -s -j$(JOBS) install-coro PREFIX= DESTDIR=$(abspath $(DIST))
+	@CC='$(CC)' sh .ci/make-dist.sh $(DIST) $(BUILD)/coroscope-$(VERSION)-linux-$$(uname -m).tar.gz
 
 clean: ## remove all that was built
 	rm -rf $(BUILD)

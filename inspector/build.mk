@@ -1,6 +1,7 @@
 # The `coro` command: the inspector, the walker and the GDB extension.
 
-DWARF_CFLAGS ?= $(shell pkg-config --cflags libdwarf 2>/dev/null || echo -I/usr/include/libdwarf)
+# Debian 12 has no libdwarf.pc, and that of Debian 13 names a folder that does not exist.
+DWARF_CFLAGS ?= $(shell pkg-config --cflags libdwarf 2>/dev/null) -I/usr/include/libdwarf
 DWARF_LIBS ?= $(shell pkg-config --libs libdwarf 2>/dev/null || echo -ldwarf)
 
 CORO_CPPFLAGS = -D_GNU_SOURCE -DCORO_VERSION='"$(VERSION)"' -Iinspector -I. -Icorolib/include \

@@ -19,7 +19,7 @@ static const struct option_spec target_specs[] = {
 };
 
 static const struct option_spec common_specs[] = {
-    {"rules", 0, "FILE", "how a C++ library links its coroutines; may be repeated"},
+    {"rules", 0, "FILE", "what to know of a library: its links, waits and code; may be repeated"},
     {"json", 0, NULL, "answer in JSON"},
     {"verbose", 0, NULL, "say which files were tried, and what was recognised"},
     {"help", 'h', NULL, "show this help"},
