@@ -73,7 +73,7 @@ static void gather(struct call *call, struct filter *filter, const struct where 
                    const struct columns *columns, struct listing *listing)
 {
     const struct snapshot *snapshot = inspection_snapshot(call->inspection);
-    struct task_reader reader = {snapshot, snapshot_roots(snapshot),
+    struct task_reader reader = {snapshot, snapshot_task_roots(snapshot),
                                  must_allocate(snapshot->count, sizeof(uint32_t))};
     for (uint32_t i = 0; i < snapshot->count; i++) {
         const struct coroutine *coroutine = &snapshot->coroutines[i];

@@ -18,7 +18,7 @@ void function_index_visit_bodies(struct function_index *index, struct debuginfo 
                                  void *context);
 
 // A copy of drop_in_place<T> that has code: a function or, for an async state, one that is inlined
-// in another drop_in_place, and so was compiled for every state. NULL if there is none.
+// in a function that only drops, and so was compiled for every state. NULL if there is none.
 const struct scope *function_index_drop(struct function_index *index, const struct type *type);
 
 // Whether the units that were indexed so far, and the type's own, describe drop_in_place<T>.

@@ -85,12 +85,20 @@ const char *coroutine_state_name(enum coroutine_state state);
 // The point, with its label and place filled in. Use this before reading either.
 const struct suspend_point *point_located(const struct suspend_point *point);
 
+// Whether other tasks need the thread that a running one is on.
+enum thread_use {
+    THREAD_USE_UNKNOWN,
+    THREAD_IS_SHARED,
+    THREAD_IS_ITS_OWN,
+};
+
 // The task that a chain runs as. Strings are untrusted.
 struct task_info {
     const char *name; // may be NULL
     struct source_place spawned_at;
     uint64_t parent; // the coroutine that spawned it, or else the outermost of that task; or 0
     const char *parent_name;
+    enum thread_use thread_use;
     uint64_t id; // the runtime's own number for it, or 0
 };
 

@@ -86,7 +86,8 @@ static void print_task(struct output *output, const struct task_info *task, bool
                        struct text *scratch)
 {
     text_truncate(scratch, 0);
-    format_task(is_outermost ? task : &(struct task_info){.name = task->name}, scratch);
+    format_task(is_outermost ? task : &(struct task_info){.name = task->name, .id = task->id},
+                scratch);
     output_spaces(output, is_outermost ? ADDRESS_WIDTH + 1 : 2);
     output_styled(output, STYLE_PLAIN, scratch->chars);
 }

@@ -57,10 +57,9 @@ static void print_identity(struct output *output, const struct portrait *portrai
     output_string(output, type->model->ops->name);
     if (type->size)
         output_format(output, ", %" PRIu64 " bytes", type->size);
-    if (coroutine->flags & COROUTINE_EMBEDDED)
-        output_string(
-            output,
-            ", with no allocation of its own: embedded in another frame, in a task or on a stack");
+    // Where parents own their children, that is the rule and not worth a word.
+    if (coroutine->flags & COROUTINE_EMBEDDED && !type->model->ops->children)
+        output_string(output, ", allocation elided: embedded in another frame or on a stack");
     output_string(output, "\n");
 }
 

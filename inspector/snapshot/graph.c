@@ -218,12 +218,14 @@ void snapshot_awaiters(const struct snapshot *snapshot, uint32_t index, struct a
         vector_push(out, *address);
 }
 
-uint32_t *snapshot_roots(const struct snapshot *snapshot)
+static uint32_t *find_roots(const struct snapshot *snapshot, uint32_t ending_flags)
 {
     const uint32_t *parents = snapshot->parents;
     uint32_t *roots = must_allocate(snapshot->count, sizeof(*roots));
     for (uint32_t i = 0; i < snapshot->count; i++)
-        roots[i] = parents[i] == NO_COROUTINE ? i : NO_COROUTINE;
+        roots[i] = parents[i] == NO_COROUTINE || snapshot->coroutines[i].flags & ending_flags
+                       ? i
+                       : NO_COROUTINE;
     for (uint32_t i = 0; i < snapshot->count; i++) {
         uint32_t known = i;
         while (roots[known] == NO_COROUTINE)
@@ -232,6 +234,16 @@ uint32_t *snapshot_roots(const struct snapshot *snapshot)
             roots[at] = roots[known];
     }
     return roots;
+}
+
+uint32_t *snapshot_roots(const struct snapshot *snapshot)
+{
+    return find_roots(snapshot, 0);
+}
+
+uint32_t *snapshot_task_roots(const struct snapshot *snapshot)
+{
+    return find_roots(snapshot, COROUTINE_STARTS_TASK);
 }
 
 const char *snapshot_broken_reason(const struct snapshot *snapshot, uint32_t index)

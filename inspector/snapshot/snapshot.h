@@ -36,6 +36,8 @@ void snapshot_awaiters(const struct snapshot *snapshot, uint32_t index, struct a
 
 // For each coroutine, the outermost of its chain. The caller frees the array.
 uint32_t *snapshot_roots(const struct snapshot *snapshot);
+// The same, but a chain that runs on into another task is followed only to the start of its own.
+uint32_t *snapshot_task_roots(const struct snapshot *snapshot);
 
 // Why the chain ends at a coroutine that is marked SNAPSHOT_BROKEN; else NULL.
 const char *snapshot_broken_reason(const struct snapshot *snapshot, uint32_t index);

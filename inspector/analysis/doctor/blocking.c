@@ -111,7 +111,13 @@ static void check_thread(struct examination *examination, const struct thread *t
     const char *message = arena_format(examination->arena, "while running %s, thread %d %s",
                                        name_and_place(examination, coroutine), thread->id,
                                        describe_thread_wait(examination, wait));
-    if (may_be_brief && map_find(&examination->moving_threads, (uint64_t)thread->id))
+    struct task_info task = {0};
+    if (coroutine->flags & (COROUTINE_STARTS_TASK | COROUTINE_IS_POLLED))
+        coroutine_task(coroutine, examination->arena, &task);
+    if (task.thread_use == THREAD_IS_ITS_OWN)
+        diagnosis_add_caveat(examination->diagnosis, FINDING_BLOCKING,
+                             "%s, but no other task needs that thread", message);
+    else if (may_be_brief && map_find(&examination->moving_threads, (uint64_t)thread->id))
         diagnosis_add_caveat(examination->diagnosis, FINDING_BLOCKING, "%s, but only briefly",
                              message);
     else if (wait->kind == THREAD_AWAITS_IO)
@@ -124,9 +130,10 @@ static void check_thread(struct examination *examination, const struct thread *t
         report(examination, trace, coroutine, message, doubt_lock(examination, wait));
     else
         report(examination, trace, coroutine, message,
-               may_be_pool(examination, trace) ? "see whether this thread is kept for blocking "
-                                                 "work; if other coroutines need it, it is a bug"
-                                               : NULL);
+               task.thread_use != THREAD_IS_SHARED && may_be_pool(examination, trace)
+                   ? "see whether this thread is kept for blocking "
+                     "work; if other coroutines need it, it is a bug"
+                   : NULL);
 }
 
 void check_blocking(struct examination *examination)

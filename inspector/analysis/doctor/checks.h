@@ -49,6 +49,7 @@ void check_fiber_overflow(struct examination *examination);
 void check_queued_handles(struct examination *examination);
 void check_race(struct examination *examination);
 void check_deadlock(struct examination *examination);
+void check_polling(struct examination *examination);
 void check_lost(struct examination *examination);
 void check_blocking(struct examination *examination);
 

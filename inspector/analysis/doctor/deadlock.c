@@ -4,6 +4,7 @@
 
 #include "analysis/doctor/crash.h"
 #include "analysis/doctor/wait_graph.h"
+#include "analysis/summary/groups.h"
 #include "analysis/waits/boost_fiber.h"
 
 enum {
@@ -67,7 +68,13 @@ static void add_threads(struct search *search)
 static void add_await(struct search *search, uint32_t parent, uint32_t child, bool *has_child)
 {
     const struct coroutine *awaiting = &search->snapshot->coroutines[parent];
+    struct wait wait;
     if (awaiting->state != COROUTINE_SUSPENDED)
+        return;
+    // A select has branches that are no coroutines. Models that link from parent to child know
+    // them.
+    if (coroutine_model(awaiting)->ops->children && !has_child[parent] &&
+        wait_reader_read(&search->reader, awaiting, &wait) && wait.may_end_alone)
         return;
     add_edge(search, parent, child);
     search->graph.needs_only_one[parent] |= has_child[parent];
@@ -287,9 +294,11 @@ static const char *name_party(struct search *search, uint32_t node)
                        : arena_format(examination->arena, "thread %d", thread->id);
     }
     const struct snapshot *snapshot = search->snapshot;
-    const char *place = name_and_place(examination, &snapshot->coroutines[node]);
+    const char *place =
+        name_and_place(examination, &snapshot->coroutines[snapshot_users_frame(snapshot, node)]);
     uint32_t root = node;
-    while (snapshot->parents[root] != NO_COROUTINE)
+    while (snapshot->parents[root] != NO_COROUTINE &&
+           !(snapshot->coroutines[root].flags & COROUTINE_STARTS_TASK))
         root = snapshot->parents[root];
     const char *task = name_task(examination, &snapshot->coroutines[root]);
     return task ? arena_format(examination->arena, "%s in %s", task, place)
@@ -376,6 +385,19 @@ static void add_running(struct search *search, struct finding *finding, const st
                        arena_format(examination->arena, "runs on thread %d", thread->id));
 }
 
+// The steps inside a library say no more than the user's call of it, where that has the same wait.
+static bool is_told_by_caller(struct search *search, const struct node_vector *cycle, size_t index)
+{
+    const struct coroutine *coroutines = search->snapshot->coroutines;
+    uint32_t node = cycle->items[index], caller = search->snapshot->parents[node];
+    struct wait own, callers;
+    return index > 0 && cycle->items[index - 1] == caller &&
+           point_library(coroutines[node].point) &&
+           coroutine_wait(&coroutines[node], false, search->examination->arena, &own) &&
+           coroutine_wait(&coroutines[caller], false, search->examination->arena, &callers) &&
+           own.object && own.object == callers.object;
+}
+
 static void report(struct search *search, const struct node_vector *cycle, uint64_t stuck_behind)
 {
     uint64_t shape = shape_of(search, cycle);
@@ -387,7 +409,8 @@ static void report(struct search *search, const struct node_vector *cycle, uint6
     for (size_t i = 0; i < cycle->count; i++) {
         uint32_t node = cycle->items[i];
         const struct thread *thread = thread_at(search, node);
-        bool is_cited = finding->count == 1 && i < CITED_STEP_LIMIT;
+        bool is_cited = finding->count == 1 && i < CITED_STEP_LIMIT &&
+                        (thread || !is_told_by_caller(search, cycle, i));
         if (thread)
             add_running(search, finding, thread, is_cited);
         else

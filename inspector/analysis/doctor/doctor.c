@@ -49,6 +49,7 @@ static struct error *examine(struct examination *examination)
     check_queued_handles(examination);
     check_race(examination);
     check_deadlock(examination);
+    check_polling(examination);
     check_dangling(examination, has_crashed ? &crash : NULL);
     check_lost(examination);
     check_blocking(examination);

@@ -71,6 +71,13 @@ static const char *name_of(const struct stepper *stepper, const struct raw_entry
     return (origin.unit ? entry_name(origin) : attribute_string(&own[0])) ?: "";
 }
 
+// A function that polls may drop a future too, but knows its state by then and leaves out the rest.
+static bool drops_any_state(const char *name)
+{
+    return starts_with(name, DROP) || starts_with(name, "drop_future<") ||
+           starts_with(name, "dealloc<") || starts_with(name, "set_stage<");
+}
+
 static uint64_t body_key(const char *parent, const char *name)
 {
     return hash_mix(hash_string(parent), hash_string(name));
@@ -81,7 +88,7 @@ static void index_unit(struct function_index *index, struct unit *unit)
     if (!map_add(&index->indexed, (uintptr_t)unit) || !unit_is_rust(unit))
         return;
     uint32_t around[NESTING_LIMIT] = {0}, depth = 0, drop_depth = 0;
-    struct entry drop = {0}; // the drop_in_place that is being stepped through
+    struct entry drop = {0}; // the dropping function that is being stepped through
     struct stepper stepper = stepper_at(unit, unit->root);
     for (struct raw_entry entry; stepper_next(&stepper, &entry);) {
         struct entry here = {unit, entry.offset};
@@ -93,12 +100,14 @@ static void index_unit(struct function_index *index, struct unit *unit)
             if (starts_with(name, DROP)) {
                 add_copy(index, hash_string(name),
                          (struct copy){here, entry.offset, .has_code = entry.has_code});
-                drop = here;
-                drop_depth = depth;
             } else if (starts_with(name, "{async_") && depth > 1 && depth <= NESTING_LIMIT) {
                 const char *parent = entry_name((struct entry){unit, around[depth - 1]});
                 add_copy(index, body_key(parent, name),
                          (struct copy){here, entry.offset, .is_body = true});
+            }
+            if (drops_any_state(name)) {
+                drop = here;
+                drop_depth = depth;
             }
             activity_beat();
         } else if (entry.tag == DW_TAG_inlined_subroutine && drop.unit && entry.has_code) {

@@ -6,19 +6,20 @@
 
 enum {
     FLAG_LIMIT = 64,
-    DROP_STEP_LIMIT = 1 << 15,
+    DROP_STEP_LIMIT = 1 << 17,
+    VISIT_LIMIT = 16,
     TYPE_NESTING_LIMIT = 64,
 };
 
 // The code that drops one state, run with only its discriminant and drop flags known.
-struct dry_run {
+struct drop_run {
     struct flow flow;
     const struct rust_type *type;
     const struct rust_point *point;
     uint64_t flags;
     bool *is_dropped;
-    bool is_lost; // at a jump that could not be followed
-    struct map visited;
+    bool is_lost;             // at a jump that could not be followed
+    struct map paths, visits; // by step, with and without the registers
     VECTOR_OF(struct branch); // yet to be followed
 };
 
@@ -27,7 +28,7 @@ struct branch {
     struct machine machine;
 };
 
-static bool known_byte(const struct dry_run *run, uint64_t offset, uint8_t *out)
+static bool known_byte(const struct drop_run *run, uint64_t offset, uint8_t *out)
 {
     if (offset - run->type->state_offset < run->type->state_size) {
         *out = run->point->index >> 8 * (offset - run->type->state_offset);
@@ -43,7 +44,7 @@ static bool known_byte(const struct dry_run *run, uint64_t offset, uint8_t *out)
     return false;
 }
 
-static void note_touch(struct dry_run *run, struct term place, uint64_t size)
+static void note_touch(struct drop_run *run, struct term place, uint64_t size)
 {
     for (size_t i = 0; i < run->point->slot_count && term_is_frame(place); i++) {
         const struct slot *slot = &run->point->slots[i];
@@ -53,7 +54,7 @@ static void note_touch(struct dry_run *run, struct term place, uint64_t size)
 }
 
 // Takes a step, in which a load of the discriminant or of a flag gives its value.
-static struct effect take_step(struct dry_run *run, struct machine *machine, uint32_t step)
+static struct effect take_step(struct drop_run *run, struct machine *machine, uint32_t step)
 {
     const struct instruction *instruction = &run->flow.steps.items[step].instruction;
     const struct operand *memory = instruction_memory(instruction);
@@ -72,27 +73,46 @@ static struct effect take_step(struct dry_run *run, struct machine *machine, uin
     return machine_step(machine, instruction, step);
 }
 
-// A callee that is given a member's address drops it. To free the future itself is not to drop
-// the member at its start.
-static void note_call(struct dry_run *run, const struct machine *machine, uint32_t step)
+// A callee that is given a member's address drops it. To free or overwrite the future itself is not
+// to drop the member at its start; Rust's allocator is given the size too.
+static void note_call(struct drop_run *run, const struct machine *machine, uint32_t step)
 {
     struct term argument = machine->state.registers[architecture.arguments[0]];
+    struct term size = machine->state.registers[architecture.arguments[1]];
     const char *callee = flow_callee_name(&run->flow, step) ?: "";
-    if (!argument.is_stale && !strstr(callee, "rust_dealloc") && !same_string(callee, "free"))
+    bool has_size =
+        term_is_constant(size) && !size.is_stale && (uint64_t)size.offset >= run->type->base.size;
+    if (!argument.is_stale && !(argument.offset == 0 && has_size) && !same_string(callee, "free") &&
+        !same_string(callee, "memcpy"))
         note_touch(run, argument, 1);
 }
 
-static void follow_branch(struct dry_run *run, struct branch branch)
+// Paths that end alike are merged by the compiler, with the member's offset in a register. So a
+// step is taken again where such a register differs, though not for every turn of a loop.
+static bool is_new_path(struct drop_run *run, const struct machine *machine, uint32_t step)
+{
+    uint64_t key = hash_mix(0, step + 1);
+    for (unsigned i = 0; i < architecture.general_count; i++) {
+        struct term term = machine->state.registers[i];
+        if ((term_is_frame(term) || term_is_constant(term)) &&
+            (uint64_t)term.offset < run->type->base.size)
+            key = hash_mix(hash_mix(key, i), term.offset);
+    }
+    return map_add(&run->paths, key) && map_insert(&run->visits, step)->number++ < VISIT_LIMIT;
+}
+
+static void follow_branch(struct drop_run *run, struct branch branch)
 {
     struct flow *flow = &run->flow;
     struct machine *machine = &branch.machine;
-    for (uint32_t step = branch.step; step < flow->steps.count && map_add(&run->visited, step);) {
+    for (uint32_t step = branch.step;
+         step < flow->steps.count && is_new_path(run, machine, step);) {
         const struct instruction *instruction = &flow->steps.items[step].instruction;
         bool is_call = flow_calls(flow, step);
         if (is_call)
             note_call(run, machine, step);
         struct effect effect = take_step(run, machine, step);
-        run->is_lost |= run->visited.count > DROP_STEP_LIMIT;
+        run->is_lost |= run->paths.count > DROP_STEP_LIMIT;
         if (run->is_lost || instruction->operation >= OP_RETURN ||
             flow->steps.items[step].never_returns || (is_call && instruction->operation == OP_JUMP))
             return;
@@ -118,7 +138,7 @@ static void follow_branch(struct dry_run *run, struct branch branch)
 }
 
 // In an inlined copy, the future is wherever the discriminant is loaded from.
-static bool start_inlined(struct dry_run *run, const struct scope *drop, struct branch *out)
+static bool start_inlined(struct drop_run *run, const struct scope *drop, struct branch *out)
 {
     out->step = find_state_load(&run->flow, drop, run->type);
     if (out->step == NO_STEP)
@@ -135,7 +155,7 @@ static bool start_inlined(struct dry_run *run, const struct scope *drop, struct 
     return !state.is_indexed;
 }
 
-static bool run_drop(struct rust *rust, struct dry_run *run)
+static bool run_drop(struct rust *rust, struct drop_run *run)
 {
     const struct scope *drop = function_index_drop(rust_functions(rust), run->type->type);
     if (!drop || !read_function(rust, drop->ranges[0].start, &run->flow))
@@ -150,6 +170,12 @@ static bool run_drop(struct rust *rust, struct dry_run *run)
     vector_push(run, first);
     while (run->count > 0 && !run->is_lost)
         follow_branch(run, run->items[--run->count]);
+    // If even what is awaited is not dropped, this copy was compiled for another state.
+    for (size_t i = 0; i < run->point->slot_count; i++) {
+        const struct slot *slot = &run->point->slots[i];
+        run->is_lost |= slot->kind == SLOT_AWAITEE && !run->is_dropped[i] &&
+                        starts_with(slot->type->name ?: "", "Pin<alloc::boxed::Box<");
+    }
     return !run->is_lost;
 }
 
@@ -169,7 +195,7 @@ const struct moves *moves_at(struct rust *rust, struct reader *reader, struct ru
             return known;
 
     pthread_mutex_lock(&model_preparation);
-    struct dry_run run = {
+    struct drop_run run = {
         .type = CONTAINER_OF(point->base.type, struct rust_type, base),
         .point = point,
         .flags = flags,
@@ -180,7 +206,8 @@ const struct moves *moves_at(struct rust *rust, struct reader *reader, struct ru
     point->moves = moves;
     pthread_mutex_unlock(&model_preparation);
     flow_deinit(&run.flow);
-    map_deinit(&run.visited);
+    map_deinit(&run.paths);
+    map_deinit(&run.visits);
     free(run.items);
     return moves;
 }

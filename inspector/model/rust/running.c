@@ -202,8 +202,8 @@ static struct coroutine coroutine_of_level(struct rust *rust, const struct level
 {
     const struct rust_point *point =
         level->awaiting ?: stored_point(rust->target->reader, level->type, level->start);
-    uint32_t inherited = is_polled ? RUST_UNDER_BLOCK_ON
-                                   : RUST_UNDER_BLOCK_ON | COROUTINE_STARTS_TASK | RUST_HAS_JOINER;
+    uint32_t inherited = RUST_UNDER_BLOCK_ON | RUST_HAS_OWN_THREAD |
+                         (is_polled ? 0 : COROUTINE_STARTS_TASK | RUST_HAS_JOINER);
     struct coroutine coroutine = {
         .address = level->start,
         .point = &(point ?: level->type->points)->base,

@@ -16,6 +16,7 @@ enum {
     RUST_IS_BETWEEN = COROUTINE_MODEL_FLAG << 1, // it runs between two awaits: its state is stale
     RUST_IS_QUEUED = COROUTINE_MODEL_FLAG << 2,  // its task has been woken
     RUST_UNDER_BLOCK_ON = COROUTINE_MODEL_FLAG << 3,
+    RUST_HAS_OWN_THREAD = COROUTINE_MODEL_FLAG << 4, // it runs where it keeps no task waiting
 };
 
 // The values of an async state's discriminant. Those from FIRST_AWAIT on are its awaits.

@@ -126,6 +126,22 @@ static uint64_t find_task(struct rust *rust, const struct call *calls, size_t co
     return 0;
 }
 
+// block_on shares its thread only where it runs a scheduler too, and block_in_place has handed the
+// worker's tasks to another thread.
+static bool has_own_thread(struct stretch stretch, const struct call *calls, size_t count)
+{
+    bool has_scheduler = stretch.kind == IN_TASK;
+    for (const struct call *call = calls; call < calls + count; call++) {
+        const char *function = call->source->function ?: "";
+        if (starts_with(function, "tokio::") && strstr(function, "::block_in_place"))
+            return true;
+        has_scheduler |= starts_with(function, "tokio::runtime::scheduler::current_thread::") ||
+                         starts_with(function, "tokio::task::local::") ||
+                         starts_with(function, "async_executor::");
+    }
+    return !has_scheduler;
+}
+
 static void read_stretch(struct rust *rust, struct polling *polling, size_t start,
                          struct stretch stretch, struct coroutine_vector *out)
 {
@@ -143,6 +159,8 @@ static void read_stretch(struct rust *rust, struct polling *polling, size_t star
         polling->has_lost_block_on |=
             !find_blocked_on(&roots, calls, count, stretch.has_body) && !stretch.has_body;
     }
+    if (has_own_thread(stretch, calls, count))
+        stand_in.flags |= RUST_HAS_OWN_THREAD;
     bool has_chain = read_running_chain(&roots, task_as_parent(&stand_in), calls, count, out);
     if (kind && !has_chain && out->count == before) {
         vector_push(out, stand_in);

@@ -237,6 +237,9 @@ bool rust_task(struct model *model, const struct coroutine *coroutine, struct ar
     struct rust *rust = rust_of(model);
     uint64_t header = coroutine->memo[1];
     const struct task_kind *kind = header ? task_kind_at(rust, header) : NULL;
+    if (coroutine->state == COROUTINE_RUNNING)
+        out->thread_use =
+            coroutine->flags & RUST_HAS_OWN_THREAD ? THREAD_IS_ITS_OWN : THREAD_IS_SHARED;
     if (!kind) {
         out->name = "block_on";
         return coroutine->flags & RUST_UNDER_BLOCK_ON;

@@ -191,7 +191,9 @@ bool coroutine_of_find(struct reader *reader, const struct find *find,
     if (!point || point->index == RETURNED || point->index == PANICKED)
         return false;
     bool is_pinned = point->index != UNRESUMED && find->is_in_place;
-    if (find->ownership == OWNERSHIP_MOVED && !is_pinned)
+    // One that has not started is far more often what a move has left behind than it is waiting.
+    if (find->ownership != OWNERSHIP_CERTAIN &&
+        (find->ownership == OWNERSHIP_MOVED ? !is_pinned : point->index == UNRESUMED))
         return false;
     uint32_t inherited =
         COROUTINE_UNCONFIRMED | COROUTINE_STATE_INFERRED | RUST_IS_QUEUED | RUST_UNDER_BLOCK_ON;

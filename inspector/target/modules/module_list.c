@@ -58,6 +58,10 @@ static bool is_loaded(const struct target *target, const struct region *first,
 {
     uint64_t bias = first->start - image->span.start;
     vector_each (segment, &image->segments) {
+        // A debug file has the headers of the code, and none of its bytes.
+        if (segment->p_type == PT_LOAD && segment->p_flags & PF_X && segment->p_filesz == 0 &&
+            segment->p_memsz > 0)
+            return false;
         if (segment->p_type != PT_LOAD || segment->p_filesz == 0)
             continue;
         uint64_t last = bias + segment->p_vaddr + segment->p_filesz - 1;
