@@ -1,9 +1,9 @@
 import os
 import sys
 
-from bench import peers, scaling
+from bench import peers, rust, scaling
 
-ROWS = {**peers.ROWS, **scaling.ROWS}
+ROWS = {**peers.ROWS, **rust.ROWS, **scaling.ROWS}
 
 os.environ["DEBUGINFOD_URLS"] = ""
 chosen = sys.argv[1:] or list(ROWS)

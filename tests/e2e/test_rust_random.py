@@ -3,6 +3,7 @@
 import os
 
 import pytest
+
 from support.build import generated
 from support.cores import crash
 from support.run import coro_json
@@ -54,4 +55,7 @@ def test_every_future_and_no_ghost(number, case):
         shown = coro_json("show", found["address"], "-c", core)["variables"]
         values = {variable["name"]: variable["value"] for variable in shown}
         assert {name: values.get(name) for name in future.alive} == future.alive, found
-        assert not set(future.moved) & set(values), found
+        # With panic=abort, nothing may be left of the code that would drop the outermost future.
+        may_doubt = "-Cpanic=abort" in flags and future.function == "root"
+        trusted = {each["name"] for each in shown if not (may_doubt and each["inferred"])}
+        assert not set(future.moved) & trusted, found
