@@ -13,7 +13,7 @@ ORDER = {
         snapshot analysis report command engine cli
     """,
     "target": "modules core process debugger",
-    "debuginfo": "files source symbols dwarf types scopes locations source",
+    "debuginfo": "files symbols dwarf types scopes locations source",
     "runtime": "libraries",
     "model/cxx": "body points links waits variables liveness running",
     "analysis": "threads waits memory summary doctor",
