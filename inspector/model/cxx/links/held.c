@@ -10,11 +10,6 @@ enum {
     SMALLEST_FUTURE = 2 * WORD_SIZE,
 };
 
-struct holding {
-    struct range bytes;
-    uint64_t parent;
-};
-
 struct held_index {
     VECTOR_OF(struct holding); // by start
 };
@@ -62,18 +57,35 @@ uint64_t held_future_of(struct links *links, const struct coroutine *child)
     return future;
 }
 
-// Whether an array there starts with a future: with a pointer to a promise that points back, or
-// with the null of one that is ready.
-static bool may_hold_futures(struct links *links, uint64_t start)
+// An array is three words, whatever its container is called: its start, and then its end and its
+// limit, as pointers or as counts. Gives an empty range for any other words.
+static struct range array_in(const uint64_t words[3])
+{
+    uint64_t start = words[0], end = words[1], limit = words[2];
+    if (limit < ARRAY_BYTES_LIMIT && limit < start) {
+        end = start + end * SMALLEST_FUTURE;
+        limit = start + limit * SMALLEST_FUTURE;
+    }
+    bool is_array = start < end && end <= limit && limit - start < ARRAY_BYTES_LIMIT &&
+                    (start | end | limit) % WORD_SIZE == 0;
+    return is_array ? (struct range){start, end} : (struct range){0};
+}
+
+// A future starts with a pointer to a promise that points back or, once it is ready, with a null.
+static void add_array(struct links *links, struct range array, uint64_t parent)
 {
     struct target *target = links->context->target;
     uint64_t promise, back;
-    return start % WORD_SIZE == 0 && !target_module_at(target, start) &&
-           target_read_word(target, start, &promise) &&
-           (!promise || (target_read_word(target, promise, &back) && back == start));
+    if (!array.start || !target_read_word(target, array.start, &promise) ||
+        (promise && !(target_read_word(target, promise, &back) && back == array.start)))
+        return;
+    struct heap_block block = heap_block_at(links->context->heap, array.start);
+    bool is_block = block.status == HEAP_ALLOCATED && block.start == array.start &&
+                    array.end - array.start <= block.size;
+    if (is_block || block.status == HEAP_UNKNOWN)
+        vector_push(links->held, (struct holding){array, parent, is_block || promise});
 }
 
-// An array is a pointer that is followed by its end or its count, whatever the container is called.
 static void add_object(struct links *links, struct object object, uint64_t parent)
 {
     uint64_t start = object.location.address, size = object.type ? type_size(object.type) : 0;
@@ -81,15 +93,10 @@ static void add_object(struct links *links, struct object object, uint64_t paren
     size_t count = min_u64(size / WORD_SIZE, OBJECT_WORD_LIMIT);
     if (!start || !target_read(links->context->target, start, words, count * WORD_SIZE))
         return;
-    vector_push(links->held, (struct holding){{start, start + size}, parent});
-    for (size_t i = 0; i + 1 < count; i++) {
-        uint64_t first = words[i], next = words[i + 1];
-        uint64_t bytes = next > first ? next - first : next * SMALLEST_FUTURE;
-        if (next && bytes < ARRAY_BYTES_LIMIT && first - start >= size &&
-            (next <= first || bytes % WORD_SIZE == 0) && next < first + ARRAY_BYTES_LIMIT &&
-            (next > first || next < ARRAY_BYTES_LIMIT) && may_hold_futures(links, first))
-            vector_push(links->held, (struct holding){{first, first + bytes}, parent});
-    }
+    vector_push(links->held, (struct holding){{start, start + size}, parent, true});
+    for (size_t i = 0; i + 2 < count; i++)
+        if (words[i] - start >= size)
+            add_array(links, array_in(&words[i]), parent);
 }
 
 // An awaiter may refer to a temporary beside it, which has the futures.
@@ -143,8 +150,8 @@ static void build_index(const struct walk *like,
     vector_sort(links->held, compare_leading_u64);
 }
 
-uint64_t held_by(const struct walk *like, uint64_t future,
-                 uint64_t (*parent_of)(struct walk *walk, struct coroutine *child))
+struct holding held_by(const struct walk *like, uint64_t future,
+                       uint64_t (*parent_of)(struct walk *walk, struct coroutine *child))
 {
     if (!like->links->held)
         build_index(like, parent_of);
@@ -153,8 +160,8 @@ uint64_t held_by(const struct walk *like, uint64_t future,
     // A callback may lie inside the object that has the future.
     for (int tried = 0; holding && tried < LONG_LIST; tried++) {
         if (range_holds(holding->bytes, future))
-            return holding->parent;
+            return *holding;
         holding = holding > index->items ? holding - 1 : NULL;
     }
-    return 0;
+    return (struct holding){0};
 }

@@ -9,9 +9,15 @@
 // back to; else 0. Only for a promise whose continuation can be other than a coroutine.
 uint64_t held_future_of(struct links *links, const struct coroutine *child);
 
-// The address of the coroutine that waits for the future there, or 0. The first call in a pause
-// walks from every frame, as `like` does, and so may start the scan.
-uint64_t held_by(const struct walk *like, uint64_t future,
-                 uint64_t (*parent_of)(struct walk *walk, struct coroutine *child));
+struct holding {
+    struct range bytes; // that may hold futures
+    uint64_t parent;    // 0 if nothing was found
+    bool is_certain;
+};
+
+// Who waits for the future there. The first call in a pause walks from every frame, with
+// `parent_of`, and so may start the scan.
+struct holding held_by(const struct walk *like, uint64_t future,
+                       uint64_t (*parent_of)(struct walk *walk, struct coroutine *child));
 
 void held_forget(struct links *links);

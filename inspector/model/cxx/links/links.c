@@ -226,7 +226,7 @@ static void guess_without_types(struct linking *linking)
             const struct reason *reason = REASON(
                 UNCONFIRMED, "there is no debug info, but the two frames point to each other");
             keep(linking,
-                 (struct judged){parent, child->address + offset, NULL, {LINK_INFERRED, reason}},
+                 (struct judged){parent, child->address + offset, NULL, link_stands(reason)},
                  false);
             return;
         }
@@ -247,7 +247,9 @@ static void follow_arguments(struct linking *linking)
     vector_each (found, &words) {
         struct coroutine parent;
         if (links_resolve(walk->links, found->word.pointer, TO_FRAME, &parent) &&
-            parent.state != COROUTINE_FINISHED && parent.address != walk->child->address)
+            parent.state != COROUTINE_FINISHED && parent.address != walk->child->address &&
+            // One that resumes it in turn is its own child, such as a generator.
+            !designates(parent.memo[MEMO_CONTINUATION], walk->child))
             consider(walk, &(struct candidate){walk->child, &parent,
                                                found->latch ? ROUTE_LATCH : ROUTE_ARGUMENT,
                                                found->word, .entered_at = found->latch});
@@ -295,12 +297,16 @@ static void follow_future(struct linking *linking)
     if (tie == TIE_NONE || tie == TIE_FOR_ANOTHER || tie == TIE_TYPE_UNFIT) {
         reason = REASON(AGREEMENT, "it has this coroutine's future, but awaits something else");
         keep(linking, (struct judged){parent, future, NULL, {LINK_DROPPED, reason}}, false);
-    } else if (tie <= TIE_SHARES ||
-               links_resolve(walk->links, held_by(walk, future, parent_by_promise), TO_FRAME,
-                             &parent)) {
-        if (parent.address != walk->child->address)
-            keep(linking, (struct judged){parent, future, NULL, {LINK_CERTAIN, reason}}, false);
+        return;
     }
+    struct holding holding = tie <= TIE_SHARES ? (struct holding){.parent = parent.address, true}
+                                               : held_by(walk, future, parent_by_promise);
+    if (!holding.is_certain)
+        reason = REASON(UNCONFIRMED,
+                        "this coroutine's future seems to be in an array of those that it awaits");
+    if (holding.parent != walk->child->address &&
+        links_resolve(walk->links, holding.parent, TO_FRAME, &parent))
+        keep(linking, (struct judged){parent, future, NULL, link_stands(reason)}, false);
 }
 
 static bool is_awaited_by(struct links *links, struct coroutine *child, uint64_t parent);
@@ -314,7 +320,7 @@ static void follow_siblings(struct linking *linking)
         UNCONFIRMED,
         "it is a library's, and was given this coroutine together with the one that it awaits now");
     if (address && links_resolve(links, address, TO_FRAME, &parent))
-        keep(linking, (struct judged){parent, 0, NULL, {LINK_INFERRED, reason}}, false);
+        keep(linking, (struct judged){parent, 0, NULL, link_stands(reason)}, false);
 }
 
 static const char *find_awaiters(struct links *links, struct coroutine *coroutine,

@@ -1,6 +1,6 @@
 #include "model/cxx/links/verdict.h"
 
-static struct link_verdict stands(const struct reason *reason)
+struct link_verdict link_stands(const struct reason *reason)
 {
     return (struct link_verdict){reason_is_certain(reason) ? LINK_CERTAIN : LINK_INFERRED, reason};
 }
@@ -41,8 +41,9 @@ static struct link_verdict judge_argument(const struct link_facts *facts)
         return drop_as_unrelated(facts);
     if (facts->route == ROUTE_ARGUMENT)
         return facts->child_frees_itself && facts->tie != TIE_TYPE_UNFIT
-                   ? stands(REASON(UNCONFIRMED, "this coroutine was handed its handle, and resumes "
-                                                "it at the end"))
+                   ? link_stands(REASON(UNCONFIRMED,
+                                        "this coroutine was handed its handle, and resumes "
+                                        "it at the end"))
                    : dropped(REASON(CODE, "this coroutine only signals it"));
     if (awaiter_disagrees(facts))
         return drop_as_unrelated(facts);
@@ -51,9 +52,9 @@ static struct link_verdict judge_argument(const struct link_facts *facts)
         return dropped(
             REASON(UNCONFIRMED, "the counter is a global, which any code may count down"));
     if (awaiter_agrees(facts) && facts->child_frees_itself && facts->is_private)
-        return stands(
+        return link_stands(
             REASON(CODE, "this coroutine ends by counting down the latch that it awaits"));
-    return stands(
+    return link_stands(
         REASON(UNCONFIRMED, "this coroutine ends by counting down a latch that holds it"));
 }
 
@@ -61,20 +62,22 @@ static struct link_verdict judge_resumed(const struct link_facts *facts)
 {
     if (!awaiter_disagrees(facts) && (facts->tie != TIE_TYPE_MAY_FIT || facts->parent_stored_it ||
                                       facts->is_private || facts->counts_down))
-        return stands(REASON(CODE, "this coroutine resumes it when it finishes"));
+        return link_stands(REASON(CODE, "this coroutine resumes it when it finishes"));
     // After a fork, the parent goes on with other work before it joins.
     if (facts->route == ROUTE_PROMISE && facts->counts_down)
-        return stands(REASON(CODE, "this coroutine ends by counting down its children, and the "
-                                   "last of them resumes it"));
+        return link_stands(REASON(CODE,
+                                  "this coroutine ends by counting down its children, and the "
+                                  "last of them resumes it"));
     if (facts->tie == TIE_FOR_ANOTHER)
         return drop_as_unrelated(facts);
     if (facts->parent_stored_it && !facts->is_public)
-        return stands(REASON(CODE, "its await_suspend stores it in the word that this coroutine "
-                                   "resumes when it finishes"));
+        return link_stands(REASON(CODE,
+                                  "its await_suspend stores it in the word that this coroutine "
+                                  "resumes when it finishes"));
     if (facts->route == ROUTE_SHARED && awaiter_disagrees(facts))
         return drop_as_unrelated(facts);
-    return stands(REASON(UNCONFIRMED, "this coroutine resumes it when it finishes, though its "
-                                      "awaiter does not show that it still waits for that"));
+    return link_stands(REASON(UNCONFIRMED, "this coroutine resumes it when it finishes, though its "
+                                           "awaiter does not show that it still waits for that"));
 }
 
 static struct link_verdict judge_pointer_inside(const struct link_facts *facts)
@@ -82,30 +85,32 @@ static struct link_verdict judge_pointer_inside(const struct link_facts *facts)
     if (facts->route == ROUTE_SHARED)
         return dropped(REASON(UNCONFIRMED, "only an object that others share points into it"));
     if (facts->tie <= TIE_CONTAINS)
-        return stands(REASON(AGREEMENT, "this coroutine continues into its current awaiter"));
+        return link_stands(REASON(AGREEMENT, "this coroutine continues into its current awaiter"));
     if (facts->tie == TIE_SHARES && facts->route == ROUTE_CONTINUATIONS)
-        return stands(REASON(AGREEMENT, "this coroutine continues into an object in its frame, "
-                                        "which its current awaiter points to"));
+        return link_stands(REASON(AGREEMENT,
+                                  "this coroutine continues into an object in its frame, "
+                                  "which its current awaiter points to"));
     if (tie_is_by_type(facts->tie) && !awaiter_disagrees(facts) &&
         facts->route == ROUTE_CONTINUATIONS)
-        return stands(REASON(UNCONFIRMED, "this coroutine continues into its frame, where its "
-                                          "awaiter may be"));
+        return link_stands(REASON(UNCONFIRMED, "this coroutine continues into its frame, where its "
+                                               "awaiter may be"));
     return drop_as_unrelated(facts);
 }
 
 static struct link_verdict judge_in_promise(const struct link_facts *facts)
 {
     if (awaiter_agrees(facts))
-        return stands(REASON(AGREEMENT, "the promise points to it, and its current awaiter leads "
-                                        "back here"));
+        return link_stands(REASON(AGREEMENT,
+                                  "the promise points to it, and its current awaiter leads "
+                                  "back here"));
     if (facts->tie == TIE_FOR_ANOTHER)
         return drop_as_unrelated(facts);
     if (facts->parent_stored_it)
-        return stands(REASON(CODE, "its await_suspend stores it in that member of a promise"));
+        return link_stands(REASON(CODE, "its await_suspend stores it in that member of a promise"));
     if (facts->is_only_word && !awaiter_disagrees(facts))
-        return stands(REASON(UNCONFIRMED, "the promise points to no other coroutine"));
+        return link_stands(REASON(UNCONFIRMED, "the promise points to no other coroutine"));
     if (facts->is_only_word && facts->is_handle && facts->finish == FINISH_UNCLEAR)
-        return stands(REASON(UNCONFIRMED, "it is in the only handle that the promise has"));
+        return link_stands(REASON(UNCONFIRMED, "it is in the only handle that the promise has"));
     if (awaiter_disagrees(facts))
         return drop_as_unrelated(facts);
     return dropped(REASON(CODE, "its await_suspend is not seen to store it in that member"));
@@ -121,21 +126,23 @@ static struct link_verdict judge_elsewhere(const struct link_facts *facts)
         return dropped(REASON(CODE, "this coroutine points to an object that holds it, but does "
                                     "not resume it"));
     if (awaiter_agrees(facts))
-        return stands(is_chain ? REASON(AGREEMENT, "this coroutine's continuations lead to it, and "
+        return link_stands(is_chain
+                               ? REASON(AGREEMENT, "this coroutine's continuations lead to it, and "
                                                    "its current awaiter leads to them")
                                : REASON(AGREEMENT, "the promise and its current awaiter point to "
                                                    "the same object, which holds it"));
     if (facts->tie == TIE_FOR_ANOTHER)
         return drop_as_unrelated(facts);
     if (facts->parent_stored_it && is_chain)
-        return stands(REASON(CODE, "its await_suspend stores it in the last of this coroutine's "
-                                   "continuations"));
+        return link_stands(REASON(CODE,
+                                  "its await_suspend stores it in the last of this coroutine's "
+                                  "continuations"));
     if (is_chain && (!awaiter_disagrees(facts) || facts->is_only_word))
-        return stands(REASON(UNCONFIRMED, "this coroutine's continuations lead to it"));
+        return link_stands(REASON(UNCONFIRMED, "this coroutine's continuations lead to it"));
     if (awaiter_disagrees(facts))
         return drop_as_unrelated(facts);
-    return stands(REASON(UNCONFIRMED, "it is in an object that the promise points to, and its "
-                                      "awaiter is made for such objects"));
+    return link_stands(REASON(UNCONFIRMED, "it is in an object that the promise points to, and its "
+                                           "awaiter is made for such objects"));
 }
 
 // The types and the memory did not settle it.
@@ -147,7 +154,7 @@ static struct link_verdict judge_by_code(const struct link_facts *facts)
         return judge_resumed(facts);
     if (facts->finish == FINISH_IGNORES)
         return dropped(REASON(CODE, "this coroutine does not use that pointer when it finishes"));
-    if (facts->wait_side_by_side)
+    if (facts->wait_side_by_side && facts->tie != TIE_CONTAINS)
         return dropped(REASON(AGREEMENT, "the two wait side by side for the same thing"));
     if (facts->points_inside)
         return judge_pointer_inside(facts);
@@ -162,11 +169,12 @@ static struct link_verdict judge_ruled(const struct link_facts *facts)
     if (facts->route == ROUTE_PROMISE)
         return settled(REASON(RULE, "a rule for the library leads to it"));
     if (awaiter_agrees(facts) || (!awaiter_disagrees(facts) && facts->is_private))
-        return stands(REASON(AGREEMENT, "the continuation that a rule names leads to it, and its "
-                                        "current awaiter agrees"));
+        return link_stands(REASON(AGREEMENT,
+                                  "the continuation that a rule names leads to it, and its "
+                                  "current awaiter agrees"));
     if (facts->tie == TIE_FOR_ANOTHER)
         return drop_as_unrelated(facts);
-    return stands(REASON(UNCONFIRMED, "the continuation that a rule names leads to it"));
+    return link_stands(REASON(UNCONFIRMED, "the continuation that a rule names leads to it"));
 }
 
 // Many a promise has a handle to itself, and many an awaiter has too.
@@ -175,7 +183,7 @@ static struct link_verdict judge_self(const struct link_facts *facts)
     if (facts->tie == TIE_HOLDS_CHILD && facts->finish == FINISH_NOT_READ)
         return needs_code;
     if (facts->tie == TIE_HOLDS_CHILD && facts->finish == FINISH_RESUMES)
-        return stands(REASON(CODE, "it has awaited its own task, and would resume itself"));
+        return link_stands(REASON(CODE, "it has awaited its own task, and would resume itself"));
     return dropped(REASON(RECORD, "that is only the coroutine's pointer to itself"));
 }
 
@@ -184,12 +192,12 @@ static struct link_verdict judge_unstarted(const struct link_facts *facts)
 {
     bool is_direct = facts->route == ROUTE_PROMISE && !facts->points_inside;
     if (is_direct && facts->is_handle && facts->is_only_word)
-        return stands(REASON(RECORD, "it is in the only handle that the promise has, and will "
-                                     "start when this coroutine finishes"));
+        return link_stands(REASON(RECORD, "it is in the only handle that the promise has, and will "
+                                          "start when this coroutine finishes"));
     if (is_direct && facts->finish == FINISH_NOT_READ)
         return needs_code;
     if (is_direct && facts->finish == FINISH_RESUMES)
-        return stands(REASON(CODE, "this coroutine starts it when it finishes"));
+        return link_stands(REASON(CODE, "this coroutine starts it when it finishes"));
     return dropped(REASON(RECORD, "it has not started"));
 }
 
@@ -217,7 +225,8 @@ struct link_verdict link_judge(const struct link_facts *facts)
         return judge_ruled(facts);
     if (facts->route == ROUTE_PROMISE && facts->is_only_word && !facts->points_inside &&
         facts->tie == TIE_TYPE_NAMES_CHILD && !facts->wait_side_by_side)
-        return stands(REASON(AGREEMENT, "the promise points to no other coroutine, and its current "
-                                        "awaiter is made for coroutines of this kind"));
+        return link_stands(REASON(AGREEMENT,
+                                  "the promise points to no other coroutine, and its current "
+                                  "awaiter is made for coroutines of this kind"));
     return judge_by_code(facts);
 }

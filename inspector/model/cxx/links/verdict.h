@@ -81,6 +81,9 @@ struct link_verdict {
 
 struct link_verdict link_judge(const struct link_facts *facts);
 
+// A link that stands, as certain as its reason is.
+struct link_verdict link_stands(const struct reason *reason);
+
 static inline bool tie_is_by_type(enum awaiter_tie tie)
 {
     return tie >= TIE_TYPE_NAMES_CHILD;

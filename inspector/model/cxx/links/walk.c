@@ -43,14 +43,15 @@ static const char *explain_miss(struct walk *walk, const struct member_path *pat
     bool is_readable = target_read_word(context->target, frame + CXX_RESUME_WORD, &resume) &&
                        target_read_word(context->target, frame + CXX_DESTROY_WORD, &destroy);
     if ((is_readable && catalog_destroyed_by(model_of(walk), destroy)) ||
-        heap_block_at(context->heap, pointer).status == HEAP_FREE)
+        (!target_module_at(context->target, pointer) &&
+         heap_block_at(context->heap, pointer).status == HEAP_FREE))
         return LINK_DESTROYED;
     return is_readable && (path->end != TO_FRAME || target_module_at(context->target, resume))
                ? NULL
                : "its continuation is not a live coroutine";
 }
 
-// The no-op coroutine is a global, whose resume function returns at once.
+// The no-op coroutine is a global.
 static bool is_no_op(struct walk *walk, const struct member_path *path, uint64_t pointer)
 {
     if (path->end != TO_FRAME || !target_module_at(walk->links->context->target, pointer))
@@ -151,7 +152,7 @@ static void plan_visit(struct walk *walk, uint32_t index, const struct member_pa
         vector_push(&walk->visits, next);
 }
 
-// Without its type, or without the code's word for it, a number is as likely to be an id.
+// One number among several is as likely to be an id, unless the code reads it at the end.
 static bool may_be_pointer(struct walk *walk, uint32_t index, const struct member_path *path,
                            struct found_word word)
 {
@@ -195,9 +196,11 @@ static void follow_word(struct walk *walk, uint32_t index, const struct member_p
         return;
     if (is_found && (is_direct || !path->is_guessed))
         offer(walk, index, path, word, first_of_list, &parent);
-    if (is_direct || path->is_guessed || (!is_found && is_no_op(walk, path, word.pointer)))
+    if (is_direct || path->is_guessed)
         return;
     const char *fault = is_relied && !is_found ? explain_miss(walk, path, word.pointer) : NULL;
+    if (fault != LINK_DESTROYED && !is_found && is_no_op(walk, path, word.pointer))
+        return;
     if (fault)
         walk->fault = fault;
     else
