@@ -253,6 +253,16 @@ static void weigh_finish(struct links *links, const struct candidate *candidate,
                                                        : FINISH_IDLE;
 }
 
+// A store that fits a member when it counts from the start of a frame is taken to count from there.
+static bool has_pointer_at(const struct link_plan *plan, uint64_t offset)
+{
+    for (size_t i = 0; i < plan->paths.count; i++)
+        if (plan->paths.items[i].end <= TO_PROMISE &&
+            path_first_offset(&plan->paths.items[i]) == offset)
+            return true;
+    return false;
+}
+
 // Where the frame no longer has the pointer that the store went through, its offset must fit. An
 // offset of 0 fits too much: any vector stores so.
 static void weigh_suspension(struct links *links, const struct candidate *candidate,
@@ -269,7 +279,9 @@ static void weigh_suspension(struct links *links, const struct candidate *candid
         uint64_t place = place_of(&view, store->place);
         uint64_t base = candidate->word.place - store->place.offset;
         bool fits = candidate->route == ROUTE_PROMISE
-                        ? designates(base, child) && base <= candidate->word.place
+                        ? base == child->address ||
+                              (designates(base, child) && base <= candidate->word.place &&
+                               !has_pointer_at(plan_of(child), store->place.offset))
                         : base == candidate->entered_at;
         facts->parent_stored_here |= place == candidate->word.place;
         facts->parent_stored_it |= place ? place == candidate->word.place

@@ -150,6 +150,8 @@ static struct link_verdict judge_by_code(const struct link_facts *facts)
 {
     if (facts->finish == FINISH_NOT_READ)
         return needs_code;
+    if (facts->child_has_yielded && awaiter_disagrees(facts) && !facts->parent_stored_it)
+        return dropped(REASON(AGREEMENT, "it yields a value of its own, and not this generator's"));
     if (facts->finish == FINISH_RESUMES && !facts->points_inside)
         return judge_resumed(facts);
     if (facts->finish == FINISH_IGNORES)
@@ -194,9 +196,10 @@ static struct link_verdict judge_unstarted(const struct link_facts *facts)
     if (is_direct && facts->is_handle && facts->is_only_word)
         return link_stands(REASON(RECORD, "it is in the only handle that the promise has, and will "
                                           "start when this coroutine finishes"));
-    if (is_direct && facts->finish == FINISH_NOT_READ)
+    if (!facts->points_inside && facts->finish == FINISH_NOT_READ)
         return needs_code;
-    if (is_direct && facts->finish == FINISH_RESUMES)
+    if (facts->finish == FINISH_RESUMES && !facts->points_inside &&
+        (is_direct || !facts->is_public))
         return link_stands(REASON(CODE, "this coroutine starts it when it finishes"));
     return dropped(REASON(RECORD, "it has not started"));
 }
