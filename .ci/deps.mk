@@ -7,13 +7,19 @@ TEST_PACKAGES := clang libclang-rt-dev lld llvm libc6-dbg gdbserver valgrind git
 	python3-pytest python3-pytest-xdist redis-tools graphviz elfutils zstd lz4 xz-utils \
 	libjemalloc2 libtcmalloc-minimal4 libmimalloc2.0 musl-tools libboost1.81-dev \
 	libboost-context1.81-dev libboost-fiber1.81-dev libboost-coroutine1.81-dev
-MATRIX_PACKAGES := qemu-utils python3-greenlet \
+MATRIX_PACKAGES := g++-aarch64-linux-gnu qemu-system-arm gdb-multiarch nodejs \
+	qemu-utils python3-greenlet \
 	clang-19 clang-22 dwz debuginfod libjemalloc-dev libgoogle-perftools-dev \
 	chromium chromium-driver python3-selenium clang-format clang-tidy mypy time
 
 # Unpacked, not installed: apt would remove libunwind-dev to make room for them.
 LIBCXX_PACKAGES := libc++-19-dev libc++1-19 libc++abi-19-dev libc++abi1-19 libunwind-19 \
 	libunwind-19-dev
+
+# For arm64, unpacked: what coro links with there, and what the tests run in a virtual machine.
+ARM64_PACKAGES := libdwarf-dev libelf-dev libisal-dev libzstd-dev libzydis-dev libiberty-dev \
+	libjansson-dev libarchive13 libuv1-dev libstdc++6 busybox-static gdbserver \
+	libboost-context1.81.0 libboost-fiber1.81.0
 
 CONDA_gcc := gcc_linux-64=15 gxx_linux-64=15
 CONDA_gdb := gdb=18
@@ -43,7 +49,11 @@ deps: ## install the Debian packages that the build and `make test` need
 
 deps-all: deps ## and what `test-all`, `lint` and `bench` need; needs micromamba
 	$(call install_missing,$(MATRIX_PACKAGES))
-	@$(MAKE) -s $(CONDA_TOOLS:%=$(TOOLS)/%/.ready) $(TOOLS)/libcxx/.ready
+	@$(MAKE) -s $(CONDA_TOOLS:%=$(TOOLS)/%/.ready) $(TOOLS)/arm64/.ready $(TOOLS)/libcxx/.ready
+
+$(TOOLS)/arm64/.ready:
+	rm -rf $(@D) && sh .ci/fetch-arm64.sh $(@D) $(ARM64_PACKAGES)
+	touch $@
 
 $(TOOLS)/libcxx/.ready:
 	rm -rf $(@D) && mkdir -p $(@D) && $(APT) update

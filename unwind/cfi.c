@@ -111,9 +111,7 @@ static struct step apply(const struct code_host *code, const struct rule *rule,
     return (struct step){STEP_CALLER};
 }
 
-// Where a frame's record is not at its top, a step by the frame pointer cannot tell the caller's
-// stack pointer. But the caller's own frame pointer does, with the place of its own record.
-static void mend_stack_pointer(struct cfi *cfi, struct registers *caller)
+void cfi_mend_stack_pointer(struct cfi *cfi, struct registers *caller)
 {
     const struct rule *rule = rule_at(cfi, registers_pc(caller) - 1);
     const struct frame_layout *layout = &rule->layout;
@@ -144,7 +142,7 @@ static struct step step_without_tables(struct cfi *cfi, uint64_t pc, bool is_in_
         return step;
     if (!step_by_frame_pointer(code, registers))
         return (struct step){STEP_NO_TABLES};
-    mend_stack_pointer(cfi, registers);
+    cfi_mend_stack_pointer(cfi, registers);
     return (struct step){STEP_CALLER, .is_by_frame_pointer = true};
 }
 

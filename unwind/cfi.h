@@ -29,5 +29,10 @@ void cfi_destroy(struct cfi *cfi);
 // are left known. Where there is no caller, they are unchanged.
 struct step cfi_step(struct cfi *cfi, uint64_t pc, bool is_in_call, struct registers *registers);
 
+// Where a frame's record is not at its top, a step by the frame pointer cannot tell the caller's
+// stack pointer. This puts it right, from the caller's own frame pointer and the place of its
+// record.
+void cfi_mend_stack_pointer(struct cfi *cfi, struct registers *caller);
+
 // Whether a step has already found tables for this pc, which is then code. Quick.
 bool cfi_knows(const struct cfi *cfi, uint64_t pc);

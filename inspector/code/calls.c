@@ -199,16 +199,25 @@ uint64_t call_preserves(const struct code_host *code, uint64_t return_address)
 struct range code_addresses_taken(const struct code_host *code, uint64_t function)
 {
     struct range taken = {0};
+    SCOPED(map_deinit) struct map slots = {0};
+    struct machine machine = {code, &slots, .reads_any_word = true,
+                              .state = machine_entry(NO_REGISTER, 0)};
     struct instruction next;
+    struct effect effect;
+    uint32_t step = 0;
     for (uint64_t at = function;
-         at < function + SHORT_FUNCTION && code_instruction_at(code, at, &next) &&
+         at < function + SHORT_FUNCTION && machine_execute(&machine, at, &step, &next, &effect) &&
          next.operation != OP_RETURN;
          at += next.length) {
-        uint64_t address = 0;
-        if (next.operation == OP_ADDRESS)
-            address = operand_fixed_address(&next.source);
-        else if (next.operation == OP_MOVE && next.source.kind == OPERAND_NUMBER)
-            address = next.source.number;
+        struct term value = next.target.kind == OPERAND_REGISTER
+                                ? machine.state.registers[next.target.base]
+                                : effect.stored;
+        bool takes =
+            (next.operation == OP_ADDRESS || next.operation == OP_MOVE) && term_is_constant(value);
+        // The first of the two steps that make an address names only a page.
+        bool is_page =
+            architecture.longest_instruction < WORD_SIZE && value.offset % PAGE_BYTES == 0;
+        uint64_t address = takes && !is_page ? value.offset : 0;
         if (address == 0 || !code_holds(code, address))
             continue;
         taken.start = taken.end ? min_u64(taken.start, address) : address;

@@ -11,7 +11,7 @@
 enum {
     GENERAL_REGISTERS = 32, // on any processor; architecture.general_count is this one's
     LONGEST_INSTRUCTION = 15,
-    PART_LIMIT = 3,
+    PART_LIMIT = 5,
 };
 
 // Those from OP_CALL on change where the processor goes; those from OP_RETURN on end a path.

@@ -54,8 +54,9 @@ struct architecture {
 
     // Calls.
 
-    uint64_t callee_saved; // one bit for each register
-    unsigned arguments[6]; // the first, which every processor passes in registers
+    uint64_t callee_saved;     // one bit for each register
+    unsigned arguments[6];     // the first, which every processor passes in registers
+    uint32_t passed_registers; // a bit for each of all that do, with that for a result's address
     unsigned result;
     unsigned link_register;  // where a call puts its return address; NO_REGISTER if it pushes it
     uint32_t stub_registers; // those that a linker's stub may change on the way to the callee
@@ -95,6 +96,13 @@ struct architecture {
     struct {
         register_slots slots;
         bool (*is_from_signal)(const struct saved_ucontext *context);
+        // A word by which a scan knows one that glibc has saved: its values, where it is, and
+        // perhaps a closer test of it and the next word.
+        struct {
+            uint64_t first, last;
+            unsigned offset;
+            bool (*holds)(uint64_t word, uint64_t next);
+        } mark;
         unsigned signal_offset; // from the stack pointer with which a signal's handler returns
     } ucontext;
 

@@ -41,7 +41,10 @@ void clue_markers(struct model *model, struct marker_vector *out)
     struct fibers *fibers = fibers_of(model);
     struct target *target = fibers_target(fibers);
     if (uses_library(fibers, LIBRARY_UCONTEXT))
-        add_marker(fibers, ucontext_marks, CLUE_UCONTEXT, out);
+        add_marker(
+            fibers,
+            (struct range){architecture.ucontext.mark.first, architecture.ucontext.mark.last + 1},
+            CLUE_UCONTEXT, out);
     SCOPED(vector_deinit) struct range_vector all_code = {0}, setjmp_callers = {0};
     vector_each (module, &target->modules) {
         if (module_is_runtime(*module))

@@ -170,6 +170,7 @@ static bool change_course(struct exploration *exploration, struct code_path *pat
     }
     if (path->has_left || last->operation == OP_RETURN) {
         result->may_return |= !path->has_left;
+        result->may_return_without_call |= !path->has_left && !path->has_called;
         note_saving(exploration, path);
         return false;
     }

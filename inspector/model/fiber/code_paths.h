@@ -34,6 +34,7 @@ struct code_paths {
     size_t call_count;
     const struct saving *saving; // NULL if no path saves the caller
     bool may_return;
+    bool may_return_without_call;
     bool loads_stack_pointer;
     bool jumps_through_pointer; // as its last act
 };

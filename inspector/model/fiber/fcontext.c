@@ -51,18 +51,41 @@ static struct bounds find_bounds(struct fibers *fibers, uint64_t base)
     return guess_bounds(fibers, base, base + WORD_SIZE);
 }
 
-// Until the first switch, make_fcontext()'s own record is in place, and ends in two base addresses.
-static bool try_unstarted(struct fibers *fibers, uint64_t clue, struct candidate *out)
+// Until the first switch, make_fcontext()'s own record is in place. Where calls push, it ends in
+// the function and two base addresses, and a return address lies between two 16-byte boundaries.
+static bool read_pushed_start(struct fibers *fibers, uint64_t clue, struct registers *out)
 {
     uint64_t words[3];
     enum library_kind library;
-    if (!target_read(fibers_target(fibers), clue - WORD_SIZE, words, sizeof(words)) ||
+    if (clue % 16 != 0 ||
+        !target_read(fibers_target(fibers), clue - WORD_SIZE, words, sizeof(words)) ||
         words[2] >= words[1] || !is_base_address(fibers, words[2], &library))
         return false;
+    registers_set(out, architecture.pc, words[0]);
+    registers_set(out, architecture.sp, clue + WORD_SIZE);
+    return true;
+}
+
+// Elsewhere it ends in the link register, the function, and a word of padding.
+static bool read_linked_start(struct fibers *fibers, uint64_t clue, struct registers *out)
+{
+    uint64_t words[3];
+    if (!target_read(fibers_target(fibers), clue, words, sizeof(words)) || !words[1] ||
+        !code_holds(fibers_code(fibers), words[1]))
+        return false;
+    registers_set(out, architecture.link_register, words[0]);
+    registers_set(out, architecture.pc, words[1]);
+    registers_set(out, architecture.sp, clue + sizeof(words));
+    return clue % 16 != 0;
+}
+
+static bool try_unstarted(struct fibers *fibers, uint64_t clue, struct candidate *out)
+{
     *out = (struct candidate){.state = CANDIDATE_UNSTARTED,
                               .reason = REASON(RECORD, "its stack is as make_fcontext() left it")};
-    registers_set(&out->registers, architecture.pc, words[0]);
-    registers_set(&out->registers, architecture.sp, clue + WORD_SIZE);
+    if (!(architecture.link_register == NO_REGISTER ? read_pushed_start : read_linked_start)(
+            fibers, clue, &out->registers))
+        return false;
     if (follow_candidate(fibers, out) != PATH_AT_BASE)
         return false;
     out->bounds = find_bounds(fibers, out->base);
@@ -74,9 +97,8 @@ static void find_unstarted(struct fibers *fibers, struct candidate_vector *out)
     SCOPED(vector_deinit) struct address_vector clues = {0};
     find_clues(fibers, CLUE_FCONTEXT_BASE, &clues);
     struct candidate unstarted;
-    // A return address lies between two 16-byte boundaries, so this is the other copy.
     vector_each (clue, &clues)
-        if (*clue % 16 == 0 && try_unstarted(fibers, *clue, &unstarted))
+        if (try_unstarted(fibers, *clue, &unstarted))
             vector_push(out, unstarted);
 }
 
@@ -85,9 +107,12 @@ static uint64_t base_above(struct fibers *fibers, uint64_t address)
     SCOPED(vector_deinit) struct address_vector clues = {0};
     find_clues(fibers, CLUE_FCONTEXT_BASE, &clues);
     struct range stack;
+    // Where calls do not push, the first function keeps that address at the far end of its frame.
+    uint64_t reach = architecture.link_register == NO_REGISTER ? 0 : DESCRIPTION_DEPTH_LIMIT;
     vector_each (clue, &clues)
-        if (*clue > address && read_usual_description(fibers, *clue, &stack))
-            return range_holds(stack, address) ? *clue : 0;
+        for (uint64_t base = *clue; base > address && base - *clue <= reach; base += WORD_SIZE)
+            if (read_usual_description(fibers, base, &stack))
+                return range_holds(stack, address) ? base : 0;
     return 0;
 }
 

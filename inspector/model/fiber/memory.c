@@ -10,6 +10,8 @@ enum {
     SPILL_LIMIT = 1024,
     // Above its base a runtime leaves a little room, for alignment, arguments or a red zone.
     TOP_ROOM_LIMIT = 256,
+    // With no red zone, a store that also moves the stack pointer reaches this far below it.
+    PUSH_REACH = 512,
 };
 
 #define GUESSED_SIZE_LIMIT (8 * MIB)
@@ -131,12 +133,13 @@ static bool leads_into(struct fibers *fibers, uint64_t slot, struct range stack)
     struct target *target = fibers_target(fibers);
     uint64_t words[2];
     if (!target_read(target, slot - WORD_SIZE, words, sizeof(words)) ||
-        !target_module_at(target, words[1]))
+        !target_module_at(target, unsigned_return(words[1])))
         return false;
     struct registers registers = {0};
     registers_set(&registers, architecture.frame_pointer, words[0]);
-    registers_set(&registers, architecture.pc, words[1]);
+    registers_set(&registers, architecture.pc, unsigned_return(words[1]));
     registers_set(&registers, architecture.sp, slot + WORD_SIZE);
+    cfi_mend_stack_pointer(fibers->walker->cfi, &registers);
     struct walk walk = walk_start(fibers->walker, &registers, true);
     enum library_kind library;
     for (uint64_t callee = walk.pc; !is_base_address(fibers, walk.pc + 1, &library) &&
@@ -157,7 +160,7 @@ bool has_overflowed(struct fibers *fibers, const struct stackful *fiber)
     if (!region || !region->writable)
         return true;
     // A push or a call faults with the stack pointer still above the guard.
-    if (fiber->thread && sp - region->start < architecture.red_zone &&
+    if (fiber->thread && sp - region->start < (architecture.red_zone ?: PUSH_REACH) &&
         has_guard_below(target, region->start))
         return true;
     if (coroutine->point->type->size == 0)

@@ -1,22 +1,26 @@
 // Fibers made by glibc's makecontext(). The clues are the contexts that glibc has saved.
 #include "model/fiber/ucontext.h"
 
+#include "code/calls.h"
 #include "model/fiber/clues.h"
 #include "model/fiber/code.h"
+#include "model/fiber/code_paths.h"
 #include "model/fiber/memory.h"
 #include "model/fiber/shape.h"
-#include "unwind/saved.h"
+#include "model/fiber/switches.h"
+#include "unwind/ucontext.h"
 
 enum {
     // Above the base lie the link, and any arguments past the sixth.
     BASE_DEPTH_LIMIT = 512,
     START_CODE_SIZE = 256, // of the routine that runs when a fiber returns, at most
     SWITCHER_LIMIT = 16,
+    FRAME_REACH = 4 * KIB, // how far from one end of a frame its return address is looked for
 };
 
 // A stack as some context describes it.
 struct declared_stack {
-    uint64_t end, start;
+    uint64_t end, start, link;
     bool is_dead; // that context is
 };
 
@@ -31,17 +35,19 @@ struct ucontexts {
     struct candidate_vector candidates; // those on threads' own stacks too; sorted by record
 };
 
-// glibc saves the x87 environment with an instruction that fills the unused halves of its first
-// words with ones. The status word between them keeps this apart from small negative numbers.
-const struct range ucontext_marks = {UINT64_C(0xffff0000ffff0000), UINT64_C(0xffff7fffffff2000)};
-
 bool decode_ucontext_clue(uint64_t address, uint64_t word, struct reader *reader, uint64_t *out)
 {
-    const uint32_t unused_bits = 0xffffe0c0, as_saved = 0xffff0040, all_empty = 0xffffffff;
-    uint32_t tags;
-    *out = address - UCONTEXT_X87_OFFSET;
-    return (word & unused_bits) == as_saved &&
-           reader_read(reader, address + WORD_SIZE, &tags, sizeof(tags)) && tags == all_empty;
+    uint64_t next;
+    *out = address - architecture.ucontext.mark.offset;
+    return !architecture.ucontext.mark.holds ||
+           (reader_read(reader, address + WORD_SIZE, &next, sizeof(next)) &&
+            architecture.ucontext.mark.holds(word, next));
+}
+
+// If not, no call or return writes to the stack by itself, so a switch leaves no trace there.
+static bool calls_push(void)
+{
+    return architecture.link_register == NO_REGISTER;
 }
 
 static bool read_context(struct fibers *fibers, uint64_t address, struct saved_ucontext *out)
@@ -64,15 +70,16 @@ static bool holds_base_address(struct fibers *fibers, uint64_t slot)
     uint64_t word;
     enum library_kind library;
     return target_read_word(fibers_target(fibers), slot, &word) &&
-           is_base_address(fibers, word, &library) && library == LIBRARY_UCONTEXT;
+           is_base_address(fibers, unsigned_return(word), &library) && library == LIBRARY_UCONTEXT;
 }
 
 static uint64_t base_of_stack(struct fibers *fibers, struct range stack)
 {
-    for (uint64_t slot = align_down(stack.end, WORD_SIZE) - WORD_SIZE; has_base(stack, slot);
-         slot -= WORD_SIZE)
+    const uint64_t call_alignment = 16, reach = calls_push() ? BASE_DEPTH_LIMIT : FRAME_REACH;
+    for (uint64_t slot = align_down(stack.end, WORD_SIZE) - WORD_SIZE;
+         range_holds(stack, slot) && stack.end - slot <= reach; slot -= WORD_SIZE)
         if (holds_base_address(fibers, slot))
-            return slot;
+            return calls_push() ? slot : align_down(stack.end, call_alignment) - WORD_SIZE;
     return 0;
 }
 
@@ -84,6 +91,8 @@ static bool has_returned(struct fibers *fibers, uint64_t base, struct range stac
     uint64_t start_code, word;
     if (!target_read_word(target, base, &start_code))
         return true;
+    if (!calls_push())
+        return false;
     for (uint64_t slot = base + WORD_SIZE; has_base(stack, base) && slot + WORD_SIZE < stack.end;
          slot += WORD_SIZE)
         if (target_read_word(target, slot, &word) && word - start_code - 1 < START_CODE_SIZE &&
@@ -96,6 +105,9 @@ static bool has_returned(struct fibers *fibers, uint64_t base, struct range stac
 static bool is_where_it_left(struct fibers *fibers, const struct registers *registers)
 {
     uint64_t last_call, pc = registers_pc(registers);
+    if (!calls_push())
+        return routine_called(fibers, pc) != ROUTINE_GETCONTEXT ||
+               was_left_after(fibers, registers);
     if (!target_read_word(fibers_target(fibers), registers_sp(registers) - WORD_SIZE, &last_call))
         return false;
     if (routine_called(fibers, pc) != ROUTINE_GETCONTEXT)
@@ -119,8 +131,9 @@ static enum past_use find_past_use(struct fibers *fibers, struct range stack, ui
     enum past_use use = NEVER_USED;
     uint64_t word;
     for (uint64_t slot = base - WORD_SIZE;
-         slot >= stack.start && base - slot <= 4 * KIB && target_read_word(target, slot, &word);
+         slot >= stack.start && base - slot <= FRAME_REACH && target_read_word(target, slot, &word);
          slot -= WORD_SIZE) {
+        word = unsigned_return(word);
         if (word != entry && range_holds(function, word))
             use = USED_BY_ENTRY;
         if (use != NEVER_USED && target_module_at(target, word) &&
@@ -130,14 +143,67 @@ static enum past_use find_past_use(struct fibers *fibers, struct range stack, ui
     return use;
 }
 
+// Where calls do not push, a fiber that was resumed and has returned may leave its stack and its
+// context just as they were. Gives the reason to doubt it, or NULL.
+static const struct reason *may_have_returned(struct fibers *fibers,
+                                              const struct candidate *candidate)
+{
+    const struct shape *shape = candidate->shape;
+    bool may_leave_no_trace = true;
+    for (size_t i = 0; i < shape->count; i++) {
+        const struct code_paths *paths = code_paths_from(fibers, shape->pcs[i] + 1);
+        if (!paths->may_return)
+            return NULL;
+        may_leave_no_trace &= paths->may_return_without_call;
+    }
+    if (may_leave_no_trace)
+        return REASON(UNCONFIRMED, "its context is sound, but on this processor it would be the "
+                                   "same if the fiber had been resumed and had returned");
+    // The highest return address under the stack pointer is the likeliest to be the latest.
+    uint64_t pc = shape->pcs[0] + 1, word;
+    struct range function = code_function_at(fibers_code(fibers), pc - 1);
+    for (uint64_t slot = candidate->sp - WORD_SIZE;
+         candidate->sp - slot <= FRAME_REACH &&
+         target_read_word(fibers_target(fibers), slot, &word);
+         slot -= WORD_SIZE) {
+        word = unsigned_return(word);
+        if (word == pc || !range_holds(function, word - 1) ||
+            !follows_call(fibers_code(fibers), word))
+            continue;
+        bool is_later = code_paths_call(code_paths_from(fibers, pc), word) &&
+                        !code_paths_call(code_paths_from(fibers, word), pc);
+        return is_later
+                   ? REASON(UNCONFIRMED, "its context is sound, but its stack shows a call that "
+                                         "comes after the switch, by it or an earlier fiber")
+                   : NULL;
+    }
+    return NULL;
+}
+
+// The base of a context that is as makecontext() left it, or 0.
+static uint64_t unstarted_base(struct fibers *fibers, const struct saved_ucontext *context,
+                               const struct registers *registers)
+{
+    uint64_t base = registers_sp(registers) - (calls_push() ? 0 : WORD_SIZE), link;
+    enum library_kind library;
+    if (!has_base(stack_of(context), base))
+        return 0;
+    if (calls_push())
+        return holds_base_address(fibers, base) ? base : 0;
+    return registers_get(registers, architecture.link_register, &link) &&
+                   is_base_address(fibers, link, &library)
+               ? base
+               : 0;
+}
+
 static bool try_context(struct fibers *fibers, const struct saved_ucontext *context,
                         struct candidate *candidate)
 {
     struct registers *registers = &candidate->registers;
-    *registers = ucontext_registers(context, false);
-    uint64_t sp = registers_sp(registers);
-    if (has_base(stack_of(context), sp) && holds_base_address(fibers, sp)) {
-        enum past_use use = find_past_use(fibers, stack_of(context), sp, registers_pc(registers));
+    *registers = ucontext_caller(fibers_code(fibers), context);
+    uint64_t sp = registers_sp(registers), base = unstarted_base(fibers, context, registers);
+    if (base) {
+        enum past_use use = find_past_use(fibers, stack_of(context), base, registers_pc(registers));
         if (use == LEFT_BY_SETCONTEXT)
             return false;
         candidate->state = CANDIDATE_UNSTARTED;
@@ -146,7 +212,7 @@ static bool try_context(struct fibers *fibers, const struct saved_ucontext *cont
                 ? REASON(UNCONFIRMED, "its context is as makecontext() left it, but its function "
                                       "has run on that stack before")
                 : REASON(RECORD, "its context is as makecontext() left it");
-        struct registers all = ucontext_registers(context, true);
+        struct registers all = registers_from_slots(architecture.ucontext.slots, context);
         for (size_t i = 0; i < COUNT_OF(architecture.arguments); i++)
             registers_set(registers, architecture.arguments[i],
                           all.values[architecture.arguments[i]]);
@@ -159,6 +225,8 @@ static bool try_context(struct fibers *fibers, const struct saved_ucontext *cont
         candidate->base = base_of_stack(fibers, stack_of(context));
         candidate->library = LIBRARY_UCONTEXT;
     }
+    if (!calls_push() && !base && candidate->base && candidate->shape->count > 0)
+        candidate->reason = may_have_returned(fibers, candidate);
     // With no frame at all, its last act was to switch away for good.
     return end != PATH_BROKEN && candidate->shape->count > 0 && candidate->shape->is_possible &&
            (!candidate->base || (candidate->library == LIBRARY_UCONTEXT &&
@@ -222,13 +290,14 @@ static const struct ucontexts *find_ucontexts(struct fibers *fibers)
     struct ucontexts *all = NEW(struct ucontexts);
     vector_each (address, &clues) {
         struct saved_ucontext context;
-        if (!read_context(fibers, *address, &context))
+        if (!read_context(fibers, *address, &context) ||
+            architecture.ucontext.is_from_signal(&context))
             continue;
         struct range stack = stack_of(&context);
         bool is_dead = is_dead_memory(fibers, *address);
         // A context that only started a fiber may well be gone, and still tells of its stack.
         if (stack.start != 0 && stack.start < stack.end)
-            vector_push(&all->stacks, {stack.end, stack.start, is_dead});
+            vector_push(&all->stacks, {stack.end, stack.start, context.link, is_dead});
         struct candidate candidate = {
             .state = CANDIDATE_SUSPENDED, .record = *address, .support = SUPPORT_HEAP};
         if (is_dead || !try_context(fibers, &context, &candidate))
@@ -282,21 +351,40 @@ static uint64_t base_above(struct fibers *fibers, uint64_t address)
 static bool switched_to(struct fibers *fibers, const struct candidate *from, uint64_t base)
 {
     struct saved_ucontext context;
-    return read_context(fibers, from->record, &context) &&
-           read_context(fibers, ucontext_switched_to(&context), &context) &&
-           has_base(stack_of(&context), base);
+    if (!read_context(fibers, from->record, &context))
+        return false;
+    // Where swapcontext() does not keep its argument, its caller often does.
+    struct registers saved = registers_from_slots(architecture.ucontext.slots, &context);
+    uint64_t holders =
+        calls_push() ? register_bit(architecture.arguments[1]) : architecture.callee_saved;
+    for (; holders; holders &= holders - 1)
+        if (read_context(fibers, saved.values[__builtin_ctzll(holders)], &context) &&
+            has_base(stack_of(&context), base))
+            return true;
+    return false;
+}
+
+// The context that the fiber at a base goes on to when it returns, or 0.
+static uint64_t link_of(struct fibers *fibers, uint64_t base)
+{
+    uint64_t link = 0;
+    if (calls_push())
+        return target_read_word(fibers_target(fibers), base + WORD_SIZE, &link) ? link : 0;
+    vector_each (stack, &find_ucontexts(fibers)->stacks)
+        if (!stack->is_dead && has_base((struct range){stack->start, stack->end}, base))
+            link = stack->link;
+    return link;
 }
 
 // The suspended fiber that switched to the one at `base`, and is also where that one returns to.
 static const struct candidate *parent_fiber(struct fibers *fibers, uint64_t base)
 {
     const struct candidate_vector *candidates = &find_ucontexts(fibers)->candidates;
-    uint64_t link;
-    if (!target_read_word(fibers_target(fibers), base + WORD_SIZE, &link))
-        return NULL;
+    uint64_t link = link_of(fibers, base);
     const struct candidate *parent = vector_floor(candidates, record, link);
     return parent && parent->record == link && parent->base && parent->base != base &&
-                   parent->state == CANDIDATE_SUSPENDED && switched_to(fibers, parent, base)
+                   parent->state == CANDIDATE_SUSPENDED &&
+                   (!calls_push() || switched_to(fibers, parent, base))
                ? parent
                : NULL;
 }

@@ -2,9 +2,6 @@
 
 #include "model/fiber/fibers.h"
 
-// The values of the word that betrays a context saved by glibc.
-extern const struct range ucontext_marks;
-
 // Gives the context's address. For any thread.
 bool decode_ucontext_clue(uint64_t address, uint64_t word, struct reader *reader, uint64_t *out);
 

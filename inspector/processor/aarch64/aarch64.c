@@ -79,6 +79,7 @@ const struct architecture aarch64_architecture = {
 
     .callee_saved = (1 << A64_LR) - (1 << A64_X19),
     .arguments = {0, 1, 2, 3, 4, 5},
+    .passed_registers = (1 << 9) - 1,
     .result = 0,
     .link_register = A64_LR,
     .stub_registers = 1 << A64_X16 | 1 << A64_X17,
@@ -103,10 +104,13 @@ const struct architecture aarch64_architecture = {
     .jmp_buf.mangled = UINT64_C(1) << A64_SP | UINT64_C(1) << A64_PC,
     .ucontext.slots = {X0_TO_PC(UCONTEXT_X0)},
     .ucontext.is_from_signal = is_from_signal,
+    .ucontext.mark = {VECTOR_RECORD_HEADER, VECTOR_RECORD_HEADER,
+                      sizeof(struct saved_ucontext) - WORD_SIZE},
     .ucontext.signal_offset = SIGINFO_SIZE,
 
     .decode = aarch64_decode,
     .find_addresses = aarch64_find_addresses,
+    .find_stack_loads = aarch64_find_stack_loads,
     .shortest_instruction = 4,
     .longest_instruction = 4,
     .call_lengths = {4},

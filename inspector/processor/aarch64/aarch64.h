@@ -22,5 +22,7 @@ extern const struct architecture aarch64_architecture;
 
 size_t aarch64_decode(const uint8_t *bytes, size_t size, uint64_t address,
                       struct instruction parts[PART_LIMIT]);
+void aarch64_find_stack_loads(const uint8_t *bytes, size_t size, uint64_t address,
+                              address_visitor *visit, void *context);
 void aarch64_find_addresses(const uint8_t *bytes, size_t size, uint64_t address,
                             address_visitor *visit, void *context);

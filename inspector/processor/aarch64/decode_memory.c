@@ -24,11 +24,11 @@ static void transfer(struct decoding *decoding, struct access access, unsigned r
     enum operation operation = access.is_signed ? OP_MOVE_SIGNED : OP_MOVE;
     if (access.is_vector) {
         operation = OP_OTHER;
-        value = NO_OPERAND;
-        value.size = access.size;
+        value = vector_operand(field(decoding, register_field, 5), access.size);
     }
     aarch64_add_part(decoding, operation, access.is_load ? value : place, NO_OPERAND,
-                     access.is_load ? place : value);
+                     access.is_load ? place : value)
+        ->vector_operation = access.is_vector ? VECTOR_COPY : VECTOR_OTHER;
 }
 
 static struct operand place_at(const struct decoding *decoding, int64_t offset, unsigned size)
@@ -165,14 +165,21 @@ static void decode_exclusive(struct decoding *decoding)
 static void decode_structures(struct decoding *decoding)
 {
     static const uint8_t vector_counts[16] = {4, 0, 4, 0, 3, 0, 3, 1, 2, 0, 2};
-    unsigned size = vector_counts[field(decoding, 12, 4)] * (8U << bit(decoding, 30));
+    unsigned count = vector_counts[field(decoding, 12, 4)],
+             size = count * (8U << bit(decoding, 30));
     if (bit(decoding, 24)) {
         unsigned lane = field(decoding, 14, 2);
         lane = lane == 3 ? field(decoding, 10, 2) : lane + (lane == 2 && bit(decoding, 10));
-        size = (1U << lane) * (1 + bit(decoding, 21) + 2 * bit(decoding, 13));
+        count = 1 + bit(decoding, 21) + 2 * bit(decoding, 13);
+        size = (1U << lane) * count;
     }
     transfer(decoding, (struct access){size, bit(decoding, 22), .is_vector = true}, RD,
              place_at(decoding, 0, size));
+    decoding->parts[0].vector_operation = VECTOR_OTHER;
+    for (unsigned i = 1; i < count && bit(decoding, 22); i++)
+        aarch64_add_part(decoding, OP_OTHER,
+                         vector_operand(field(decoding, RD, 5) + i, VECTOR_REGISTER_SIZE),
+                         NO_OPERAND, NO_OPERAND);
     struct operand base = register_or_sp(decoding, RN, WORD_SIZE);
     if (bit(decoding, 23) && field(decoding, RM, 5) == A64_SP)
         move_base(decoding, INDEX_AFTER, size);

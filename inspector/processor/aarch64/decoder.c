@@ -345,40 +345,6 @@ static void decode_control(struct decoding *decoding)
         decoding->parts[0].clobbers = register_bit(A64_LR);
 }
 
-// Only a few of these touch a general register or the flags.
-static void decode_vector(struct decoding *decoding)
-{
-    bool writes = false, reads = false;
-    if (matches(decoding, 0x5f20fc00, 0x1e200000) || matches(decoding, 0x5f200000, 0x1e000000)) {
-        unsigned conversion = field(decoding, 16, 3);
-        reads = conversion == 2 || conversion == 3 || conversion == 7;
-        writes = !reads;
-    } else if (matches(decoding, 0xbfe08400, 0x0e000400)) { // dup, ins; smov, umov
-        unsigned copy = field(decoding, 11, 4);
-        reads = copy == 1 || copy == 3;
-        writes = copy == 5 || copy == 7;
-    }
-    aarch64_add_part(decoding, OP_OTHER,
-                     writes ? register_or_zero(decoding, RD, WORD_SIZE) : NO_OPERAND, NO_OPERAND,
-                     reads ? register_or_zero(decoding, RN, WORD_SIZE) : NO_OPERAND)
-        ->sets_flags = matches(decoding, 0x5f203c00, 0x1e202000) || // fcmp
-                       matches(decoding, 0x5f200c00, 0x1e200400);   // fccmp
-}
-
-// Of the scalable extension's, those that count lanes write a general register.
-static void decode_scalable(struct decoding *decoding)
-{
-    struct operand target = NO_OPERAND;
-    if (matches(decoding, 0xff20f000, 0x04205000)) // addvl, addpl, rdvl
-        target = register_or_sp(decoding, RD, WORD_SIZE);
-    else if (matches(decoding, 0xff20e000, 0x0420e000) || // cntb, incb and the like
-             matches(decoding, 0xff38c000, 0x25208000) || // cntp
-             matches(decoding, 0xff38e800, 0x25288800) || // incp, decp
-             matches(decoding, 0xff2ee000, 0x0520a000))   // lasta, clasta and the like
-        target = register_or_zero(decoding, RD, WORD_SIZE);
-    aarch64_add_part(decoding, OP_OTHER, target, NO_OPERAND, NO_OPERAND)->sets_flags = true;
-}
-
 size_t aarch64_decode(const uint8_t *bytes, size_t size, uint64_t address,
                       struct instruction parts[PART_LIMIT])
 {
@@ -396,12 +362,25 @@ size_t aarch64_decode(const uint8_t *bytes, size_t size, uint64_t address,
     else if ((group & 0x7) == 0x5)
         decode_with_registers(&decoding);
     else if ((group & 0x7) == 0x7)
-        decode_vector(&decoding);
+        aarch64_decode_vector(&decoding);
     else if (group == 0x2 || (group == 0 && bit(&decoding, 31)))
-        decode_scalable(&decoding);
+        aarch64_decode_scalable(&decoding);
     else
         add_bare(&decoding, OP_TRAP);
     return decoding.count;
+}
+
+void aarch64_find_stack_loads(const uint8_t *bytes, size_t size, uint64_t address,
+                              address_visitor *visit, void *context)
+{
+    for (size_t at = -address % INSTRUCTION_SIZE; at + INSTRUCTION_SIZE <= size;
+         at += INSTRUCTION_SIZE) {
+        struct decoding decoding;
+        memcpy(&decoding.word, bytes + at, INSTRUCTION_SIZE);
+        // add sp, xN, #number, which is also how a move is written
+        if (matches(&decoding, 0xff80001f, 0x9100001f) && field(&decoding, RN, 5) < A64_FP)
+            visit(context, address + at, 0);
+    }
 }
 
 void aarch64_find_addresses(const uint8_t *bytes, size_t size, uint64_t address,

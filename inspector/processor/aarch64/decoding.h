@@ -1,4 +1,4 @@
-// What the decoder's two files share: fields of an instruction, and the making of its parts. The
+// What the decoder's files share: fields of an instruction, and the making of its parts. The
 // encodings are those of the A64 instruction set's index in Arm's reference manual.
 #pragma once
 
@@ -65,6 +65,12 @@ static inline struct operand register_or_zero(const struct decoding *decoding, u
                                                : register_or_sp(decoding, first, size);
 }
 
+static inline struct operand vector_operand(unsigned number, unsigned size)
+{
+    return (struct operand){OPERAND_OTHER, size, NO_REGISTER, NO_REGISTER,
+                            .vector = 1 + number % 32};
+}
+
 static inline uint32_t operand_bit(struct operand operand)
 {
     return operand.kind == OPERAND_REGISTER ? register_bit(operand.base) : 0;
@@ -76,5 +82,7 @@ struct instruction *aarch64_add_part(struct decoding *decoding, enum operation o
                                      struct operand source);
 
 void aarch64_decode_memory(struct decoding *decoding);
+void aarch64_decode_vector(struct decoding *decoding);
+void aarch64_decode_scalable(struct decoding *decoding);
 
 #define NO_OPERAND ((struct operand){OPERAND_OTHER, 0, NO_REGISTER, NO_REGISTER})

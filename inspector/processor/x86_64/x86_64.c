@@ -49,6 +49,14 @@ static bool is_from_signal(const struct saved_ucontext *context)
     return context->rest[selectors] == UINT64_C(0x002b000000000033);
 }
 
+// glibc saves the x87 environment with an instruction that fills the unused halves of its first
+// words with ones. The status word between them keeps this apart from small negative numbers.
+static bool is_x87_environment(uint64_t word, uint64_t next)
+{
+    const uint32_t unused_bits = 0xffffe0c0, as_saved = 0xffff0040, all_empty = 0xffffffff;
+    return (word & unused_bits) == as_saved && (uint32_t)next == all_empty;
+}
+
 const struct architecture x86_64_architecture = {
     .name = "x86-64",
 
@@ -69,6 +77,8 @@ const struct architecture x86_64_architecture = {
     .callee_saved =
         1 << X86_RBX | 1 << X86_RBP | 1 << X86_R12 | 1 << X86_R13 | 1 << X86_R14 | 1 << X86_R15,
     .arguments = {X86_RDI, X86_RSI, X86_RDX, X86_RCX, X86_R8, X86_R9},
+    .passed_registers =
+        1 << X86_RDI | 1 << X86_RSI | 1 << X86_RDX | 1 << X86_RCX | 1 << X86_R8 | 1 << X86_R9,
     .result = X86_RAX,
     .link_register = NO_REGISTER,
     .red_zone = 128,
@@ -130,6 +140,8 @@ const struct architecture x86_64_architecture = {
                        [X86_RSP] = IN_GREGS(15),
                        [X86_RIP] = IN_GREGS(16)},
     .ucontext.is_from_signal = is_from_signal,
+    .ucontext.mark = {UINT64_C(0xffff0000ffff0000), UINT64_C(0xffff7fffffff1fff), 424,
+                      is_x87_environment},
 
     .decode = x86_64_decode,
     .find_addresses = x86_64_find_addresses,

@@ -132,9 +132,9 @@ static void put(struct translation *translation, const struct operand *target, s
 static void translate_call(struct translation *translation, uint32_t step)
 {
     enum call_kind call = translation->part->annotations[step].call;
-    for (size_t i = 0;
-         call != CALL_SUSPEND && call != CALL_READY && i < COUNT_OF(architecture.arguments); i++) {
-        struct term argument = translation->machine.state.registers[architecture.arguments[i]];
+    for (uint32_t left = architecture.passed_registers;
+         left && call != CALL_SUSPEND && call != CALL_READY; left &= left - 1) {
+        struct term argument = translation->machine.state.registers[__builtin_ctz(left)];
         if (term_is_frame(argument) && !argument.is_stale)
             vector_push(translation->out, (struct move){MOVE_HAND_OUT, .addend = argument.offset});
     }

@@ -61,8 +61,8 @@ static void read_block(struct graph *graph, struct part *part, const struct bloc
         const struct instruction *instruction = &flow->steps.items[i].instruction;
         graph->line = part->annotations[i].place.line;
         bool passes = flow_calls(flow, i);
-        for (size_t k = 0; passes && k < COUNT_OF(architecture.arguments); k++) {
-            struct term argument = machine.state.registers[architecture.arguments[k]];
+        for (uint32_t left = passes ? architecture.passed_registers : 0; left; left &= left - 1) {
+            struct term argument = machine.state.registers[__builtin_ctz(left)];
             if (!argument.is_stale)
                 note_access(graph, node, argument, 1, ACCESS_ESCAPE);
         }

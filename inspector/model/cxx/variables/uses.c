@@ -115,10 +115,10 @@ static void read_step(const struct gatherer *gatherer, uint32_t number, struct m
     const struct instruction *instruction = &gatherer->flow->steps.items[number].instruction;
     const struct frame_use handed_out = {.kind = USE_ADDRESS};
     size_t before = gatherer->uses->count;
-    for (size_t i = 0; flow_calls(gatherer->flow, number) && i < COUNT_OF(architecture.arguments);
-         i++)
-        if (!machine->state.registers[architecture.arguments[i]].is_stale)
-            add(gatherer, number, machine->state.registers[architecture.arguments[i]], handed_out);
+    for (uint32_t left = flow_calls(gatherer->flow, number) ? architecture.passed_registers : 0;
+         left; left &= left - 1)
+        if (!machine->state.registers[__builtin_ctz(left)].is_stale)
+            add(gatherer, number, machine->state.registers[__builtin_ctz(left)], handed_out);
     if (gatherer->uses->count > before)
         add_typed_call(gatherer, number, machine);
 
