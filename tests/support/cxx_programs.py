@@ -120,7 +120,7 @@ class Writer:
         if self.random.random() < 0.5:
             self.declare(f"const long &@ = cell({self.number()}).value;", prefix="reference")
         else:
-            self.declare(f"Cell *@ = &cell({self.number()});", "{}->value", "pointer")
+            self.declare(f"Cell *@ = &cell({self.number()});", "offset_of({})", "pointer")
 
     def constant(self) -> None:
         qualifier = self.random.choice(["const ", ""])

@@ -22,7 +22,8 @@ struct value {
     uint32_t group;
     uint8_t size;
     uint8_t width; // up to here, its bytes are the extension of those
-    bool is_signed, is_doubtful;
+    bool is_signed;
+    uint8_t doubts;
 };
 
 // A block of the resume function or, after those, of the ramp.
@@ -84,7 +85,7 @@ static struct value copy(struct solver *solver, const struct move *move)
 {
     struct value *from = &solver->now[move->from];
     struct value value = *from;
-    value.is_doubtful = false;
+
     if (move->size > value.size && (move->addend || move->size > value.width))
         return move->addend ? fresh(solver, move->width) : value;
     value.addend = (uint64_t)value.addend + move->addend;
@@ -139,7 +140,7 @@ static void run(struct solver *solver, const struct move_vector *moves)
             hand_out(solver, move->addend);
             continue;
         case MOVE_DOUBT:
-            solver->now[move->to].is_doubtful = true;
+            solver->now[move->to].doubts |= DOUBT_ENDED;
             continue;
         case MOVE_COPY:
             value = copy(solver, move);
@@ -154,6 +155,7 @@ static void run(struct solver *solver, const struct move_vector *moves)
         }
         if (move->is_store)
             spoil_overlaps(solver, move->to, move->width);
+        value.doubts = move->is_suspect ? DOUBT_SUSPECT : 0;
         solver->now[move->to] = value;
     }
 }
@@ -173,10 +175,10 @@ static bool join(struct solver *solver, struct value **into)
         // A small constant is its own extension, of either kind.
         if (a.group == GROUP_CONSTANT && b.group != GROUP_CONSTANT && a.width >= b.width &&
             (uint64_t)a.addend <= INT8_MAX)
-            a = (struct value){a.addend, a.group, b.size, b.width, b.is_signed, a.is_doubtful};
+            a = (struct value){a.addend, a.group, b.size, b.width, b.is_signed, a.doubts};
         if (b.group == GROUP_CONSTANT && a.group != GROUP_CONSTANT && b.width >= a.width &&
             (uint64_t)b.addend <= INT8_MAX)
-            b = (struct value){b.addend, b.group, a.size, a.width, a.is_signed, b.is_doubtful};
+            b = (struct value){b.addend, b.group, a.size, a.width, a.is_signed, b.doubts};
         uint8_t size = min_u64(a.size, b.size);
         bool extends_alike = a.size == b.size && a.is_signed == b.is_signed;
         joined[i] = (struct value){a.addend,
@@ -184,7 +186,7 @@ static bool join(struct solver *solver, struct value **into)
                                    size,
                                    extends_alike ? min_u64(a.width, b.width) : size,
                                    extends_alike && a.is_signed,
-                                   a.is_doubtful || b.is_doubtful};
+                                   a.doubts | b.doubts};
         uint64_t difference =
             extend_from((uint64_t)a.addend - b.addend, sizeof(uint32_t) < size ? WORD_SIZE : size);
         if (a.group == b.group && a.group < FIRST_GROUP && difference == 0)
@@ -258,7 +260,7 @@ static uint32_t find_slot(const struct solver *solver, const struct value *state
         if (merit < best_merit || merit == 0 || (found.addend && value.group < FIRST_GROUP))
             continue;
         found.slot = cell->offset;
-        *out = (struct piece_value){found, true, is_exposed, value.is_doubtful};
+        *out = (struct piece_value){found, true, is_exposed, value.doubts};
         best = holder;
         best_merit = merit;
     }
@@ -460,7 +462,7 @@ static struct piece_value value_at(const struct solver *solver, const struct val
             (struct piece_value){{value.group == GROUP_FRAME ? PIECE_IS_ADDRESS : PIECE_IS_CONSTANT,
                                   wanted->offset, wanted->size, .addend = value.addend},
                                  true,
-                                 .is_doubtful = value.is_doubtful};
+                                 .doubts = value.doubts};
     return found;
 }
 

@@ -5,12 +5,17 @@
 
 #include "model/cxx/variables/moves.h"
 
+enum doubt {
+    DOUBT_ENDED = 1 << 0,   // DWARF has stopped describing the variable, for no reason that shows
+    DOUBT_SUSPECT = 1 << 1, // DWARF may have named the wrong register
+};
+
 struct piece_value {
     struct cxx_piece piece;
     bool is_known;
-    bool is_exposed;  // the slot is part of an object that other code may change
-    bool is_doubtful; // DWARF has stopped describing the variable, for no reason that shows
-    bool is_guessed;  // only the order of the slots says which is whose
+    bool is_exposed; // the slot is part of an object that other code may change
+    uint8_t doubts;
+    bool is_guessed; // only the order of the slots says which is whose
 };
 
 struct equalities {

@@ -18,9 +18,10 @@ enum move_kind {
 
 struct move {
     uint8_t kind, size;
-    uint8_t width;  // the bytes of `to` that it sets, by extending `size` of them
-    bool is_signed; // that extension
-    bool is_store;  // so it spoils the cells that overlap `to`
+    uint8_t width;   // the bytes of `to` that it sets, by extending `size` of them
+    bool is_signed;  // that extension
+    bool is_suspect; // DWARF may be wrong to give this value to the variable `to`
+    bool is_store;   // so it spoils the cells that overlap `to`
     uint32_t to, from;
     int64_t addend;
 };

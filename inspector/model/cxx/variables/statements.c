@@ -13,6 +13,7 @@ struct stating {
     size_t piece;
     struct statement_vector *out;
     struct map cells_at_ends; // by step: the cell that DWARF has the piece in just after it
+    struct map resumptions;   // by cell: at how many DWARF names it; see is_out_of_place()
     struct map starts;        // the steps at which a formula for the piece starts
 };
 
@@ -84,6 +85,28 @@ static bool is_read(const struct flow *flow, struct term place)
     return false;
 }
 
+static bool is_read_behind(const struct flow *flow, uint64_t slot, int64_t offset)
+{
+    vector_each (step, &flow->steps)
+        if (step->instruction.reads_memory && step->effect.place.offset == offset &&
+            flow_loaded_from(flow, (struct term){step->effect.place.origin}) == slot)
+            return true;
+    return false;
+}
+
+// When the optimiser regroups a sum, DWARF may name the register with the new sum for a variable
+// that is only a part of it. That sum was computed for a later line.
+static bool is_for_later_line(const struct part *part, struct term value, uint32_t step)
+{
+    uint32_t computed;
+    if (!term_step(value, &computed))
+        return false;
+    enum operation operation = part->flow.steps.items[computed].instruction.operation;
+    int line = part->annotations[step].place.line;
+    return operation >= OP_ADDRESS && operation <= OP_SUBTRACT && line &&
+           part->annotations[computed].place.line > line;
+}
+
 static struct move copy_of_cell(struct stating *stating, const struct part *part, struct term place,
                                 int64_t addend)
 {
@@ -107,6 +130,10 @@ static struct move move_for(struct stating *stating, struct formula formula, uin
         struct term slot = term_plus(base, formula.loads[0]);
         bool is_value = !formula.is_address || (formula.addend && formula.size <= WORD_SIZE &&
                                                 !type_is_pointer(type) && !type_is_object(type));
+        if (is_value && formula.is_address &&
+            (!term_is_frame(slot) || uses_exposed_at(&stating->reading->uses, slot.offset) ||
+             is_read_behind(flow, slot.offset, formula.addend)))
+            is_value = false;
         if (is_value && skipped == 0 && slot.origin != ORIGIN_UNSET)
             return copy_of_cell(stating, stating->part, slot, formula.addend);
         if (!formula.is_address || !term_is_frame(slot))
@@ -137,8 +164,11 @@ static struct move move_for(struct stating *stating, struct formula formula, uin
     uint32_t from = formula.base == FROM_REGISTER && skipped % WORD_SIZE == 0
                         ? moves_register(formula.register_number, skipped / WORD_SIZE)
                         : UINT32_MAX;
-    return from == UINT32_MAX ? unknown
-                              : (struct move){MOVE_COPY, .from = from, .addend = formula.addend};
+    return from == UINT32_MAX
+               ? unknown
+               : (struct move){MOVE_COPY,
+                               .is_suspect = is_for_later_line(stating->part, base, step),
+                               .from = from, .addend = formula.addend};
 }
 
 static void state(struct stating *stating, uint32_t step, struct move move)
@@ -165,6 +195,35 @@ static bool only_repeats(const struct stating *stating, uint32_t step, struct mo
             return true;
     }
     return false;
+}
+
+static void note_resumption(struct stating *stating, uint32_t step, struct move move)
+{
+    const struct cxx_type *type = stating->reading->body.type;
+    const struct candidate *candidate = stating->reading->pieces.items[stating->piece].candidate;
+    size_t resumes = stating->part->annotations[step].resumes;
+    if (!resumes || resumes > type->point_count || move.kind != MOVE_COPY)
+        return;
+    const struct cxx_point *point = &type->points[resumes - 1];
+    bool may_give_value = point->kind != CXX_POINT_INITIAL &&
+                          point->base.place.line >= candidate->variable.declared.line;
+    map_insert(&stating->resumptions, hash_mix(move.from, move.addend))->number +=
+        may_give_value ? 1 : 2;
+}
+
+// Newer Clangs move a statement such as "i is this slot plus 1" to the top of the function, from
+// where it spreads to every resumption. A true one starts at most at that of the await which gives
+// the value. It still holds everywhere if it is about a spill slot and a constant variable.
+static bool is_out_of_place(const struct stating *stating, struct move move)
+{
+    const struct map_entry *resumptions =
+        map_find(&stating->resumptions, hash_mix(move.from, move.addend));
+    if (move.kind != MOVE_COPY || move.from < stating->moves->first_cell || !resumptions ||
+        resumptions->number < 2)
+        return false;
+    const struct cell *cell = &stating->moves->cells.items[move.from - stating->moves->first_cell];
+    return !stating->reading->pieces.items[stating->piece].candidate->is_fixed ||
+           cell->origin != ORIGIN_FRAME || uses_exposed_at(&stating->reading->uses, cell->offset);
 }
 
 // A range also ends when its register is put to another use, and at the end of a block.
@@ -202,9 +261,10 @@ static void read_formula(struct stating *stating, const struct formula *formula,
          step = flow_block_of(flow, step)->end) {
         struct move move = move_for(stating, *formula, step);
         if (is_first_pass) {
+            note_resumption(stating, step, move);
             map_insert(&stating->cells_at_ends, min_u64(last, flow_block_of(flow, step)->end - 1))
                 ->number = hash_mix(move.from, move.addend);
-        } else if (!only_repeats(stating, step, move)) {
+        } else if (!only_repeats(stating, step, move) && !is_out_of_place(stating, move)) {
             state(stating, step, move);
             // The register that the value came from tells on which line it was computed.
             uint32_t computed = step - (step > 0);
@@ -234,6 +294,7 @@ void statements_read(struct reading *reading, size_t part, struct moves *moves,
                     read_formula(&stating, formula, is_first_pass);
         map_deinit(&stating.cells_at_ends);
         map_deinit(&stating.starts);
+        map_deinit(&stating.resumptions);
     }
     vector_sort(out, compare_statements);
 }

@@ -140,6 +140,11 @@ static bool is_needed(const struct judge *judge, size_t area)
     return occupancy_bit(&judge->occupancy, judge->occupancy.needed, judge->ordinal, area);
 }
 
+static bool is_written(const struct judge *judge, size_t area)
+{
+    return occupancy_bit(&judge->occupancy, judge->occupancy.written, judge->ordinal, area);
+}
+
 static bool is_on_the_way(const struct judge *judge, const struct source_change *change)
 {
     return judge->point->kind != CXX_POINT_INITIAL &&
@@ -179,10 +184,9 @@ static bool judge_own_place(const struct judge *judge, const struct candidate *c
     if (may_be_out_of_date(judge, candidate))
         variable->reason = REASON(UNCONFIRMED, "the source assigns to it on the way here, but the "
                                                "code of that line does not store to it");
-    bool is_written =
-        occupancy_bit(&judge->occupancy, judge->occupancy.written, judge->ordinal, area);
+    bool is_made = is_written(judge, area);
     if (is_argument(candidate) ||
-        (is_written && !occupancy_is_unreached(&judge->occupancy, judge->ordinal)))
+        (is_made && !occupancy_is_unreached(&judge->occupancy, judge->ordinal)))
         return true;
     // The program's own functions that never return leave false paths in the flow, which pass by
     // initialisers. And a statement that spans lines may be marked on a later one than its
@@ -193,8 +197,8 @@ static bool judge_own_place(const struct judge *judge, const struct candidate *c
     if (variable->is_spent)
         variable->reason = REASON(
             UNCONFIRMED, "not every path here was seen to initialise it, and it is not read again");
-    return is_written || (is_sure && part_first_touch(&body->resume, variable->slot,
-                                                      variable->declared.line) != NO_STEP);
+    return is_made || (is_sure && part_first_touch(&body->resume, variable->slot,
+                                                   variable->declared.line) != NO_STEP);
 }
 
 static bool is_described_at_point(const struct judge *judge, const struct candidate *candidate,
@@ -248,10 +252,13 @@ static bool may_be_put_off(const struct judge *judge, const struct candidate *ca
 static const struct reason *find_doubt(const struct judge *judge, const struct candidate *candidate,
                                        const struct piece_value *value, bool is_current)
 {
+    if (value->doubts & DOUBT_SUSPECT)
+        return REASON(UNCONFIRMED,
+                      "the debug info names a register that was computed for a later line");
     if (candidate->is_fixed || judge->point->kind == CXX_POINT_INITIAL)
         return NULL;
     if (!candidate->source.is_found) {
-        if (!is_current || value->is_doubtful)
+        if (!is_current || value->doubts)
             return REASON(UNCONFIRMED, "the code does not use this value again, and without the "
                                        "source an assignment that was dropped cannot be seen");
         return may_be_put_off(judge, candidate, &value->piece)
@@ -263,7 +270,7 @@ static const struct reason *find_doubt(const struct judge *judge, const struct c
     vector_each (change, &candidate->source.changes) {
         if (!is_on_the_way(judge, change))
             continue;
-        if (!is_current || value->is_doubtful || judge->equalities.is_behind_catch[judge->ordinal])
+        if (!is_current || value->doubts || judge->equalities.is_behind_catch[judge->ordinal])
             return REASON(UNCONFIRMED, "the source may change it on the way here, and the code "
                                        "does not use this value again");
         if (change->is_assignment && !dwarf_has_change(judge, candidate, change))
@@ -299,15 +306,18 @@ static void judge_pieces(const struct judge *judge, const struct candidate *cand
     variable->is_spent = true;
     for (const struct piece_value *value = values; value < values + candidate->piece_count;
          value++) {
-        if (!value->is_known)
-            continue;
         bool is_in_slot = value->piece.kind == PIECE_IN_SLOT;
+        // DWARF may name a slot that is filled only on the way to other points.
+        if (!value->is_known ||
+            (is_in_slot && !value->is_exposed && !is_argument(candidate) &&
+             !is_written(judge, map_find(&judge->areas, value->piece.slot)->number)))
+            continue;
         bool is_current = is_in_slot
                               ? is_needed(judge, map_find(&judge->areas, value->piece.slot)->number)
                               : is_described_at_point(judge, candidate, &value->piece);
         if (!is_current && !candidate->is_fixed &&
             (is_assigned_on_the_way(judge, candidate) ||
-             (!candidate->source.is_found && value->is_doubtful))) {
+             (!candidate->source.is_found && value->doubts))) {
             variable->reason = REASON(
                 CODE, "it is assigned to on the way here, and the frame has at most an old value");
             continue;
