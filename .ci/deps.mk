@@ -23,11 +23,13 @@ ARM64_PACKAGES := libdwarf-dev libelf-dev libisal-dev libzstd-dev libzydis-dev l
 
 CONDA_gcc := gcc_linux-64=15 gxx_linux-64=15
 CONDA_gdb := gdb=18
+CONDA_gdb-12 := gdb=12
+CONDA_gdb-11 := gdb=11 python=3.8
 CONDA_boost := libboost-devel=1.91
 CONDA_libdwarf := libdwarf=2.1 libdwarf-dev=2.1
 CONDA_folly := folly=2026.01.19.00
 CONDA_ruff := ruff=0.16.9
-CONDA_TOOLS := folly gcc gdb boost libdwarf ruff
+CONDA_TOOLS := folly gcc gdb gdb-12 gdb-11 boost libdwarf ruff
 
 include .ci/platforms.mk
 CONDA_TOOLS += $(PLATFORM_TOOLS)

@@ -1,16 +1,34 @@
-"""Loads coroscope into GDB: `source PREFIX/share/coroscope/gdb/coroscope-gdb.py`."""
+"""Loads coroscope into GDB: `source PREFIX/share/coroscope/gdb/coroscope-gdb.py`.
+
+Even Python 2 can read this file, so that an old GDB gets a plain refusal.
+"""
 
 
-def _load_coroscope(script: str) -> None:
+def _load_coroscope(script):
+    # type: (str) -> None
     # GDB runs this file in the user's own namespace, so nothing is left there, or on sys.path.
-    import importlib.util
     import os
+    import re
     import sys
 
     import gdb
 
+    major = re.search(r"(\d+)\.", gdb.VERSION)
+    if (major and int(major.group(1)) < 12) or sys.hexversion < 0x03080000:
+        gdb.write(
+            "coro: the extension needs GDB 12 with Python 3.8, or later, and this is GDB "
+            + gdb.VERSION
+            + " with Python "
+            + sys.version.split()[0]
+            + "; name another in CORO_GDB, or use coro from a shell\n",
+            gdb.STDERR,
+        )
+        return
     if "coroscope" in sys.modules:
         return
+
+    import importlib.util
+
     # Programs that are linked with corolib name this script. It has run, so GDB need not warn that
     # it dare not run it.
     if (

@@ -4,6 +4,7 @@ from . import (
     apply,
     breakpoints,
     command,
+    dap,
     evaluation,
     frame_filter,
     navigation,
@@ -12,7 +13,7 @@ from . import (
     verbs,
 )
 
-for _part in command, verbs, navigation, evaluation, apply, breakpoints, stepping:
+for _part in command, verbs, navigation, evaluation, apply, breakpoints, stepping, dap:
     _part.register()
 frame_filter.register()
 printers.register()

@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import gdb
 
 from . import engine, navigation, selection, verbs
-from .command import Command
+from .command import Command, as_ours
 
 _WORD = re.compile(r"""\s*((?:"(?:\\.|[^"\\])*"|'[^']*'|\\.|\S)+)\s*""")
+_BATCH = 200
 _FLAGS = "-q", "-c", "-s"
-# GDB's own commands of these names would not see the coroutine.
-_OURS = re.compile(r"(?:(p|print)|(bt|backtrace|where)|(locals|info locals)|(f|frame))(?![\w-])")
 _USAGE = "coro: apply takes a filter and a command, as in `coro apply --function serve print id`"
 
 
@@ -55,10 +54,16 @@ def _parse(text: str) -> _Request:
             words += [word] if word.startswith("-") else ["--function", word]
     if not text or (words and addresses):
         raise gdb.GdbError(_USAGE)
-    ours = _OURS.match(text)
-    if ours and ours.lastindex:
-        text = f"coro {('print', 'bt', 'locals', 'frame')[ours.lastindex - 1]}{text[ours.end() :]}"
-    return _Request(words, addresses, flags, text)
+    return _Request(words, addresses, flags, as_ours(text))
+
+
+def _queries(address: str, request: _Request) -> Iterator[tuple[str | int, ...]]:
+    """What the engine is likely to be asked about a suspended coroutine."""
+    yield "frames", address
+    if "-q" not in request.flags or request.command.startswith("coro frame"):
+        yield "print-frame", address, 0
+    if request.command.startswith(("coro print", "coro locals")):
+        yield "variables", address, 0
 
 
 def _apply_to(address: str, request: _Request) -> None:
@@ -99,9 +104,15 @@ def _apply(argument: str) -> None:
     ]
     if not addresses:
         gdb.write("No coroutine matches.\n", gdb.STDERR)
-    for address in addresses:
-        with selection.kept():
-            _apply_to(address, request)
+    try:
+        for start in range(0, len(addresses), _BATCH):
+            batch = addresses[start : start + _BATCH]
+            engine.fetch_ahead([each for address in batch for each in _queries(address, request)])
+            for address in batch:
+                with selection.kept():
+                    _apply_to(address, request)
+    finally:
+        engine.fetch_ahead([])
 
 
 def _complete(text: str, word: str) -> Iterable[str] | int:

@@ -67,7 +67,7 @@ class Channel:
         said = ""
         with contextlib.suppress(BlockingIOError):
             said = os.read(self._complaints, 1 << 16).decode(errors="replace")
-        return EngineDied(said.strip().removeprefix("coro: "))
+        return EngineDied(said.strip().replace("coro: ", "", 1))
 
     def send(self, words: Sequence[Word]) -> None:
         parts = [_encode(word) for word in words]

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import re
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
+from typing import Callable
 
 import gdb
 
@@ -13,7 +15,18 @@ from . import engine, style
 # Given the text before the cursor and the word that is being typed.
 Completer = Callable[[str, str], "Iterable[str] | int"]
 
+# GDB's own commands of these names would not see the coroutine.
+_OURS = re.compile(r"(?:(p|print)|(bt|backtrace|where)|(locals|info locals)|(f|frame))(?![\w-])")
+
 _depth = 0
+
+
+def as_ours(text: str) -> str:
+    """The command that does for the selected coroutine what one of GDB's does for a frame."""
+    ours = _OURS.match(text)
+    if not ours or not ours.lastindex:
+        return text
+    return f"coro {('print', 'bt', 'locals', 'frame')[ours.lastindex - 1]}{text[ours.end() :]}"
 
 
 @contextlib.contextmanager

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, Callable
 
 import gdb
 
@@ -13,6 +14,7 @@ from . import changes, inferior, style, threads
 from .channel import Channel, EngineDied, Word
 
 _UNUSABLE = 2
+_SEPARATOR = "\x1e"
 
 Sink = Callable[[str], None]
 
@@ -35,7 +37,7 @@ class _Engine:
         if moment == self._moment and (
             selected_thread_only or not self._answers.selected_thread_only
         ):
-            return "keep"
+            return "hold" if _fetched_at == changes.contents and _fetched else "keep"
         self._moment = moment
         is_partial = selected_thread_only and self.subject.kind != "core"
         self._answers = inferior.Answers(self.subject, is_partial)
@@ -132,7 +134,36 @@ def run_verb(words: Sequence[Word]) -> None:
     _request(["verb", *style.look(), *words], False, gdb.write, True)
 
 
+# Answers that were fetched ahead of need, and the value of `changes.contents` that they hold for.
+_fetched: dict[tuple[Word, ...], str] = {}
+_fetched_at = -1
+
+
+def fetch_ahead(queries: Sequence[tuple[Word, ...]]) -> None:
+    """Asks them all at once, since a round trip costs more than an answer. Any that fails is left
+    to fail again when it is needed."""
+    global _fetched, _fetched_at
+    words = [word for name, *rest in queries for word in (_SEPARATOR, name, "--", *rest)][1:]
+    parts: list[str] = []
+    with contextlib.suppress(gdb.GdbError):
+        if words:
+            _request(["query", *style.look(), *words], False, parts.append, False)
+    answers = "".join(parts).split(_SEPARATOR)
+    if not all(map(str.isascii, parts)):
+        style.allow_utf8()
+    _fetched = {words: answer for words, answer in zip(queries, answers) if answer}
+    _fetched_at = changes.contents
+
+
+def _already_fetched(words: tuple[Word, ...]) -> str | None:
+    return _fetched.get(words) if _fetched_at == changes.contents else None
+
+
 def print_query(*words: Word, selected_thread_only: bool) -> None:
+    answer = _already_fetched(words)
+    if answer:
+        gdb.write(answer)
+        return
     _request(["query", *style.look(), *words], selected_thread_only, gdb.write, False)
 
 
@@ -150,6 +181,9 @@ def verb_json(words: Sequence[Word]) -> Any:
 
 def query(*words: Word, selected_thread_only: bool = False, warn: bool = False) -> Any:
     """With `selected_thread_only`, what other threads are running may be taken for suspended."""
+    answer = _already_fetched(words)
+    if answer:
+        return json.loads(answer)
     name, *operands = words
     return _json(["query", *style.PLAIN_LOOK, name, "--", *operands], selected_thread_only, warn)
 

@@ -69,7 +69,7 @@ def _print(argument: str) -> None:
 
 def _complete_expression(text: str, word: str) -> Iterable[str] | int:
     names = [variable.name for variable in values.read_scope(selection.current()[1]).variables]
-    is_member = text.removesuffix(word).endswith((".", "->"))
+    is_member = text[: len(text) - len(word)].endswith((".", "->"))
     found = [] if is_member else [name for name in names if name.startswith(word)]
     return found or int(gdb.COMPLETE_EXPRESSION)
 

@@ -116,11 +116,15 @@ def _language(block: gdb.Block | None) -> str:
     return "c" if is_c else "c++"
 
 
+def _current_language() -> str | None:
+    return str(gdb.current_language()) if hasattr(gdb, "current_language") else None  # GDB 13
+
+
 @contextlib.contextmanager
 def language_of(block: gdb.Block | None) -> Iterator[None]:
     """GDB's selected frame may be in C, as in libc, while the coroutine is in C++."""
     before, wanted = gdb.parameter("language"), _language(block)
-    if wanted in (before, gdb.current_language()):
+    if wanted in (before, _current_language()):
         yield
         return
     gdb.execute(f"set language {wanted}", to_string=True)

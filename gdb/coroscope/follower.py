@@ -53,6 +53,7 @@ class Follower:
         self.is_done = False
         self.news: str | None = None  # why it is done, unless all went as asked
         self.has_moved = False  # to another activation than the one that it began in
+        self.ending: dict[str, str] = {}  # its "result" or "error", if its frame tells
         self._to_the_end = to_the_end
         self._needless_hits = 0
         self._caller: selection.Place | None = None
@@ -77,6 +78,7 @@ class Follower:
         if not is_same_type or (state == "unstarted" and self._has_started):
             return "replaced"
         self._was_seen = True
+        self.ending = self.ending or rest.get("ending", {})
         # While start-up code runs, the frame's state may not have been written yet.
         self._has_started |= state != "unstarted" and not self._activation
         if "awaiter" in rest:
@@ -148,6 +150,13 @@ class Follower:
         here = [f for f in frames if f.cfa == activation.cfa == frames[0].cfa]
         running = {f.address for f in here if f.function == self.plan.function and f.address}
         return bool(here) and (not running or self.address in running)
+
+    def runs_here(self) -> bool:
+        """Whether the selected thread is in this instance's own code."""
+        activation = self._activation
+        return bool(
+            activation and activation.thread == gdb.selected_thread() and self._is_ours(activation)
+        )
 
     def _leave(self) -> None:
         self._activation = None

@@ -13,7 +13,7 @@ import gdb
 import gdb.frames
 from gdb.FrameDecorator import FrameDecorator
 
-from . import addresses, changes, inferior, printers, selection, style, threads, values
+from . import addresses, changes, dap, inferior, printers, selection, style, threads, values
 from .command import plain_errors
 from .selection import THREAD, Frame, Place
 
@@ -57,9 +57,19 @@ def _unless_lost(frame: gdb.Frame, variable: Any) -> object:
     return _Variable(values.Variable(symbol.name, "locals", None, "<optimized out>", False))
 
 
+def _variables_of(coroutine: Frame | None) -> list[values.Variable]:
+    with contextlib.suppress(gdb.GdbError), plain_errors():
+        return values.read_scope(coroutine).variables if coroutine else []
+    return []
+
+
 class _Native(FrameDecorator):
-    def __init__(self, frame: gdb.Frame, awaiters: list[_Awaiter]) -> None:
+    def __init__(
+        self, frame: FrameDecorator, awaiters: list[_Awaiter], coroutine: Frame | None
+    ) -> None:
+        """`coroutine` is the one that it runs, if an IDE is to see that in its place."""
         super().__init__(frame)
+        self.coroutine = coroutine
         self._awaiters = awaiters
         self._was_named = False
 
@@ -69,14 +79,26 @@ class _Native(FrameDecorator):
         frame = self.inferior_frame()
         return frame.name() if frame.function() else super().function()
 
+    @functools.cached_property
+    def _arguments(self) -> list[values.Variable]:
+        """GCC's resume function has only the frame for an argument, and the real ones as locals."""
+        return [each for each in _variables_of(self.coroutine) if each.group == "arguments"]
+
     def frame_args(self) -> list[object]:
+        if self.coroutine:
+            return [_Variable(each) for each in self._arguments]
         return [_unless_lost(self.inferior_frame(), each) for each in super().frame_args() or ()]
 
     def frame_locals(self) -> list[object]:
         """MI lists the variables of a frame given by its number, which an awaiter lacks. So in
         such a listing, the one that names no function, each awaiter is one more of this frame's."""
         awaiters = [] if self._was_named else self._awaiters
-        own = [_unless_lost(self.inferior_frame(), each) for each in super().frame_locals() or ()]
+        arguments = {each.name for each in self._arguments}
+        own = [
+            _unless_lost(self.inferior_frame(), each)
+            for each in super().frame_locals() or ()
+            if each.symbol().name not in arguments
+        ]
         return [*own, *(each.as_variable() for each in awaiters)]
 
 
@@ -85,33 +107,31 @@ class _Awaiter(FrameDecorator):
 
     def __init__(self, beside: gdb.Frame, frame: Frame) -> None:
         super().__init__(beside)
-        self._frame = frame
+        self.coroutine = frame
 
     def function(self) -> str:
-        return style.printable(f"[async] {self._frame.function}")
+        return style.printable(f"[async] {self.coroutine.function}")
 
     def address(self) -> int | None:
         # It has no pc, but DAP must be given one.
-        return self._frame.entry if style.uses_machine_interface() else None
+        return self.coroutine.entry if style.uses_machine_interface() else None
 
     def filename(self) -> str | None:
-        return self._frame.file and style.printable(self._frame.file)
+        return self.coroutine.file and style.printable(self.coroutine.file)
 
     def line(self) -> int | None:
-        return self._frame.line
+        return self.coroutine.line
 
     def elided(self) -> None:
         return None
 
     @functools.cached_property
     def _variables(self) -> list[values.Variable]:
-        with contextlib.suppress(gdb.GdbError), plain_errors():
-            return values.read_scope(self._frame).variables
-        return []
+        return _variables_of(self.coroutine)
 
     def as_variable(self) -> _Variable:
         """Its name is an expression, from which an IDE can make a variable object."""
-        address = addresses.text(self._frame.address or 0)
+        address = addresses.text(self.coroutine.address or 0)
         argument = f'"{address}"' if "/" in address else address
         name, text = f"$coro_frame({argument})", values.summary(self._variables)
         return _Variable(values.Variable(name, "locals", None, text, False))
@@ -124,12 +144,14 @@ class _Awaiter(FrameDecorator):
 
 
 def _awaiters() -> dict[Place, list[Frame]]:
-    """The selected thread's awaiting coroutines, by the native frame that they come after."""
+    """The selected thread's awaiting coroutines, by the native frame that they come after. For an
+    IDE, the one that the frame runs comes first."""
     found: dict[Place, list[Frame]] = {}
     place = None
     for frame in selection.read_chain(THREAD).frames:
         place = frame.native or place
-        if place and not frame.native:
+        is_shown = frame.address and frame.is_stackless and style.uses_machine_interface()
+        if place and (not frame.native or is_shown):
             found.setdefault(place, []).append(frame)
     return found
 
@@ -166,6 +188,7 @@ class _Filter:
         self._is_switched_on = value
 
     def _prepare(self) -> None:
+        dap.install()
         is_live = inferior.identity().kind in ("native", "remote")
         if is_live:
             changes.note_memory()
@@ -186,13 +209,18 @@ def _insert(
     for decorator in decorators:
         real = decorator.inferior_frame()
         due: list[Frame] = []
+        place = None
         with contextlib.suppress(gdb.error):
             place = selection.place_of(real) if awaiters else None
             # GDB hides an inlined function until its first instruction has run.
             for anchor in [a for a in awaiters if place and a[:2] == place[:2] and a >= place]:
                 due += awaiters.pop(anchor)
-        added = [_Awaiter(real, frame) for frame in due]
-        yield _Native(real, added) if type(decorator) is FrameDecorator else decorator
+        added = [_Awaiter(real, frame) for frame in due if not frame.native]
+        running = next((frame for frame in due if frame.native == place and frame.native), None)
+        # Another filter's work is left alone, and DAP's own decorator unless there is a need.
+        is_plain = type(decorator) is FrameDecorator
+        is_gdbs = type(decorator).__module__ == FrameDecorator.__module__
+        yield _Native(decorator, added, running) if is_plain or (is_gdbs and running) else decorator
         yield from added
 
 

@@ -33,6 +33,10 @@ class Identity(NamedTuple):
     debug_directories: str
 
 
+def _path_on_target(path: str) -> str:
+    return path[len(_ON_TARGET) :] if path.startswith(_ON_TARGET) else path
+
+
 def identity() -> Identity:
     try:
         return _identity()
@@ -50,8 +54,8 @@ def _identity() -> Identity:
         kind if kind in ("native", "core", "program") else "remote",
         connection.num if connection else 0,
         inferior.pid,
-        program.removeprefix(_ON_TARGET),
-        sysroot.removeprefix(_ON_TARGET),
+        _path_on_target(program),
+        _path_on_target(sysroot),
         gdb.parameter("debug-file-directory") or "",
     )
 
@@ -64,7 +68,7 @@ def _core_path() -> str:
     return match[1] if match else ""
 
 
-@functools.cache
+@functools.lru_cache(maxsize=None)
 def _download_folder() -> tempfile.TemporaryDirectory[str]:
     import tempfile  # slow to import, and seldom needed
 
@@ -143,12 +147,12 @@ class Answers:
             return [file.read()]  # only a remote pagemap is asked for in part
 
     def _files(self, build_id: str, is_program: str) -> list[Word]:
-        paths = [objfile.filename.removeprefix(_ON_TARGET) for objfile in _objfiles(build_id)]
+        paths = [_path_on_target(objfile.filename) for objfile in _objfiles(build_id)]
         return [*paths, self._subject.program] if int(is_program) else list(paths)
 
     def _fetch(self, build_id: str) -> list[Word]:
         for objfile in _objfiles(build_id):
-            path = objfile.filename.removeprefix(_ON_TARGET)
+            path = _path_on_target(objfile.filename)
             copy = os.path.join(_download_folder().name, build_id)
             if not os.path.exists(copy):
                 if not path.isprintable():  # a newline would start another command

@@ -63,7 +63,7 @@ def _frame(argument: str) -> None:
     N is its number in `coro bt`. With no N, print the selected frame.
     A native frame becomes GDB's selected frame too."""
     chain, frame = selection.current()
-    number = parse_count("frame", argument.removeprefix("#"), frame.number)
+    number = parse_count("frame", argument.lstrip("#"), frame.number)
     if not 0 <= number < len(chain.frames):
         raise gdb.GdbError(f"No frame at level {number}; the last is {len(chain.frames) - 1}.")
     select(chain.frames[number])

@@ -8,11 +8,13 @@ from typing import Any
 import gdb
 import gdb.printing
 
-from . import engine, selection, style
+from . import changes, engine, inferior, selection, style
 from .command import plain_errors
 
 _STANDARD_HANDLE = re.compile(r"std::(\w+::)*coroutine_handle<.*>")
 _COROLIB_HEADER, _COROLIB_TASK = "coro_header", "coro_task"
+# GDB 12 ends with an internal error if threads are even listed while it prints a frame.
+_MUST_LEAVE_THREADS_ALONE = gdb.VERSION.startswith("12.") or " 12." in gdb.VERSION
 _TEXT_MARK = b"\0coroscope\0"
 
 
@@ -43,7 +45,12 @@ def _marked_text(value: gdb.Value, kind: gdb.Type) -> str | None:
 
 def _describe(address: int) -> Any:
     # This is no user_request(): a container of handles needs only one reading of the threads.
-    return engine.query("describe", address)
+    if not _MUST_LEAVE_THREADS_ALONE or inferior.identity().kind == "core":
+        return engine.query("describe", address)
+    found = engine.query("describe", address, selected_thread_only=True)
+    if changes.threads_started > 1:  # one of the others may be running it
+        found["text"] = found["text"].replace(", suspended", ", last suspended", 1)
+    return found
 
 
 def _standard_handle(value: gdb.Value) -> str:

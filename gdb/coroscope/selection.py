@@ -32,6 +32,8 @@ class Frame(NamedTuple):
     cfa: int  # the canonical frame address; 0 if there is none
     entry: int  # of a stackless coroutine's resume function; else 0
     address: int | None  # None unless it is a coroutine; 0 if its frame was not found
+    is_worth_entering: bool  # a step should stop in it
+    runs_coroutines: bool  # it is a method of a promise or an awaiter
 
     @property
     def is_stackless(self) -> bool:
@@ -48,7 +50,8 @@ def _frame(chain: str, number: int, facts: Any) -> Frame:
     native = Place(**facts["native"]) if "native" in facts else None
     source = facts["function"], facts["file"], facts["line"]
     coroutine = facts.get("entry", 0), facts.get("address")
-    return Frame(chain, number, *source, native, facts["cfa"], *coroutine)
+    kinds = facts.get("is_worth_entering", False), facts.get("runs_coroutines", False)
+    return Frame(chain, number, *source, native, facts["cfa"], *coroutine, *kinds)
 
 
 def read_chain(name: str, warn: bool = False) -> Chain:

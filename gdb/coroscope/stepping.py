@@ -1,17 +1,36 @@
-"""`coro next` and `coro finish`."""
+"""`coro next`, `coro step` and `coro finish`."""
 
 from __future__ import annotations
 
+import enum
 import functools
+from typing import NamedTuple
 
 import gdb
 
 from . import inferior, navigation, selection, style, traps
 from .command import Command, parse_count, require_no_argument
+from .entering import Entrances
 from .follower import Activation, Follower, Plan, ask, read_plan
+from .outcome import Outcome
 from .selection import THREAD, Frame
 
 _START_UP_INSTRUCTION_LIMIT = 400
+_INLINE_DEPTH_LIMIT = 16
+
+
+class _Kind(enum.Enum):
+    """By GDB's command for a plain function."""
+
+    OVER = "next"
+    INTO = "step"
+    OUT = "finish"
+
+
+class Result(NamedTuple):
+    is_as_asked: bool
+    was_interrupted: bool = False
+    value: gdb.Value | None = None  # that was returned
 
 
 class _Interrupted(Exception):
@@ -50,23 +69,30 @@ def _resume(command: str, quietly: bool = False) -> None:
 
 
 class _Run:
-    """Runs the inferior until a follower is done."""
+    """Runs the inferior until a follower is done, or the one who watches with it wants a stop."""
 
-    def __init__(self, follower: Follower) -> None:
-        self._follower = follower
+    def __init__(self, follower: Follower, watcher: Entrances | Outcome | None) -> None:
+        self._follower, self._watcher = follower, watcher
+        self._is_wanted = False
         self._traps: dict[int, traps.Trap] = {}
         self._needed: set[int] = set()
         self._wants_other_traps = False
 
+    def _addresses(self) -> set[int]:
+        return self._follower.addresses() | (self._watcher.addresses() if self._watcher else set())
+
     def _should_stop(self, address: int) -> bool:
-        if not self._follower.is_done:
-            self._follower.on_hit(address)
+        follower = self._follower
+        if not follower.is_done and address in follower.addresses():
+            follower.on_hit(address)
+        if not follower.is_done and self._watcher:
+            self._is_wanted |= self._watcher.on_hit(address)
         # GDB allows no change to breakpoints from here, so that takes a silent stop.
-        self._wants_other_traps |= self._follower.addresses() != self._needed
-        return self._follower.is_done or self._wants_other_traps
+        self._wants_other_traps |= self._addresses() != self._needed
+        return follower.is_done or self._is_wanted or self._wants_other_traps
 
     def _set_traps(self) -> None:
-        needed = self._needed = self._follower.addresses()
+        needed = self._needed = self._addresses()
         for address in self._traps.keys() - needed:
             traps.delete_all([self._traps[address]])
             del self._traps[address]
@@ -75,13 +101,44 @@ class _Run:
             self._traps[address] = traps.Trap(f"*{address:#x}", should_stop)
         self._wants_other_traps = False
 
-    def until_done(self) -> None:
+    def _take_call(self, entrances: Entrances) -> Frame | None:
+        """GDB's `step` knows the way through a PLT and a prologue. It first goes into each function
+        that is inlined here, without moving."""
+        pc = gdb.newest_frame().pc()
+        for _ in range(_INLINE_DEPTH_LIMIT):
+            entrances.is_at_call = False
+            frame = entrances.entered()
+            if frame and not entrances.is_hidden_from_gdb(frame):
+                return frame
+            has_moved = gdb.newest_frame().pc() != pc
+            is_call = entrances.calls_at(pc) and not has_moved
+            if self._follower.is_done or entrances.child or not (frame or is_call):
+                return None
+            _resume("step", quietly=True)
+            if entrances.is_at_call:  # it was stepped over, as far as the next one
+                pc = gdb.newest_frame().pc()
+        return None
+
+    def until_done(self) -> Frame | None:
+        """The frame of the function that was entered, if that is what ended it."""
+        entrances = self._watcher if isinstance(self._watcher, Entrances) else None
         try:
-            while not self._follower.is_done:
+            self._set_traps()
+            if entrances:
+                entrances.on_hit(gdb.newest_frame().pc())
+            while not self._follower.is_done and not (entrances and entrances.child):
+                if entrances and entrances.is_at_call:
+                    self._set_traps()
+                    frame = self._take_call(entrances)
+                    if frame:
+                        return frame
+                    continue
+                self._is_wanted = False
                 self._set_traps()
                 _resume("continue")
-                if not self._wants_other_traps and not self._follower.is_done:
+                if not (self._wants_other_traps or self._is_wanted or self._follower.is_done):
                     raise _Interrupted
+            return None
         finally:
             traps.delete_all(self._traps.values())
 
@@ -100,7 +157,7 @@ def _select_innermost(address: int) -> None:
             navigation.select(frame)
 
 
-@functools.cache
+@functools.lru_cache(maxsize=None)
 def _warn_of_skipped_lines(function: str) -> None:
     gdb.write(
         f"coro: warning: this GDB misreads the debug info of {style.printable(function)}, so steps "
@@ -109,18 +166,23 @@ def _warn_of_skipped_lines(function: str) -> None:
     )
 
 
-def _follow(address: int, plan: Plan, to_the_end: bool) -> bool:
-    """Whether all went as asked."""
-    follower = Follower(address, plan, to_the_end)
-    if not to_the_end and not all(map(traps.is_safe, plan.stops)):
+def _follow(address: int, plan: Plan, kind: _Kind, has_moved: bool = False) -> Result:
+    follower = Follower(address, plan, kind is _Kind.OUT)
+    if kind is not _Kind.OUT and not all(map(traps.is_safe, plan.stops)):
         _warn_of_skipped_lines(plan.function)
-    _Run(follower).until_done()
-    if follower.news:
+    entrances = Entrances(follower) if kind is _Kind.INTO else None
+    outcome = Outcome(follower) if kind is _Kind.OUT else None
+    entered = _Run(follower, entrances or outcome).until_done()
+    if entrances and entrances.child and not follower.is_done:
+        return _follow(entrances.child, read_plan(entrances.child), _Kind.OVER, has_moved=True)
+    if entered:
+        navigation.select(entered)
+    elif follower.news:
         gdb.write(f"{style.printable(follower.news)}\n")
     else:
         _select_innermost(follower.address)
-    _report(follower.has_moved or bool(follower.news))
-    return not follower.news
+    _report(has_moved or follower.has_moved or bool(entered or follower.news))
+    return Result(not follower.news, value=outcome.report() if outcome else None)
 
 
 class _StartUp:
@@ -137,7 +199,8 @@ class _StartUp:
         return self._entered is not None
 
     def _search(self) -> int | None:
-        plan, newest, unmade = self._plan, None, set[int]()
+        plan, newest = self._plan, None
+        unmade: set[int] = set()
         for count in range(_START_UP_INSTRUCTION_LIMIT):
             pc = gdb.newest_frame().pc()
             if self._entered or (count > 0 and pc in plan.stops):
@@ -169,36 +232,64 @@ class _StartUp:
                 self._plan.activation = Activation(self._activation.thread, traps.entry_cfa())
 
 
-def _start_up(plan: Plan, to_the_end: bool) -> bool:
+def _start_up(plan: Plan, kind: _Kind) -> Result:
     address = _StartUp(plan).find_frame()
-    if address is None and not to_the_end:
+    if address is None and kind is not _Kind.OUT:
         _report(False)
-        return True
-    return _follow(address or selection.current()[1].address or 0, plan, to_the_end)
+        return Result(True)
+    kind = _Kind.OVER if kind is _Kind.INTO else kind
+    return _follow(address or selection.current()[1].address or 0, plan, kind)
 
 
-def _step(frame: Frame, to_the_end: bool) -> bool:
-    """Whether all went as asked. `frame` is a coroutine's, or else GDB's command does the step."""
-    start = ask("start", frame.chain, frame.number) if frame.native else {}
-    try:
-        if "site" in start:
-            return _start_up(Plan(start), to_the_end)
-        if frame.address and frame.is_stackless:
-            return _follow(frame.address, read_plan(frame.address), to_the_end)
-    except _Interrupted:
-        what = "The program ended" if not gdb.selected_inferior().pid else "Stopped"
-        gdb.write(f"{what} before the step in {style.printable(frame.function)} was complete.\n")
-        return False
+def is_start_up(frame: Frame) -> bool:
+    return bool(frame.native) and "site" in ask("start", frame.chain, frame.number)
+
+
+def _step_plainly(frame: Frame, kind: _Kind) -> Result:
     if frame.chain != THREAD:
         raise gdb.GdbError(
             "coro: a suspended fiber cannot be stepped; use `coro select` to leave it, or set "
             "a breakpoint on the line that you want"
         )
     try:
-        _resume("finish" if to_the_end else "next")
+        _resume(kind.value)
     except _Interrupted:
-        return False
-    return True
+        return Result(False, was_interrupted=True)
+    innermost = selection.current()[1]
+    is_starting = kind is _Kind.INTO and is_start_up(innermost)
+    return _step(innermost, _Kind.OVER) if is_starting else Result(True)
+
+
+def _step(frame: Frame, kind: _Kind) -> Result:
+    """`frame` is a coroutine's, or else GDB's command does the step."""
+    start = ask("start", frame.chain, frame.number) if frame.native else {}
+    try:
+        if "site" in start:
+            return _start_up(Plan(start), kind)
+        if frame.address and frame.is_stackless:
+            return _follow(frame.address, read_plan(frame.address), kind)
+    except _Interrupted:
+        what = "The program ended" if not gdb.selected_inferior().pid else "Stopped"
+        gdb.write(f"{what} before the step in {style.printable(frame.function)} was complete.\n")
+        return Result(False, was_interrupted=True)
+    return _step_plainly(frame, kind)
+
+
+def step_over() -> Result:
+    return _step(selection.current()[1], _Kind.OVER)
+
+
+def step_into() -> Result:
+    return _step(selection.current()[1], _Kind.INTO)
+
+
+def step_out() -> Result:
+    chain, selected = selection.current()
+    frame = next((f for f in chain.frames[selected.number :] if f.is_stackless), selected)
+    if frame.is_stackless:
+        gdb.write("Run till exit from ")
+        navigation.announce(frame)
+    return _step(frame, _Kind.OUT)
 
 
 def _require_process() -> None:
@@ -214,25 +305,32 @@ def _next(argument: str) -> None:
     coroutine that awaits it. In a plain function it is `next`."""
     _require_process()
     for _ in range(parse_count("next", argument, 1)):
-        if not _step(selection.current()[1], False):
+        if not step_over().is_as_asked:
+            break
+
+
+def _into(argument: str) -> None:
+    """Step into what the selected coroutine calls or awaits, or else to its next line.
+    Usage: coro step [COUNT]
+    From an await this goes to the first line of the awaited coroutine's body. Start-up code,
+    libraries, and the methods of promises and awaiters are passed over."""
+    _require_process()
+    for _ in range(parse_count("step", argument, 1)):
+        if not step_into().is_as_asked:
             break
 
 
 def _finish(argument: str) -> None:
-    """Run until the coroutine that awaits the selected one continues.
+    """Run until the coroutine that awaits the selected one continues, and print the result.
     Usage: coro finish
     In a plain function, the coroutine that called it counts as selected; with none, it is
     `finish`. If nothing awaits the coroutine, this runs until it ends."""
     require_no_argument("finish", argument)
     _require_process()
-    chain, selected = selection.current()
-    frame = next((f for f in chain.frames[selected.number :] if f.is_stackless), selected)
-    if frame.is_stackless:
-        gdb.write("Run till exit from ")
-        navigation.announce(frame)
-    _step(frame, True)
+    step_out()
 
 
 def register() -> None:
     Command("next", _next, gdb.COMMAND_RUNNING, repeats=True)
+    Command("step", _into, gdb.COMMAND_RUNNING, repeats=True)
     Command("finish", _finish, gdb.COMMAND_RUNNING, repeats=True)

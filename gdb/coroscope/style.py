@@ -22,7 +22,7 @@ from_terminal = False
 _width_at_prompt: int | None = None
 
 
-@functools.cache
+@functools.lru_cache(maxsize=None)
 def uses_machine_interface() -> bool:
     with open("/proc/self/cmdline", errors="replace") as file:
         options = file.read().partition("\0--args\0")[0]

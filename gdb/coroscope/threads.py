@@ -91,7 +91,8 @@ def _signal() -> list[Word]:
 
 
 def _describe(thread: gdb.InferiorThread, wanted: Registers) -> list[Word]:
-    thread.switch()
+    if thread != selected():
+        thread.switch()
     frame = gdb.newest_frame()
     return [
         kernel_id(thread),

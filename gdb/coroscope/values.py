@@ -35,6 +35,7 @@ class Scope(NamedTuple):
     by_name: dict[str, Variable]  # the innermost of each name
     block: gdb.Block | None  # where other names are looked up
     note: str | None  # on what is missing
+    awaits_prologue: bool  # its arguments have not been stored where debug info has them
 
 
 def _blocks(place: Any) -> list[gdb.Block]:
@@ -123,8 +124,17 @@ def _agrees(kind: gdb.Type, description: Any) -> bool:
     return not description["has_members"] or (kind.code in _AGGREGATES and bool(kind.fields()))
 
 
+_types: dict[tuple[str, int], gdb.Type | None] = {}
+gdb.events.new_objfile.connect(lambda _: _types.clear())
+gdb.events.clear_objfiles.connect(lambda _: _types.clear())
+
+
 def find_type(description: Any, block: gdb.Block | None) -> gdb.Type | None:
-    return next((t for t in _candidates(description, block) if _agrees(t, description)), None)
+    key = str(description), block.start if block else 0
+    if key not in _types:
+        found = (each for each in _candidates(description, block) if _agrees(each, description))
+        _types[key] = next(found, None)
+    return _types[key]
 
 
 def value_at(address: int, kind: gdb.Type) -> gdb.Value:
@@ -169,4 +179,10 @@ def read_scope(frame: Frame) -> Scope:
     arguments = [variable for variable in variables if variable.group == "arguments"]
     others = [variable for variable in variables if variable.group != "arguments"]
     rising = arguments + (others if frame.is_stackless else others[::-1])
-    return Scope(variables, {each.name: each for each in rising}, block, answer["note"])
+    return Scope(
+        variables,
+        {each.name: each for each in rising},
+        block,
+        answer["note"],
+        answer["awaits_prologue"],
+    )

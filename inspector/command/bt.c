@@ -44,11 +44,9 @@ static void emit(struct printer *printer, struct trace_view view)
     struct call *call = printer->call;
     struct trace innermost = *view.trace;
     size_t limit = printer->request.frame_limit;
-    if (limit && limit < innermost.frame_count) {
-        innermost.end_reason =
-            arena_format(&call->arena, "%zu more frame%s; `coro bt 0x%zu` means an address",
-                         innermost.frame_count - limit,
-                         innermost.frame_count - limit == 1 ? " follows" : "s follow", limit);
+    size_t left_out = limit && limit < innermost.frame_count ? innermost.frame_count - limit : 0;
+    if (left_out > 0) {
+        innermost.end_reason = call->json ? "more frames follow than were asked for" : NULL;
         innermost.frame_count = limit;
         view.trace = &innermost;
     }
@@ -61,6 +59,10 @@ static void emit(struct printer *printer, struct trace_view view)
     }
     output_string(call->output, printer->printed++ > 0 ? "\n" : "");
     print_trace(call->output, call->inspection, &view);
+    if (left_out > 0)
+        output_format(call->output,
+                      "(%zu more frame%s. For an address that ends in %zu, write 0x%zu.)\n",
+                      left_out, plural(left_out), limit, limit);
 }
 
 // NULL for all.

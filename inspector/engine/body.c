@@ -32,6 +32,11 @@ static int line_at(const struct body *body, uint64_t address, bool *is_in_callee
     return same_string(frames[own].place.file, body->file) ? frames[own].place.line : 0;
 }
 
+int body_line_at(const struct body *body, uint64_t address)
+{
+    return line_at(body, address, NULL);
+}
+
 bool body_holds_line(const struct body *body, int line)
 {
     return line > body->opening_line && line < body->closing_line;

@@ -18,6 +18,8 @@ struct body {
 struct body body_of_type(struct inspection *inspection, const struct coroutine_type *type);
 struct body body_in_frame(const struct body *body, const struct native_frame *frame);
 
+// Its line at an address: for inlined code, that of the call. 0 or less if it has none there.
+int body_line_at(const struct body *body, uint64_t address);
 bool body_holds_line(const struct body *body, int line);
 
 struct line_stop {

@@ -1,6 +1,7 @@
 // Queries for navigation, the frame filter, the printers and the help.
 #include "command/help.h"
 #include "command/options.h"
+#include "engine/callees.h"
 #include "engine/queries.h"
 #include "engine/type_route.h"
 #include "report/coroutine_report.h"
@@ -41,7 +42,8 @@ static void put_native(struct json *json, const struct native_frame *native)
     json_end_object(json);
 }
 
-static void put_frame(struct json *json, const struct trace_frame *frame)
+static void put_frame(struct json *json, struct inspection *inspection,
+                      const struct trace_frame *frame)
 {
     SCOPED(text_deinit) struct text text = {0};
     json_begin_object(json, NULL);
@@ -49,8 +51,15 @@ static void put_frame(struct json *json, const struct trace_frame *frame)
     json_put_string(json, "function", text_string(&text));
     json_put_place(json, frame->place);
     json_put_number(json, "cfa", frame->native ? frame->native->activation->cfa : 0);
-    if (frame->native)
+    if (frame->native) {
+        const struct source_frame *source = frame->native->source;
         put_native(json, frame->native);
+        json_put_bool(json, "runs_coroutines", runs_coroutines(source));
+        json_put_bool(json, "is_worth_entering",
+                      frame->coroutine
+                          ? !frame->library
+                          : is_worth_entering(inspection, source, frame->native->activation->pc));
+    }
     if (frame->coroutine) {
         struct resume_site site;
         type_resume_site(frame->coroutine->point->type, &site);
@@ -71,7 +80,7 @@ static struct error *answer_frames(struct call *call)
     json_put_known(&json, "address", chain.address);
     json_begin_array(&json, "frames");
     for (size_t i = 0; i < trace->frame_count; i++)
-        put_frame(&json, &trace->frames[i]);
+        put_frame(&json, call->inspection, &trace->frames[i]);
     json_end_array(&json);
     return NULL;
 }

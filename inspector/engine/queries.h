@@ -11,6 +11,7 @@
 extern const struct verb frames_query, print_frame_query, describe_query, verbs_query;
 extern const struct verb variables_query, frame_type_query;
 extern const struct verb follow_query, rest_query, start_query, held_query;
+extern const struct verb entrances_query, endings_query, caught_query;
 extern const struct verb points_query, instance_query, functions_query;
 
 #define QUERY(query_name, operand_count, function, ...)                                            \

@@ -16,7 +16,8 @@ struct server {
     struct channel channel;
     struct arena arena;
     struct inspection *inspection; // NULL until a command needs it
-    bool is_current;               // it is paused, and the last command had nothing to warn of
+    bool is_paused;
+    bool is_current; // it is paused, and the last command had nothing to warn of
 };
 
 struct stream {
@@ -27,9 +28,10 @@ struct stream {
 };
 
 static const struct verb *const queries[] = {
-    &frames_query,     &print_frame_query, &describe_query,  &verbs_query, &variables_query,
-    &frame_type_query, &follow_query,      &rest_query,      &start_query, &held_query,
-    &points_query,     &instance_query,    &functions_query,
+    &frames_query,    &print_frame_query, &describe_query, &verbs_query,
+    &variables_query, &frame_type_query,  &follow_query,   &rest_query,
+    &start_query,     &held_query,        &points_query,   &instance_query,
+    &functions_query, &entrances_query,   &endings_query,  &caught_query,
 };
 
 static const struct verb *find_query(const char *name)
@@ -74,9 +76,30 @@ static int run(struct server *server, struct front_end *front_end, const struct 
     return command_run_verb(front_end, verb, count, words);
 }
 
+// Several queries may come at once, to spare round trips. An ASCII record separator stands between
+// them, and between their answers, in which it is otherwise escaped.
+static int run_queries(struct server *server, struct front_end *front_end, size_t count,
+                       char *const *words)
+{
+    static const char separator[] = "\036";
+    int status = EXIT_ANSWERED;
+    for (size_t start = 0, end = 0; start < count && status == EXIT_ANSWERED; start = ++end) {
+        while (end < count && strcmp(words[end], separator) != 0)
+            end++;
+        const struct verb *query = find_query(words[start]);
+        status = query ? run(server, front_end, query, end - start, words + start) : EXIT_UNUSABLE;
+        output_string(front_end->results, end < count ? separator : "");
+        front_end->is_paused = true;
+    }
+    return status;
+}
+
 static int answer(struct server *server, struct message *request)
 {
-    bool may_keep = strcmp(message_take(request), "keep") == 0;
+    // "hold" comes amid one long command, which has had its warnings; "keep" starts another.
+    const char *freshness = message_take(request);
+    bool may_keep = strcmp(freshness, "keep") == 0 && server->is_current;
+    may_keep |= strcmp(freshness, "hold") == 0 && server->is_paused;
     if (chdir(message_take(request)) != 0 && chdir("/") != 0)
         return EXIT_UNUSABLE;
     bool is_query = strcmp(message_take(request), "query") == 0;
@@ -94,13 +117,15 @@ static int answer(struct server *server, struct message *request)
     struct stream results = {
         {.deliver = deliver, .palette = palette, .width = width}, &server->channel, "results"};
     struct stream messages = {{.deliver = deliver}, &server->channel, "messages"};
-    struct front_end gdb = {.results = &results.output,
-                            .messages = &messages.output,
-                            .is_paused = may_keep && server->is_current};
-    int status = run(server, &gdb, verb, request->count - first, request->words + first);
+    struct front_end gdb = {
+        .results = &results.output, .messages = &messages.output, .is_paused = may_keep};
+    int status = is_query
+                     ? run_queries(server, &gdb, request->count - first, request->words + first)
+                     : run(server, &gdb, verb, request->count - first, request->words + first);
     output_deinit(&results.output);
     output_deinit(&messages.output);
     // Warnings arise while the target is read, and the next command must give them too.
+    server->is_paused = verb->target != VERB_OPENS_TARGETS && status == EXIT_ANSWERED;
     server->is_current = verb->target != VERB_OPENS_TARGETS && !messages.was_used;
     return status;
 }

@@ -76,6 +76,24 @@ static struct error *follow(struct call *call)
     return NULL;
 }
 
+// For a model whose finished frames say how they ended.
+static void put_ending(struct json *json, struct call *call, const struct coroutine *finished)
+{
+    SCOPED(vector_deinit) struct variable_vector variables = {0};
+    coroutine_variables(finished, NULL, &call->arena, &variables);
+    json_begin_object(json, "ending");
+    vector_each (variable, &variables) {
+        SCOPED(text_deinit) struct text text = {0};
+        if (variable->role != VARIABLE_RESULT)
+            continue;
+        value_format(&call->inspection->values, variable->object, &text);
+        json_put_string(json, "result", text_string(&text));
+    }
+    if (same_string(point_located(finished->point)->label, "failed"))
+        json_put_string(json, "error", "an error");
+    json_end_object(json);
+}
+
 // What a frame's memory says, whether or not a thread is still in its function.
 static struct error *rest(struct call *call)
 {
@@ -89,6 +107,8 @@ static struct error *rest(struct call *call)
     json_put_string(&json, "state", coroutine_state_name(coroutine.state));
     json_put_site(&json, &site);
     json_put_number(&json, "line", point_located(coroutine.point)->place.line);
+    if (coroutine.state == COROUTINE_FINISHED)
+        put_ending(&json, call, &coroutine);
 
     SCOPED(vector_deinit) struct address_vector awaiters = {0};
     coroutine_awaiters(&coroutine, &awaiters);
@@ -102,6 +122,23 @@ static struct error *rest(struct call *call)
     return NULL;
 }
 
+// Where the body's first line is, if the compiler has copied that into its start-up code. Later
+// lines will not do: Clang credits the copying of a parameter to one that uses it.
+static void put_first_stops(struct json *json, const struct body *body)
+{
+    SCOPED(vector_deinit) struct line_stop_vector stops = {0};
+    if (body->copy_name)
+        body_stops(body, body->opening_line, &stops);
+    int first = 0;
+    vector_each (stop, &stops)
+        first = stop->line && (!first || stop->line < first) ? stop->line : first;
+    json_begin_array(json, "first_stops");
+    vector_each (stop, &stops)
+        if (first && stop->line == first)
+            json_put_number(json, NULL, (int64_t)stop->address);
+    json_end_array(json);
+}
+
 // A plan, if the frame is in a coroutine's start-up code.
 static struct error *start(struct call *call)
 {
@@ -110,6 +147,11 @@ static struct error *start(struct call *call)
     if (!frame)
         return chain.error;
     QUERY_ANSWER(call);
+    bool is_in_body = false;
+    if (frame->coroutine && frame->native) {
+        struct body body = body_of_type(call->inspection, frame->coroutine->point->type);
+        is_in_body = body_holds_line(&body, frame->place.line);
+    }
     for (size_t i = 0; frame->native && i < call->inspection->models.count; i++) {
         struct model *model = call->inspection->models.items[i];
         const struct coroutine_type *type =
@@ -119,12 +161,14 @@ static struct error *start(struct call *call)
             continue;
         struct body body = body_of_type(call->inspection, type);
         body = body_in_frame(&body, frame->native);
-        bool is_in_body = body_holds_line(&body, frame->place.line);
+        put_first_stops(&json, &body);
+        is_in_body = body_holds_line(&body, frame->place.line);
         if (!is_in_body || !frame->coroutine || !frame->coroutine->address)
             put_plan(&json, call->inspection, type, &site, frame->native,
                      is_in_body ? frame->place.line : body.opening_line);
         break;
     }
+    json_put_bool(&json, "is_in_body", is_in_body);
     return NULL;
 }
 

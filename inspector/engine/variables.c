@@ -99,6 +99,12 @@ static struct error *answer_variables(struct call *call)
 
     QUERY_ANSWER(call);
     json_put_string(&json, "note", note);
+    bool is_in_memory = false;
+    vector_each (variable, &variables)
+        is_in_memory |= variable->object.location.kind == LOCATION_MEMORY;
+    json_put_bool(&json, "awaits_prologue",
+                  is_in_memory && home.functions[0] && home.functions[0]->kind == SCOPE_FUNCTION &&
+                      home.pc == scope_function_info(home.functions[0])->entry);
     json_put_number(&json, "pc", home.pc);
     json_put_number(&json, "inline_depth", scope_inline_depth(home.functions[0]));
     json_begin_array(&json, "variables");

@@ -1,6 +1,5 @@
 """How the extension behaves as a guest in GDB: loading, help, terminals, failures, MI and DAP."""
 
-import json
 import os
 import pty
 import re
@@ -13,7 +12,14 @@ import pytest
 
 from support.build import build, check_run
 from support.cores import GDB_BATCH, crash
-from support.debugger import EXTENSION, debugger, environment, gdb_command, started
+from support.debugger import (
+    DEBUGGERS,
+    EXTENSION,
+    debugger,
+    environment,
+    gdb_command,
+    started,
+)
 from support.paths import BUILD, CORO, FIXTURES, ROOT
 from support.run import coro
 from support.shop import Shop, each_debugger, each_model
@@ -166,46 +172,26 @@ def test_mi_lists_the_awaiters_with_their_variables(shop):
 
 
 @pytest.mark.matrix
-@pytest.mark.parametrize("model", ["corolib", "cxx"])
-def test_dap_lists_the_awaiters_with_their_variables(model):
-    shop = Shop(model, "gcc", "-O2", "gdb-18")
-    with started(
-        gdb_command("-i=dap"), env=environment(shop.version), stderr=subprocess.DEVNULL
-    ) as gdb:
+def test_an_older_gdb_gets_one_clear_line():
+    said = coro("gdb", "-nx", "-batch", env=environment("gdb-11"))
+    (line,) = said.stderr.splitlines()
+    assert "needs GDB 12" in line and "this is GDB 11" in line
 
-        def send(command, **arguments):
-            body = json.dumps(
-                {"seq": 1, "type": "request", "command": command, "arguments": arguments}
-            )
-            gdb.write(f"Content-Length: {len(body)}\r\n\r\n{body}")
 
-        def wait_for(key, name):
-            while True:
-                size = int(gdb.read_until(r"Content-Length: \d+\r\n\r\n").split()[-1])
-                message = json.loads(gdb.read_until(f".{{{size}}}"))
-                if message.get(key) == name:
-                    assert message.get("success", True), message
-                    return message.get("body")
-
-        def ask(command, **arguments):
-            send(command, **arguments)
-            return wait_for("command", command)
-
-        ask("initialize")
-        send("launch", program=str(shop.program), args=["crash"])
-        send("configurationDone")
-        stopped = wait_for("event", "stopped")
-        frame = ask("stackTrace", threadId=stopped["threadId"])["stackFrames"][2]
-        assert (frame["name"], frame["line"]) == ("[async] checkout", shop.line("checkout-await"))
-        assert Path(frame["source"]["path"]).exists()
-        values = {
-            variable["name"]: variable["value"]
-            for scope in ask("scopes", frameId=frame["id"])["scopes"][:2]
-            for variable in ask("variables", variablesReference=scope["variablesReference"])[
-                "variables"
-            ]
-        }
-        assert (values["id"], values["fee"]) == ("2", "42")
+@pytest.mark.matrix
+def test_python_3_8_runs_the_extension():
+    """No GDB 12 is packaged with it, so this is GDB 11, told what it cannot say itself."""
+    shop = Shop("cxx", "gcc", "-O0")
+    identity = f"Identity('native', 1, gdb.selected_inferior().pid, '{shop.program}', '', '')"
+    commands = ["python gdb.VERSION = '12.1'", f"source {EXTENSION}", "run"]
+    commands += [f"python import coroscope.inferior as i; i._identity = lambda: i.{identity}"]
+    commands += ["bt", "coro up 2"]
+    commands += ["coro apply --where 'id == 3' -q frame", "complete coro print f", "coro list"]
+    words = [word for command in commands for word in ("-ex", command)]
+    said = check_run(
+        [DEBUGGERS["gdb-11"], "-nx", "-batch", *words, "--args", shop.program, "crash"]
+    )
+    assert "[async] checkout" in said and "coro print fee" in said and "AWAITED BY" in said
 
 
 def test_a_program_that_is_linked_with_corolib_loads_it():

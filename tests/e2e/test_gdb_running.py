@@ -7,7 +7,7 @@ import signal
 
 import pytest
 
-from support.build import build, check_run
+from support.build import build, check_run, line_of
 from support.debugger import debugger
 from support.shop import Shop, each_cxx_build, each_debugger, each_model, every_build
 
@@ -43,6 +43,64 @@ def test_steps_follow_one_instance_from_thread_to_thread(shop):
         assert frame["line"] in (shop.line("serve-await"), shop.line("serve-after"))
         assert "has finished, and no other awaits it" in gdb("coro finish")
         assert gdb.breakpoints() == []
+
+
+def step_until_in(gdb, callee, caller):
+    """Optimised code passes its lines in any order, but there is no stop in other code."""
+    for _ in range(20):
+        said = gdb("coro step")
+        if re.search(rf"^#\d +{callee} +\[", said, re.MULTILINE):
+            return said
+        assert gdb.coroutine()["function"] == caller
+        assert re.findall(r"^#\d +(\S+)", said, re.MULTILINE) in ([], ["note"], [caller]), said
+    raise AssertionError(said)
+
+
+@every_build
+def test_step_enters_awaits_and_calls_and_finish_gives_the_result(shop):
+    with shop.debug("threads") as gdb:
+        gdb("break *note if $rdi == 2", "run", "delete", "coro up")
+        assert "@checkout-await" not in step_until_in(gdb, "checkout", shop.serve)
+        checkout = gdb.coroutine()["address"]
+        assert re.search("@price-(start|first)", step_until_in(gdb, "price", "checkout"))
+        price, awaiter = [f["address"] for f in gdb.frames() if f["kind"] == "coroutine"][:2]
+        assert awaiter == checkout
+        while "@price-await" not in gdb("coro next"):
+            assert gdb.coroutine()["line"] < shop.line("price-await")
+        # An awaiter's methods are no place to stop.
+        assert_at(gdb, gdb("coro step"), shop, "price-after", price)
+        assert re.search("^#0 +note ", gdb("coro step"), re.MULTILINE)
+        assert gdb.coroutine()["address"] == price
+        said = gdb("coro finish")
+        assert re.search(r"Value returned is (\$\d+ = )?193$", said, re.MULTILINE), said
+        assert gdb.coroutine()["address"] == checkout and gdb.breakpoints() == []
+
+
+@pytest.mark.parametrize(
+    ("compiler", "level", "version"),
+    [
+        ("gcc", "-O0", "gdb-13"),
+        pytest.param("gcc", "-O2", "gdb-18", marks=pytest.mark.matrix),
+        pytest.param("clang-19", "-O0", "gdb-18", marks=pytest.mark.matrix),
+        pytest.param("clang-19", "-O2", "gdb-18", marks=pytest.mark.matrix),
+    ],
+)
+def test_step_and_finish_through_asio(compiler, level, version):
+    source = "gdb/relay.cc"
+    with debugger(build(source, compiler, level), version=version) as gdb:
+        gdb("break *see if $edi == -2", "run", "delete", "coro up")
+        assert "@client-await" in gdb("coro next")
+        assert "@fetch-first" in gdb("coro step")
+        assert "@see" in gdb("coro step") and gdb.value("print value") == "2"
+        is_lost = (compiler, level) == ("clang-19", "-O2")  # it describes no inlined argument
+        assert "Value returned is " + ("<optimised out>" if is_lost else '"page 2"') in gdb(
+            "coro finish"
+        )
+        while gdb.coroutine()["line"] < line_of(source, "client-spawn"):
+            gdb("coro next")
+        assert "@fetch-first" in gdb("coro step")
+        assert gdb.value("coro print id") == "102"
+        assert 'It ended with std::range_error: "too far"' in gdb("coro finish")
 
 
 @every_build

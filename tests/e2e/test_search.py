@@ -1,9 +1,12 @@
 """--where, --print, the values of expressions, and what a GDB user types by habit."""
 
+import re
+
 import pytest
 
 from support.build import build
 from support.cores import crash, running
+from support.debugger import debugger
 from support.run import coro, coro_json, coroutines, frames
 
 CALLS = 12
@@ -146,3 +149,15 @@ def test_a_number_alone_is_a_process():
         assert "main" in by_habit.stdout if process.pid > 999 else "-p" in by_habit.stderr
         found = coroutines("-p", process.pid, "--where", "n == 4", "--print", "user->name")
         assert [each["variables"][0]["data"] for each in found] == ["joanna"]
+
+
+def test_search_at_gdbs_prompt(gcc_core):
+    with debugger(gcc_core.program, gcc_core.path) as gdb:
+        said = gdb("""coro apply --where 'request.id > 4709 || ticket == 3' -q -c print n""")
+        assert re.findall(r"^\$\d+ = (.*)", said, re.MULTILINE) == ["10", "11"]
+        assert said.count('No symbol "n"') == 1
+        assert (
+            gdb(f"coro show {call_five(gcc_core)} 'request.lines[0]'") == "request.lines[0] = 5\n"
+        )
+        assert gdb("coro list --where 'n = 5'").endswith("compare\n  n = 5\n    ^\n")
+        assert len(gdb.json("coro bt 2")["backtraces"][0]["frames"]) == 2

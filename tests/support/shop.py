@@ -6,6 +6,7 @@ import pytest
 
 from support.build import BASIC_BUILDS, build, line_of
 from support.debugger import debugger
+from support.paths import FIXTURES
 
 SOURCES = {"corolib": "gdb/shop.c", "cxx": "gdb/shop.cpp"}
 
@@ -23,6 +24,10 @@ class Shop:
     @property
     def program(self):
         return build(SOURCES[self.model], self.compiler, self.level, corolib=not self.is_cxx)
+
+    @property
+    def source(self):
+        return FIXTURES / SOURCES[self.model]
 
     @property
     def is_cxx(self):
@@ -56,15 +61,23 @@ def _cases(quick, wide):
 
 _NEWER = [("gcc-15", "-O0"), ("gcc-15", "-O2"), ("clang-19", "-O2"), ("clang-22", "-O0")]
 _NEWER += [("clang-22", "-O2")]
+_OLDEST = Shop("cxx", "gcc", "-O0", "gdb-12")
 every_build = _cases(
     [Shop(model, *how) for model in SOURCES for how in BASIC_BUILDS],
-    [Shop("corolib", "gcc", "-O2", "gdb-18"), *(Shop("cxx", *how, "gdb-18") for how in _NEWER)],
+    [
+        _OLDEST,
+        Shop("corolib", "gcc", "-O2", "gdb-18"),
+        *(Shop("cxx", *how, "gdb-18") for how in _NEWER),
+    ],
 )
 each_model = _cases(
     [Shop("corolib", "gcc", "-O2"), Shop("cxx", "gcc", "-O2")],
-    [Shop("corolib", "clang", "-O0", "gdb-18"), Shop("cxx", "clang", "-O0", "gdb-18")],
+    [_OLDEST, Shop("corolib", "clang", "-O0", "gdb-18"), Shop("cxx", "clang", "-O0", "gdb-18")],
 )
-each_debugger = _cases([Shop("corolib", "gcc", "-O0")], [Shop("corolib", "gcc", "-O0", "gdb-18")])
+each_debugger = _cases(
+    [Shop("corolib", "gcc", "-O0")],
+    [Shop("corolib", "gcc", "-O0", each) for each in ("gdb-12", "gdb-18")],
+)
 each_cxx_build = _cases(
     [Shop("cxx", *how) for how in BASIC_BUILDS], [Shop("cxx", *how, "gdb-18") for how in _NEWER]
 )
