@@ -156,7 +156,8 @@ static struct link_verdict judge_by_code(const struct link_facts *facts)
         return judge_resumed(facts);
     if (facts->finish == FINISH_IGNORES)
         return dropped(REASON(CODE, "this coroutine does not use that pointer when it finishes"));
-    if (facts->wait_side_by_side && facts->tie != TIE_CONTAINS)
+    if (facts->wait_side_by_side &&
+        !(facts->tie == TIE_CONTAINS && facts->route == ROUTE_CONTINUATIONS))
         return dropped(REASON(AGREEMENT, "the two wait side by side for the same thing"));
     if (facts->points_inside)
         return judge_pointer_inside(facts);

@@ -91,7 +91,7 @@ static void offer(struct walk *walk, uint32_t index, const struct member_path *p
             candidate.route = ROUTE_CONTINUATIONS;
     } else {
         bool is_chain = continues_chain(from, path);
-        candidate.route = is_chain ? ROUTE_CONTINUATIONS : ROUTE_SHARED;
+        candidate.route = is_chain || from->is_argument ? ROUTE_CONTINUATIONS : ROUTE_SHARED;
         candidate.holder = from->object;
         candidate.entered_at = from->word.pointer;
         candidate.first_place = from->first.place;
@@ -122,6 +122,7 @@ static void plan_visit(struct walk *walk, uint32_t index, const struct member_pa
     const struct visit *from = visit_at(walk, index);
     struct visit next = *from;
     next.from = index;
+    next.is_argument = false;
     next.word = word;
     next.object = object_at(path->pointee, word.pointer);
     next.is_owned = path->is_owner;
@@ -134,7 +135,8 @@ static void plan_visit(struct walk *walk, uint32_t index, const struct member_pa
         next.interface = path->pointee ? type_name_hash(path->pointee) : 0;
         next.is_ruled = path->is_ruled;
         next.is_callback = path->is_ruled || path->end == TO_FRAME || path->end == TO_PROMISE;
-        next.hops = 1;
+        next.is_argument = lies_in_frame(word.pointer, walk->child);
+        next.hops = !next.is_argument;
     } else if (continues_chain(from, path) && (path->pointee || path->end == TO_FRAME)) {
         next.is_callback = true;
         next.hops = 1;
@@ -170,6 +172,14 @@ static bool is_other_member(const struct member_path *path, const struct corouti
     return path->is_in_union && name && promise && !is_or_derives_from(promise, name);
 }
 
+// A promise may keep a reference to an argument, such as the receiver of a sender. It may also keep
+// one to the current awaiter, which leads to what the coroutine waits for, not to who waits for it.
+static bool may_be_argument(const struct coroutine *child, const struct member_path *path)
+{
+    const struct type *awaiter = cxx_point_of(child)->awaiter.type;
+    return path->end == TO_OBJECT && awaiter && !has_part(awaiter, type_name_hash(path->pointee));
+}
+
 static void follow_word(struct walk *walk, uint32_t index, const struct member_path *path,
                         struct found_word word, uint64_t first_of_list)
 {
@@ -185,6 +195,8 @@ static void follow_word(struct walk *walk, uint32_t index, const struct member_p
     if (is_found && parent.address == walk->child->address) {
         if (index == NO_VISIT && word.pointer == parent.address && !path->is_guessed)
             offer(walk, index, path, word, 0, &parent);
+        else if (index == NO_VISIT && !is_direct && may_be_argument(walk->child, path))
+            plan_visit(walk, index, path, word);
         return;
     }
     if (is_found && parent.state == COROUTINE_FINISHED) {
