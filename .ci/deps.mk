@@ -29,10 +29,15 @@ CONDA_boost := libboost-devel=1.91
 CONDA_libdwarf := libdwarf=2.1 libdwarf-dev=2.1
 CONDA_folly := folly=2026.01.19.00
 CONDA_ruff := ruff=0.16.9
-CONDA_TOOLS := folly gcc gdb gdb-12 gdb-11 boost libdwarf ruff
+CONDA_rust := rust=1.95
+CONDA_TOOLS := rust folly gcc gdb gdb-12 gdb-11 boost libdwarf ruff
 
 include .ci/platforms.mk
 CONDA_TOOLS += $(PLATFORM_TOOLS)
+
+# Unpacked from each of these suites, for the versions of tokio and smol that they have.
+CRATE_PACKAGES := librust-tokio-dev librust-futures-dev librust-smol-dev
+CRATE_SUITES := bookworm trixie
 
 APT := $(if $(filter 0,$(shell id -u)),,sudo) env DEBIAN_FRONTEND=noninteractive apt-get -qq
 
@@ -51,6 +56,7 @@ deps: ## install the Debian packages that the build and `make test` need
 
 deps-all: deps ## and what `test-all`, `lint` and `bench` need; needs micromamba
 	$(call install_missing,$(MATRIX_PACKAGES))
+	@$(MAKE) -s $(CRATE_SUITES:%=$(TOOLS)/crates-%/.ready)
 	@$(MAKE) -s $(CONDA_TOOLS:%=$(TOOLS)/%/.ready) $(TOOLS)/arm64/.ready $(TOOLS)/libcxx/.ready
 
 $(TOOLS)/arm64/.ready:
@@ -61,6 +67,10 @@ $(TOOLS)/libcxx/.ready:
 	rm -rf $(@D) && mkdir -p $(@D) && $(APT) update
 	cd $(@D) && apt-get -qq download $(LIBCXX_PACKAGES) && \
 		for package in *.deb; do dpkg -x $$package . && rm $$package || exit; done
+	touch $@
+
+$(TOOLS)/crates-%/.ready:
+	rm -rf $(@D) && .ci/fetch-crates.sh $* $(@D) $(CRATE_PACKAGES)
 	touch $@
 
 $(TOOLS)/%/.ready:

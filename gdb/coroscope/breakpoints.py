@@ -16,6 +16,10 @@ from .watch import Watch, module_stamp
 _REQUEST = re.compile(r"(?P<where>.+?)(?:\s+if\s+(?P<condition>.+))?")
 _FUNCTION_AND_LABEL = re.compile(r"(?P<function>.+?)(?:(?<!:):(?!:)\s*(?P<label>[^:]+))?")
 _TEMPLATE_ARGUMENTS = re.compile(r"<[^<>]*>")
+_NO_RESUME_FUNCTION = (
+    "has no one place where it resumes, as is so of a fiber and of a Rust future; "
+    "use `break` on a line"
+)
 _LISTED_LIMIT = 12
 
 
@@ -112,6 +116,8 @@ def _place(point: Any) -> str:
 
 def _break_at_label(function: str, label: str | None, condition: str | None) -> list[Watch]:
     kinds = _kinds(function)
+    if not kinds and _matching_functions(function):
+        raise gdb.GdbError(style.printable(f"coro: {function} {_NO_RESUME_FUNCTION}"))
     if not kinds:
         hint = "" if gdb.selected_inferior().pid else ", and a library's once it is loaded"
         raise gdb.GdbError(
@@ -138,7 +144,7 @@ def _break_at_instance(name: str, condition: str | None) -> None:
     answer = engine.query("instance", name, warn=True)
     address = answer["address"]
     if answer["state"] == "finished" or not answer["types"]:
-        why = "has finished" if answer["types"] else "is a fiber; use `break` on a line"
+        why = "has finished" if answer["types"] else _NO_RESUME_FUNCTION
         raise gdb.GdbError(f"coro: {addresses.text(address)} {why}")
     (kind,) = answer["types"]
     # With a condition, it may be any later resumption that stops.

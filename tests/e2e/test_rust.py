@@ -197,8 +197,9 @@ def test_the_other_verbs(core, tmp_path):
 def test_tasks_are_named_with_little_debug_info(flags):
     core = crash(build_rust("rust/bugs.rs", flags=["-Copt-level=1", *flags]), "mutexes")
     done = coro("list", "-c", core)
-    assert "debug = true" in done.stderr
-    found = coroutines("-c", core)
+    assert "only its tasks are listed; with `debug = true`" in done.stderr
+    assert "is in block_on, but the state of its future was not found" in done.stderr
+    found = [each for each in coroutines("-c", core) if each["task"]["id"]]
     assert [each["function"] for each in found] == ["bugs::transfer"] * 2
     assert len({each["task"]["id"] for each in found}) == 2
 
@@ -226,3 +227,27 @@ def test_doctor_finds(bug, kind, marks):
 def test_doctor_passes_the_near_misses():
     diagnosis = coro_json("doctor", "-c", crash(build_rust("rust/bugs.rs"), "healthy"))
     assert not diagnosis["findings"] and not diagnosis["suspects"]
+
+
+def test_the_future_of_every_block_on():
+    core = crash(build_rust("rust/blocked.rs"), "rest")
+    listing = coro_json("list", "--print", "tag", "-c", core)
+    idle = [each for each in listing["coroutines"] if each["function"] == "blocked::idle"]
+    assert sorted(each["variables"][0]["data"] for each in idle) == list(range(1, 12))
+    # Nothing takes the address of this one, so the optimiser leaves it none.
+    (bare,) = [each for each in listing["coroutines"] if each["function"] == "blocked::bare"]
+    assert bare["line"] == line_of("rust/blocked.rs", "bare")
+    assert len(listing["warnings"]) <= 1
+
+
+def test_a_crash_in_the_first_poll_of_one_of_several_alike():
+    source = "rust/blocked.rs"
+    core = crash(build_rust(source), "crash")
+    chain = [frame for frame in frames("-c", core) if frame.get("model")]
+    marks = ["worker-aborts", "pool", "twins"]
+    assert [frame["line"] for frame in chain] == [line_of(source, mark) for mark in marks]
+    workers = coroutines("--function", "worker", "--print", "tag", "-c", core)
+    idle = [each for each in workers if each["state"] == "suspended"]
+    assert sorted(each["variables"][0]["data"] for each in idle) == [20, 21]
+    assert chain[0]["address"] not in [each["address"] for each in idle]
+    assert not any(each["inferred"] for each in idle)

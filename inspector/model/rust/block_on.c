@@ -4,6 +4,7 @@
 #include "model/rust/fields.h"
 #include "model/rust/machine_code.h"
 #include "model/rust/states.h"
+#include "model/rust/task_names.h"
 
 enum {
     TYPE_ARGUMENT_LIMIT = 3,
@@ -15,6 +16,7 @@ struct search {
     const struct call *call;
     const char *future; // the spelling of block_on's F
     bool is_being_polled;
+    bool is_dynamic;  // F is a boxed trait object
     bool takes_parts; // the async states in F, where nothing tells of F as a whole
     struct flow flow;
     struct range_vector bodies; // the code of the async bodies that are inlined in block_on
@@ -23,7 +25,12 @@ struct search {
 
 bool is_block_on(const struct source_frame *source)
 {
-    if (!source->scope || !scope_function_info(source->scope)->is_rust || !source->function)
+    if (!source->function)
+        return false;
+    if (!source->scope)
+        return strstr(source->function, "tokio::runtime::") &&
+               strstr(source->function, "::block_on");
+    if (!scope_function_info(source->scope)->is_rust)
         return false;
     const char *name = name_unqualified(source->function);
     if (starts_with(name, "{closure#") && name - source->function > (ptrdiff_t)strlen("block_on::"))
@@ -66,7 +73,9 @@ static void try_address(struct search *search, const struct type *type, uint64_t
 {
     struct value_walk *walk = search->walk;
     size_t before = walk->count;
+    walk->is_trial = true;
     walk_value(walk, plan_for(walk->rust, type, OWNED_FUTURES), OWNED_FUTURES, address);
+    walk->is_trial = false;
     bool has_started = search->is_being_polled;
     size_t kept = before;
     for (size_t i = before; i < walk->count; i++) {
@@ -142,6 +151,27 @@ static bool is_in_body(const struct search *search, uint64_t pc)
     return false;
 }
 
+// A trait object is polled through its vtable, which the frame still has. 0 if that is not so.
+static uint64_t find_callee(struct search *search, uint32_t step)
+{
+    struct rust *rust = search->walk->rust;
+    const struct symbol *callee = flow_callee(&search->flow, step);
+    const struct step *call = &search->flow.steps.items[step];
+    uint64_t function;
+    if (callee || !search->is_dynamic)
+        return callee ? callee->address : 0;
+    if (!call->instruction.reads_memory)
+        return term_value(rust, &search->flow, search->call->activation, call->effect.stored,
+                          &function)
+                   ? function
+                   : 0;
+    return term_value(rust, &search->flow, search->call->activation, call->effect.place,
+                      &function) &&
+                   target_read_word(rust->target, function, &function)
+               ? function
+               : 0;
+}
+
 // A call that polls or drops the future is given its address, perhaps after that of its result.
 static void try_calls(struct search *search, const struct scope *function)
 {
@@ -149,22 +179,22 @@ static void try_calls(struct search *search, const struct scope *function)
     struct flow *flow = &search->flow;
     for (uint32_t step = 0; step < flow->steps.count && !is_done(search); step++) {
         uint64_t pc = flow->steps.items[step].instruction.address;
-        const struct symbol *callee =
+        uint64_t callee =
             flow_calls(flow, step) && scope_holds(function, pc) && !is_in_body(search, pc)
-                ? flow_callee(flow, step)
-                : NULL;
-        bool is_drop = callee && strstr(callee->name, "drop_in_place");
-        if (!callee || (is_drop && search->is_being_polled))
-            continue;
-        const struct scope *scope = debuginfo_function_at(rust->debuginfo, callee->address);
-        const struct type *type = receiver_of(rust, scope);
-        if (!is_sought(search, type))
+                ? find_callee(search, step)
+                : 0;
+        const struct scope *scope = callee ? debuginfo_function_at(rust->debuginfo, callee) : NULL;
+        const char *name = scope ? scope_function_info(scope)->name ?: "" : "";
+        bool is_drop = starts_with(name, "drop_in_place<");
+        const struct type *type =
+            is_drop && search->is_being_polled ? NULL : receiver_of(rust, scope);
+        bool is_behind_vtable = search->is_dynamic && type && !flow_callee(flow, step) &&
+                                (starts_with(name, "poll") || starts_with(name, "{async_"));
+        if (!is_sought(search, type) && !is_behind_vtable)
             continue;
         struct machine machine = flow_machine_at(flow, step);
-        try_term(
-            search, type,
-            machine.state
-                .registers[architecture.arguments[is_drop ? 0 : future_argument(rust, scope)]]);
+        unsigned argument = architecture.arguments[is_drop ? 0 : future_argument(rust, scope)];
+        try_term(search, type, machine.state.registers[argument]);
     }
 }
 
@@ -187,9 +217,13 @@ bool find_blocked_on(struct value_walk *walk, const struct call *calls, size_t c
         bool takes_parts;
     } methods[] = {{try_variables, false}, {try_code, false}, {try_code, true}};
     const struct type *future = NULL;
-    for (size_t i = 0; i < count && !future; i++)
-        future =
-            is_block_on(calls[i].source) ? future_type(walk->rust, calls[i].source->scope) : NULL;
+    bool has_types = false;
+    for (const struct call *call = calls; call < calls + count && !future; call++) {
+        if (call->source->scope && is_block_on(call->source)) {
+            has_types |= scope_type_argument(call->source->scope, 0) != NULL;
+            future = future_type(walk->rust, call->source->scope);
+        }
+    }
     size_t first = walk->count;
     for (size_t method = 0; future && method < COUNT_OF(methods); method++) {
         for (size_t i = 0; i < count && walk->count == first; i++) {
@@ -197,11 +231,45 @@ bool find_blocked_on(struct value_walk *walk, const struct call *calls, size_t c
                                     &calls[i],
                                     type_spelling(future),
                                     is_being_polled,
-                                    methods[method].takes_parts,
+                                    .is_dynamic = strstr(type_spelling(future), "dyn "),
+                                    .takes_parts = methods[method].takes_parts,
                                     .first = first};
-            if (is_block_on(calls[i].source))
+            if (calls[i].source->scope && is_block_on(calls[i].source))
                 methods[method].try(&search);
         }
     }
-    return !future || walk->count > first;
+    return future ? walk->count > first : has_types;
+}
+
+bool stand_in_for_blocked_on(struct rust *rust, const struct call *calls, size_t count,
+                             struct coroutine *out)
+{
+    SCOPED(text_deinit) struct text future = {0};
+    const struct call *call = calls;
+    while (call < calls + count &&
+           !(is_block_on(call->source) &&
+             name_argument(name_unqualified(call->source->function), 0, &future)))
+        call++;
+    if (call == calls + count)
+        return false;
+    struct map_entry *entry = map_insert(&rust->blocked_on, hash_string(future.chars));
+    struct task_kind *kind = entry->pointer;
+    if (!kind) {
+        kind = entry->pointer = ARENA_NEW(&rust->arena, struct task_kind);
+        rust_type_init(rust, &kind->stand_in, future_name(rust, future.chars), 0, 1);
+        const struct type *type =
+            call->source->scope ? future_type(rust, call->source->scope) : NULL;
+        const struct rust_type *async = type ? async_type_of(rust, type) : NULL;
+        if (async && async->point_count == FIRST_AWAIT + 1)
+            kind->stand_in.points[0].base.place =
+                point_located(&async->points[FIRST_AWAIT].base)->place;
+    }
+    *out = (struct coroutine){
+        .address = registers_sp(&call->activation->registers),
+        .point = &kind->stand_in.points[0].base,
+        .flags =
+            COROUTINE_ONLY_HOLDS | COROUTINE_EMBEDDED | COROUTINE_STARTS_TASK | RUST_UNDER_BLOCK_ON,
+        .state = COROUTINE_SUSPENDED,
+    };
+    return true;
 }

@@ -19,3 +19,8 @@ bool is_block_on(const struct source_frame *source);
 // the future can hold some but was not found.
 bool find_blocked_on(struct value_walk *walk, const struct call *calls, size_t count,
                      bool is_being_polled);
+
+// For a future that was not found, as when the optimiser has spread it over registers: a coroutine
+// with only its name, at the address of block_on's frame. False if not even the name is known.
+bool stand_in_for_blocked_on(struct rust *rust, const struct call *calls, size_t count,
+                             struct coroutine *out);

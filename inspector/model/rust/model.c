@@ -43,6 +43,7 @@ static void destroy(struct model *model)
     map_deinit(&rust->fields);
     map_deinit(&rust->needs_drop);
     map_deinit(&rust->task_kinds);
+    map_deinit(&rust->blocked_on);
     arena_deinit(&rust->arena);
     free(rust);
 }

@@ -47,7 +47,7 @@ static void take_candidates(struct value_walk *walk, const struct rust_type *typ
                             struct rust_point *point, struct candidates *out)
 {
     vector_each (find, walk) {
-        bool is_new = find->plan->async == type;
+        bool is_new = find->plan->async == type && !find->is_in_list;
         vector_each (known, out)
             is_new &= known->address != find->address || known->point != point;
         if (is_new)
@@ -72,6 +72,7 @@ static void list_candidates(struct rust *rust, const struct level *parent,
                 continue;
             has_line = true;
             SCOPED(value_walk_deinit) struct value_walk walk = {rust, rust->target->reader};
+            walk.is_trial = true;
             walk_state(&walk, &parent->type->points[i], POLLED_THINGS, parent->start);
             take_candidates(&walk, type, &parent->type->points[i], out);
         }
@@ -261,14 +262,15 @@ bool read_running_chain(struct value_walk *roots, struct coroutine task, const s
     // Where a body's future is unknown, any other of its type may be the one that runs.
     for (size_t i = 0; i <= levels.count; i++) {
         struct level *parent = i > 0 ? &levels.items[i - 1] : NULL;
-        struct coroutine owner = parent ? parent->coroutine : task;
         if (parent && parent->awaiting)
             walk_state(roots, parent->awaiting, OWNED_FUTURES, parent->start);
         else if (parent && parent->start)
             walk_variables_in_scope(roots, parent);
-        if (i < levels.count && !levels.items[i].start)
-            owner.flags |= COROUTINE_STATE_INFERRED;
-        add_idle(roots, &running, &owner, out);
+        vector_each (find, roots)
+            if (i < levels.count && !levels.items[i].start &&
+                find->plan->async == levels.items[i].type && !find->is_in_list)
+                *find = (struct find){find->plan, find->address, OWNERSHIP_UNKNOWN};
+        add_idle(roots, &running, parent ? &parent->coroutine : &task, out);
     }
     return levels.count > 0;
 }

@@ -109,6 +109,7 @@ struct rust {
     struct map fields;
     struct map needs_drop;
     struct map task_kinds; // by vtable
+    struct map blocked_on; // task kinds that stand for futures of block_on, by a hash of the name
     bool has_task_kinds;
     atomic_bool has_met_unknown_type; // of a boxed future
     bool has_rust_frames;             // on some stack so far

@@ -156,8 +156,12 @@ static void read_stretch(struct rust *rust, struct polling *polling, size_t star
         walk_value(&roots, kind->plan, OWNED_FUTURES, header + kind->future_offset);
     } else if (stretch.kind == IN_BLOCK_ON) {
         stand_in.flags = COROUTINE_STARTS_TASK | RUST_UNDER_BLOCK_ON;
-        polling->has_lost_block_on |=
+        struct coroutine unplaced;
+        bool is_lost =
             !find_blocked_on(&roots, calls, count, stretch.has_body) && !stretch.has_body;
+        polling->has_lost_block_on |= is_lost;
+        if (is_lost && stand_in_for_blocked_on(rust, calls, count, &unplaced))
+            vector_push(out, unplaced);
     }
     if (has_own_thread(stretch, calls, count))
         stand_in.flags |= RUST_HAS_OWN_THREAD;
@@ -220,7 +224,8 @@ struct claim rust_claim(struct model *model, const struct native_frame *frame)
 {
     struct rust *rust = rust_of(model);
     const struct source_frame *source = frame->source;
-    rust->has_rust_frames |= source->scope && scope_function_info(source->scope)->is_rust;
+    rust->has_rust_frames |=
+        source->scope ? scope_function_info(source->scope)->is_rust : is_block_on(source);
     bool is_body = rust->has_rust_frames && source->scope && is_async_body(source->scope);
     if (!frame->thread || !(is_body || runtime_polling_in(source->function)))
         return (struct claim){CLAIM_NONE};
@@ -240,8 +245,9 @@ void rust_on_stacks(struct model *model, struct coroutine_vector *out)
         for (size_t i = 0; i < polling->count; i++)
             vector_push(out, polling->coroutines[i]);
         if (polling->has_lost_block_on && !target_is_moving(rust->target))
-            warning_add("thread %d is in block_on, but its future was not found, so that future "
-                        "and those in it are missing",
+            warning_add("thread %d is in block_on, but the state of its future was not found, so "
+                        "what that awaits is missing; the optimiser has spread it over registers, "
+                        "or the build lacks `debug = true`",
                         thread->id);
     }
 }

@@ -55,22 +55,20 @@ static bool future_from_poll(struct rust *rust, const struct task_kind *kind, st
 // The argument that a runtime's own wrapper stands for, or false.
 static bool unwrap(const char *name, struct text *out)
 {
+    if (starts_with(name, "&mut ")) {
+        text_append(out, name + strlen("&mut "));
+        return true;
+    }
     if (starts_with(name, "core::pin::Pin<") || starts_with(name, "alloc::boxed::Box<"))
         return !strstr(name, "Box<dyn ") && !strstr(name, "Box<(dyn ") &&
                name_argument(name, 0, out);
     return starts_with(name, "async_executor::") && name_argument(name_unqualified(name), 1, out);
 }
 
-const char *task_name(struct rust *rust, const struct task_kind *kind)
+const char *future_name(struct rust *rust, const char *spelling)
 {
-    const struct rust_type *async = kind->future ? async_type_of(rust, kind->future) : NULL;
-    if (async)
-        return async->base.function;
     SCOPED(text_deinit) struct text name = {0};
-    if (kind->future)
-        text_append(&name, type_spelling(kind->future));
-    else if (!future_from_poll(rust, kind, &name) && !future_from_calls(rust, kind, &name))
-        return NULL;
+    text_append(&name, spelling);
     for (int depth = 0; depth < WRAPPER_LIMIT; depth++) {
         SCOPED(text_deinit) struct text inner = {0};
         if (!unwrap(name.chars, &inner))
@@ -83,4 +81,15 @@ const char *task_name(struct rust *rust, const struct task_kind *kind)
     if (last > name.chars && (same_string(last, "{{closure}}") || starts_with(last, "{closure#")))
         text_truncate(&name, last - strlen("::") - name.chars);
     return async_name_from_path(rust, name.chars, NULL);
+}
+
+const char *task_name(struct rust *rust, const struct task_kind *kind)
+{
+    const struct rust_type *async = kind->future ? async_type_of(rust, kind->future) : NULL;
+    if (kind->future)
+        return async ? async->base.function : future_name(rust, type_spelling(kind->future));
+    SCOPED(text_deinit) struct text name = {0};
+    return future_from_poll(rust, kind, &name) || future_from_calls(rust, kind, &name)
+               ? future_name(rust, text_string(&name))
+               : NULL;
 }

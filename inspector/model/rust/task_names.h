@@ -6,3 +6,6 @@
 
 // NULL if it cannot be told. It lasts as long as the model.
 const char *task_name(struct rust *rust, const struct task_kind *kind);
+
+// The same from the spelling of a future's type.
+const char *future_name(struct rust *rust, const char *spelling);

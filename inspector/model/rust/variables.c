@@ -184,6 +184,8 @@ static const char *list_task(struct rust *rust, const struct coroutine *task,
                              struct variable_vector *out)
 {
     const struct task_kind *kind = task_kind_of(task);
+    if (task->flags & RUST_UNDER_BLOCK_ON)
+        return "its state was not found; this address is that of block_on's frame";
     if (!kind->future)
         return "the program has no types in its debug info; `debug = true` gives variables, lines "
                "and the futures that each task awaits";

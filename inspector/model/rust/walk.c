@@ -117,7 +117,7 @@ static void walk_part(struct value_walk *walk, const struct plan *plan, uint64_t
             reader_word(walk->reader, address + plan->second, &second)) {
             const struct dynamic_plan *dynamic = dynamic_plan(walk->rust, second, route.quarry);
             walk->met_unknown_type |= !dynamic->is_known;
-            if (!dynamic->is_known && route.find.ownership == OWNERSHIP_CERTAIN)
+            if (!dynamic->is_known && !walk->is_trial && route.find.ownership == OWNERSHIP_CERTAIN)
                 walk->rust->has_met_unknown_type = true;
             walk_part(walk, dynamic->plan, pointee, route);
         }
@@ -131,6 +131,7 @@ static void walk_part(struct value_walk *walk, const struct plan *plan, uint64_t
             walk_elements(walk, plan, pointee, second, route);
         break;
     case PLAN_LIST:
+        route.find.is_in_list = true;
         for (uint64_t link = address + plan->pointer; follow(walk, plan, link, &route, &pointee);
              link = pointee + plan->second)
             walk_part(walk, plan->parts[0].plan, pointee + plan->parts[0].offset, route);

@@ -15,6 +15,7 @@ struct find {
     uint64_t address;
     enum ownership ownership;
     bool is_in_place; // no pointer was followed on the way
+    bool is_in_list;  // of a FuturesUnordered, which unlinks the future that it is polling
     bool is_joined;   // it is a branch of a join
 };
 
@@ -23,6 +24,7 @@ struct value_walk {
     struct rust *rust;
     struct reader *reader;
     VECTOR_OF(struct find); // appended to
+    bool is_trial;          // the address may be wrong, so what is met there is not reported
     bool met_unknown_type;  // of a trait object
     size_t pointers_followed;
     struct map seen;
