@@ -67,11 +67,23 @@ static size_t operator_length(const char *text)
            matching_prefix(text + strlen("operator"), symbols, COUNT_OF(symbols));
 }
 
+// The next bracket, or the start of the arrow or the operator's name that it is part of.
+static const char *next_punctuation(const char *at)
+{
+    const size_t keyword = strlen("operator");
+    const char *next = at + strcspn(at, "<>()[]{}");
+    next -= next > at && next[-1] == '-';
+    return (size_t)(next - at) >= keyword && operator_length(next - keyword) ? next - keyword
+                                                                             : next;
+}
+
 const char *name_skip(const char *at)
 {
     char closing[NESTING_LIMIT];
     size_t depth = 0;
     do {
+        if (depth > 0)
+            at = next_punctuation(at);
         const char *bracket = *at ? strchr("<>()[]{}", *at) : NULL;
         bool opens = bracket && strchr("<([{", *at);
         if (opens && depth < NESTING_LIMIT) {

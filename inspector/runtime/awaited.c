@@ -39,7 +39,7 @@ struct object runtimes_unwrap_awaiter(struct runtimes *runtimes, struct object a
         const struct rule *rule = runtimes_rule_for(runtimes, RULE_AWAITER, awaiter, &subject);
         if (!rule || rule->wait != WAIT_UNKNOWN || rule->path.count == 0)
             break;
-        struct object inner = path_follow(target, subject, rule->path);
+        struct object inner = path_follow(runtimes, subject, rule->path);
         awaiter =
             object_dereference(target, inner).type ? object_dereference(target, inner) : inner;
     }
@@ -52,8 +52,7 @@ bool runtimes_read_waitable(struct runtimes *runtimes, struct object object, str
     const struct rule *rule = runtimes_rule_for(runtimes, RULE_AWAITER, object, &object);
     if (!rule || rule->wait == WAIT_UNKNOWN)
         return false;
-    *out =
-        by_rule(runtimes, rule, object, path_follow(runtimes->values->target, object, rule->path));
+    *out = by_rule(runtimes, rule, object, path_follow(runtimes, object, rule->path));
     return true;
 }
 
@@ -135,13 +134,13 @@ bool runtimes_knows_call(struct runtimes *runtimes, const char *function)
     return first && first->wait != WAIT_UNKNOWN;
 }
 
-static struct object follow_variable(struct target *target, const struct variable_vector *variables,
-                                     struct path path)
+static struct object follow_variable(struct runtimes *runtimes,
+                                     const struct variable_vector *variables, struct path path)
 {
     vector_each (variable, variables)
         if (path.count > 0 && !variable->is_inferred &&
             same_string(variable->name, path.steps[0].name))
-            return path_follow(target, variable->object,
+            return path_follow(runtimes, variable->object,
                                (struct path){path.steps + 1, path.count - 1});
     return no_object;
 }
@@ -156,7 +155,7 @@ bool runtimes_read_call(struct runtimes *runtimes, const struct waiting_frame *f
     // The optimiser may have left only one of the variables that the rules name.
     for (const struct rule *const *rule = call_rules(runtimes, frame->function); *rule; rule++) {
         *out = by_rule(runtimes, *rule, no_object,
-                       follow_variable(runtimes->values->target, &variables, (*rule)->path));
+                       follow_variable(runtimes, &variables, (*rule)->path));
         if (out->object || out->time.type || out->descriptor >= 0)
             break;
     }

@@ -5,7 +5,7 @@
 // Code that is being matched with rules.
 struct subject {
     struct code_name code;
-    struct text function; // without template arguments
+    struct text function; // without template arguments; made when it is needed
     struct text file;     // without "." and ".."
     const char *rest;     // of the file's path, after the folder that a rule matched
 };
@@ -35,7 +35,6 @@ static void append_plain_path(const char *path, struct text *out)
 static struct subject subject_of(struct code_name code)
 {
     struct subject subject = {code};
-    name_drop_arguments(code.function ?: "", &subject.function);
     append_plain_path(code.file ?: "", &subject.file);
     return subject;
 }
@@ -70,13 +69,18 @@ static bool is_in_folder(const char *pattern, struct subject *subject)
 
 static bool is_named(const struct rule *rule, struct subject *subject)
 {
-    const char *function = subject->function.chars;
+    const char *function = subject->code.function ?: "";
     switch (rule->key) {
     case BY_NAMESPACE:
         return *function == *rule->pattern && starts_with(function, rule->pattern) &&
-               starts_with(function + strlen(rule->pattern), "::");
+               (function[strlen(rule->pattern)] == '<' ||
+                starts_with(function + strlen(rule->pattern), "::"));
     case BY_FUNCTION:
-        return *function && pattern_matches(rule->pattern, function);
+        if (!*function || (*rule->pattern != '*' && *rule->pattern != *function))
+            return false;
+        if (!subject->function.chars)
+            name_drop_arguments(function, &subject->function);
+        return pattern_matches(rule->pattern, subject->function.chars);
     case BY_FILE:
         return path_matches(rule->pattern, subject->file.chars);
     case BY_MODULE:

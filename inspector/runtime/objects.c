@@ -1,6 +1,7 @@
 #include "runtime/objects.h"
 
 #include "base/warning.h"
+#include "value/container.h"
 #include "value/standard.h"
 
 enum {
@@ -36,26 +37,43 @@ static struct object unwrap(struct target *target, struct object object)
             inner.location = no_object.location;
         return inner;
     }
+    if (kind == TYPE_ARRAY)
+        return object_element(object, 0);
+    if (container_element(object.type)) {
+        SCOPED(container_deinit) struct container all;
+        inner = (struct object){container_mapped(object.type) ?: container_element(object.type),
+                                no_object.location};
+        bool has_first = container_read(target, object, 1, &all) && all.first.count > 0;
+        return has_first ? object_at(inner.type, all.first.items[0] + all.mapped_offset) : inner;
+    }
     const struct member *members;
     return type_members(object.type, &members) == 1 ? object_field(object, members) : no_object;
 }
 
-static struct object take_step(struct target *target, struct object object,
+static struct object take_step(struct runtimes *runtimes, struct object object,
                                const struct path_step *step)
 {
+    struct target *target = runtimes->values->target;
+    if (step->kind == PATH_CAST) {
+        uint64_t address = 0;
+        read_wrapped_word(target, object, &address);
+        return object_at(
+            debuginfo_find_type(runtimes->values->debuginfo, runtimes->cast_pc, step->name),
+            address);
+    }
     for (int i = 0; i < WRAPPER_LIMIT && object.type; i++, object = unwrap(target, object)) {
         struct object next = step->kind == PATH_INDEX ? object_element(object, step->index)
                                                       : object_member(object, step->name);
         if (next.type)
-            return next;
+            return step->kind == PATH_LIST ? object : next;
     }
     return no_object;
 }
 
-struct object path_follow(struct target *target, struct object start, struct path path)
+struct object path_follow(struct runtimes *runtimes, struct object start, struct path path)
 {
     for (size_t i = 0; i < path.count; i++)
-        start = take_step(target, start, &path.steps[i]);
+        start = take_step(runtimes, start, &path.steps[i]);
     return start;
 }
 
@@ -69,13 +87,13 @@ bool read_wrapped_word(struct target *target, struct object object, uint64_t *ou
 
 // With no object, only types are followed. A library's versions differ, so a built-in rule that
 // names a missing member is passed over in silence.
-static bool has_members(struct target *target, const struct rule *rule, const struct type *type)
+static bool has_members(struct runtimes *runtimes, const struct rule *rule, const struct type *type)
 {
     const struct path paths[] = {rule->path, rule->condition, rule->length};
     for (const struct path *path = paths; path < paths + COUNT_OF(paths); path++) {
         struct object object = {type, no_object.location};
         for (size_t i = 0; i < path->count; i++) {
-            if ((object = take_step(target, object, &path->steps[i])).type)
+            if ((object = take_step(runtimes, object, &path->steps[i])).type)
                 continue;
             // The links follow a handler's path too, and warn of it.
             if (rule->file && rule->kind != RULE_HANDLER)
@@ -106,8 +124,7 @@ static void add_fits(struct runtimes *runtimes, enum rule_kind kind, struct fit 
             continue;
         if (!name.chars)
             name_drop_arguments(type_spelling(type), &name);
-        if (!rule_names_type(rule, name.chars) ||
-            !has_members(runtimes->values->target, rule, type))
+        if (!rule_names_type(rule, name.chars) || !has_members(runtimes, rule, type))
             continue;
         runtimes_note_match(runtimes, rule, name.chars);
         vector_push(out, (struct fit){rule, type, base.offset});
@@ -154,7 +171,7 @@ const struct rule *runtimes_rule_for(struct runtimes *runtimes, enum rule_kind k
             return rule;
         // A later rule may count on this one's having failed, so an unknown answer ends the search.
         uint64_t value;
-        if (!read_wrapped_word(target, path_follow(target, *subject, rule->condition), &value))
+        if (!read_wrapped_word(target, path_follow(runtimes, *subject, rule->condition), &value))
             break;
         if (((value & rule->mask) == rule->value) != rule->is_negated)
             return rule;
@@ -166,8 +183,7 @@ static struct object follow_rule(struct runtimes *runtimes, enum rule_kind kind,
                                  struct object object)
 {
     const struct rule *rule = runtimes_rule_for(runtimes, kind, object, &object);
-    return rule && rule->path.count > 0 ? path_follow(runtimes->values->target, object, rule->path)
-                                        : no_object;
+    return rule && rule->path.count > 0 ? path_follow(runtimes, object, rule->path) : no_object;
 }
 
 bool runtimes_lock_holder(struct runtimes *runtimes, struct object lock, uint64_t *out)
@@ -180,7 +196,7 @@ bool runtimes_handler_resumes(struct runtimes *runtimes, struct object handler, 
     struct target *target = runtimes->values->target;
     const struct rule *rule = runtimes_rule_for(runtimes, RULE_HANDLER, handler, &handler);
     return rule && rule->path.count > 0 &&
-           read_wrapped_word(target, path_follow(target, handler, rule->path), out) &&
+           read_wrapped_word(target, path_follow(runtimes, handler, rule->path), out) &&
            (!rule->path.is_indirect || target_read_word(target, *out, out));
 }
 

@@ -12,8 +12,9 @@ bool runtimes_knows_type(struct runtimes *runtimes, enum rule_kind kind, const s
 const struct rule *runtimes_rule_for(struct runtimes *runtimes, enum rule_kind kind,
                                      struct object object, struct object *subject);
 
-// Where a path leads. The result has no type if a member is missing.
-struct object path_follow(struct target *target, struct object start, struct path path);
+// Where a path leads. The result has no type if a member is missing. Of a list or a container,
+// it takes the first.
+struct object path_follow(struct runtimes *runtimes, struct object start, struct path path);
 
 // The number or pointer that an object is, or only wraps, as a handle or an atomic does.
 bool read_wrapped_word(struct target *target, struct object object, uint64_t *out);

@@ -87,6 +87,7 @@ static void add_handler(struct runtimes *runtimes, struct object handler,
                                erasures + 1);
         if (plan->is_ruled) {
             runtimes_handler_resumes(runtimes, end, &pending.pointer);
+            pending.pointer = align_down(pending.pointer, WORD_SIZE); // libraries keep flags there
         } else {
             target_read_word(target, pending.place, &pending.pointer);
             pending.link = !is_handle(end.type) ? PENDING_POINTS

@@ -33,7 +33,8 @@ void rules_deinit(struct rules *rules)
 
 static void skip_spaces(struct parser *parser)
 {
-    while (isspace((unsigned char)*parser->next) || starts_with(parser->next, NO_BREAK_SPACE))
+    while (isspace((unsigned char)*parser->next) ||
+           (*parser->next == NO_BREAK_SPACE[0] && starts_with(parser->next, NO_BREAK_SPACE)))
         parser->next += *parser->next == NO_BREAK_SPACE[0] ? strlen(NO_BREAK_SPACE) : 1;
 }
 
@@ -45,6 +46,8 @@ static bool is_name_character(char character)
 static bool accept(struct parser *parser, const char *token)
 {
     skip_spaces(parser);
+    if (tolower((unsigned char)*parser->next) != (unsigned char)*token)
+        return false;
     size_t length = strlen(token);
     if (strncasecmp(parser->next, token, length) != 0 ||
         (is_name_character(token[0]) && is_name_character(parser->next[length])))

@@ -29,6 +29,7 @@ struct runtimes {
     void (*find_holders)(void *context, const struct address_vector *sought,
                          struct address_vector *out);
     struct rules rules;
+    uint64_t cast_pc;      // in the unit where a type that a path casts to is looked for
     const char *main_file; // NULL until it is needed
 
     // What was worked out once. It lies in the rules' arena.

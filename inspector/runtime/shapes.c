@@ -17,7 +17,7 @@ static struct content read_text(const struct value_context *context, const struc
         return (struct content){CONTENT_STRING, first, .count = type->count, .width = width,
                                 .extent = is_array ? STRING_IN_BUFFER : STRING_TERMINATED};
     uint64_t length;
-    struct object count = path_follow(context->target, whole, rule->length);
+    struct object count = path_follow(context->rules, whole, rule->length);
     if (!read_wrapped_word(context->target, count, &length))
         return content_missing(object_read(context->target, count, &length, 1));
     if (is_array && length > type->count)
@@ -33,7 +33,7 @@ static struct content read_by_rule(const struct value_context *context, const st
     const struct rule *rule = runtimes_rule_for(context->rules, RULE_PRINT, object, &whole);
     if (!rule || rule->path.count == 0)
         return content_members(object);
-    struct object end = path_follow(context->target, whole, rule->path);
+    struct object end = path_follow(context->rules, whole, rule->path);
     if (rule->form == PRINT_TEXT)
         return read_text(context, rule, whole, end);
     struct content content = content_inner(end);

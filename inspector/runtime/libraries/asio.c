@@ -55,6 +55,7 @@ static struct object next_node(struct reading *reading, struct object object, co
 static struct object whole_operation(struct reading *reading, struct object base)
 {
     uint64_t function = integer_of(reading, base, "func_");
+    reading->runtimes->cast_pc = function;
     struct map_entry *entry = map_insert(&reading->operations, function);
     if (!entry->pointer) {
         const struct scope *scope =
