@@ -19,6 +19,8 @@ struct fit {
     bool has_type, has_element_type, fills_gap;
     bool is_made; // on the line that declares it
     bool is_used_later;
+    bool is_named; // on a line that uses the address, the source hands on the variable
+    int first_line;
     bool is_destroyed;
     uint32_t first_step; // in the ramp
 };
@@ -75,6 +77,12 @@ static bool add_use(const struct reading *reading, const struct candidate *candi
     fit->has_element_type |= is_part && use->offset == fit->offset;
     fit->is_destroyed |= is_whole && use->kind == USE_DESTROY;
     fit->is_used_later |= is_later;
+    if (use->position.line && use->position.line < fit->first_line)
+        fit->first_line = use->position.line;
+    vector_each (change, &candidate->source.changes)
+        fit->is_named |= use->offset == fit->offset && use->kind >= USE_ADDRESS &&
+                         use->position.line >= change->line &&
+                         use->position.line <= change->last_line;
     if (is_argument(candidate) ? use->part == &reading->body.ramp : !is_later) {
         fit->is_made |= use->kind != USE_READ;
         fit->first_step = min_u64(fit->first_step, use->step);
@@ -96,20 +104,48 @@ static int score_of(const struct candidate *candidate, const struct fit *fit)
     if (!fit->has_type && !has_size && !(lasts && fit->fills_gap) && !(is_array && fit->fills_gap))
         return 0;
     // Its type counts most, then the lines, since a temporary of the same type may lie beside it.
-    return 4 * (fit->has_type || has_size) + 2 * fit->is_made + fit->is_used_later;
+    return 8 * (fit->has_type || has_size) + 4 * fit->is_made + 2 * fit->is_named +
+           fit->is_used_later;
 }
 
 static int score_at(const struct reading *reading, const struct candidate *candidate,
                     uint64_t offset, struct fit *fit)
 {
     *fit = (struct fit){offset, .fills_gap = fills_gap(reading, offset, candidate->size),
-                        .first_step = NO_STEP};
+                        .first_line = INT_MAX, .first_step = NO_STEP};
     if (offset % min_u64(type_alignment(candidate->variable.slot.type), WORD_SIZE) != 0)
         return 0;
     uses_each(use, &reading->uses, offset,
               max_u64(candidate->size, 1)) if (!add_use(reading, candidate, use, fit)) return 0;
     int score = score_of(candidate, fit);
     return score && place_is_free(reading, candidate, offset) ? score : 0;
+}
+
+// If DWARF ever has all of a variable somewhere else, it is a mere value. An argument starts as
+// one.
+static bool may_be_whole(const struct candidate *candidate)
+{
+    if (candidate->variable.slot.offset || type_is_pointer(candidate->variable.slot.type) ||
+        (is_argument(candidate) && !type_is_object(candidate->variable.slot.type)))
+        return false;
+    for (size_t i = 0; i < (is_argument(candidate) ? 1U : PART_COUNT_OF_BODY); i++)
+        vector_each (formula, &candidate->formulas[i])
+            if (formula->size == candidate->size)
+                return false;
+    return !type_is_empty(candidate->variable.slot.type);
+}
+
+// Whether another lost object is declared between the variable and the first use of an address.
+static bool has_later_rival(const struct reading *reading, const struct candidate *candidate,
+                            int first_line)
+{
+    vector_each (other, reading) {
+        int line = other->variable.declared.line;
+        if (other != candidate && line > candidate->variable.declared.line && line <= first_line &&
+            may_be_whole(other))
+            return true;
+    }
+    return false;
 }
 
 static void find_object(struct reading *reading, struct candidate *candidate, bool must_be_made)
@@ -140,26 +176,20 @@ static void find_object(struct reading *reading, struct candidate *candidate, bo
              (best.is_used_later || best.is_destroyed || is_argument(candidate)))
         reason = REASON(
             CODE, "an object of its type is made there where it is declared, and used afterwards");
-    else if (best.fills_gap && candidate->size >= TELLING_SIZE && !is_argument(candidate))
+    else if (!best.is_named && has_later_rival(reading, candidate, best.first_line))
+        reason =
+            candidate->source.changes.count > 0 && !best.is_made && !best.has_type ? NULL : reason;
+    else if (best.fills_gap &&
+             (candidate->size >= TELLING_SIZE || (best.is_named && best.has_element_type)) &&
+             !is_argument(candidate))
         reason = REASON(AGREEMENT, "the code in its scope uses that address, and the frame has a "
                                    "gap of just its size there");
-    else if (best.has_type && best.fills_gap && !is_argument(candidate))
+    else if (best.has_type && best.fills_gap && candidate->size > WORD_SIZE &&
+             !is_argument(candidate))
         reason =
             REASON(AGREEMENT, "the code in its scope uses that address as its type, and no other");
-    settle(candidate, best.offset, reason);
-}
-
-// A variable that is ever in a register or constant is a mere value. An argument starts as one.
-static bool may_be_whole(const struct candidate *candidate)
-{
-    if (candidate->variable.slot.offset || type_is_pointer(candidate->variable.slot.type) ||
-        (is_argument(candidate) && !type_is_object(candidate->variable.slot.type)))
-        return false;
-    for (size_t i = 0; i < (is_argument(candidate) ? 1U : PART_COUNT_OF_BODY); i++)
-        vector_each (formula, &candidate->formulas[i])
-            if (!formula->is_address && formula->size == candidate->size)
-                return false;
-    return !type_is_empty(candidate->variable.slot.type);
+    if (reason)
+        settle(candidate, best.offset, reason);
 }
 
 void objects_find(struct reading *reading)

@@ -128,6 +128,27 @@ static bool code_agrees(const struct reading *reading, const struct candidate *c
     return is_used_as_such || !is_used_as_other || candidate->size > 2 * WORD_SIZE;
 }
 
+// A number or pointer has a place only if the source takes its address, and then just that one.
+static bool may_be_kept_at(struct reading *reading, const struct candidate *candidate,
+                           uint64_t offset)
+{
+    if (type_is_object(candidate->variable.slot.type))
+        return true;
+    const struct cxx_type *type = reading->body.type;
+    bool is_handed_on = !candidate->source.is_found || candidate->source.changes.count == 0;
+    vector_each (change, &candidate->source.changes)
+        is_handed_on |= !change->is_assignment;
+    for (size_t i = 0; i < type->point_count; i++)
+        if (type->points[i].awaiter.offset == offset &&
+            declared_at(candidate, &type->points[i]) != ABSENT)
+            return false;
+    for (size_t i = 0; i < PART_COUNT_OF_BODY; i++)
+        vector_each (formula, &candidate->formulas[i])
+            if ((start_by_formula(part_of(reading, i), formula) ?: offset) != offset)
+                return false;
+    return is_handed_on;
+}
+
 static void find_by_formulas(struct reading *reading, struct candidate *candidate, size_t number)
 {
     const struct cxx_type *type = reading->body.type;
@@ -143,7 +164,8 @@ static void find_by_formulas(struct reading *reading, struct candidate *candidat
         if (!offset || offset >= type->base.size || offset == refused)
             continue;
         if (is_plain ? formula->offset == 0 && formula->size == candidate->size
-                     : code_agrees(reading, candidate, offset)) {
+                     : code_agrees(reading, candidate, offset) &&
+                           may_be_kept_at(reading, candidate, offset)) {
             settle(candidate, offset, REASON(RECORD, "the debug info puts it in the frame"));
             return;
         }

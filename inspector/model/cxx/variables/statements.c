@@ -134,8 +134,15 @@ static struct move move_for(struct stating *stating, struct formula formula, uin
             (!term_is_frame(slot) || uses_exposed_at(&stating->reading->uses, slot.offset) ||
              is_read_behind(flow, slot.offset, formula.addend)))
             is_value = false;
-        if (is_value && skipped == 0 && slot.origin != ORIGIN_UNSET)
-            return copy_of_cell(stating, stating->part, slot, formula.addend);
+        // Clang makes up "this slot plus 1" as it splits the function, and often has the wrong slot
+        // or moment. A variable that changes is soon described again.
+        if (is_value && formula.addend && !piece->candidate->is_fixed)
+            return unknown;
+        if (is_value && skipped == 0 && slot.origin != ORIGIN_UNSET) {
+            struct move move = copy_of_cell(stating, stating->part, slot, formula.addend);
+            move.is_suspect = formula.addend && !type_is_pointer(type);
+            return move;
+        }
         if (!formula.is_address || !term_is_frame(slot))
             return unknown;
         return copy_of_cell(stating, NULL,
@@ -202,7 +209,7 @@ static void note_resumption(struct stating *stating, uint32_t step, struct move 
     const struct cxx_type *type = stating->reading->body.type;
     const struct candidate *candidate = stating->reading->pieces.items[stating->piece].candidate;
     size_t resumes = stating->part->annotations[step].resumes;
-    if (!resumes || resumes > type->point_count || move.kind != MOVE_COPY)
+    if (!resumes || resumes > type->point_count || move.kind > MOVE_CONSTANT)
         return;
     const struct cxx_point *point = &type->points[resumes - 1];
     bool may_give_value = point->kind != CXX_POINT_INITIAL &&
@@ -218,12 +225,14 @@ static bool is_out_of_place(const struct stating *stating, struct move move)
 {
     const struct map_entry *resumptions =
         map_find(&stating->resumptions, hash_mix(move.from, move.addend));
-    if (move.kind != MOVE_COPY || move.from < stating->moves->first_cell || !resumptions ||
-        resumptions->number < 2)
+    bool is_fixed = stating->reading->pieces.items[stating->piece].candidate->is_fixed;
+    if (!resumptions || resumptions->number < 2)
         return false;
+    if (move.kind != MOVE_COPY || move.from < stating->moves->first_cell)
+        return move.kind == MOVE_CONSTANT && !is_fixed && stating->reading->words;
     const struct cell *cell = &stating->moves->cells.items[move.from - stating->moves->first_cell];
-    return !stating->reading->pieces.items[stating->piece].candidate->is_fixed ||
-           cell->origin != ORIGIN_FRAME || uses_exposed_at(&stating->reading->uses, cell->offset);
+    return !is_fixed || cell->origin != ORIGIN_FRAME ||
+           uses_exposed_at(&stating->reading->uses, cell->offset);
 }
 
 // A range also ends when its register is put to another use, and at the end of a block.
@@ -243,6 +252,21 @@ static bool ends_by_itself(const struct stating *stating, const struct formula *
     return last->operation != OP_CALL && !last->target.vector &&
            !(last->writes_memory && (formula->is_address || formula->load_count)) &&
            !(formula->base == FROM_REGISTER && clobbers & register_bit(formula->register_number));
+}
+
+// The instruction that set a register tells on which line its value was computed.
+static void note_change(struct stating *stating, uint32_t step, unsigned number)
+{
+    const struct flow *flow = &stating->part->flow;
+    for (uint32_t i = step; i-- > flow_block_of(flow, step)->first;) {
+        const struct instruction *instruction = &flow->steps.items[i].instruction;
+        if (instruction->clobbers & register_bit(number) ||
+            (instruction->operation == OP_CALL && number == architecture.result)) {
+            map_add(&stating->moves->changes,
+                    change_key(stating->piece, stating->part->annotations[i].place.line));
+            return;
+        }
+    }
 }
 
 // The first pass only notes what holds where, for the second to compare.
@@ -266,10 +290,8 @@ static void read_formula(struct stating *stating, const struct formula *formula,
                 ->number = hash_mix(move.from, move.addend);
         } else if (!only_repeats(stating, step, move) && !is_out_of_place(stating, move)) {
             state(stating, step, move);
-            // The register that the value came from tells on which line it was computed.
-            uint32_t computed = step - (step > 0);
-            map_add(&stating->moves->changes,
-                    change_key(stating->piece, stating->part->annotations[computed].place.line));
+            if (move.kind == MOVE_COPY && move.from < architecture.general_count)
+                note_change(stating, step, move.from);
         }
     }
     if (!is_first_pass && ends_by_itself(stating, formula, last + 1))

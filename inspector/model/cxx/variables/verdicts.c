@@ -247,20 +247,37 @@ static bool may_be_put_off(const struct judge *judge, const struct candidate *ca
     return false;
 }
 
+static bool starts_as_constant(const struct candidate *candidate)
+{
+    for (size_t i = 0; i < PART_COUNT_OF_BODY && !type_is_object(candidate->variable.slot.type);
+         i++)
+        vector_each (formula, &candidate->formulas[i])
+            if (formula->base == FROM_ZERO && !(is_argument(candidate) && i > 0))
+                return true;
+    return false;
+}
+
 // Why a value that DWARF once gave a variable may be an old one; NULL if it cannot be. The
 // optimiser may drop an assignment or put it off, and DWARF need not show either.
 static const struct reason *find_doubt(const struct judge *judge, const struct candidate *candidate,
                                        const struct piece_value *value, bool is_current)
 {
     if (value->doubts & DOUBT_SUSPECT)
-        return REASON(UNCONFIRMED,
-                      "the debug info names a register that was computed for a later line");
+        return REASON(
+            UNCONFIRMED,
+            "the debug info gives it by way of a sum that the optimiser may have regrouped");
     if (candidate->is_fixed || judge->point->kind == CXX_POINT_INITIAL)
         return NULL;
+    // DWARF may carry a loop's first value into its later rounds.
+    is_current &= value->piece.kind == PIECE_IN_SLOT;
     if (!candidate->source.is_found) {
         if (!is_current || value->doubts)
             return REASON(UNCONFIRMED, "the code does not use this value again, and without the "
                                        "source an assignment that was dropped cannot be seen");
+        if (starts_as_constant(candidate))
+            return REASON(
+                UNCONFIRMED,
+                "it may be a loop's counter, which the optimiser may have replaced with another");
         return may_be_put_off(judge, candidate, &value->piece)
                    ? REASON(UNCONFIRMED,
                             "a line on the way here left no code, and without the source it may be "
@@ -268,7 +285,8 @@ static const struct reason *find_doubt(const struct judge *judge, const struct c
                    : NULL;
     }
     vector_each (change, &candidate->source.changes) {
-        if (!is_on_the_way(judge, change))
+        if (!is_on_the_way(judge, change) && !(change->is_assignment && is_argument(candidate) &&
+                                               value->piece.kind == PIECE_IS_CONSTANT))
             continue;
         if (!is_current || value->doubts || judge->equalities.is_behind_catch[judge->ordinal])
             return REASON(UNCONFIRMED, "the source may change it on the way here, and the code "
@@ -408,7 +426,10 @@ static void insert_in_order(struct cxx_variable *variables, size_t count,
 
 static bool note_line(void *lines, struct part *part, uint32_t step)
 {
-    map_add(lines, part->annotations[step].place.line);
+    const struct instruction *instruction = &part->flow.steps.items[step].instruction;
+    if (instruction->writes_memory || instruction->operation == OP_CALL ||
+        instruction->operation == OP_BRANCH)
+        map_add(lines, part->annotations[step].place.line);
     return true;
 }
 
