@@ -233,11 +233,12 @@ def test_the_future_of_every_block_on():
     core = crash(build_rust("rust/blocked.rs"), "rest")
     listing = coro_json("list", "--print", "tag", "-c", core)
     idle = [each for each in listing["coroutines"] if each["function"] == "blocked::idle"]
-    assert sorted(each["variables"][0]["data"] for each in idle) == list(range(1, 12))
+    assert sorted(each["variables"][0]["data"] for each in idle) == list(range(1, 13))
     # Nothing takes the address of this one, so the optimiser leaves it none.
     (bare,) = [each for each in listing["coroutines"] if each["function"] == "blocked::bare"]
     assert bare["line"] == line_of("rust/blocked.rs", "bare")
-    assert len(listing["warnings"]) <= 1
+    assert [each["awaited_by"] for each in idle if each["task"]["id"]] == [[bare["address"]]]
+    assert not listing["warnings"]
 
 
 def test_a_crash_in_the_first_poll_of_one_of_several_alike():

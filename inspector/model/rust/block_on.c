@@ -4,10 +4,10 @@
 #include "model/rust/fields.h"
 #include "model/rust/machine_code.h"
 #include "model/rust/states.h"
-#include "model/rust/task_names.h"
 
 enum {
     TYPE_ARGUMENT_LIMIT = 3,
+    FRAME_WORD_LIMIT = 4096,
     SCOPE_NESTING_LIMIT = 64,
 };
 
@@ -39,7 +39,7 @@ bool is_block_on(const struct source_frame *source)
 }
 
 // Pin<&mut F> only borrows the future from a caller.
-static const struct type *future_type(struct rust *rust, const struct scope *scope)
+const struct type *blocked_on_type(struct rust *rust, const struct scope *scope)
 {
     for (size_t i = TYPE_ARGUMENT_LIMIT; i-- > 0;) {
         const struct type *type = scope_type_argument(scope, i);
@@ -221,7 +221,7 @@ bool find_blocked_on(struct value_walk *walk, const struct call *calls, size_t c
     for (const struct call *call = calls; call < calls + count && !future; call++) {
         if (call->source->scope && is_block_on(call->source)) {
             has_types |= scope_type_argument(call->source->scope, 0) != NULL;
-            future = future_type(walk->rust, call->source->scope);
+            future = blocked_on_type(walk->rust, call->source->scope);
         }
     }
     size_t first = walk->count;
@@ -241,35 +241,16 @@ bool find_blocked_on(struct value_walk *walk, const struct call *calls, size_t c
     return future ? walk->count > first : has_types;
 }
 
-bool stand_in_for_blocked_on(struct rust *rust, const struct call *calls, size_t count,
-                             struct coroutine *out)
+void read_frame_words(struct rust *rust, const struct activation *activation,
+                      struct address_vector *out)
 {
-    SCOPED(text_deinit) struct text future = {0};
-    const struct call *call = calls;
-    while (call < calls + count &&
-           !(is_block_on(call->source) &&
-             name_argument(name_unqualified(call->source->function), 0, &future)))
-        call++;
-    if (call == calls + count)
-        return false;
-    struct map_entry *entry = map_insert(&rust->blocked_on, hash_string(future.chars));
-    struct task_kind *kind = entry->pointer;
-    if (!kind) {
-        kind = entry->pointer = ARENA_NEW(&rust->arena, struct task_kind);
-        rust_type_init(rust, &kind->stand_in, future_name(rust, future.chars), 0, 1);
-        const struct type *type =
-            call->source->scope ? future_type(rust, call->source->scope) : NULL;
-        const struct rust_type *async = type ? async_type_of(rust, type) : NULL;
-        if (async && async->point_count == FIRST_AWAIT + 1)
-            kind->stand_in.points[0].base.place =
-                point_located(&async->points[FIRST_AWAIT].base)->place;
-    }
-    *out = (struct coroutine){
-        .address = registers_sp(&call->activation->registers),
-        .point = &kind->stand_in.points[0].base,
-        .flags =
-            COROUTINE_ONLY_HOLDS | COROUTINE_EMBEDDED | COROUTINE_STARTS_TASK | RUST_UNDER_BLOCK_ON,
-        .state = COROUTINE_SUSPENDED,
-    };
-    return true;
+    uint64_t word;
+    for (unsigned i = 0; i < architecture.general_count; i++)
+        if (registers_get(&activation->registers, i, &word))
+            vector_push(out, word);
+    for (uint64_t at = registers_sp(&activation->registers);
+         at < activation->cfa && out->count < FRAME_WORD_LIMIT &&
+         target_read_word(rust->target, at, &word);
+         at += WORD_SIZE)
+        vector_push(out, word);
 }

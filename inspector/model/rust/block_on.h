@@ -20,7 +20,9 @@ bool is_block_on(const struct source_frame *source);
 bool find_blocked_on(struct value_walk *walk, const struct call *calls, size_t count,
                      bool is_being_polled);
 
-// For a future that was not found, as when the optimiser has spread it over registers: a coroutine
-// with only its name, at the address of block_on's frame. False if not even the name is known.
-bool stand_in_for_blocked_on(struct rust *rust, const struct call *calls, size_t count,
-                             struct coroutine *out);
+// The F of such a function; NULL if it is not described, or can hold no async state.
+const struct type *blocked_on_type(struct rust *rust, const struct scope *scope);
+
+// Appends what an activation has in its registers and in its own part of the stack.
+void read_frame_words(struct rust *rust, const struct activation *activation,
+                      struct address_vector *out);

@@ -111,14 +111,18 @@ static bool search_behind(struct rust *rust, uint64_t node, uint64_t header, boo
     return false;
 }
 
+uint64_t joining_waker(struct rust *rust, uint64_t header)
+{
+    const struct task_kind *kind = task_kind_at(rust, header);
+    if (!kind || !kind->joiner.type ||
+        !kind->runtime->status(kind, rust->target->reader, header).has_joiner)
+        return 0;
+    return waker_data(rust, object_at(kind->joiner.type, header + kind->joiner.location.address));
+}
+
 uint64_t joiner_of(struct rust *rust, uint64_t header)
 {
-    const struct task_kind *kind =
-        map_find(&rust->pause.joiners, header) ? NULL : task_kind_at(rust, header);
-    uint64_t data =
-        kind && kind->joiner.type
-            ? waker_data(rust, object_at(kind->joiner.type, header + kind->joiner.location.address))
-            : 0;
+    uint64_t data = map_find(&rust->pause.joiners, header) ? 0 : joining_waker(rust, header);
     if (data && !is_joined_from(rust, data, header) && !task_kind_at(rust, data)) {
         note_joins(rust, 0);
         if (!map_find(&rust->pause.joiners, header))

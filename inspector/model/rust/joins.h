@@ -18,3 +18,6 @@ void tasks_of_find(struct rust *rust, const struct find *find, struct address_ve
 
 // What a Waker points to, which is a task's header if it is a task's own; 0 if it is not set.
 uint64_t waker_data(struct rust *rust, struct object waker);
+
+// The same for whoever has polled a task's handle; 0 if none has, or if there is no task.
+uint64_t joining_waker(struct rust *rust, uint64_t header);

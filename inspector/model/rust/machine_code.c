@@ -1,7 +1,7 @@
 #include "model/rust/machine_code.h"
 
 enum {
-    LOAD_CHAIN_LIMIT = 4
+    LOAD_CHAIN_LIMIT = 4,
 };
 
 // Terms for the stack before and after it is aligned are far apart, and say nothing of each other.

@@ -23,9 +23,11 @@ static struct error *create(const struct model_context *context, struct model **
 static void forget(struct model *model)
 {
     struct rust_pause *pause = &rust_of(model)->pause;
-    struct map *maps[] = {&pause->known,   &pause->threads,  &pause->running,
-                          &pause->joiners, &pause->searched, &pause->claims,
-                          &pause->frames,  &pause->unpolled, &pause->searched_for_unpolled};
+    struct map *maps[] = {&pause->known,    &pause->threads,
+                          &pause->running,  &pause->joiners,
+                          &pause->searched, &pause->claims,
+                          &pause->frames,   &pause->unplaced_joins,
+                          &pause->unpolled, &pause->searched_for_unpolled};
     for (size_t i = 0; i < COUNT_OF(maps); i++)
         map_deinit(maps[i]);
     arena_deinit(&pause->arena);

@@ -92,6 +92,7 @@ struct rust_pause {
     struct map frames;                // the claim on each native frame that runs a future
     struct map unpolled;              // coroutines
     struct map searched_for_unpolled; // tasks
+    struct map unplaced_joins;        // see unplaced.h
     bool has_claims;
     uint64_t judged_task; // the last that confirm() was asked about
     bool is_rejected, is_in_doubt;

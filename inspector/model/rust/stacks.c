@@ -3,13 +3,13 @@
 #include "base/warning.h"
 #include "model/rust/running.h"
 #include "model/rust/states.h"
+#include "model/rust/unplaced.h"
 #include "unwind/walk.h"
 
 enum {
     // tokio's frames point into a task, to its core or its future, which start this near its
     // header.
     HEADER_REACH = 256,
-    FRAME_WORD_LIMIT = 4096,
     CALL_LIMIT = 1 << 20,
     POLLING_CALL_LIMIT = 16, // between tokio's call of a future and that of its own poll function
 };
@@ -70,14 +70,8 @@ static uint64_t task_from_variables(struct rust *rust, const struct call *call)
 static uint64_t task_from_words(struct rust *rust, const struct activation *activation)
 {
     SCOPED(vector_deinit) struct address_vector words = {0};
-    uint64_t word, found = 0, start = registers_sp(&activation->registers);
-    for (unsigned i = 0; i < architecture.general_count; i++)
-        if (registers_get(&activation->registers, i, &word))
-            vector_push(&words, word);
-    for (uint64_t at = start; at < activation->cfa && words.count < FRAME_WORD_LIMIT &&
-                              target_read_word(rust->target, at, &word);
-         at += WORD_SIZE)
-        vector_push(&words, word);
+    read_frame_words(rust, activation, &words);
+    uint64_t found = 0;
     vector_each (header, &words) {
         if (*header == found || !task_is_running(rust, *header))
             continue;
@@ -156,12 +150,8 @@ static void read_stretch(struct rust *rust, struct polling *polling, size_t star
         walk_value(&roots, kind->plan, OWNED_FUTURES, header + kind->future_offset);
     } else if (stretch.kind == IN_BLOCK_ON) {
         stand_in.flags = COROUTINE_STARTS_TASK | RUST_UNDER_BLOCK_ON;
-        struct coroutine unplaced;
-        bool is_lost =
-            !find_blocked_on(&roots, calls, count, stretch.has_body) && !stretch.has_body;
-        polling->has_lost_block_on |= is_lost;
-        if (is_lost && stand_in_for_blocked_on(rust, calls, count, &unplaced))
-            vector_push(out, unplaced);
+        if (!find_blocked_on(&roots, calls, count, stretch.has_body) && !stretch.has_body)
+            polling->has_lost_block_on |= !add_unplaced(rust, calls, count, out);
     }
     if (has_own_thread(stretch, calls, count))
         stand_in.flags |= RUST_HAS_OWN_THREAD;

@@ -6,6 +6,7 @@
 #include "model/rust/joins.h"
 #include "model/rust/locks.h"
 #include "model/rust/states.h"
+#include "model/rust/unplaced.h"
 #include "runtime/awaited.h"
 
 enum {
@@ -212,16 +213,13 @@ static struct object descriptor_of_readiness(struct rust *rust, struct coroutine
     return no_object;
 }
 
-static void read_tasks(const struct question *question, const struct find *find,
-                       struct branch *branch)
+static void read_tasks(const struct question *question, const struct address_vector *tasks,
+                       bool is_set, struct branch *branch)
 {
     struct rust *rust = question->rust;
-    SCOPED(vector_deinit) struct address_vector tasks = {0};
     SCOPED(vector_deinit) struct coroutine_vector coroutines = {0};
-    tasks_of_find(rust, find, &tasks);
-    bool is_set = find->plan->resource->kind == RESOURCE_TASK_SET;
     branch->wait.kind = is_set ? WAIT_FIRST : WAIT_JOIN;
-    vector_each (task, &tasks) {
+    vector_each (task, tasks) {
         coroutines.count = 0;
         if (*task)
             coroutines_of_task(rust, *task, &coroutines);
@@ -229,7 +227,7 @@ static void read_tasks(const struct question *question, const struct find *find,
             vector_push(&branch->blockers, coroutines.items[0].address);
     }
     if (is_set) {
-        say(question, branch, "any of %zu task%s to end", tasks.count, plural(tasks.count));
+        say(question, branch, "any of %zu task%s to end", tasks->count, plural(tasks->count));
     } else if (coroutines.count > 0) {
         // An executor may wrap the user's future in one of its own.
         size_t own = 0;
@@ -238,7 +236,7 @@ static void read_tasks(const struct question *question, const struct find *find,
         say_coroutine(question, branch, coroutines.items[own]);
         say(question, branch, " to end");
     } else {
-        const struct task_kind *kind = tasks.count ? task_kind_at(rust, tasks.items[0]) : NULL;
+        const struct task_kind *kind = tasks->count ? task_kind_at(rust, tasks->items[0]) : NULL;
         say(question, branch, "a %stask to end",
             kind && strstr(kind->stand_in.base.function ?: "", "BlockingTask<") ? "blocking " : "");
     }
@@ -273,6 +271,7 @@ static bool read_resource(const struct question *question, const struct find *fi
         return false;
     struct object subject =
         resource->subject ? field_of(rust, find_object(find), resource->subject) : no_object;
+    SCOPED(vector_deinit) struct address_vector tasks = {0};
     switch (resource->kind) {
     case RESOURCE_TIMER:
         read_timer(question, subject, branch);
@@ -297,7 +296,8 @@ static bool read_resource(const struct question *question, const struct find *fi
         break;
     case RESOURCE_TASK:
     case RESOURCE_TASK_SET:
-        read_tasks(question, find, branch);
+        tasks_of_find(rust, find, &tasks);
+        read_tasks(question, &tasks, resource->kind == RESOURCE_TASK_SET, branch);
         break;
     case RESOURCE_NOTHING:
     case RESOURCE_GUARD:
@@ -386,7 +386,10 @@ bool rust_wait(struct model *model, const struct coroutine *coroutine, bool desc
     struct rust *rust = rust_of(model);
     struct question question = {rust, coroutine, describe};
     SCOPED(branch_deinit) struct branch all = {0};
-    bool is_known = read_wait(&question, 0, &all);
+    uint64_t joined = task_joined_by_unplaced(rust, coroutine);
+    if (joined)
+        read_tasks(&question, &(struct address_vector){&joined, 1}, false, &all);
+    bool is_known = joined || read_wait(&question, 0, &all);
     uint64_t header = coroutine->memo[1];
     const struct task_kind *kind = header ? task_kind_at(rust, header) : NULL;
     all.wait.has_no_waker =
