@@ -21,10 +21,5 @@ struct saved_jmp_buf {
     uint64_t words[14]; // enough for any processor
 };
 
-// glibc mangles three of the words with a guard, which lies this far after a thread pointer.
-enum {
-    POINTER_GUARD_OFFSET = 0x30
-};
-
 // With a guard of 0, the words are taken to be plain.
 struct registers jmp_buf_registers(const struct saved_jmp_buf *buffer, uint64_t guard);

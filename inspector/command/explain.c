@@ -1,6 +1,7 @@
 // `coro explain`: why the other verbs say what they say of a frame, or list none at an address.
 #include <inttypes.h>
 
+#include "analysis/memory/probably_dead.h"
 #include "command/verb.h"
 #include "report/explanation_report.h"
 
@@ -48,6 +49,11 @@ static void explain_frame(struct inspection *inspection, const struct coroutine 
     struct model *model = coroutine_model(coroutine);
     if (model->ops->explain)
         model->ops->explain(model, coroutine, running ? running->frame->native : NULL, out);
+    const struct snapshot *snapshot = inspection_snapshot(inspection);
+    uint32_t index = snapshot_find(snapshot, coroutine->address);
+    if (index != NO_COROUTINE && snapshot->marks[index] & SNAPSHOT_PROBABLY_DEAD)
+        explain(out, ABOUT_STATE, REASON(UNCONFIRMED, "no waker or owner points into its chain"),
+                "probably dead, and so left out of counts");
     if (coroutine->state == COROUTINE_SUSPENDED)
         explain_wait(coroutine, out);
 }
@@ -97,6 +103,7 @@ static struct error *run(struct call *call)
     SCOPED(vector_deinit) struct explanation explanation = {.arena = &call->arena};
     struct coroutine coroutine;
     bool is_found;
+    mark_probably_dead(call->inspection);
     TRY(inspection_look_up(call->inspection, call->operands.items[0], &coroutine, &is_found));
     if (is_found)
         explain_frame(call->inspection, &coroutine, &explanation);

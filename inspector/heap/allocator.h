@@ -28,6 +28,7 @@ struct allocator_ops {
     // Of its functions' symbols; ends with NULL. NULL for a C library's own, which is looked for
     // first, and with no global pointers.
     const char *const *prefixes;
+    bool leaves_freed_blocks_whole;
     // If the module holds this allocator, and it has been used: its state, made with `base`.
     // Checks the layout as it reads, so that an unknown version gives NULL.
     struct allocator *(*find)(struct allocator base, const struct global_pointer_vector *globals);

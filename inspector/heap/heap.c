@@ -207,6 +207,14 @@ bool heap_is_readable(struct heap *heap)
     return heap->allocators.count > 0;
 }
 
+bool heap_leaves_freed_blocks_whole(const struct heap *heap)
+{
+    vector_each (allocator, &heap->allocators)
+        if ((*allocator)->ops->leaves_freed_blocks_whole)
+            return true;
+    return false;
+}
+
 static bool has_prefix(const struct allocator_ops *ops, const char *symbol)
 {
     for (const char *const *prefix = ops->prefixes; prefix && *prefix; prefix++)
@@ -215,11 +223,16 @@ static bool has_prefix(const struct allocator_ops *ops, const char *symbol)
     return false;
 }
 
+bool is_operator_delete(const char *symbol)
+{
+    return starts_with(symbol, "_ZdlPv") || starts_with(symbol, "_ZdaPv");
+}
+
 bool heap_has_function(struct heap *heap, const char *symbol, uint64_t address)
 {
     const struct module *module = target_module_at(heap->target, address);
     // A library that exports operator delete, and holds an allocator, has it for that purpose.
-    bool is_exported = module != heap->target->program && starts_with(symbol, "_ZdlPv");
+    bool is_exported = module != heap->target->program && is_operator_delete(symbol);
     bool may_be = is_exported && !module_is_runtime(module);
     for (size_t i = 0; i < COUNT_OF(known); i++)
         may_be |= has_prefix(known[i], symbol);

@@ -15,7 +15,8 @@ struct heap_block {
     enum heap_status status;
     // What malloc() returned and its usable size; for free memory, a free run that holds it.
     uint64_t start, size;
-    uint64_t slack; // the most by which that size may exceed what was asked for
+    uint64_t slack;         // the most by which that size may exceed what was asked for
+    bool may_be_in_transit; // a running thread may be moving it into its cache of free blocks
 };
 
 // Reads nothing until it is first asked. Both must outlive it.
@@ -43,6 +44,12 @@ void heap_allow_shortcuts(struct heap *heap, bool allowed);
 
 // Whether the program uses an allocator whose records can be read. If not, all is HEAP_UNKNOWN.
 bool heap_is_readable(struct heap *heap);
+
+// Whether an allocator that has been met so far writes nothing to a block that is freed.
+bool heap_leaves_freed_blocks_whole(const struct heap *heap);
+
+// Whether a symbol is one of the global forms, for an object or an array.
+bool is_operator_delete(const char *symbol);
 
 // Whether a function belongs to such an allocator that has taken the place of the C library's.
 bool heap_has_function(struct heap *heap, const char *symbol, uint64_t address);

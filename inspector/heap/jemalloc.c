@@ -11,10 +11,12 @@ enum {
     EXTENT_BITMAP = 64, // 1 for free
     EXTENT_IS_SLAB = 1 << 12,
     CLASS_LIMIT = 232,
-    STALE_ENTRY_LIMIT = 8, // or the last page of an extent that starts in the leaf before
-    CHECKED_EXTENTS = 256, // of each leaf, before a layout is believed
-    RIGHT_FOR_EACH_WRONG = 15,
+    STALE_ENTRY_LIMIT = 8,    // or the last page of an extent that starts in the leaf before
+    CHECKED_EXTENTS = 256,    // of each leaf, before a layout is believed
+    RIGHT_FOR_EACH_WRONG = 4, // with a wrong layout, few slabs or none are right
     LEAF_LIMIT = 256,
+    BASE_BLOCK_ALIGNMENT = 2 * MIB,
+    BASE_BLOCK_LIMIT = 32 * MIB, // enough for the records of 200,000 extents
 };
 
 struct extent {
@@ -31,7 +33,12 @@ static const struct layout {
 // One thread's stack of cached blocks of one size class.
 struct cache_stack {
     struct range cached;
+    bool is_empty;  // then `cached` is where a running thread may be putting blocks
     uint64_t place; // among the thread's stacks; for small blocks, their size class
+};
+
+struct cache_stack_vector {
+    VECTOR_OF(struct cache_stack);
 };
 
 struct jemalloc {
@@ -40,13 +47,13 @@ struct jemalloc {
     const struct layout *layout;
     unsigned quantum; // the step between the smallest size classes
 
+    uint64_t checked_slab;
+    bool is_checked_slab_new;
     bool has_stacks, has_unknown_caches;
-    struct {
-        VECTOR_OF(struct cache_stack);
-    } stacks;
+    struct cache_stack_vector stacks;
     struct range_vector stack_memory; // for each thread
     bool has_class[CLASS_LIMIT + 1];  // in `cached`; the last stands for all
-    struct map cached;
+    struct map cached, in_transit;
 };
 
 static struct jemalloc *jemalloc_of(const struct allocator *allocator)
@@ -169,7 +176,7 @@ static bool fits_layout(struct jemalloc *heap, const struct address_vector *entr
             read_run(&heap->base, *entry, &range))
             *(is_consistent(heap, *entry, extent, range) ? &right : &wrong) += 1;
     }
-    // A thread may have been stopped while it changed one.
+    // Each thread may have been stopped while it changed one.
     return right > 0 && wrong * RIGHT_FOR_EACH_WRONG <= right;
 }
 
@@ -225,6 +232,7 @@ static void forget(struct allocator *allocator)
     vector_deinit(&heap->stacks);
     vector_deinit(&heap->stack_memory);
     map_deinit(&heap->cached);
+    map_deinit(&heap->in_transit);
     *heap = (struct jemalloc){heap->base, heap->map, heap->layout, heap->quantum};
 }
 
@@ -236,6 +244,7 @@ enum {
     FEWEST_BINS = 16,
     BIN_GAP_LIMIT = 256, // before 5.3 other members lie between the small and the large bins
     STACK_LIMIT = 64 * KIB,
+    FILL_STACK_REACH = 4 * KIB,
 };
 
 // Gives the whole stack as far as the bin tells, and the part of it that holds cached blocks.
@@ -269,7 +278,26 @@ static bool read_bin(const struct jemalloc *heap, uint64_t address, struct range
            target_region_at(heap->base.target, whole->end - 1);
 }
 
-static bool add_thread_cache(void *allocator, uint64_t first_bin)
+// A thread fills an empty stack from a slab first, and moves the stack's head afterwards. Meanwhile
+// its registers, or the words that its last calls have saved, point into that stack or to its end.
+static void add_stacks_being_filled(struct jemalloc *heap, const struct thread *thread,
+                                    const struct cache_stack_vector *empty)
+{
+    uint64_t sp = registers_sp(&thread->registers), word;
+    for (uint64_t i = 0; i < architecture.register_count + FILL_STACK_REACH / WORD_SIZE; i++) {
+        bool is_read =
+            i < architecture.register_count
+                ? registers_get(&thread->registers, i, &word)
+                : target_read_word(heap->base.target,
+                                   sp + (i - architecture.register_count) * WORD_SIZE, &word);
+        const struct cache_stack *stack =
+            is_read ? vector_floor(empty, cached.start, word - 1) : NULL;
+        if (stack && word <= stack->cached.end)
+            vector_push(&heap->stacks, *stack);
+    }
+}
+
+static bool add_thread_cache(void *allocator, const struct thread *thread, uint64_t first_bin)
 {
     struct jemalloc *heap = jemalloc_of(allocator);
     struct range memory, whole, cached;
@@ -277,6 +305,7 @@ static bool add_thread_cache(void *allocator, uint64_t first_bin)
         (read_bin(heap, first_bin - BIN_SIZE, &whole, &cached) &&
          memory.start - whole.end <= STACK_LIMIT))
         return false;
+    SCOPED(vector_deinit) struct cache_stack_vector empty = {0};
     size_t before = heap->stacks.count, count = 0;
     for (uint64_t at = first_bin, after_last = at; at - after_last <= BIN_GAP_LIMIT;) {
         if (!read_bin(heap, at, &whole, &cached) ||
@@ -286,8 +315,12 @@ static bool add_thread_cache(void *allocator, uint64_t first_bin)
             at += WORD_SIZE;
             continue;
         }
-        if (cached.start < cached.end)
-            vector_push(&heap->stacks, (struct cache_stack){cached, (at - first_bin) / BIN_SIZE});
+        struct cache_stack stack = {cached, cached.start == cached.end,
+                                    (at - first_bin) / BIN_SIZE};
+        // An older bin does not give the start of its stack, which is where the one before ends.
+        if (stack.is_empty)
+            stack.cached.start = count > 0 ? memory.end : whole.start;
+        vector_push(stack.is_empty ? &empty : &heap->stacks, stack);
         memory.end = whole.end;
         after_last = at += BIN_SIZE;
         count++;
@@ -296,6 +329,9 @@ static bool add_thread_cache(void *allocator, uint64_t first_bin)
         heap->stacks.count = before;
         return false;
     }
+    // Few threads sleep or crash inside the allocator, and there may be thousands of others.
+    if (!thread->was_asleep && !thread->signal)
+        add_stacks_being_filled(heap, thread, &empty);
     // The stacks fill a block of their own, whose start an older bin does not give.
     memory.start =
         page_map_run_at(&heap->map, allocator, memory.end - 1).range.start ?: memory.start;
@@ -346,7 +382,7 @@ static bool is_cached(struct jemalloc *heap, uint64_t block, unsigned class)
              (class == CLASS_LIMIT || stack->place == class) && at < stack->cached.end;
              at += WORD_SIZE)
             if (target_read_word(heap->base.target, at, &cached))
-                address_set_add(&heap->cached, cached);
+                address_set_add(stack->is_empty ? &heap->in_transit : &heap->cached, cached);
     }
     heap->has_class[class] = true;
     return address_set_has(&heap->cached, block);
@@ -378,6 +414,11 @@ static struct heap_block block_at(struct allocator *allocator, uint64_t address)
             return (struct heap_block){HEAP_UNKNOWN};
         if (word >> (index % 64) & 1)
             block.status = HEAP_FREE;
+        // A new slab is entered in the map before its bitmap is written.
+        if (record != heap->checked_slab)
+            heap->is_checked_slab_new = !is_consistent(heap, run.entry, extent, run.range);
+        heap->checked_slab = record;
+        block.may_be_in_transit = heap->is_checked_slab_new;
     } else {
         class = CLASS_LIMIT;
         if (address < block.start)
@@ -387,6 +428,7 @@ static struct heap_block block_at(struct allocator *allocator, uint64_t address)
     find_stacks(heap);
     if (block.status == HEAP_ALLOCATED && is_cached(heap, block.start, class))
         block.status = HEAP_FREE;
+    block.may_be_in_transit |= address_set_has(&heap->in_transit, block.start);
     return block.status == HEAP_ALLOCATED && heap->has_unknown_caches
                ? (struct heap_block){HEAP_UNKNOWN}
                : block;
@@ -401,18 +443,30 @@ static void own_ranges(struct allocator *allocator, struct range_vector *out)
         vector_push(out, *memory);
 }
 
-// An extent's record points to its first block.
+// Records lie in "base blocks", which are aligned, and start with their size and an extent that
+// describes what is left of them.
 static bool is_own_pointer(const struct allocator *allocator, struct reader *reader,
-                           uint64_t source, uint64_t value)
+                           uint64_t source, __attribute__((unused)) uint64_t value)
 {
-    uint64_t record = source - offsetof(struct extent, address);
-    return record % EXTENT_ALIGNMENT == 0 &&
-           extent_address(page_map_entry(&jemalloc_of(allocator)->map, reader, value)) == record;
+    struct {
+        uint64_t size, next;
+        struct extent rest;
+    } header;
+    if (page_map_entry(&jemalloc_of(allocator)->map, reader, source))
+        return false;
+    for (uint64_t block = align_down(source, BASE_BLOCK_ALIGNMENT);
+         source - block < BASE_BLOCK_LIMIT && reader_read(reader, block, &header, sizeof(header));
+         block -= BASE_BLOCK_ALIGNMENT)
+        if (header.size % BASE_BLOCK_ALIGNMENT == 0 && header.rest.address - block <= header.size &&
+            header.rest.address + header.rest.size == block + header.size)
+            return source - block < header.size;
+    return false;
 }
 
 const struct allocator_ops jemalloc_allocator = {
     .name = "jemalloc",
     .prefixes = (const char *const[]){"je_", "_rjem_", NULL},
+    .leaves_freed_blocks_whole = true,
     .find = find,
     .forget = forget,
     .block_at = block_at,

@@ -187,6 +187,7 @@ static struct heap_block block_at(struct allocator *allocator, uint64_t address)
 
 const struct allocator_ops musl_allocator = {
     .name = "musl's malloc",
+    .leaves_freed_blocks_whole = true,
     .find = find,
     .forget = forget,
     .block_at = block_at,

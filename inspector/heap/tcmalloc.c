@@ -173,7 +173,8 @@ static void forget(struct allocator *allocator)
     map_deinit(&heap->free_blocks);
 }
 
-static bool add_thread_cache(void *allocator, uint64_t slot)
+static bool add_thread_cache(void *allocator, __attribute__((unused)) const struct thread *thread,
+                             uint64_t slot)
 {
     struct tcmalloc *heap = tcmalloc_of(allocator);
     uint32_t sizes[CLASS_LIMIT];

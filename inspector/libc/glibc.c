@@ -1,4 +1,5 @@
 // Where does glibc, from 2.17 on, keep its threads' stacks and its locks' owners?
+#include <elf.h>
 #include <linux/futex.h>
 
 #include "libc/library.h"
@@ -126,11 +127,21 @@ static void ended_stacks(struct libc *libc, struct range_vector *out)
     }
 }
 
+// Where the thread's record has no copy, the guard is in a variable of the loader's. It came from
+// the random bytes that the kernel names in the auxiliary vector, near the top of the first stack.
 static bool pointer_guard(struct libc *libc, uint64_t *out)
 {
     struct target *target = libc->target;
-    return !libc->has_storage_above &&
-           target_read_word(target, target->threads.items[0].thread_pointer + POINTER_GUARD, out);
+    if (!libc->has_storage_above)
+        return target_read_word(target, target->threads.items[0].thread_pointer + POINTER_GUARD,
+                                out);
+    struct range stack = libc_first_stack(target);
+    uint64_t entry[2];
+    for (uint64_t at = stack.end - sizeof(entry);
+         at >= stack.start && target_read(target, at, entry, sizeof(entry)); at -= WORD_SIZE)
+        if (entry[0] == AT_RANDOM && range_holds((struct range){at, stack.end}, entry[1]))
+            return target_read_word(target, entry[1] + WORD_SIZE, out);
+    return false;
 }
 
 // Static initialisers compile these layouts into programs, so glibc cannot change them.

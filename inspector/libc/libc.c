@@ -68,8 +68,7 @@ static void recognise(struct libc *libc)
     libc->is_reported = true;
 }
 
-// The kernel made it, as the last writable mapping.
-static struct range first_stack(const struct target *target)
+struct range libc_first_stack(const struct target *target)
 {
     for (size_t i = target->regions.count; i-- > 0;)
         if (target->regions.items[i].writable)
@@ -90,7 +89,7 @@ static void read_once(struct libc *libc)
             record = (struct thread_record){0};
         record.thread = thread;
         if (record.stack.end == 0 && thread->id == target->pid)
-            record.stack = first_stack(target);
+            record.stack = libc_first_stack(target);
         vector_push(&libc->records, record);
         if (range_holds(record.stack, registers_sp(&thread->registers)))
             vector_push(&libc->by_stack, record);
@@ -179,7 +178,9 @@ struct range libc_thread_storage(struct libc *libc, const struct thread *thread)
                                    : (struct range){pointer - size, pointer};
 }
 
-bool libc_visit_thread_variable(struct libc *libc, bool (*take)(void *context, uint64_t address),
+bool libc_visit_thread_variable(struct libc *libc,
+                                bool (*take)(void *context, const struct thread *thread,
+                                             uint64_t address),
                                 void *context)
 {
     // A variable is at the same offset in every thread, so one success ends the search.
@@ -191,8 +192,9 @@ bool libc_visit_thread_variable(struct libc *libc, bool (*take)(void *context, u
         // The search goes away from the thread pointer, since a stack lies beyond the variables.
         for (uint64_t offset = first; offset <= last && offset < storage.end - storage.start;
              offset += WORD_SIZE)
-            if (take(context, !libc->has_storage_above ? storage.end - WORD_SIZE - offset
-                                                       : storage.start + offset))
+            if (take(context, thread,
+                     !libc->has_storage_above ? storage.end - WORD_SIZE - offset
+                                              : storage.start + offset))
                 first = last = offset;
     }
     return has_all;

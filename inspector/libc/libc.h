@@ -34,7 +34,9 @@ struct range libc_thread_storage(struct libc *libc, const struct thread *thread)
 
 // Offers `take` the addresses in those ranges, until it has recognised the variable that it seeks,
 // and from then on just that one of each thread. False if some thread's variables cannot be found.
-bool libc_visit_thread_variable(struct libc *libc, bool (*take)(void *context, uint64_t address),
+bool libc_visit_thread_variable(struct libc *libc,
+                                bool (*take)(void *context, const struct thread *thread,
+                                             uint64_t address),
                                 void *context);
 
 // Appends the start of a thread's variables of each module, those loaded later too.
@@ -45,7 +47,7 @@ void libc_module_storage(struct libc *libc, const struct thread *thread,
 struct range libc_key_values(struct libc *libc, const struct thread *thread);
 
 // The secret that setjmp() mixes into the pointers that it saves. False if they are saved as they
-// are, or if the secret is not in the thread's record, as on processors where the loader has it.
+// are.
 bool libc_pointer_guard(struct libc *libc, uint64_t *out);
 
 struct libc_lock {

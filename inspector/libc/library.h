@@ -54,3 +54,6 @@ struct libc_lock libc_lock_held_by(struct libc *libc, uint32_t id, bool may_outl
 
 // At least the bytes of a thread's variables of the modules that the program started with.
 uint64_t libc_storage_size(struct libc *libc);
+
+// The first thread's. The kernel made it, as the last writable mapping.
+struct range libc_first_stack(const struct target *target);

@@ -11,9 +11,10 @@ struct model;
 // One coroutine function. A model embeds this in its own record.
 struct coroutine_type {
     struct model *model;
-    const char *function; // qualified, as its author named it; NULL if unknown
-    uint64_t size;        // of a frame; 0 if unknown
-    uint64_t pool;        // a global through which a destroyed frame is kept for reuse, or 0
+    const char *function;      // qualified, as its author named it; NULL if unknown
+    uint64_t size;             // of a frame; 0 if unknown
+    uint64_t pool;             // a global through which a destroyed frame is kept for reuse, or 0
+    bool outlasts_destruction; // a frame that was destroyed looks as it did before
 };
 
 // One value of a type's state label. Frames in the same place share one point, so that points

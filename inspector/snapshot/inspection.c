@@ -8,6 +8,7 @@
 #include "snapshot/graph.h"
 #include "snapshot/holders.h"
 #include "snapshot/newcomers.h"
+#include "snapshot/reused_blocks.h"
 #include "target/live.h"
 
 enum {
@@ -184,6 +185,7 @@ struct inspection *inspection_create(struct target *target)
         .state = NEW(struct inspection_state),
     };
     inspection->values = (struct value_context){
+        .libc = libc,
         .target = target,
         .debuginfo = inspection->debuginfo,
         .heap = inspection->heap,
@@ -399,6 +401,21 @@ static void link_frames(struct inspection_state *state)
     }
 }
 
+static void drop_reused_frames(struct inspection *inspection)
+{
+    struct inspection_state *state = inspection->state;
+    SCOPED(vector_deinit) struct address_vector reused = {0};
+    find_reused_frames(inspection->target, inspection->libc, inspection->heap, &state->snapshot,
+                       &reused);
+    if (reused.count == 0)
+        return;
+    vector_each (index, &reused)
+        state->table.frames.items[*index].point = NULL;
+    snapshot_deinit(&state->snapshot);
+    frame_table_compact(&state->table);
+    link_frames(state);
+}
+
 const struct snapshot *inspection_snapshot(struct inspection *inspection)
 {
     struct inspection_state *state = inspection->state;
@@ -406,6 +423,7 @@ const struct snapshot *inspection_snapshot(struct inspection *inspection)
         scan_once(inspection);
         settle_frames(inspection);
         link_frames(state);
+        drop_reused_frames(inspection);
         models_review(&inspection->models);
         state->has_snapshot = true;
     }

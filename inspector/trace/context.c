@@ -21,11 +21,10 @@ static bool read_jmp_buf(struct tracer *tracer, uint64_t address, struct registe
 {
     struct target *target = tracer->context->target;
     struct saved_jmp_buf buffer;
-    uint64_t guard;
-    if (target->threads.count == 0 || !target_read(target, address, &buffer, sizeof(buffer)) ||
-        !target_read_word(target, target->threads.items[0].thread_pointer + POINTER_GUARD_OFFSET,
-                          &guard))
+    uint64_t guard = 0;
+    if (!target_read(target, address, &buffer, sizeof(buffer)))
         return false;
+    libc_pointer_guard(tracer->context->libc, &guard);
     *out = jmp_buf_registers(&buffer, guard);
     return is_plausible(tracer, out);
 }
@@ -50,7 +49,7 @@ struct error *tracer_read_context(struct tracer *tracer, uint64_t address, struc
     // Mangled words come right by chance far less often than plain ones, so they are tried first.
     if (read_jmp_buf(tracer, address, out) || read_ucontext(tracer, address, out))
         return NULL;
-    return error_new("0x%" PRIx64 " holds no ucontext_t or glibc jmp_buf whose stack and code "
+    return error_new("0x%" PRIx64 " holds no ucontext_t or jmp_buf whose stack and code "
                      "still exist; check the address, or give --registers pc=...,sp=...",
                      address);
 }

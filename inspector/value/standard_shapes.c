@@ -405,20 +405,22 @@ static void print_locked(struct printer *printer, const struct content *content)
     text_format(printer->out, "<locked by thread %" PRIu64 ">", content->count);
 }
 
-// glibc's mutex starts with its lock word, its depth and the thread that owns it.
 static struct content read_mutex(const struct value_context *context,
                                  __attribute__((unused)) const struct shape *shape,
                                  struct object object)
 {
-    int32_t fields[3];
-    enum object_status status = object_read(context->target, object, fields, sizeof(fields));
+    uint64_t word;
+    struct libc_lock lock;
+    enum object_status status = object_read(context->target, object, &word, sizeof(word));
     if (status != OBJECT_KNOWN)
         return content_missing(status);
-    if (fields[0] == 0)
-        return (struct content){CONTENT_WORDS, .words = "<unlocked>"};
-    if (fields[2] > 0 && fields[0] > 0 && fields[0] <= 2)
-        return (struct content){CONTENT_WORDS, .count = (uint64_t)fields[2], .print = print_locked};
-    return content_members(object);
+    if (object.location.kind != LOCATION_MEMORY ||
+        !libc_read_mutex(context->libc, object.location.address, &lock))
+        return content_members(object);
+    if (lock.owner_id > 0)
+        return (struct content){CONTENT_WORDS, .count = (uint64_t)lock.owner_id,
+                                .print = print_locked};
+    return (struct content){CONTENT_WORDS, .words = lock.is_held ? "<locked>" : "<unlocked>"};
 }
 
 static bool mutex_shape(__attribute__((unused)) struct object object, struct shape *out)

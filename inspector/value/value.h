@@ -22,6 +22,7 @@ struct value_context {
     // Appends a few words on the coroutine that a handle refers to; false if there is none.
     bool (*describe_coroutine)(void *context, uint64_t address, struct text *out);
     void *context;
+    struct libc *libc;
     struct heap *heap; // tells of freed memory, which is then not shown as content; may be NULL
     bool *wanted_heap; // if not NULL, it is set where the heap is NULL and would have been asked
     // Fills in the shape (value/content.h) of a struct that a rule describes. It is asked once for

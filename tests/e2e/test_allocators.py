@@ -101,6 +101,22 @@ def test_each_summary_says_how_many_it_leaves_out(tmp_path):
     assert coro("list", "-c", core).stdout.count("(probably dead)") == 200
 
 
+def test_an_empty_vector_in_a_frames_old_block_is_no_frame():
+    core = crash(build(TRAFFIC, "clang"), "buffers", env={"LD_PRELOAD": LIBRARIES["jemalloc"]})
+    assert_exact(core.output, "-c", core)
+
+
+def test_an_allocator_in_an_unknown_layout_gives_marks_and_a_warning():
+    library = build("heap/other_malloc.c", flags=["-shared", "-fPIC"], name="libothermalloc.so")
+    core = crash(build(TRAFFIC, "clang"), env={"LD_PRELOAD": library})
+    answer = coro_json("list", "-c", core)
+    assert "libothermalloc.so have a layout that coro does not know" in answer["warnings"][0]
+    assert all("state" in found["inferred"] for found in answer["coroutines"])
+    counted = {each["address"] for each in answer["coroutines"] if not each.get("probably_dead")}
+    alive = set(core.output.split())
+    assert alive <= counted and len(counted) < 1.1 * len(alive) < len(answer["coroutines"])
+
+
 def test_explain_gives_the_allocators_word():
     core = crash(build(TRAFFIC, "clang"), env={"LD_PRELOAD": LIBRARIES["jemalloc"]})
     reasons = coro_json("explain", core.output.split()[0], "-c", core)["reasons"]

@@ -1,12 +1,14 @@
 """The answers are the same under every C library."""
 
 import re
+import struct
 
 import pytest
 from test_doctor import BUGS, COROLIB, assert_clean, findings
 
 from support.c_libraries import C_LIBRARIES, build_on
 from support.cores import crash, running
+from support.elf import PT_LOAD, offset_of, segments
 from support.run import coro, coro_json
 
 THREADS, TRAFFIC = "heap/threads.c", "heap/traffic.cc"
@@ -70,3 +72,19 @@ def test_doctor_finds_the_same_bugs(library, scenario):
         kind
     ]
     assert_clean("-c", crash(program, scenario, "fixed"))
+
+
+def test_an_unknown_layout_gives_a_warning_and_no_clean_bill(tmp_path):
+    core = crash(build_on("system", THREADS, corolib=True), "locks")
+    data = bytearray(core.path.read_bytes())
+    # Each of glibc's records of a thread has a word that points 512 bytes before itself.
+    for load in (each for each in segments(data) if each.type == PT_LOAD and each.file_size):
+        last_page = load.address + load.file_size - 16384
+        for address in range(max(load.address, last_page), last_page + 16384, 8):
+            place = offset_of(data, address)
+            if struct.unpack_from("<Q", data, place) == (address - 512,):
+                struct.pack_into("<Q", data, place, 0)
+    (tmp_path / "core").write_bytes(data)
+    answer = coro_json("doctor", "-c", tmp_path / "core")
+    assert "a layout that coro does not know" in answer["warnings"][0]
+    assert answer["findings"] == [] and not answer["complete"]

@@ -471,8 +471,30 @@ static void report_cycles(struct search *search)
                     (uint64_t)thread_at(search, node)->id);
 }
 
+// A cycle through such a lock would be missed.
+static void admit_unknown_holders(struct examination *examination)
+{
+    struct inspection *inspection = examination->inspection;
+    size_t count = 0, thread_count = inspection->target->threads.count;
+    for (size_t i = 0; i < thread_count; i++) {
+        const struct thread_wait *wait = &examination->thread_waits[i];
+        count +=
+            wait->kind == THREAD_LOCKS && !wait->has_timeout && !wait->owner && !wait->ended_owner;
+    }
+    if (thread_count > 0 && !libc_is_known(inspection->libc))
+        skip_check(
+            examination, FINDING_DEADLOCK,
+            "the C library was not recognised, so threads' locks and joins cannot be followed");
+    else if (count > 0)
+        skip_check(examination, FINDING_DEADLOCK,
+                   arena_format(examination->arena,
+                                "%zu thread%s for a lock whose holder is not known", count,
+                                count == 1 ? " waits" : "s wait"));
+}
+
 void check_deadlock(struct examination *examination)
 {
+    admit_unknown_holders(examination);
     struct search search = {.examination = examination, .snapshot = examination->snapshot};
     wait_graph_init(&search.graph, examination->snapshot->count +
                                        (uint32_t)examination->inspection->target->threads.count);

@@ -75,7 +75,8 @@ static bool are_heads(const struct chunk_caches *caches, uint64_t address)
     return wrong <= 1 && right > wrong;
 }
 
-static bool add_thread_cache(void *context, uint64_t variable)
+static bool add_thread_cache(void *context, __attribute__((unused)) const struct thread *thread,
+                             uint64_t variable)
 {
     // The lists' heads follow their counts, whose number and width grew in 2.30 and 2.42.
     static const struct {

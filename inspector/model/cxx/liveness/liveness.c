@@ -269,7 +269,26 @@ bool cxx_confirm(struct model *model, struct coroutine *coroutine)
     return verdict.is_alive;
 }
 
+static struct verdict verdict_on(struct model *model, const struct coroutine *decoded)
+{
+    return decoded->flags & COROUTINE_UNCONFIRMED ? judge(model, decoded) : judge_by_index();
+}
+
 void cxx_explain_state(struct model *model, uint64_t address, struct explanation *out)
+{
+    struct coroutine coroutine = {0};
+    if (!cxx_decode_at(model, address, &coroutine))
+        return;
+    const struct reason *reason = verdict_on(model, &coroutine).reason;
+    explain(out, ABOUT_STATE, reason, reason_is_certain(reason) ? "alive" : "perhaps dead");
+    if (coroutine.flags & COROUTINE_STATE_INFERRED)
+        explain(
+            out, ABOUT_STATE,
+            REASON(UNCONFIRMED, "its index is the first, but that may be a later suspend point"),
+            "perhaps started");
+}
+
+void cxx_explain_absence(struct model *model, uint64_t address, struct explanation *out)
 {
     struct coroutine coroutine = {0};
     if (!cxx_decode_at(model, address, &coroutine)) {
@@ -278,17 +297,11 @@ void cxx_explain_state(struct model *model, uint64_t address, struct explanation
             explain(out, ABOUT_STATE, refusal, "it starts like a C++ frame, but is no live one");
         return;
     }
-    struct verdict verdict =
-        coroutine.flags & COROUTINE_UNCONFIRMED ? judge(model, &coroutine) : judge_by_index();
-    bool is_certain = reason_is_certain(verdict.reason);
+    struct verdict verdict = verdict_on(model, &coroutine);
+    // That is the one way for a frame that passes here not to be listed.
     if (verdict.is_alive)
-        explain(out, ABOUT_STATE, verdict.reason, is_certain ? "alive" : "perhaps dead");
-    else
-        explain(out, ABOUT_STATE, verdict.reason, "it is what is left of a frame of %s",
-                coroutine.point->type->function ?: "??");
-    if (verdict.is_alive && coroutine.flags & COROUTINE_STATE_INFERRED)
-        explain(
-            out, ABOUT_STATE,
-            REASON(UNCONFIRMED, "its index is the first, but that may be a later suspend point"),
-            "perhaps started");
+        verdict = DEAD(AGREEMENT, "its block is allocated, but only an empty container or a "
+                                  "thread's cache of free blocks points to it");
+    explain(out, ABOUT_STATE, verdict.reason, "it is what is left of a frame of %s",
+            coroutine.point->type->function ?: "??");
 }

@@ -3,9 +3,9 @@
 
 #include "model/cxx/cxx.h"
 
-// The model's function of this name.
+// The model's functions of these names.
 bool cxx_confirm(struct model *model, struct coroutine *coroutine);
+void cxx_explain_absence(struct model *model, uint64_t address, struct explanation *out);
 
-// Why the bytes at an address count as a live frame, or do not. Adds nothing if they are not like a
-// frame at all.
+// Why a frame that is not running counts as alive.
 void cxx_explain_state(struct model *model, uint64_t address, struct explanation *out);

@@ -100,7 +100,7 @@ static bool trace_call(struct tracing *tracing, struct flow *flow, uint32_t step
             tracing->size = size.offset;
         const struct symbol *callee = flow_callee(flow, step);
         const char *name = flow_callee_name(flow, step) ?: callee ? callee->name : "";
-        bool is_delete = starts_with(name, "_ZdlPv");
+        bool is_delete = is_operator_delete(name);
         bool is_replacement = i == 0 && callee &&
                               (is_allocators(tracing->type, name, callee->address) ||
                                is_allocators(tracing->type, callee->name, callee->address));
@@ -241,6 +241,7 @@ uint64_t release_read(struct cxx_type *type)
     if (type->release.frees)
         add_prefix(&cxx_model_of(type->base.model)->prefixes, type->release.prefix);
     type->base.pool = type->release.keeps ? tracing.pool : 0;
+    type->base.outlasts_destruction = !type->release.marks && !type->release.marks_index;
     return tracing.size;
 }
 
