@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 from collections.abc import Iterable
 from typing import Any
@@ -12,11 +13,12 @@ from . import addresses, engine, expression, printers, selection, style, values
 from .command import Command, require_no_argument, user_request
 from .values import Variable
 
+_NUMBERS = gdb.TYPE_CODE_INT, gdb.TYPE_CODE_FLT
 _PRINT_OPTIONS = re.compile(r"(-\w.*?\s--(?:\s+|$))?(/\w*\s*)?")
 
 
 def _format(variable: Variable) -> str:
-    if variable.value is None:
+    if variable.value is None or variable.is_rust:
         return variable.text
     try:
         return style.format_value(variable.value)
@@ -45,6 +47,22 @@ def _locals(argument: str) -> None:
         gdb.write(f"{style.styled('metadata', style.printable(scope.note or 'No locals.'))}\n")
 
 
+def _print_as_rust(frame: selection.Frame, text: str) -> bool:
+    """False for a number, which GDB keeps in its history, and for what only GDB can compute."""
+    with contextlib.suppress(gdb.error, gdb.GdbError):
+        if expression.evaluate(text, frame).type.strip_typedefs().code in _NUMBERS:
+            return False
+    try:
+        address = addresses.text(frame.address or 0)
+        (result,) = engine.verb_json(["show", address, text])["variables"]
+    except gdb.GdbError:
+        return False
+    gdb.set_convenience_variable("_coro_text", printers.text_value(result["value"]))
+    gdb.execute("print $_coro_text")
+    gdb.set_convenience_variable("_coro_text", None)
+    return True
+
+
 def _print(argument: str) -> None:
     """Print the value of an expression in the selected frame.
     Usage: coro print [OPTION... --] [/FMT] EXPRESSION
@@ -60,6 +78,9 @@ def _print(argument: str) -> None:
     variable = scope.by_name.get(text)
     if variable and variable.is_inferred:
         gdb.write(f"coro: warning: {text} is inferred: it may be dead or out of date\n", gdb.STDERR)
+    is_rust = any(each.is_rust for each in scope.variables)
+    if is_rust and not options[0] and _print_as_rust(frame, text):
+        return
     if variable and variable.value is None:
         gdb.write(f"{text} = {variable.text}\n")
         return

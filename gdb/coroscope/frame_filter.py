@@ -35,7 +35,7 @@ class _Variable:
 
     def value(self) -> gdb.Value:
         variable = self._variable
-        if variable.value is None or variable.is_inferred:
+        if variable.value is None or variable.is_inferred or variable.is_rust:
             return printers.text_value(variable.marked_text)
         return variable.value
 

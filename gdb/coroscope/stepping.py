@@ -262,6 +262,16 @@ def _step_plainly(frame: Frame, kind: _Kind) -> Result:
 
 def _step(frame: Frame, kind: _Kind) -> Result:
     """`frame` is a coroutine's, or else GDB's command does the step."""
+    if (
+        frame.address is not None
+        and not frame.is_stackless
+        and frame.file
+        and frame.file.endswith(".rs")
+    ):
+        raise gdb.GdbError(
+            "coro: a Rust future has no resume function to follow it by; use `break` on a line, "
+            "or GDB's own `next` as far as its next await"
+        )
     start = ask("start", frame.chain, frame.number) if frame.native else {}
     try:
         if "site" in start:

@@ -24,6 +24,7 @@ class Variable(NamedTuple):
     value: gdb.Value | None  # None if it is optimised out, or GDB lacks its type
     text: str  # as `coro show` gives it
     is_inferred: bool
+    is_rust: bool  # GDB would print the insides of its enums and collections, so the text is better
 
     @property
     def marked_text(self) -> str:
@@ -172,7 +173,7 @@ def read_scope(frame: Frame) -> Scope:
     )
     block = block_at(answer)
     variables = [
-        Variable(v["name"], v["group"], _value(v, block), v["text"], v["inferred"])
+        Variable(v["name"], v["group"], _value(v, block), v["text"], v["inferred"], v["is_rust"])
         for v in answer["variables"]
     ]
     # A coroutine's come outermost first. A native frame has its arguments, then the innermost.

@@ -60,6 +60,7 @@ static void put_variable(struct json *json, struct inspection *inspection, const
     json_put_string(json, "group", group);
     json_put_string(json, "text", text_string(&text));
     json_put_bool(json, "inferred", variable->is_inferred);
+    json_put_bool(json, "is_rust", variable->object.type && variable->object.type->is_rust);
     if (variable->object.type) {
         put_location(json, inspection->target, variable->object);
         json_put_type_route(json, variable->object.type, home->functions,

@@ -1,5 +1,6 @@
 """An unmodified tokio service, from cores and live."""
 
+import json
 import re
 from collections import Counter
 
@@ -7,6 +8,7 @@ import pytest
 
 from support.build import line_of
 from support.cores import crash, running
+from support.debugger import debugger
 from support.run import coro, coro_json, coroutines, frames, variables
 from support.rust import SUITES, build_rust
 
@@ -252,3 +254,30 @@ def test_a_crash_in_the_first_poll_of_one_of_several_alike():
     assert sorted(each["variables"][0]["data"] for each in idle) == [20, 21]
     assert chain[0]["address"] not in [each["address"] for each in idle]
     assert not any(each["inferred"] for each in idle)
+
+
+def test_in_gdb(core):
+    found = coroutines("-c", core)
+    inner = next(e for e in found if "/" in e["address"] and e["function"] == "svc::nap")
+    with debugger(core.program, core) as gdb:
+        assert inner["address"] in gdb(f"coro select {inner['address']}")
+        assert re.fullmatch(r"tag = \d+\n", gdb("coro locals"))
+        assert inner["awaited_by"][0] in gdb("coro up")
+        gdb(f"coro select {only(found, 'values')['address']}")
+        assert {"some = Some(5)", "numbers = [1, -2, 3]"} <= set(gdb("coro locals").splitlines())
+        assert gdb.value("coro print request.id * 2") == "9422"
+        assert gdb.value("coro print request.user") == '"ann"'
+        assert gdb.value("coro print numbers[1]") == "-2"
+        assert gdb.value("coro print bad") == 'Err("no")'
+        assert "use `break` on a line" in gdb("coro break svc::nap")
+
+
+def test_gdb_stops_at_a_line_and_shows_the_chain():
+    with debugger("--args", service(), "current", "fault") as gdb:
+        gdb(f"break svc.rs:{line_of(SOURCE, 'fault')}")
+        gdb("run")
+        assert re.search(r"svc::doomed.*svc::supervisor.*svc::serve", gdb("coro bt"), re.DOTALL)
+        assert "[async] svc::supervisor" in gdb("bt")
+        found = json.loads(gdb("coro list --json"))["coroutines"]
+        gdb(f"coro select {only(found, 'doomed')['address']}")
+        assert "no resume function" in gdb("coro next")
