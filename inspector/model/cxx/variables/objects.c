@@ -19,7 +19,8 @@ struct fit {
     bool has_type, has_element_type, fills_gap;
     bool is_made; // on the line that declares it
     bool is_used_later;
-    bool is_named; // on a line that uses the address, the source hands on the variable
+    bool has_parts; // words inside it are accessed, or addresses inside it are taken
+    bool is_named;  // on a line that uses the address, the source hands on the variable
     int first_line;
     bool is_destroyed;
     uint32_t first_step; // in the ramp
@@ -37,6 +38,9 @@ static bool names_class(const char *name, const struct type *type)
 static bool fills_gap(const struct reading *reading, uint64_t offset, uint64_t size)
 {
     const struct frame_uses *uses = &reading->uses;
+    uses_each(inner, uses, offset + 1,
+              size - 1) if (size > 0 && inner->kind == USE_READ && inner->size == WORD_SIZE &&
+                            uses_look_spilled(uses, inner->offset)) return false;
     const struct frame_use *next = uses_from(uses, offset + size);
     uint64_t start =
         next < uses->items + uses->count ? next->offset : reading->body.type->base.size;
@@ -60,6 +64,8 @@ static bool add_use(const struct reading *reading, const struct candidate *candi
     bool is_whole = use->offset == fit->offset &&
                     (use->type ? same_type(use->type, type)
                                : use->class_name && names_class(use->class_name, type));
+    fit->has_parts |=
+        use->offset != fit->offset && (use->kind >= USE_COMPUTE || use->size >= WORD_SIZE);
     // Code without a line, and the destroy function, may belong to any object that has the place.
     if (!is_in_scope) {
         fit->has_type |= is_whole && (!use->position.line || use->kind == USE_DESTROY);
@@ -77,7 +83,7 @@ static bool add_use(const struct reading *reading, const struct candidate *candi
     fit->has_element_type |= is_part && use->offset == fit->offset;
     fit->is_destroyed |= is_whole && use->kind == USE_DESTROY;
     fit->is_used_later |= is_later;
-    if (use->position.line && use->position.line < fit->first_line)
+    if (use->offset == fit->offset && use->position.line && use->position.line < fit->first_line)
         fit->first_line = use->position.line;
     vector_each (change, &candidate->source.changes)
         fit->is_named |= use->offset == fit->offset && use->kind >= USE_ADDRESS &&
@@ -94,8 +100,9 @@ static bool add_use(const struct reading *reading, const struct candidate *candi
 static int score_of(const struct candidate *candidate, const struct fit *fit)
 {
     bool is_array = type_unalias(candidate->variable.slot.type)->kind == TYPE_ARRAY;
-    bool has_size =
-        fit->fills_gap && (candidate->size >= TELLING_SIZE || (is_array && fit->has_element_type));
+    bool has_size = fit->fills_gap &&
+                    (candidate->size >= TELLING_SIZE ||
+                     (is_array && (fit->has_element_type || (fit->is_named && !fit->has_parts))));
     if (is_argument(candidate))
         return fit->is_made && (fit->has_type || has_size) ? 1 + fit->has_type : 0;
     if (!fit->is_made && !fit->is_used_later)
@@ -104,8 +111,12 @@ static int score_of(const struct candidate *candidate, const struct fit *fit)
     if (!fit->has_type && !has_size && !(lasts && fit->fills_gap) && !(is_array && fit->fills_gap))
         return 0;
     // Its type counts most, then the lines, since a temporary of the same type may lie beside it.
-    return 8 * (fit->has_type || has_size) + 4 * fit->is_made + 2 * fit->is_named +
-           fit->is_used_later;
+    const bool facts[] = {fit->has_type || has_size, fit->is_made,  fit->is_named,
+                          fit->is_used_later,        fit->has_type, is_array && !fit->has_parts};
+    int score = 0;
+    for (size_t i = 0; i < COUNT_OF(facts); i++)
+        score = 2 * score + facts[i];
+    return score;
 }
 
 static int score_at(const struct reading *reading, const struct candidate *candidate,
@@ -179,8 +190,9 @@ static void find_object(struct reading *reading, struct candidate *candidate, bo
     else if (!best.is_named && has_later_rival(reading, candidate, best.first_line))
         reason =
             candidate->source.changes.count > 0 && !best.is_made && !best.has_type ? NULL : reason;
-    else if (best.fills_gap &&
-             (candidate->size >= TELLING_SIZE || (best.is_named && best.has_element_type)) &&
+    else if (best.fills_gap && (best.has_type || !best.has_parts) &&
+             (candidate->size >= TELLING_SIZE ||
+              (best.is_named && (best.has_element_type || !best.has_parts))) &&
              !is_argument(candidate))
         reason = REASON(AGREEMENT, "the code in its scope uses that address, and the frame has a "
                                    "gap of just its size there");
@@ -188,7 +200,13 @@ static void find_object(struct reading *reading, struct candidate *candidate, bo
              !is_argument(candidate))
         reason =
             REASON(AGREEMENT, "the code in its scope uses that address as its type, and no other");
-    if (reason)
+    // The optimiser seldom leaves a number or a small object whole, so a guess needs more for
+    // those.
+    bool is_likely = candidate->size > 2 * WORD_SIZE
+                         ? best.has_type || (best.fills_gap && best.is_named &&
+                                             (best.is_made || !best.has_parts))
+                         : best.has_type && best.is_made;
+    if (reason && (reason_is_certain(reason) || is_argument(candidate) || is_likely))
         settle(candidate, best.offset, reason);
 }
 

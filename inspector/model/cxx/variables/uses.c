@@ -270,8 +270,7 @@ bool uses_take_address(const struct frame_uses *uses, uint64_t start, uint64_t s
     return false;
 }
 
-// The compiler spills a value only to load it again, and then whole.
-static bool looks_spilled(const struct frame_uses *uses, uint64_t offset)
+bool uses_look_spilled(const struct frame_uses *uses, uint64_t offset)
 {
     bool is_read = false, is_written = false;
     uses_each(use, uses, offset, 1)
@@ -292,7 +291,7 @@ static uint64_t end_of_object(const struct frame_uses *uses, const struct frame_
     uses_each(next, uses, use->offset + 1, frame_size)
     {
         if (next->offset != tried &&
-            (looks_spilled(uses, next->offset) || uses_take_address(uses, next->offset, 1)))
+            (uses_look_spilled(uses, next->offset) || uses_take_address(uses, next->offset, 1)))
             return next->offset;
         tried = next->offset;
     }

@@ -51,6 +51,9 @@ const struct frame_use *uses_from(const struct frame_uses *uses, uint64_t offset
 
 bool uses_take_address(const struct frame_uses *uses, uint64_t start, uint64_t size);
 
+// The compiler spills a value only to load it again, and never hands out the slot's address.
+bool uses_look_spilled(const struct frame_uses *uses, uint64_t offset);
+
 // Whether an object of the type `outer` has, at an offset, one of the type `inner`. With NULL for
 // that: a pointer or reference.
 bool type_has_at(const struct type *outer, uint64_t offset, const struct type *inner);

@@ -194,29 +194,13 @@ static bool judge_own_place(const struct judge *judge, const struct candidate *c
     bool is_sure = presence == PRESENT &&
                    (judge->point->has_statement ? has_own_awaiter(judge)
                                                 : !body->type->compiler->keeps_all_variables);
+    if (variable->is_spent && !body->type->compiler->keeps_all_variables)
+        return false;
     if (variable->is_spent)
         variable->reason = REASON(
             UNCONFIRMED, "not every path here was seen to initialise it, and it is not read again");
     return is_made || (is_sure && part_first_touch(&body->resume, variable->slot,
                                                    variable->declared.line) != NO_STEP);
-}
-
-static bool is_described_at_point(const struct judge *judge, const struct candidate *candidate,
-                                  const struct cxx_piece *piece)
-{
-    const struct body *body = &judge->reading->body;
-    body_each_site(site, body, judge->ordinal)
-    {
-        bool is_described = false;
-        vector_each (formula, &candidate->formulas[site->part == &body->ramp])
-            is_described |=
-                piece->offset - formula->offset < formula->size &&
-                range_holds(formula->code,
-                            site->part->flow.steps.items[site->last_step].instruction.address);
-        if (!is_described)
-            return false;
-    }
-    return true;
 }
 
 static bool dwarf_has_change(const struct judge *judge, const struct candidate *candidate,
@@ -235,10 +219,13 @@ static bool may_be_put_off(const struct judge *judge, const struct candidate *ca
                            const struct cxx_piece *piece)
 {
     const struct type *type = type_unalias(candidate->variable.slot.type);
-    bool is_cursor = type->kind == TYPE_POINTER && !type_is_object(type_target(type));
+    bool is_counted = type->kind == TYPE_INTEGER ||
+                      (type->kind == TYPE_POINTER && !type_is_object(type_target(type)));
     if (piece->kind != PIECE_IN_SLOT ||
-        (!is_cursor && !map_find(&judge->reading->uses.calculated, piece->slot)))
+        (!is_counted && !map_find(&judge->reading->uses.calculated, piece->slot)))
         return false;
+    if (judge->point->base.is_line_inferred)
+        return true;
     // The line after the function's name may hold just its brace.
     for (int line = candidate->variable.declared.line + 1 + is_argument(candidate);
          line < judge->point->base.place.line; line++)
@@ -268,8 +255,7 @@ static const struct reason *find_doubt(const struct judge *judge, const struct c
             "the debug info gives it by way of a sum that the optimiser may have regrouped");
     if (candidate->is_fixed || judge->point->kind == CXX_POINT_INITIAL)
         return NULL;
-    // DWARF may carry a loop's first value into its later rounds.
-    is_current &= value->piece.kind == PIECE_IN_SLOT;
+
     if (!candidate->source.is_found) {
         if (!is_current || value->doubts)
             return REASON(UNCONFIRMED, "the code does not use this value again, and without the "
@@ -298,12 +284,19 @@ static const struct reason *find_doubt(const struct judge *judge, const struct c
     return NULL;
 }
 
-static bool is_assigned_on_the_way(const struct judge *judge, const struct candidate *candidate)
+// Without the source, a number is known to change if DWARF has it both as a constant and not.
+static bool is_changed(const struct judge *judge, const struct candidate *candidate,
+                       const struct piece_value *value)
 {
     vector_each (change, &candidate->source.changes)
         if (change->is_assignment && is_on_the_way(judge, change))
             return true;
-    return false;
+    if (candidate->source.is_found || judge->point->kind == CXX_POINT_INITIAL)
+        return false;
+    bool is_computed = is_argument(candidate);
+    vector_each (formula, &candidate->formulas[0])
+        is_computed |= formula->base != FROM_ZERO;
+    return value->doubts || (is_computed && starts_as_constant(candidate));
 }
 
 static void judge_pieces(const struct judge *judge, const struct candidate *candidate,
@@ -330,12 +323,10 @@ static void judge_pieces(const struct judge *judge, const struct candidate *cand
             (is_in_slot && !value->is_exposed && !is_argument(candidate) &&
              !is_written(judge, map_find(&judge->areas, value->piece.slot)->number)))
             continue;
-        bool is_current = is_in_slot
-                              ? is_needed(judge, map_find(&judge->areas, value->piece.slot)->number)
-                              : is_described_at_point(judge, candidate, &value->piece);
-        if (!is_current && !candidate->is_fixed &&
-            (is_assigned_on_the_way(judge, candidate) ||
-             (!candidate->source.is_found && value->doubts))) {
+        bool is_current =
+            is_in_slot && is_needed(judge, map_find(&judge->areas, value->piece.slot)->number);
+        if ((!is_current || value->doubts & DOUBT_ENDED) && !candidate->is_fixed &&
+            is_changed(judge, candidate, value)) {
             variable->reason = REASON(
                 CODE, "it is assigned to on the way here, and the frame has at most an old value");
             continue;
