@@ -83,6 +83,20 @@ static void search_once(struct inspection *inspection)
         note_frames(inspection->target, &state->table.frames);
 }
 
+static bool find_around(struct frame_finder *finder, uint64_t address, struct coroutine *out)
+{
+    const struct inspection *inspection = CONTAINER_OF(finder, struct inspection, finder);
+    const struct frame_table *table = &inspection->state->table;
+    uint32_t index = frame_table_holder(table, address);
+    // A frame that was born after the search is not in the table.
+    if (index == NO_COROUTINE && may_miss_frames(inspection->target))
+        return finder->at(finder, address, out) || finder->at(finder, address - 2 * WORD_SIZE, out);
+    if (index == NO_COROUTINE || !is_confirmed(&table->frames.items[index]))
+        return false;
+    *out = table->frames.items[index];
+    return true;
+}
+
 static void scan_once(struct inspection *inspection)
 {
     struct inspection_state *state = inspection->state;
@@ -94,6 +108,7 @@ static void scan_once(struct inspection *inspection)
                        &state->table.frames, &state->needs);
     frame_table_index(&state->table);
     state->has_table = true;
+    inspection->finder.around = find_around;
     if (state->needs.confirming || inspection->target->may_be_torn)
         confirm_frames(inspection);
     heap_allow_shortcuts(inspection->heap, false);
@@ -138,7 +153,7 @@ static void find_all_of_type(struct frame_finder *finder, const struct coroutine
     struct inspection *inspection = CONTAINER_OF(finder, struct inspection, finder);
     scan_once(inspection);
     vector_each (coroutine, &inspection->state->table.frames)
-        if (is_confirmed(coroutine) && coroutine->point->type == type)
+        if (is_confirmed(coroutine) && (!type || coroutine->point->type == type))
             vector_push(out, *coroutine);
 }
 
@@ -214,6 +229,7 @@ static void forget_frames(struct inspection *inspection)
     // Its memory is kept, so that the next pause takes no page faults for it.
     state->table.frames.count = state->table.samples.count = 0;
     state->has_searched = state->has_table = state->has_snapshot = false;
+    inspection->finder.around = NULL;
     state->needs = (struct candidate_needs){0};
     vector_deinit(&state->missed);
     libc_forget(inspection->libc);

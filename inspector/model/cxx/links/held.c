@@ -133,8 +133,7 @@ static void build_index(const struct walk *like,
     struct links *links = like->links;
     links->held = NEW(struct held_index);
     SCOPED(vector_deinit) struct coroutine_vector frames = {0};
-    vector_each (type, &cxx_model_of(coroutine_model(like->child))->types)
-        links->context->finder->all_of_type(links->context->finder, &(*type)->base, &frames);
+    links->context->finder->all_of_type(links->context->finder, NULL, &frames);
     vector_each (frame, &frames) {
         if (coroutine_model(frame) != coroutine_model(like->child) ||
             frame->state != COROUTINE_SUSPENDED || !continues_into_callbacks(links, frame))
