@@ -24,7 +24,7 @@ class Variable(NamedTuple):
     value: gdb.Value | None  # None if it is optimised out, or GDB lacks its type
     text: str  # as `coro show` gives it
     is_inferred: bool
-    is_rust: bool  # GDB would print the insides of its enums and collections, so the text is better
+    is_rust: bool = False  # then the text is better than GDB, which prints a collection's insides
 
     @property
     def marked_text(self) -> str:
