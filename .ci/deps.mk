@@ -1,12 +1,14 @@
 # What the build and the tests need, and installing whatever of it is missing.
 
-BUILD_PACKAGES := build-essential pkg-config gdb python3 libdwarf-dev libunwind-dev libelf-dev \
+# Debian 12 and 13 and Ubuntu 24.04 have these. Of `a|b`, the first that a release has is taken.
+BUILD_PACKAGES := gcc libc6-dev pkg-config gdb python3 libdwarf-dev libunwind-dev libelf-dev \
 	libisal-dev libzstd-dev libzydis-dev libiberty-dev libjansson-dev \
 	libarchive-dev libdebuginfod-dev libuv1-dev
-TEST_PACKAGES := clang libclang-rt-dev lld llvm libc6-dbg gdbserver valgrind git man-db libcmocka-dev \
-	python3-pytest python3-pytest-xdist redis-tools graphviz elfutils zstd lz4 xz-utils \
-	libjemalloc2 libtcmalloc-minimal4 libmimalloc2.0 musl-tools libboost1.81-dev \
-	libboost-context1.81-dev libboost-fiber1.81-dev libboost-coroutine1.81-dev
+TEST_PACKAGES := build-essential clang libclang-rt-dev lld llvm libc6-dbg gdbserver valgrind git \
+	man-db libcmocka-dev python3-pytest python3-pytest-xdist redis-tools graphviz elfutils zstd lz4 xz-utils \
+	libjemalloc2 libtcmalloc-minimal4|libtcmalloc-minimal4t64 libmimalloc2.0|libmimalloc3 musl-tools \
+	libboost1.81-dev|libboost1.83-dev \
+	$(foreach name,context fiber coroutine,libboost-$(name)1.81-dev|libboost-$(name)1.83-dev)
 MATRIX_PACKAGES := g++-aarch64-linux-gnu qemu-system-arm gdb-multiarch nodejs \
 	qemu-utils python3-greenlet \
 	clang-19 clang-22 dwz debuginfod libjemalloc-dev libgoogle-perftools-dev \
@@ -41,18 +43,16 @@ CRATE_SUITES := bookworm trixie
 
 APT := $(if $(filter 0,$(shell id -u)),,sudo) env DEBIAN_FRONTEND=noninteractive apt-get -qq
 
-define install_missing
-@missing=$$(for package in $(1); do \
-	dpkg-query -W -f '$${db:Status-Status}\n' $$package 2>/dev/null | grep -qx installed || \
-	echo $$package; done); \
-if [ -n "$$missing" ]; then echo Installing $$missing; \
-	$(APT) update && $(APT) install -y --no-install-recommends $$missing; fi
-endef
+install_missing = @sh .ci/install-packages.sh $(foreach package,$(1),'$(package)')
 
 .PHONY: deps deps-all
 
-deps: ## install the Debian packages that the build and `make test` need
-	$(call install_missing,$(BUILD_PACKAGES) $(TEST_PACKAGES))
+# So `make deps demo` brings only what the build needs, and `make deps test` the rest too.
+WANTS_TESTS := $(filter test test-% fuzz bench lint deps-all,$(MAKECMDGOALS))
+
+deps: ## install the Debian packages for the build, or with `test` beside it, for that too
+	$(call install_missing,$(BUILD_PACKAGES) $(if $(WANTS_TESTS),$(TEST_PACKAGES)) \
+		$(if $(filter deb,$(MAKECMDGOALS)),dpkg-dev))
 
 deps-all: deps ## and what `test-all`, `lint` and `bench` need; needs micromamba
 	$(call install_missing,$(MATRIX_PACKAGES))

@@ -89,7 +89,7 @@ bool read_wrapped_word(struct target *target, struct object object, uint64_t *ou
 // names a missing member is passed over in silence.
 static bool has_members(struct runtimes *runtimes, const struct rule *rule, const struct type *type)
 {
-    const struct path paths[] = {rule->path, rule->condition, rule->length};
+    const struct path paths[] = {rule->path, rule->condition, rule->length, rule->offset};
     for (const struct path *path = paths; path < paths + COUNT_OF(paths); path++) {
         struct object object = {type, no_object.location};
         for (size_t i = 0; i < path->count; i++) {

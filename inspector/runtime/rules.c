@@ -187,9 +187,16 @@ static struct error *parse_print(struct parser *parser)
     else if (accept_before_path(parser, "descriptor"))
         rule->form = PRINT_DESCRIPTOR;
     TRY(parse_path(parser, &rule->path));
-    if (rule->form == PRINT_TEXT && accept(parser, "length"))
+    if (rule->form != PRINT_TEXT)
+        return NULL;
+    if (accept(parser, "offset"))
+        TRY(parse_path(parser, &rule->offset));
+    if (accept(parser, "length"))
         TRY(parse_path(parser, &rule->length));
-    return NULL;
+    if (!accept(parser, "width"))
+        return NULL;
+    rule->width = accept(parser, "1") ? 1 : accept(parser, "2") ? 2 : accept(parser, "4") ? 4 : 0;
+    return rule->width ? NULL : expected(parser, "`1`, `2` or `4`");
 }
 
 // With no path, an awaiter is itself what is waited for.

@@ -73,6 +73,8 @@ struct rule {
 
     enum print_form form;
     struct path length; // of text; with no steps if a NUL ends it
+    struct path offset; // of text, in bytes from where the path points; may have no steps
+    uint64_t width;     // of a character; 0 if its type tells
 
     enum code_key key;
     const char *pattern;

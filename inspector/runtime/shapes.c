@@ -11,8 +11,14 @@ static struct content read_text(const struct value_context *context, const struc
         is_array ? object_element(start, 0) : object_dereference(context->target, start);
     if (!first.type)
         return content_members(whole);
+    uint64_t offset = 0;
+    if (rule->offset.count > 0 &&
+        !read_wrapped_word(context->target, path_follow(context->rules, whole, rule->offset),
+                           &offset))
+        return content_missing(OBJECT_UNREADABLE);
+    first = object_part(first, first.type, offset);
     // Bytes, and what a void pointer leads to, count as narrow characters.
-    unsigned width = character_width(first.type) ?: 1;
+    unsigned width = (unsigned)rule->width ?: character_width(first.type) ?: 1;
     if (rule->length.count == 0)
         return (struct content){CONTENT_STRING, first, .count = type->count, .width = width,
                                 .extent = is_array ? STRING_IN_BUFFER : STRING_TERMINATED};

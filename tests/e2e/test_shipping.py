@@ -121,3 +121,42 @@ def test_completion(line, offered):
         _coro "$1" "${@: -1}" "${@: -2:1}"; echo "${COMPREPLY[@]}" """
     words = [ROOT / "inspector/cli/coro.bash", CORO, *line.split()]
     assert sorted(check_run(["bash", "-c", script, *words]).split()) == offered.split()
+
+
+@pytest.mark.matrix
+def test_the_archive_runs_from_any_folder_on_its_own_libraries(tmp_path):
+    archive = ROOT / make("dist", f"BUILD={BUILD.relative_to(ROOT)}").splitlines()[-1]
+    folder = tmp_path / "any folder"
+    folder.mkdir()
+    check_run(["tar", "-xf", archive, "-C", folder])
+    (top,) = folder.iterdir()
+    link = tmp_path / "coro"
+    link.symlink_to(top / "bin/coro")
+    core = crash(build("commands/rooms.c", corolib=True))
+    packed = tmp_path / "core.xz"
+    check_run(["sh", "-c", 'xz -0 <"$0" >"$1"', core.path, packed])
+
+    done = coro("bt", "--all", "-c", packed, program=link, env={"LD_DEBUG": "files"})
+    assert "1500 suspended chains" in done.stdout
+    since_start = done.stderr.split("/lib/coro [0]", 1)[1]
+    loaded = re.findall(r"calling init: (.*)", since_start)
+    assert any("libarchive" in path for path in loaded)
+    assert [path for path in loaded if not path.startswith(str(top))] == []
+
+    in_gdb = coro("gdb", "-nx", "-batch", core.program, core, "-ex", "coro bt --all", program=link)
+    assert "1500 suspended chains" in in_gdb.stdout
+
+
+def test_deps_asks_for_little_unless_tests_are_wanted(tmp_path):
+    def listed(*goals):
+        """Runs only the first step, on a system that has no apt."""
+        return check_run(
+            ["sh", "-c", make("-n", *goals).splitlines()[0]], cwd=ROOT, env={"PATH": str(tmp_path)}
+        )
+
+    for tool in ("sh", "sed"):
+        (tmp_path / tool).symlink_to(f"/bin/{tool}")
+    for_install = listed("deps", "uninstall")
+    assert "libdwarf-dev" in for_install
+    assert not re.search("clang|boost|valgrind|redis", for_install)
+    assert "libboost1.81-dev or libboost1.83-dev" in listed("deps-all")
