@@ -147,7 +147,7 @@ void awaiter_children(struct links *links, const struct coroutine *coroutine,
 static bool names_child(const struct member_path *path, const struct coroutine *child)
 {
     const struct type *promise = cxx_type_of(child->point->type)->promise.type;
-    uint64_t name = path->end == TO_PROMISE ? type_name_hash(path->pointee) : path->promise_name;
+    uint64_t name = path->end == TO_PROMISE ? path->pointee_name : path->promise_name;
     return name && promise && is_or_derives_from(promise, name);
 }
 

@@ -69,8 +69,7 @@ struct judged_vector {
 struct linking {
     struct walk walk;
     struct address_vector *out;
-    size_t first;    // of this child's awaiters in `out`
-    struct map kept; // the same addresses, once they are many
+    size_t first; // of this child's awaiters in `out`
     bool is_presumed;
     struct judged_vector *judged; // NULL unless they are to be explained
 };
@@ -78,21 +77,17 @@ struct linking {
 static void linking_deinit(struct linking *linking)
 {
     walk_deinit(&linking->walk);
-    map_deinit(&linking->kept);
 }
 
-static bool is_new_awaiter(struct linking *linking, uint64_t parent)
+// Two words for one waiter lie in one node, or else one of them is near the head of the list.
+static bool is_new_awaiter(const struct linking *linking, uint64_t parent)
 {
-    const struct address_vector *out = linking->out;
-    if (out->count - linking->first < LONG_LIST) {
-        for (size_t i = linking->first; i < out->count; i++)
-            if (out->items[i] == parent)
-                return false;
-        return true;
-    }
-    for (size_t i = linking->first + linking->kept.count; i < out->count; i++)
-        map_add(&linking->kept, out->items[i]);
-    return !map_find(&linking->kept, parent);
+    const uint64_t *known = linking->out->items;
+    size_t first = linking->first, end = linking->out->count;
+    for (size_t i = 0; i < min_u64(end - first, LONG_LIST); i++)
+        if (known[first + i] == parent || known[end - 1 - i] == parent)
+            return false;
+    return true;
 }
 
 static void keep(struct linking *linking, struct judged judged, bool is_presumed)
@@ -105,8 +100,6 @@ static void keep(struct linking *linking, struct judged judged, bool is_presumed
         return;
     if (strength > best) {
         linking->out->count = linking->first;
-        map_deinit(&linking->kept);
-        linking->kept = (struct map){0};
         linking->walk.strength = strength;
         linking->is_presumed = is_presumed;
     }
@@ -275,7 +268,6 @@ static uint64_t parent_by_promise(struct walk *walk, struct coroutine *child)
     struct linking linking = {{cxx_model_of(coroutine_model(child))->links, child, consider},
                               &parents};
     follow_promise(&linking);
-    map_deinit(&linking.kept);
     *walk = linking.walk;
     return parents.count > 0 ? parents.items[0] : 0;
 }

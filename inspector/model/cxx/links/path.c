@@ -168,6 +168,7 @@ void draft_finish(struct path_draft draft, uint64_t offset, enum pointer_kind en
     if (draft.is_too_long)
         return;
     draft.path.end = end;
+    draft.path.pointee_name = draft.path.pointee ? type_name_hash(draft.path.pointee) : 0;
     draft.path.steps = arena_copy(arena, draft.steps, draft.path.step_count, sizeof(*draft.steps));
     vector_push(out, draft.path);
 }

@@ -45,6 +45,7 @@ struct member_path {
     bool is_owner;    // the word is in a unique_ptr or a shared_ptr
     bool is_guessed;  // it starts in an argument whose place is not known: at every word
     const struct type *pointee; // if the word is a pointer to a struct; else NULL
+    uint64_t pointee_name;      // its hash
     const char *member;         // the name of the last, for explanations; may be NULL
     uint64_t promise_name;      // hash of the promise type that a handle names, or 0
     uint64_t holder_name;       // hash of the type that the last hop enters, or 0

@@ -72,7 +72,7 @@ static bool continues_chain(const struct visit *from, const struct member_path *
     if (!path)
         return from->is_callback;
     if (path->pointee)
-        return type_name_hash(path->pointee) == from->interface && !path->is_many;
+        return path->pointee_name == from->interface && !path->is_many;
     return from->is_callback && !path->promise_name && !path->is_many;
 }
 
@@ -111,7 +111,7 @@ static bool has_pointer_to(struct links *links, const struct type *type, uint64_
     struct path_list paths = plan_pointers(links, type);
     for (size_t i = 0; i < paths.count; i++)
         if (paths.items[i].pointee && !paths.items[i].is_many &&
-            type_name_hash(paths.items[i].pointee) == name)
+            paths.items[i].pointee_name == name)
             return true;
     return false;
 }
@@ -127,12 +127,12 @@ static void plan_visit(struct walk *walk, uint32_t index, const struct member_pa
     next.object = object_at(path->pointee, word.pointer);
     next.is_owned = path->is_owner;
     next.is_node = path->pointee && !path->pointee->is_declaration &&
-                   has_pointer_to(walk->links, path->pointee, type_name_hash(path->pointee));
+                   has_pointer_to(walk->links, path->pointee, path->pointee_name);
     next.is_in_list |= path->is_many && index != NO_VISIT;
     if (index == NO_VISIT) {
         next.first =
             (struct found_word){word.pointer, walk->child->address + path_first_offset(path)};
-        next.interface = path->pointee ? type_name_hash(path->pointee) : 0;
+        next.interface = path->pointee_name;
         next.is_ruled = path->is_ruled;
         next.is_callback = path->is_ruled || path->end == TO_FRAME || path->end == TO_PROMISE;
         next.is_argument = lies_in_frame(word.pointer, walk->child);
@@ -168,7 +168,7 @@ static bool may_be_pointer(struct walk *walk, uint32_t index, const struct membe
 static bool is_other_member(const struct member_path *path, const struct coroutine *parent)
 {
     const struct type *promise = cxx_type_of(parent->point->type)->promise.type;
-    uint64_t name = path->end == TO_PROMISE ? type_name_hash(path->pointee) : path->promise_name;
+    uint64_t name = path->end == TO_PROMISE ? path->pointee_name : path->promise_name;
     return path->is_in_union && name && promise && !is_or_derives_from(promise, name);
 }
 
@@ -177,7 +177,7 @@ static bool is_other_member(const struct member_path *path, const struct corouti
 static bool may_be_argument(const struct coroutine *child, const struct member_path *path)
 {
     const struct type *awaiter = cxx_point_of(child)->awaiter.type;
-    return path->end == TO_OBJECT && awaiter && !has_part(awaiter, type_name_hash(path->pointee));
+    return path->end == TO_OBJECT && awaiter && !has_part(awaiter, path->pointee_name);
 }
 
 static void follow_word(struct walk *walk, uint32_t index, const struct member_path *path,
