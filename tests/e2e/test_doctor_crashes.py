@@ -69,6 +69,7 @@ SUSPECTS = [
 FIBER_DEADLOCKS = [
     (FIBERS, "lock_order", "deadlock", "transfer .* and transfer .* wait for each other"),
     (FIBERS, "joined_holder", "deadlock", "(?=.*manager)(?=.*helper).* wait for each other"),
+    (FIBERS, "first_fiber", "deadlock", "(?=.*thread)(?=.*helper).* wait for each other"),
 ]
 
 
@@ -165,6 +166,11 @@ def test_the_first_line_says_what_could_not_be_checked():
     with running(program(HANGS), "lock_order", "buggy", "live") as process:
         text = coro("doctor", "-p", process.pid, "--no-stop").stdout
     assert text.startswith("Incomplete: no check could run.")
+    stripped = build(CRASHES, flags=["-s"])
+    for scenario, gap in ("queued", "check for `dangling`"), ("relayed", "look for"):
+        first = coro("doctor", "-c", crash(stripped, scenario, "fixed")).stdout.splitlines()[0]
+        assert first.startswith("Incomplete: could not") and "No findings" not in first
+        assert gap in first
 
 
 @pytest.mark.parametrize(("compiler", "level"), BUILDS)
@@ -211,6 +217,13 @@ def test_refs_in_a_live_process():
     with running(program(HANGS), "keepers", "fixed", "live") as process:
         address = process.output.split()[0]
         assert '["peer-7"]' in coro("refs", address, "-p", process.pid).stdout
+
+
+def test_refs_in_gdb():
+    core = scenario_core(HANGS, "keepers", "fixed")
+    address = core.output.strip()
+    command = ["gdb", "-nx", "-q", "-batch", core.program, core.path, "-ex", f"coro refs {address}"]
+    assert coro("refs", address, "-c", core).stdout in coro(*command).stdout
 
 
 @pytest.mark.parametrize(

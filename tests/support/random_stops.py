@@ -1,6 +1,6 @@
 """Stops healthy, busy programs at random instants, and collects what doctor finds there.
 
-For a long run: `python3 -m support.random_stops STOPS SEED` in tests/.
+For a long run: `PYTHONPATH=tests python3 -m support.random_stops STOPS SEED`.
 """
 
 import os

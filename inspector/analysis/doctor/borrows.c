@@ -177,7 +177,7 @@ struct borrows find_borrows(struct forecaster *forecaster, const struct coroutin
 {
     struct search search = {forecaster->inspection->target, coroutine_start(coroutine),
                             coroutine->point->type->size ?: SEARCHED_BYTES};
-    coroutine_variables(coroutine, running, arena, &search.variables);
+    const char *note = coroutine_variables(coroutine, running, arena, &search.variables);
     bool knows_promise = false;
     vector_each (variable, &search.variables) {
         struct range offsets = offsets_of(&search, variable);
@@ -203,7 +203,7 @@ struct borrows find_borrows(struct forecaster *forecaster, const struct coroutin
         arena_copy(arena, search.borrows.items, search.borrows.count, sizeof(struct borrow)),
         search.borrows.count,
         arena_copy(arena, search.objects.items, search.objects.count, sizeof(struct range)),
-        search.objects.count};
+        search.objects.count, note && search.variables.count == 0};
     vector_deinit(&search.variables);
     vector_deinit(&search.borrows);
     vector_deinit(&search.objects);

@@ -36,6 +36,7 @@ struct borrows {
     // the awaiter are not among them, since whoever resumes the coroutine writes to those.
     const struct range *objects;
     size_t object_count;
+    bool is_blind; // nothing is known of the frame's variables
 };
 
 static inline bool borrow_is_plain(const struct borrow *borrow)

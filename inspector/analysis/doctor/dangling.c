@@ -43,8 +43,9 @@ struct search {
         VECTOR_OF(struct dead_borrow);
     } dead;
     struct address_vector
-        pointed_at;   // sorted: the places in the samples' frames that are known to others
-    uint32_t *leaves; // see leaf_of()
+        pointed_at;       // sorted: the places in the samples' frames that are known to others
+    uint32_t *leaves;     // see leaf_of()
+    uint64_t blind_count; // of the user's frames with no debug info
     uint64_t known_alive[RECENT_OBJECTS];
 };
 
@@ -84,6 +85,7 @@ static void find_dead_borrows(struct search *search, uint32_t index)
         entry->pointer = arena_copy(examination->arena, &found, 1, sizeof(found));
     }
     const struct borrows *borrows = entry->pointer;
+    search->blind_count += borrows->is_blind && !point_library(coroutine->point);
     uint32_t parent = snapshot->parents[index];
     for (const struct borrow *borrow = borrows->items; borrow < borrows->items + borrows->count;
          borrow++) {
@@ -323,6 +325,11 @@ void check_dangling(struct examination *examination, const struct crash *crash)
     map_deinit(&search.by_shape);
     free(search.leaves);
 
+    if (search.blind_count > 0)
+        skip_check(examination, FINDING_DANGLING,
+                   arena_format(examination->arena,
+                                "%" PRIu64 " frame%s no debug info; build with -g",
+                                search.blind_count, search.blind_count == 1 ? " has" : "s have"));
     if (doubtful > 0)
         diagnosis_add_caveat(examination->diagnosis, FINDING_DANGLING,
                              "%" PRIu64 " frame%s may be destroyed already, and went unchecked",

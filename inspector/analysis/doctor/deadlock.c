@@ -69,7 +69,8 @@ static void add_await(struct search *search, uint32_t parent, uint32_t child, bo
 {
     const struct coroutine *awaiting = &search->snapshot->coroutines[parent];
     struct wait wait;
-    if (awaiting->state != COROUTINE_SUSPENDED)
+    // A promise that points into its own frame is common, and a task that awaits itself is not.
+    if (awaiting->state != COROUTINE_SUSPENDED || parent == child)
         return;
     // A select has branches that are no coroutines. Models that link from parent to child know
     // them.
@@ -174,10 +175,9 @@ static uint64_t shape_of(const struct search *search, const struct node_vector *
 static bool ends_chain(const struct search *search, uint32_t node)
 {
     uint32_t next = search->cycles.next[node];
-    if (thread_at(search, node) || thread_at(search, next))
-        return thread_at(search, node) != NULL;
-    return search->snapshot->parents[next] != node ||
-           search->examination->leaves.traits[node] & LEAF_DEPENDS;
+    if (thread_at(search, node) || search->examination->leaves.traits[node] & LEAF_DEPENDS)
+        return true;
+    return !thread_at(search, next) && search->snapshot->parents[next] != node;
 }
 
 // A node's wait, if it is known. Boost.Fiber's are not the model's to tell.

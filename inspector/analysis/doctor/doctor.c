@@ -21,6 +21,24 @@ static bool explain_crash(struct examination *examination, const struct crash *c
            check_exception(examination, crash);
 }
 
+// Why some coroutines may not have been found, or NULL.
+static const char *find_blind_spot(struct examination *examination)
+{
+    struct inspection *inspection = examination->inspection;
+    struct target *target = inspection->target;
+    if (!target->program)
+        return "the program's file is not known";
+    vector_each (module, &target->modules)
+        if ((*module == target->program || !module_is_runtime(*module)) && !module_elf(*module))
+            return arena_format(examination->arena, "%s is missing", path_name((*module)->path));
+    if (target->lacks_memory)
+        return "the core lacks some memory";
+    if (examination->snapshot->count == 0 &&
+        !debuginfo_find_symbol(inspection->debuginfo, target->program, "main"))
+        return "the program has no symbols";
+    return NULL;
+}
+
 static struct error *examine(struct examination *examination)
 {
     struct inspection *inspection = examination->inspection;
@@ -32,6 +50,7 @@ static struct error *examine(struct examination *examination)
     examination->snapshot = inspection_snapshot(inspection);
     diagnosis->coroutine_count = examination->snapshot->count;
     diagnosis->thread_count = inspection->target->threads.count;
+    diagnosis->blind_spot = find_blind_spot(examination);
     if (inspection->target->may_be_torn) {
         for (enum finding_kind kind = 0; kind < FINDING_KIND_COUNT; kind++)
             skip_check(examination, kind, "memory changed as it was read; leave out --no-stop");

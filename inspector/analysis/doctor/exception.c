@@ -34,6 +34,23 @@ static void describe_frames(struct examination *examination, struct finding *fin
     }
 }
 
+// For one that cannot be traced to a coroutine.
+static void mention_exception(struct examination *examination, const struct crash *crash)
+{
+    const struct thread *thread = crash->trace->thread;
+    SCOPED(text_deinit) struct text exception = {0};
+    if (!models_exception(&examination->inspection->models, thread, &exception))
+        return;
+    struct finding *finding =
+        count_doubtful_case(examination, FINDING_EXCEPTION, (uint64_t)thread->id,
+                            "no frame shows that it came out of a coroutine; `catch throw` in GDB "
+                            "stops where it is thrown");
+    finding->message =
+        arena_format(examination->arena, "%s ended the program",
+                     examination->with_values ? text_string(&exception) : "an exception");
+    cite_frame(finding, thread, users_frame_from(crash->trace, crash->frame), "was at work");
+}
+
 bool check_exception(struct examination *examination, const struct crash *crash)
 {
     struct inspection *inspection = examination->inspection;
@@ -47,6 +64,8 @@ bool check_exception(struct examination *examination, const struct crash *crash)
         !models_exception_path(&inspection->models, frame->native, frame->coroutine,
                                examination->snapshot != NULL, &path)) {
         vector_deinit(&path.frames);
+        if (examination->snapshot && !crash->is_fault)
+            mention_exception(examination, crash);
         return false;
     }
     const struct thread *thread = crash->trace->thread;

@@ -106,15 +106,19 @@ static void visit(void *context, const struct scan_block *block)
     const struct span *frame = pass->frames->items, *frames_end = frame + pass->frames->count;
     size_t below = count_up_to(frame, pass->frames->count, sizeof(*frame), 0, block->address);
     frame += below > 0 ? below - 1 : 0;
+    uint64_t missed = 0; // data often repeats a pointer
     for (size_t i = 0; i < block->hit_count; i++) {
         uint64_t source = block->address + (uint64_t)block->hits[i] * WORD_SIZE;
         uint64_t value = block->words[block->hits[i]];
+        if (value == missed)
+            continue;
         while (frame < frames_end && span_end(frame) <= source)
             frame++;
         bool is_in_frame = frame < frames_end && frame->start <= source;
         if (is_in_frame && value - frame->start < frame->size)
             continue;
         const struct span *target = target_at(pass, value);
+        missed = target ? missed : value;
         if (!target || source - target->start < target->size)
             continue;
         if (is_in_frame)

@@ -1,6 +1,7 @@
 #include "analysis/memory/reachability.h"
 
 #include "analysis/memory/disguised.h"
+#include "analysis/memory/near_roots.h"
 #include "analysis/waits/leaf_waits.h"
 #include "base/progress.h"
 
@@ -278,14 +279,25 @@ static void trust_unowned(struct search *search)
     reachability_spread(search->result);
 }
 
+static void reach(void *search, uint32_t node)
+{
+    mark(search, node, NODE_REACHED);
+}
+
 static void search_backwards(struct search *search, const struct stacks *stacks,
                              const struct address_vector *roots)
 {
-    find_pointers_to(search, &search->frames, stacks, roots);
+    find_frames_near_roots(search->inspection, stacks, &search->frames, reach, search);
+    if (!has_suspects(search))
+        return;
+    SCOPED(vector_deinit) struct span_vector targets = {0};
+    vector_each (frame, &search->frames)
+        if (!is_reached(search, frame->node))
+            vector_push(&targets, *frame);
+    find_pointers_to(search, &targets, stacks, roots);
     if (!has_suspects(search))
         return;
     widen_frames(search);
-    SCOPED(vector_deinit) struct span_vector targets = {0};
     for (unsigned round = 1; has_suspects(search); round++) {
         take_fresh_blocks(search, &targets);
         if (targets.count == 0 ||

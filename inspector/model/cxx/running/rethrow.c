@@ -22,6 +22,7 @@ struct search {
 struct carrier {
     struct range bytes;
     struct cxx_type *type; // NULL if unknown
+    struct range promise;  // whose pointers lead outwards
 };
 
 static struct range promise_of(const struct remains *frame)
@@ -33,6 +34,16 @@ static struct range promise_of(const struct remains *frame)
                               frame->address + promise.offset + type_size(promise.type)};
     return (struct range){frame->address + CXX_HEADER_SIZE,
                           frame->address + min_u64(type->base.size, PROMISE_REACH)};
+}
+
+static struct carrier carrier_of(const struct remains *frame)
+{
+    struct carrier carrier = {{frame->address, frame->address + frame->types[0]->size}};
+    if (frame->type_count == 1) {
+        carrier.type = cxx_type_of(frame->types[0]);
+        carrier.promise = carrier.type->promise.type ? promise_of(frame) : carrier.promise;
+    }
+    return carrier;
 }
 
 static bool names_parent(const struct search *search, const struct remains *child,
@@ -48,6 +59,8 @@ static bool carries(struct search *search, uint64_t address, const struct carrie
     struct range exception = {search->exception, search->exception + 1};
     const struct region *region = target_region_at(search->target, address);
     return region && region->writable && !map_find(&search->seen, address) &&
+           !holds_pointer_into(search->target, parent->promise,
+                               (struct range){address, address + 1}) &&
            holds_pointer_into(search->target, (struct range){address, address + PROMISE_REACH},
                               exception) &&
            remains_identify(search->model, address, parent->type, out) &&
@@ -136,8 +149,7 @@ static void follow_children(struct search *search, struct carrier parent,
         last = child.point;
         child.point = NULL;
         vector_push(&out->frames, child);
-        parent = (struct carrier){{child.address, child.address + child.types[0]->size},
-                                  child.type_count == 1 ? cxx_type_of(child.types[0]) : NULL};
+        parent = carrier_of(&child);
     }
 }
 
@@ -167,8 +179,7 @@ static void follow_from_stack(struct search *search, const struct activation *ac
             if (!registers_get(&activation->registers, i, &word) ||
                 !carries(search, word, &caller, &first))
                 continue;
-            struct carrier parent = {{word, word + first.types[0]->size},
-                                     first.type_count == 1 ? cxx_type_of(first.types[0]) : NULL};
+            struct carrier parent = carrier_of(&first);
             const struct suspend_point *last = first.point;
             first.point = NULL;
             vector_push(&out->frames, first);
@@ -194,8 +205,8 @@ bool rethrow_find_path(struct model *model, const struct native_frame *native,
                                  &holders);
     holders.count = min_u64(holders.count, DEPTH_LIMIT);
     if (running && running->address) {
-        struct cxx_type *type = cxx_type_of(running->point->type);
-        struct carrier parent = {{running->address, running->address + type->base.size}, type};
+        struct carrier parent =
+            carrier_of(&(struct remains){running->address, 1, {running->point->type}});
         follow_children(&search, parent, running->point, &holders, out);
         if (has_escaped && out->frames.count == 0 && is_await(running->point)) {
             out->rethrown_at = running->point;
