@@ -52,6 +52,10 @@ find "$top/root" -type l -lname '/*' | while read -r link; do
 done
 # So would the C library's linker scripts. The cross compiler has its own.
 rm -f "$top"/root/usr/lib/aarch64-linux-gnu/lib[cm].so "$top"/root/usr/lib/aarch64-linux-gnu/lib[cm].a
+# Boost's headers are this machine's, so its libraries come without the links that the linker wants.
+for library in "$top"/root/usr/lib/aarch64-linux-gnu/libboost_*.so.*; do
+    ln -sfr "$library" "${library%%.so.*}.so"
+done
 fetch_kernel kernel-4k linux-image-cloud-arm64
 use_suite trixie
 fetch_kernel kernel-16k linux-image-arm64-16k

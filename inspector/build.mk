@@ -6,7 +6,7 @@ DWARF_LIBS ?= $(shell pkg-config --libs libdwarf 2>/dev/null || echo -ldwarf)
 
 CORO_CPPFLAGS = -D_GNU_SOURCE -DCORO_VERSION='"$(VERSION)"' -Iinspector -I. -Icorolib/include \
 	$(patsubst -I%,-isystem %,$(DWARF_CFLAGS))
-CORO_CFLAGS = -std=gnu11 -pthread $(WARNINGS) $(CFLAGS)
+CORO_CFLAGS = -std=gnu11 -fsigned-char -pthread $(WARNINGS) $(CFLAGS)
 # unwind/rule.h says why only there.
 UNWIND_LIBS := $(if $(filter x86_64-%,$(shell $(CC) -dumpmachine)),-lunwind-x86_64)
 CORO_LIBS = -Wl,--as-needed $(DWARF_LIBS) $(UNWIND_LIBS) -lelf -lisal -lzstd -lZydis \

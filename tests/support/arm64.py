@@ -12,13 +12,9 @@ import tempfile
 from functools import cache
 from pathlib import Path
 
-from support.build import ARM64, check_run
+from support.build import ARM64, ARM64_LIBRARIES, check_run
 
 ROOT = ARM64 / "root"
-LIBRARY_FOLDERS = [ROOT / "lib/aarch64-linux-gnu", ROOT / "usr/lib/aarch64-linux-gnu"]
-# Flags that find Debian's arm64 libraries.
-LINKING = [f"-L{folder}" for folder in LIBRARY_FOLDERS]
-LINKING += [f"-Wl,-rpath-link,{folder}" for folder in LIBRARY_FOLDERS]
 TIMEOUT = 900
 _LOADER = "ld-linux-aarch64.so.1"
 _MODULES = ["virtio", "virtio_ring", "virtio_mmio", "virtio_blk"]
@@ -36,7 +32,7 @@ def _needs(program):
     """The libraries that it loads at its start, by the names that it knows them by."""
     dynamic = check_run(["readelf", "-d", program])
     own = re.findall(r"\(R(?:UN)?PATH\).*\[(.*)\]", dynamic)
-    folders = [Path(folder) for each in own for folder in each.split(":")] + LIBRARY_FOLDERS
+    folders = [Path(folder) for each in own for folder in each.split(":")] + ARM64_LIBRARIES
     found = set()
     for name in re.findall(r"\(NEEDED\).*\[(.*)\]", dynamic):
         library = next(folder / name for folder in folders if (folder / name).exists())
@@ -67,20 +63,20 @@ def machine(folder, script, files, pages="4k", tags=False):
     kernel = ARM64 / f"kernel-{pages}"
     modules = [kernel / f"{name}.ko" for name in _MODULES if (kernel / f"{name}.ko").exists()]
     # The C library loads libgcc when a thread is cancelled or ends early.
-    files = {*map(Path, files), LIBRARY_FOLDERS[0] / _LOADER, LIBRARY_FOLDERS[0] / "libgcc_s.so.1"}
+    files = {*map(Path, files), ARM64_LIBRARIES[0] / _LOADER, ARM64_LIBRARIES[0] / "libgcc_s.so.1"}
     files |= {library for file in files if is_arm64(file) for library in _needs(file)}
     init = f"""#!/bin/busybox sh
         /bin/busybox mkdir -p /dev /proc /tmp /out; /bin/busybox --install -s /bin
         mount -t devtmpfs dev /dev; mount -t proc proc /proc; ifconfig lo up
         for module in {" ".join(map(str, modules))}; do insmod $module; done
-        export LD_LIBRARY_PATH={":".join(map(str, LIBRARY_FOLDERS))}
+        export LD_LIBRARY_PATH={":".join(map(str, ARM64_LIBRARIES))}
         ulimit -c unlimited; cd /out; sh /script; tar cf /dev/vda .; sync; poweroff -f
     """
     program = stat.S_IFREG | 0o755
     entries = [(path, program, path.read_bytes()) for path in sorted([*files, *modules])]
     entries += [
         ("/bin/busybox", program, (ROOT / "bin/busybox").read_bytes()),
-        (f"/lib/{_LOADER}", stat.S_IFLNK | 0o777, bytes(LIBRARY_FOLDERS[0] / _LOADER)),
+        (f"/lib/{_LOADER}", stat.S_IFLNK | 0o777, bytes(ARM64_LIBRARIES[0] / _LOADER)),
         ("/init", program, init.encode()),
         ("/script", program, script.encode()),
     ]

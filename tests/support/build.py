@@ -20,6 +20,7 @@ COMPILERS = {
     "clang-22": ("clang-22", "clang++-22"),
 }
 ARM64 = TOOLS / "arm64"
+ARM64_LIBRARIES = [ARM64 / f"root/{top}/aarch64-linux-gnu" for top in ("lib", "usr/lib")]
 # Compilers for AArch64, with the flags that they need.
 CROSS_COMPILERS = {
     "gcc-arm64": ("aarch64-linux-gnu-gcc", "aarch64-linux-gnu-g++"),
@@ -85,6 +86,11 @@ def _driver(compiler, is_cxx):
     return [words[is_cxx], *words[2:]]
 
 
+def _library_flags(command):
+    is_cross = any("aarch64" in str(word) for word in command[:2])
+    return [f"-L{ARM64_LIBRARIES[1]}", f"-Wl,-rpath-link,{ARM64_LIBRARIES[1]}"] if is_cross else []
+
+
 def _corolib_objects(compiler, level):
     sources = sorted((ROOT / "corolib/src").glob("*.c"))
     command = [*_driver(compiler, False), "-std=gnu11", "-g", level, "-fPIC", "-c"]
@@ -107,7 +113,7 @@ def build(sources, compiler="gcc", level="-O2", flags=(), corolib=False, name=No
     if corolib:
         command += [f"-I{ROOT}/corolib/include", *_corolib_objects(compiler, level)]
     name = name or sources[0].stem
-    command += [*flags, "-o", name]
+    command += [*flags, *_library_flags(command), "-o", name]
     headers = sorted(set().union(*(_local_headers(source, set()) for source in sources)))
     return cached(name, command + headers, lambda out: check_run(command, cwd=out)) / name
 

@@ -86,7 +86,7 @@ def subject(seed: int, compiler: str, level: str, *flags: str) -> Subject:
     program = build(source, compiler, level, [*FLAGS, remap, *quiet, *flags])
     core = crash(program)
     addresses = dict(row.split("|") for row in core.output.splitlines())
-    truth = truth_of(seed, compiler)
+    truth = truth_of(seed, compiler.removesuffix("-arm64"))
     assert {int(serial) for serial in addresses} == set(truth), "the two builds ran differently"
     return Subject(core, source, {int(addresses[str(s)], 16): truth[s] for s in truth})
 

@@ -13,7 +13,11 @@ from pathlib import Path
 from support.cores import TIMEOUT
 from support.paths import CORO, TOOLS
 
-DEBUGGERS = {"gdb-13": "gdb", "gdb-18": str(TOOLS / "gdb/bin/gdb")}
+DEBUGGERS = {
+    "gdb-13": "gdb",
+    "gdb-18": str(TOOLS / "gdb/bin/gdb"),
+    "gdb-multiarch": "gdb-multiarch",
+}
 DEBUGGERS |= {old: str(TOOLS / old / "bin/gdb") for old in ("gdb-11", "gdb-12")}
 EXTENSION = CORO.parent.parent / "share/coroscope/gdb/coroscope-gdb.py"
 _SETTINGS = ["confirm off", "width 0", "height 0", "print thread-events off", "prompt"]

@@ -89,10 +89,10 @@ static bool has_returned(struct fibers *fibers, uint64_t base, struct range stac
 {
     struct target *target = fibers_target(fibers);
     uint64_t start_code, word;
-    if (!target_read_word(target, base, &start_code))
-        return true;
     if (!calls_push())
         return false;
+    if (!target_read_word(target, base, &start_code))
+        return true;
     for (uint64_t slot = base + WORD_SIZE; has_base(stack, base) && slot + WORD_SIZE < stack.end;
          slot += WORD_SIZE)
         if (target_read_word(target, slot, &word) && word - start_code - 1 < START_CODE_SIZE &&
@@ -128,7 +128,8 @@ static enum past_use find_past_use(struct fibers *fibers, struct range stack, ui
     const struct code_host *host = fibers->walker->host.code;
     struct target *target = fibers_target(fibers);
     struct range function = code_function_at(host, entry);
-    enum past_use use = NEVER_USED;
+    // There the first function stores the base address, and need make no other mark.
+    enum past_use use = !calls_push() && base_of_stack(fibers, stack) ? USED_BY_ENTRY : NEVER_USED;
     uint64_t word;
     for (uint64_t slot = base - WORD_SIZE;
          slot >= stack.start && base - slot <= FRAME_REACH && target_read_word(target, slot, &word);
@@ -152,6 +153,11 @@ static const struct reason *may_have_returned(struct fibers *fibers,
     bool may_leave_no_trace = true;
     for (size_t i = 0; i < shape->count; i++) {
         const struct code_paths *paths = code_paths_from(fibers, shape->pcs[i] + 1);
+        for (size_t k = 0; k < paths->call_count; k++)
+            if (routine_called(fibers, paths->calls[k].return_address) == ROUTINE_SETCONTEXT)
+                return REASON(UNCONFIRMED,
+                              "its context is sound, but on this processor it would be "
+                              "the same if the fiber had since left by setcontext()");
         if (!paths->may_return)
             return NULL;
         may_leave_no_trace &= paths->may_return_without_call;
@@ -209,7 +215,7 @@ static bool try_context(struct fibers *fibers, const struct saved_ucontext *cont
         candidate->state = CANDIDATE_UNSTARTED;
         candidate->reason =
             use == USED_BY_ENTRY
-                ? REASON(UNCONFIRMED, "its context is as makecontext() left it, but its function "
+                ? REASON(UNCONFIRMED, "its context is as makecontext() left it, but a fiber "
                                       "has run on that stack before")
                 : REASON(RECORD, "its context is as makecontext() left it");
         struct registers all = registers_from_slots(architecture.ucontext.slots, context);
