@@ -1,21 +1,19 @@
 // Registers as the C library saves them.
 #pragma once
 
+#include "code/host.h"
 #include "processor/registers.h"
-
-// Where swapcontext() and getcontext() put the x87 environment.
-enum {
-    UCONTEXT_X87_OFFSET = 424
-};
 
 // Whether the kernel made it, for a signal handler.
 bool ucontext_is_from_signal(const struct saved_ucontext *context);
 
-// Only a signal saves the registers that a call may change.
-struct registers ucontext_registers(const struct saved_ucontext *context, bool is_from_signal);
+// All that it has room for. Only a signal saves those that a call may change.
+struct registers ucontext_registers(const struct saved_ucontext *context);
 
-// The context that swapcontext() was asked to switch to when it saved this one.
-uint64_t ucontext_switched_to(const struct saved_ucontext *context);
+// Where one that glibc has saved, or makecontext() has made up, goes on. Only the registers that a
+// call preserves are known.
+struct registers ucontext_caller(const struct code_host *code,
+                                 const struct saved_ucontext *context);
 
 struct saved_jmp_buf {
     uint64_t words[14]; // enough for any processor

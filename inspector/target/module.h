@@ -44,10 +44,6 @@ const char *module_local_path(struct module *module);
 // Whether it is part of the C or C++ runtime, by its name. NULL is not.
 bool module_is_runtime(const struct module *module);
 
-// The address of a symbol in its file's own tables, or 0. It searches them all: for layers below
-// debuginfo only.
-uint64_t module_find_symbol(struct module *module, const char *name);
-
 // Where a loaded section lies in the target.
 bool module_section(struct module *module, const char *name, struct range *out);
 

@@ -34,7 +34,8 @@ static bool read_ucontext(struct tracer *tracer, uint64_t address, struct regist
     struct saved_ucontext context;
     if (!target_read(tracer->context->target, address, &context, sizeof(context)))
         return false;
-    *out = ucontext_registers(&context, ucontext_is_from_signal(&context));
+    *out = ucontext_is_from_signal(&context) ? ucontext_registers(&context)
+                                             : ucontext_caller(tracer->walker.host.code, &context);
     // A signal may have struck because the pc, or the stack pointer, was wild.
     return is_plausible(tracer, out) || ucontext_is_from_signal(&context);
 }

@@ -9,7 +9,7 @@ enum {
     TREE_HEIGHT_LIMIT = 128,
 };
 
-static const uint64_t byte_limit = UINT64_C(1) << 47; // of an address space
+static const uint64_t byte_limit = UINT64_C(1) << 48; // of an address space
 
 struct reading {
     struct target *target;

@@ -12,7 +12,7 @@ enum {
     MEMBER_VISIT_LIMIT = 4096, // a damaged type may be its own base many times over
 };
 
-static const uint64_t address_space = UINT64_C(1) << 47;
+static const uint64_t address_space = UINT64_C(1) << 48;
 
 struct content content_unknown(const char *why)
 {

@@ -115,7 +115,7 @@ def test_an_uncaught_exception_is_named():
 def test_the_other_machines_files_are_found_under_a_sysroot(tmp_path):
     script = f"""
         mkdir -p /srv /lib/aarch64-linux-gnu; cp {service()} /srv/service
-        for folder in {" ".join(map(str, ARM64_LIBRARIES))}; do cp $folder/* /lib/aarch64-linux-gnu; done
+        cp {ARM64_LIBRARIES[0]}/* {ARM64_LIBRARIES[1]}/* /lib/aarch64-linux-gnu
         LD_LIBRARY_PATH= /srv/service crash >output
         mkdir -p root/lib; cp -r /srv root; cp -r /lib/aarch64-linux-gnu root/lib
     """
@@ -140,14 +140,8 @@ def test_every_verb_answers(tmp_path):
     assert "fetch" in coro("types", "-e", core.program).stdout
     coro("report", "-c", core, "-o", tmp_path / "page.html")
     assert "fetch" in (tmp_path / "page.html").read_text()
-    # The two cores are of different processors.
-    own = crash(build(SERVICE), "crash")
-    assert coro_json("diff", own, core) == coro_json("diff", own, own) | _names(own, core)
-
-
-def _names(before, after):
-    said = coro_json("diff", before, after)
-    return {key: value for key, value in said.items() if key in ("before", "after")}
+    # The two cores are of different processors, and hold the same chains.
+    assert "No change" in coro("diff", crash(build(SERVICE), "crash"), core).stdout
 
 
 @pytest.mark.parametrize(
@@ -272,7 +266,8 @@ def test_gdb_on_a_core():
 @contextlib.contextmanager
 def remote(folder, program, *arguments):
     """The terminal on which a gdbserver in the machine waits, with the program."""
-    script = f"stty raw -echo; echo ready; gdbserver - {shlex.join(map(str, [program, *arguments]))} 2>log"
+    words = shlex.join(map(str, [program, *arguments]))
+    script = f"stty raw -echo; echo ready; gdbserver - {words} 2>log"
     server = arm64.ROOT / "usr/bin/gdbserver"
     command = arm64.machine(folder, f"PATH=$PATH:{server.parent}; {script}", [server, program])
     near, far = os.openpty()

@@ -113,7 +113,7 @@ static void on_step(int number, siginfo_t *info, void *context)
 {
     (void)number, (void)info;
     const greg_t trap_flag = 0x100;
-    struct registers registers = ucontext_registers(context, true);
+    struct registers registers = ucontext_registers(context);
     if (registers_pc(&registers) == (uintptr_t)stepped_return) {
         ((ucontext_t *)context)->uc_mcontext.gregs[REG_EFL] &= ~trap_flag;
         return;

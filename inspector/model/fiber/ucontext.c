@@ -8,7 +8,7 @@
 #include "model/fiber/memory.h"
 #include "model/fiber/shape.h"
 #include "model/fiber/switches.h"
-#include "unwind/ucontext.h"
+#include "unwind/saved.h"
 
 enum {
     // Above the base lie the link, and any arguments past the sixth.
@@ -218,7 +218,7 @@ static bool try_context(struct fibers *fibers, const struct saved_ucontext *cont
                 ? REASON(UNCONFIRMED, "its context is as makecontext() left it, but a fiber "
                                       "has run on that stack before")
                 : REASON(RECORD, "its context is as makecontext() left it");
-        struct registers all = registers_from_slots(architecture.ucontext.slots, context);
+        struct registers all = ucontext_registers(context);
         for (size_t i = 0; i < COUNT_OF(architecture.arguments); i++)
             registers_set(registers, architecture.arguments[i],
                           all.values[architecture.arguments[i]]);
@@ -296,8 +296,7 @@ static const struct ucontexts *find_ucontexts(struct fibers *fibers)
     struct ucontexts *all = NEW(struct ucontexts);
     vector_each (address, &clues) {
         struct saved_ucontext context;
-        if (!read_context(fibers, *address, &context) ||
-            architecture.ucontext.is_from_signal(&context))
+        if (!read_context(fibers, *address, &context) || ucontext_is_from_signal(&context))
             continue;
         struct range stack = stack_of(&context);
         bool is_dead = is_dead_memory(fibers, *address);
@@ -360,7 +359,7 @@ static bool switched_to(struct fibers *fibers, const struct candidate *from, uin
     if (!read_context(fibers, from->record, &context))
         return false;
     // Where swapcontext() does not keep its argument, its caller often does.
-    struct registers saved = registers_from_slots(architecture.ucontext.slots, &context);
+    struct registers saved = ucontext_registers(&context);
     uint64_t holders =
         calls_push() ? register_bit(architecture.arguments[1]) : architecture.callee_saved;
     for (; holders; holders &= holders - 1)

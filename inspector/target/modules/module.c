@@ -100,26 +100,6 @@ static bool place(const struct module *module, uint64_t address, uint64_t size, 
     return true;
 }
 
-uint64_t module_find_symbol(struct module *module, const char *name)
-{
-    Elf *elf = module_elf(module);
-    if (!elf || activity_is_banned(ACTIVITY_DEBUG_INFO, module_local_path(module)))
-        return 0;
-    ACTIVITY(ACTIVITY_DEBUG_INFO, module_local_path(module));
-    GElf_Shdr header;
-    GElf_Sym symbol;
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-        bool has_symbols = gelf_getshdr(section, &header) &&
-                           (header.sh_type == SHT_DYNSYM || header.sh_type == SHT_SYMTAB);
-        Elf_Data *symbols = has_symbols ? elf_getdata(section, NULL) : NULL;
-        for (int i = 0; symbols && gelf_getsym(symbols, i, &symbol); i++)
-            if (symbol.st_shndx != SHN_UNDEF &&
-                same_string(elf_strptr(elf, header.sh_link, symbol.st_name), name))
-                return symbol.st_value + module->bias;
-    }
-    return 0;
-}
-
 bool module_section(struct module *module, const char *name, struct range *out)
 {
     Elf *elf = module_elf(module);
