@@ -98,7 +98,10 @@ int coro_resume_with(coro_header *frame, int error)
     if (!frame->state)
         coro_misuse_(NULL, "resumed a frame that was destroyed or never initialised");
     require_outermost(frame);
-    return coro_outcome_(coro_trampoline_(innermost(frame), error < 0 ? error : 0, NULL));
+    coro_header *leaf = innermost(frame);
+    if (error < 0)
+        coro_raised_at_(coro_current(), leaf, error);
+    return coro_outcome_(coro_trampoline_(leaf, error < 0 ? error : 0, NULL));
 }
 
 bool coro_finished(const coro_header *frame)

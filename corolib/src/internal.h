@@ -50,7 +50,17 @@ CORO_HIDDEN_ void coro_scope_adopt_(coro_scope *scope, coro_task *task);
 CORO_HIDDEN_ void coro_scope_child_ended_(coro_scope *scope, coro_task *task);
 CORO_HIDDEN_ void coro_scope_destroy_children_(coro_scope *scope);
 CORO_HIDDEN_ void coro_scope_dismiss_daemons_(coro_scope *scope);
-CORO_HIDDEN_ int coro_scope_finish_(coro_scope *scope, int body);
+/* `failure` is the body's, and becomes that of the error which this returns. */
+CORO_HIDDEN_ int coro_scope_finish_(coro_scope *scope, int body, coro_failure *failure);
+
+/* failure.c */
+/* Notes that an error is raised where a frame is suspended. The task may be NULL. */
+__attribute__((cold)) CORO_HIDDEN_ void coro_raised_at_(coro_task *task, const coro_header *frame,
+                                                        int error);
+/* The error that the task's wait is about to raise is another's. */
+__attribute__((cold)) CORO_HIDDEN_ void coro_inherit_failure_(coro_task *task,
+                                                              const coro_failure *failure);
+CORO_HIDDEN_ void coro_scheduler_ended_(const coro_failure *failure);
 
 /* scheduler.c */
 CORO_HIDDEN_ void coro_post_(coro_task *task, int status);

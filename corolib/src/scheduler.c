@@ -11,7 +11,7 @@ void coro_scheduler_init(coro_scheduler *scheduler)
 void coro_scheduler_deinit(coro_scheduler *scheduler)
 {
     coro_scope_destroy_children_(&scheduler->scope);
-    coro_scope_finish_(&scheduler->scope, 0);
+    coro_scope_finish_(&scheduler->scope, 0, &(coro_failure){0});
     pthread_cond_destroy(&scheduler->woken);
     pthread_mutex_destroy(&scheduler->lock);
 }
@@ -95,7 +95,9 @@ bool coro_scheduler_done(coro_scheduler *scheduler)
 
 int coro_scheduler_take_error(coro_scheduler *scheduler)
 {
-    int error = coro_scope_finish_(&scheduler->scope, 0);
+    coro_failure failure = {0};
+    int error = coro_scope_finish_(&scheduler->scope, 0, &failure);
+    coro_scheduler_ended_(&failure);
     scheduler->scope.scheduler = scheduler;
     return error;
 }

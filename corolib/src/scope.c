@@ -49,7 +49,8 @@ static void require_open(const coro_scope *scope)
         coro_misuse_(NULL, "a scope was used while it was not open: see CORO_BEGIN_SCOPE");
 }
 
-static void fail(coro_scope *scope, int error, bool cut_short)
+/* `cause` is NULL unless a child has failed. */
+static void fail(coro_scope *scope, int error, bool cut_short, const coro_failure *cause)
 {
     require_open(scope);
     if (error >= 0)
@@ -57,6 +58,7 @@ static void fail(coro_scope *scope, int error, bool cut_short)
     if (scope->error)
         return;
     scope->error = error;
+    scope->failure = cause ? *cause : (coro_failure){.error = error};
     scope->cut_short = cut_short;
     cancel_children(scope);
     if (scope->owner) {
@@ -68,12 +70,12 @@ static void fail(coro_scope *scope, int error, bool cut_short)
 
 void coro_scope_fail(coro_scope *scope, int error)
 {
-    fail(scope, error, true);
+    fail(scope, error, true, NULL);
 }
 
 void coro_scope_interrupt(coro_scope *scope, int error)
 {
-    fail(scope, error, scope->workers > 0);
+    fail(scope, error, scope->workers > 0, NULL);
 }
 
 void coro_scope_add_guard(coro_scope *scope, coro_guard *guard)
@@ -103,6 +105,11 @@ static int first_failure(const coro_scope *scope)
     return scope->unjoined.first ? TASK_OF(scope->unjoined.first, sibling)->status : 0;
 }
 
+static const coro_failure *first_cause(const coro_scope *scope)
+{
+    return &TASK_OF(scope->unjoined.first, sibling)->failure;
+}
+
 /* Daemons belong to no group. */
 static void decide(coro_scope *scope, int outcome)
 {
@@ -124,6 +131,9 @@ static int advance_group(coro_scope *scope, coro_wait_kind kind, coro_task **win
         return CORO_WAITING_;
 
     int outcome = scope->decided ? scope->outcome : kind == CORO_WAIT_FIRST ? -ECHILD : 0;
+    for (coro_link *link = scope->unjoined.first; outcome && link; link = link->next)
+        if (TASK_OF(link, sibling)->status == outcome && !scope->owner->inherits_failure)
+            coro_inherit_failure_(scope->owner, &TASK_OF(link, sibling)->failure);
     if (winner)
         *winner = scope->first;
     forget_failures(scope);
@@ -192,6 +202,8 @@ coro_wait coro_join(coro_task *task)
     if (task->state == CORO_TASK_ENDED) {
         forget_failure(task);
         withdraw_from_race(self, task);
+        if (task->status)
+            coro_inherit_failure_(self, &task->failure);
         return coro_done(task->status);
     }
     list_append(&task->joiners, &self->queue);
@@ -233,12 +245,14 @@ void coro_scope_child_ended_(coro_scope *scope, coro_task *task)
     }
 
     if (task->joiners.first) {
+        for (coro_link *link = task->joiners.first; task->status && link; link = link->next)
+            coro_inherit_failure_(TASK_OF(link, queue), &task->failure);
         queue_ready_all(&task->joiners, task->status);
     } else if (failed && joinable) {
         task->scope = scope;
         list_append(&scope->unjoined, &task->sibling);
     } else if (failed) {
-        fail(scope, task->status, !task->daemon || scope->workers);
+        fail(scope, task->status, !task->daemon || scope->workers, &task->failure);
     }
     tell_owner(scope);
 }
@@ -253,9 +267,21 @@ static int final_status(const coro_scope *scope, int body)
     return body ? body : first_failure(scope);
 }
 
-int coro_scope_finish_(coro_scope *scope, int body)
+/* An interruption, such as a timeout, counts as raised at the wait that it cut short. */
+static void find_cause(const coro_scope *scope, int body, int status, coro_failure *failure)
+{
+    if (status == scope->error && status != body && (scope->failure.file || !body))
+        *failure = scope->failure;
+    else if (!body && status == first_failure(scope))
+        *failure = *first_cause(scope);
+    failure->error = status;
+}
+
+int coro_scope_finish_(coro_scope *scope, int body, coro_failure *failure)
 {
     int status = final_status(scope, body);
+    if (CORO_UNLIKELY_(status < 0))
+        find_cause(scope, body, status, failure);
     forget_failures(scope);
     for (coro_guard *guard; (guard = scope->guards);) {
         scope->guards = guard->next;
@@ -278,8 +304,10 @@ int coro_scope_close_(coro_scope *scope, int status)
         coro_scope_destroy_children_(scope);
     }
     bool cancelled = task->cancelled || task->failed_scopes > (scope->error != 0);
-    if (cancelled && scope->workers && !scope->outcome && !scope->decided)
+    if (cancelled && scope->workers && !scope->outcome && !scope->decided) {
         scope->outcome = -ECANCELED;
+        coro_raised_at_(task, scope->frame, -ECANCELED);
+    }
     if (!scope->decided && (scope->outcome || !scope->workers || first_failure(scope))) {
         scope->decided = true;
         cancel_children(scope);
@@ -289,5 +317,5 @@ int coro_scope_close_(coro_scope *scope, int status)
 
     task->open_scopes = scope->outer;
     task->failed_scopes -= scope->error != 0;
-    return coro_scope_finish_(scope, scope->outcome);
+    return coro_scope_finish_(scope, scope->outcome, &task->failure);
 }

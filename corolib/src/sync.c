@@ -101,23 +101,44 @@ void coro_event_reset(coro_event *event)
     event->is_set = false;
 }
 
-coro_wait coro_semaphore_acquire(coro_semaphore *semaphore)
+coro_wait coro_permit_acquire(coro_permit *permit, coro_semaphore *semaphore)
 {
     if (coro_cancelled())
         return coro_done(-ECANCELED);
+    if (permit && permit->semaphore)
+        return coro_done(-EDEADLK);
     if (!semaphore->permits)
-        return join_queue(CORO_WAIT_SEMAPHORE, semaphore, NULL);
+        return join_queue(CORO_WAIT_SEMAPHORE, semaphore, permit);
     semaphore->permits--;
+    if (permit)
+        permit->semaphore = semaphore;
     return coro_done(0);
+}
+
+coro_wait coro_semaphore_acquire(coro_semaphore *semaphore)
+{
+    return coro_permit_acquire(NULL, semaphore);
 }
 
 void coro_semaphore_release(coro_semaphore *semaphore)
 {
     coro_task *next = queue_pop(&semaphore->waiters);
-    if (next)
-        coro_ready(next, 0);
-    else
+    if (!next) {
         semaphore->permits++;
+        return;
+    }
+    coro_permit *permit = next->reason.data;
+    if (permit)
+        permit->semaphore = semaphore;
+    coro_ready(next, 0);
+}
+
+void coro_permit_release(coro_permit *permit)
+{
+    coro_semaphore *semaphore = permit->semaphore;
+    permit->semaphore = NULL;
+    if (semaphore)
+        coro_semaphore_release(semaphore);
 }
 
 /* For a task that is destroyed after being served, before it could know. */
@@ -127,6 +148,8 @@ void coro_give_back_(coro_task *task)
         return;
     if (task->reason.kind == CORO_WAIT_MUTEX)
         pass_on(task->reason.object);
+    else if (task->reason.kind == CORO_WAIT_SEMAPHORE && task->reason.data)
+        coro_permit_release(task->reason.data);
     else if (task->reason.kind == CORO_WAIT_SEMAPHORE)
         coro_semaphore_release(task->reason.object);
 }

@@ -104,6 +104,8 @@ static void end_task(coro_task *task, int status)
     coro_clear_(&task->header);
     task->state = CORO_TASK_ENDED;
     task->status = status > 0 ? -ECANCELED : status;
+    if (CORO_UNLIKELY_(status > 0)) /* destroyed */
+        task->failure = (coro_failure){.error = -ECANCELED};
     coro_scope_child_ended_(task->scope, task);
     if (task->allocated_size)
         coro_release(task, task->allocated_size);
@@ -130,12 +132,21 @@ static void coro_resume_leaf_(coro_task *task, int status)
         coro_ready(task, 0);
 }
 
+/* That wait raises nothing, and the error of the body must be remembered across it. */
+static bool is_closing_scope(const coro_task *task)
+{
+    return task->open_scopes && task->open_scopes->closing;
+}
+
 void coro_task_run_(coro_task *task)
 {
     /* A task that was served keeps what it got; one that paused, or has yet to start, stops here.
      */
     bool was_waiting = task->leaf->state->kind == CORO_POINT_WAIT;
-    coro_resume_leaf_(task, !was_waiting && is_cancelled(task) ? -ECANCELED : task->status);
+    int status = !was_waiting && is_cancelled(task) ? -ECANCELED : task->status;
+    if (CORO_UNLIKELY_(status) && !is_closing_scope(task))
+        coro_raised_at_(task, task->leaf, status);
+    coro_resume_leaf_(task, status);
 }
 
 void coro_interrupt_(coro_task *task)

@@ -100,7 +100,8 @@ def _set_expression(original: Any, **arguments: Any) -> Any:
 
 def _step_unseen(step: Callable[[], stepping.Result]) -> None:
     """The IDE hears of the last stop alone, since it would show each of the others."""
-    events, stops = _module("events"), []
+    events = _module("events")
+    stops: list[gdb.StopEvent] = []
     theirs = (gdb.events.stop, events._on_stop), (gdb.events.cont, events._cont)
     note_stop = stops.append
     for registry, handler in theirs:

@@ -1,23 +1,7 @@
 #include "analysis/frame_query.h"
-#include "base/map.h"
 #include "command/options.h"
 #include "report/show_report.h"
 #include "report/variable_report.h"
-
-static struct coroutine outermost(struct inspection *inspection, struct coroutine coroutine)
-{
-    SCOPED(map_deinit) struct map seen = {0};
-    SCOPED(vector_deinit) struct address_vector awaiters = {0};
-    struct coroutine parent;
-    while (!(coroutine.flags & COROUTINE_STARTS_TASK) && map_add(&seen, coroutine.address)) {
-        awaiters.count = 0;
-        coroutine_awaiters(&coroutine, &awaiters);
-        if (awaiters.count > 0 &&
-            inspection->finder.at(&inspection->finder, awaiters.items[0], &parent))
-            coroutine = parent;
-    }
-    return coroutine;
-}
 
 static void find_variables(struct call *call, struct portrait *portrait)
 {
@@ -91,7 +75,7 @@ static struct error *run(struct call *call)
     if (coroutine_wait(&coroutine, true, &call->arena, &wait))
         portrait.wait = &wait;
     struct task_info task;
-    struct coroutine root = outermost(call->inspection, coroutine);
+    struct coroutine root = coroutine_outermost(coroutine);
     if (coroutine_task(&root, &call->arena, &task))
         portrait.task = &task;
     find_variables(call, &portrait);

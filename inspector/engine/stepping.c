@@ -76,6 +76,13 @@ static struct error *follow(struct call *call)
     return NULL;
 }
 
+static const char *last_error_above(struct call *call, struct coroutine coroutine)
+{
+    struct coroutine root = coroutine_outermost(coroutine);
+    struct task_info task = {0};
+    return coroutine_task(&root, &call->arena, &task) ? task.last_error : NULL;
+}
+
 // For a model whose finished frames say how they ended.
 static void put_ending(struct json *json, struct call *call, const struct coroutine *finished)
 {
@@ -90,7 +97,7 @@ static void put_ending(struct json *json, struct call *call, const struct corout
         json_put_string(json, "result", text_string(&text));
     }
     if (same_string(point_located(finished->point)->label, "failed"))
-        json_put_string(json, "error", "an error");
+        json_put_string(json, "error", last_error_above(call, *finished) ?: "an error");
     json_end_object(json);
 }
 

@@ -100,7 +100,9 @@ struct task_info {
     uint64_t parent; // the coroutine that spawned it, or else the outermost of that task; or 0
     const char *parent_name;
     enum thread_use thread_use;
-    uint64_t id; // the runtime's own number for it, or 0
+    uint64_t id;            // the runtime's own number for it, or 0
+    const char *failure;    // the error that is ending it, or a scope of its own; or NULL
+    const char *last_error; // the last that was raised in it, even if that was handled; or NULL
 };
 
 struct layout_member {

@@ -192,3 +192,18 @@ struct coroutine_layout coroutine_type_layout(const struct coroutine_type *type,
         type->model->ops->layout(type->model, type, arena, &layout);
     return layout;
 }
+
+struct coroutine coroutine_outermost(struct coroutine coroutine)
+{
+    struct frame_finder *finder = coroutine_model(&coroutine)->context->finder;
+    SCOPED(map_deinit) struct map seen = {0};
+    SCOPED(vector_deinit) struct address_vector awaiters = {0};
+    struct coroutine parent;
+    while (!(coroutine.flags & COROUTINE_STARTS_TASK) && map_add(&seen, coroutine.address)) {
+        awaiters.count = 0;
+        coroutine_awaiters(&coroutine, &awaiters);
+        if (awaiters.count > 0 && finder->at(finder, awaiters.items[0], &parent))
+            coroutine = parent;
+    }
+    return coroutine;
+}

@@ -44,3 +44,6 @@ const char *coroutine_variables(const struct coroutine *coroutine,
                                 struct variable_vector *out);
 struct coroutine_layout coroutine_type_layout(const struct coroutine_type *type,
                                               struct arena *arena);
+
+// The frame at the end of its chain of first awaiters, with no scan.
+struct coroutine coroutine_outermost(struct coroutine coroutine);

@@ -66,6 +66,8 @@ void format_task(const struct task_info *task, struct text *out)
         text_format(out, " by \"%s\"", task->parent_name);
     else if (task->parent)
         text_format(out, " by %s", address_text(task->parent).chars);
+    if (task->failure)
+        text_format(out, "; its scope has %s", task->failure);
 }
 
 void format_size(uint64_t bytes, struct text *out)
@@ -173,6 +175,8 @@ void json_put_task(struct json *json, const struct task_info *task)
     json_put_place(json, task->spawned_at);
     json_put_address(json, "parent", task->parent);
     json_put_string(json, "parent_name", task->parent_name);
+    if (task->failure)
+        json_put_string(json, "failure", task->failure);
     json_end_object(json);
 }
 

@@ -28,6 +28,15 @@ static void print_frame(struct printer *printer, const struct content *content)
     if (same_string(type_unalias(frame.type)->name, "coro_task")) {
         text_append(printer->out, "task ");
         print_object(printer, object_member(frame, "name"));
+        struct object failure = object_member(frame, "failure");
+        uint64_t status;
+        if (failure.type &&
+            object_integer(printer->target, object_member(frame, "state"), &state) &&
+            object_integer(printer->target, object_member(frame, "status"), &status) && !state &&
+            status) {
+            text_append(printer->out, " failed ");
+            print_object(printer, failure);
+        }
     } else if (!print_coroutine_at(printer, frame.location.address)) {
         text_append(printer->out, "<no coroutine>");
         if (object_size(result.type) > 0 &&

@@ -29,33 +29,51 @@ CORO_END;
 """
 PAUSE = "CORO_PAUSE(here);"
 FINALLY = "CORO_FINALLY { use(1); }"
-# The body, what follows it, and words of which the error must hold one.
+LOCAL = "Move a plain local into CORO_DECLARE"
+# The body, what follows it, and words that the first error must hold. Where they depend on the
+# compiler they are GCC's and then Clang's: a library has no say in a few of their messages.
 MISUSES = {
-    "unlisted label": (PAUSE + "CORO_PAUSE(there);", "", ["coro_at_there"]),
-    "unused label": ("", "", ["here"]),
-    "label twice": (PAUSE + PAUSE, "", ["duplicate label", "redefinition of label"]),
-    "plain local": ("int n = get();" + PAUSE + "use(n);", "", ["initializ"]),
-    "plain local, assigned": ("int n; n = get();" + PAUSE + "use(n);", "", ["initializ"]),
-    "plain counter": ("for (int i = 0; i < get(); i++)" + PAUSE, "", ["initializ"]),
-    "plain pointer": ("int *p = &self->error;" + PAUSE + "*p = 1;", "", ["initializ"]),
-    "variable array": ("int a[get()];" + PAUSE + "use(a[0]);", "", ["variabl", "cannot jump"]),
-    "plain return": (PAUSE + "return 1;", "", ["incompatible"]),
-    "empty return": (PAUSE + "return;", "", ["return-type", "return-mismatch"]),
-    "no result": (PAUSE + "CORO_RETURN();", "", ["if, and only if"]),
-    "missing argument": ("CORO_AWAIT(here, child, 1);", "", ["too few arguments"]),
-    "undeclared child": ("CORO_AWAIT(here, other);", "", ["no member named"]),
-    "awaited generator": ("CORO_AWAIT(here, numbers);", "", ["CORO_FOR_EACH"]),
-    "yield, no generator": ("CORO_YIELD(here, 1);", "", ["delegation"]),
-    "wait on no wait": ("CORO_WAIT(here, get());", "", ["initializ"]),
-    "pause in clean-up": ("", "CORO_FINALLY {" + PAUSE + "}", ["cannot suspend"]),
-    "tail with clean-up": (PAUSE + "CORO_TAIL_AWAIT(other);", FINALLY, ["skip_CORO_FINALLY"]),
+    "unlisted label": (PAUSE + "CORO_PAUSE(there);", "", "list_in_CORO_BEGIN_the_label_there"),
+    "unused label": ("", "", "await_at_or_drop_from_CORO_BEGIN_here"),
+    "label twice": (PAUSE + PAUSE, "", ("a label of its own", "redefinition of label")),
+    "plain local": ("int n = get();" + PAUSE + "use(n);", "", LOCAL),
+    "plain local, assigned": (
+        "int n; n = get();" + PAUSE + "use(n);",
+        "",
+        ("uninitialized", LOCAL),
+    ),
+    "plain counter": ("for (int i = 0; i < get(); i++)" + PAUSE, "", LOCAL),
+    "counter, await": ('for (int i = 0; i < 3; i++) CORO_AWAIT(here, child, i, "");', "", LOCAL),
+    "counter, wait": ("for (int i = 0; i < 3; i++) CORO_WAIT(here, coro_lock(0));", "", LOCAL),
+    "plain pointer": ("int *p = &self->error;" + PAUSE + "*p = 1;", "", LOCAL),
+    "variable array": (
+        "int a[get()];" + PAUSE + "use(a[0]);",
+        "",
+        (LOCAL, "variable length array"),
+    ),
+    "plain return": (PAUSE + "return 1;", "", "use_CORO_RETURN"),
+    "empty return": (PAUSE + "return;", "", ("use_CORO_RETURN", "should return a value")),
+    "no result": (PAUSE + "CORO_RETURN();", "", "if, and only if"),
+    "missing argument": ("CORO_AWAIT(here, child, 1);", "", "as_in_its_CORO_DECLARE"),
+    "undeclared child": ("CORO_AWAIT(here, other);", "", "add_CORO_EMBED_to_CORO_DECLARE"),
+    "awaited generator": ("CORO_AWAIT(here, numbers);", "", "CORO_FOR_EACH"),
+    "awaited wait": ("CORO_AWAIT(here, coro_lock(0));", "", "write CORO_WAIT(label, call)"),
+    "awaited send": ("CORO_AWAIT(here, coro_send(0, &self->error));", "", "write CORO_WAIT("),
+    "awaited wait's name": ("CORO_AWAIT(here, coro_lock, 0);", "", "write CORO_WAIT("),
+    "awaited call": ("CORO_AWAIT(here, get());", "", "or CORO_WAIT(label, call)"),
+    "yield, no generator": ("CORO_YIELD(here, 1);", "", "CORO_GENERATOR"),
+    "wait on no wait": ("CORO_WAIT(here, get());", "", "CORO_CHECK"),
+    "wait on a coroutine": ('CORO_WAIT(here, child, 1, "");', "", "takes CORO_AWAIT"),
+    "pause in clean-up": ("", "CORO_FINALLY {" + PAUSE + "}", "cannot suspend"),
+    "tail with clean-up": (PAUSE + "CORO_TAIL_AWAIT(other);", FINALLY, "use_CORO_AWAIT"),
     "tail in try": (
         PAUSE + "CORO_TRY { CORO_TAIL_AWAIT(other); } CORO_CATCH(self->error) {}",
         "",
-        ["cannot leave"],
+        "use CORO_AWAIT",
     ),
-    "tail, other result": (PAUSE + "CORO_TAIL_AWAIT(longer);", "", ["same result"]),
+    "tail, other result": (PAUSE + "CORO_TAIL_AWAIT(longer);", "", "same result"),
 }
+SCREENFUL = 55  # lines
 CORRECT = "{ int n = get(); use(n); }" + 'CORO_AWAIT(here, child, 1, "a"); int m = get(); use(m);'
 STRICT = ["-Wall", "-Wextra", "-Wshadow", "-Wconversion", "-Wcast-align", "-Wundef", "-Werror"]
 
@@ -72,13 +90,15 @@ EVERY_COMPILER = [
 
 
 @pytest.mark.parametrize("compiler", EVERY_COMPILER)
-def test_misuse_fails_to_compile(compiler):
-    unnoticed = []
+def test_the_first_error_names_the_fix(compiler):
+    faults = {}
     for name, (body, after, words) in MISUSES.items():
-        errors = compile_body(compiler, body, after, ["-O2"]).stderr.splitlines()
-        if not any(word in line for line in errors if "error" in line for word in words):
-            unnoticed.append(name)
-    assert unnoticed == []
+        done = compile_body(compiler, body, after, ["-O2"])
+        first = "error: ".join(done.stderr.split("error: ")[:2])
+        advice = words if isinstance(words, str) else words[compiler.startswith("clang")]
+        if done.returncode == 0 or advice not in first or first.count("\n") > SCREENFUL:
+            faults[name] = first
+    assert faults == {}
 
 
 @pytest.mark.parametrize("compiler", EVERY_COMPILER)

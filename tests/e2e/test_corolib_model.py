@@ -113,9 +113,9 @@ def test_types_need_only_the_program(flags):
 def test_a_later_format_is_named_and_not_misread(tmp_path):
     program = tmp_path / "loop"
     shutil.copy(BUILD / "examples/loop", program)
-    program.write_bytes(program.read_bytes().replace(b"coro\1\0", b"coro\2\0"))
+    program.write_bytes(program.read_bytes().replace(b"coro\2\0", b"coro\3\0"))
     answer = coro_json("types", "-e", program)
-    assert answer["types"] == [] and "format 2" in answer["warnings"][0]
+    assert answer["types"] == [] and "format 3" in answer["warnings"][0]
 
 
 @pytest.fixture(scope="module", params=["gcc", "clang"])

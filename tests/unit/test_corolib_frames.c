@@ -427,7 +427,7 @@ TEST(complete_awaits_carry_straight_on)
 }
 
 // These numbers are in programs and cores that users keep. To change one, add a format version.
-TEST(format_one_is_frozen)
+TEST(the_format_is_frozen)
 {
 #define AT(type, member) NOTE("%zu", offsetof(type, member))
     NOTE("%d %zu %zu", CORO_FORMAT_VERSION, sizeof(coro_header), sizeof(coro_point));
@@ -436,7 +436,7 @@ TEST(format_one_is_frozen)
     AT(coro_point, line);
     AT(coro_point, child_offset);
     AT(coro_point, kind);
-    EXPECT_LOG("1 16 64 6 8 40 48 60");
+    EXPECT_LOG("2 16 64 6 8 40 48 60");
     AT(coro_task, root);
     AT(coro_task, state);
     AT(coro_task, reason);
@@ -452,6 +452,11 @@ TEST(format_one_is_frozen)
     AT(coro_channel, count);
     AT(coro_waker, waiter);
     EXPECT_LOG("24 48 88 109 32 56 8");
+    AT(coro_task, failure);
+    AT(coro_scope, failure);
+    AT(coro_failure, error);
+    AT(coro_failure, task_name);
+    EXPECT_LOG("232 112 20 32");
 }
 
 int main(void)
@@ -470,7 +475,7 @@ int main(void)
         CHECKED_TEST(deep_delegation_is_linear_and_bounded),
         CHECKED_TEST(a_deep_chain_completes_and_is_destroyed_in_bounded_stack),
         CHECKED_TEST(complete_awaits_carry_straight_on),
-        CHECKED_TEST(format_one_is_frozen),
+        CHECKED_TEST(the_format_is_frozen),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -273,9 +273,49 @@ TEST(other_threads_wake_tasks)
         pthread_join(threads[i], NULL);
 }
 
+static CORO_DECLARE(void, borrow, (coro_semaphore * pool, coro_event *done),
+                    { coro_permit permit; });
+
+CORO_BEGIN(borrow, await_permit, await_done)
+{
+    CORO_WAIT(await_permit, coro_permit_acquire(&self->permit, self->pool));
+    CORO_WAIT(await_done, coro_event_wait(self->done));
+}
+CORO_FINALLY
+{
+    coro_permit_release(&self->permit);
+}
+CORO_END;
+
+TEST(a_clean_up_gives_back_a_permit_only_if_it_has_one)
+{
+    coro_scheduler own;
+    coro_semaphore pool = CORO_SEMAPHORE(1);
+    coro_event done = {0};
+    CORO_TASK(borrow) tasks[5];
+    coro_scheduler_init(&own);
+    for (int i = 0; i < 5; i++)
+        CORO_START(&own.scope, &tasks[i], "borrower", borrow, &pool, &done);
+    coro_task_destroy(&tasks[4].task); // before it starts
+    coro_run_until_idle(&own);
+    coro_cancel(&tasks[1].task); // while it waits
+    coro_run_until_idle(&own);
+    assert_null(tasks[2].frame.permit.semaphore);
+    coro_task_destroy(&tasks[0].task); // while it holds the permit
+    assert_ptr_equal(tasks[2].frame.permit.semaphore, &pool);
+    coro_task_destroy(&tasks[2].task); // served, before it could know
+    assert_ptr_equal(tasks[3].frame.permit.semaphore, &pool);
+    assert_int_equal(pool.permits, 0);
+    coro_event_set(&done);
+    assert_int_equal(coro_run(&own), 0);
+    assert_int_equal(pool.permits, 1);
+    coro_scheduler_deinit(&own);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        CHECKED_TEST(a_clean_up_gives_back_a_permit_only_if_it_has_one),
         CHECKED_TEST(a_mutex_is_handed_on_in_order),
         CHECKED_TEST(locking_twice_is_an_error),
         CHECKED_TEST(what_a_destroyed_task_was_handed_goes_to_the_next),

@@ -11,15 +11,38 @@
 #define CORO_JOIN_EXPANDED_(a, b) a##b
 #define CORO_UNWRAP_(...) __VA_ARGS__
 
-/* Applies `macro` to each of up to 80 arguments; every rescan takes one more. */
-#define CORO_EACH_(macro, ...) __VA_OPT__(CORO_SCAN_(CORO_EACH_STEP_(macro, __VA_ARGS__)))
-#define CORO_EACH_STEP_(macro, first, ...)                                                         \
-    macro(first) __VA_OPT__(CORO_EACH_AGAIN_ CORO_PARENTHESES_(macro, __VA_ARGS__))
-#define CORO_EACH_AGAIN_() CORO_EACH_STEP_
-#define CORO_PARENTHESES_ ()
-#define CORO_SCAN_(...) CORO_SCAN16_(CORO_SCAN16_(CORO_SCAN16_(CORO_SCAN16_(__VA_ARGS__))))
-#define CORO_SCAN16_(...) CORO_SCAN4_(CORO_SCAN4_(CORO_SCAN4_(CORO_SCAN4_(__VA_ARGS__))))
-#define CORO_SCAN4_(...) CORO_UNWRAP_(CORO_UNWRAP_(CORO_UNWRAP_(CORO_UNWRAP_(__VA_ARGS__))))
+/* Applies `m` to each of up to 80 arguments. It is flat, since a compiler that reports an error
+ * lists every macro on the way to it. */
+/* clang-format off */
+#define CORO_EACH_(m, ...) CORO_EIGHTY_(m, __VA_ARGS__, \
+    ,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,, \
+    ,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,)
+#define CORO_EIGHTY_(m, \
+    a0, a1, a2, a3, a4, a5, a6, a7, a8, a9, a10, a11, a12, a13, a14, a15, \
+    a16, a17, a18, a19, a20, a21, a22, a23, a24, a25, a26, a27, a28, a29, a30, a31, \
+    a32, a33, a34, a35, a36, a37, a38, a39, a40, a41, a42, a43, a44, a45, a46, a47, \
+    a48, a49, a50, a51, a52, a53, a54, a55, a56, a57, a58, a59, a60, a61, a62, a63, \
+    a64, a65, a66, a67, a68, a69, a70, a71, a72, a73, a74, a75, a76, a77, a78, a79, more, ...) \
+    CORO_ONE_(m, a0) CORO_ONE_(m, a1) CORO_ONE_(m, a2) CORO_ONE_(m, a3) CORO_ONE_(m, a4) \
+    CORO_ONE_(m, a5) CORO_ONE_(m, a6) CORO_ONE_(m, a7) CORO_ONE_(m, a8) CORO_ONE_(m, a9) \
+    CORO_ONE_(m, a10) CORO_ONE_(m, a11) CORO_ONE_(m, a12) CORO_ONE_(m, a13) CORO_ONE_(m, a14) \
+    CORO_ONE_(m, a15) CORO_ONE_(m, a16) CORO_ONE_(m, a17) CORO_ONE_(m, a18) CORO_ONE_(m, a19) \
+    CORO_ONE_(m, a20) CORO_ONE_(m, a21) CORO_ONE_(m, a22) CORO_ONE_(m, a23) CORO_ONE_(m, a24) \
+    CORO_ONE_(m, a25) CORO_ONE_(m, a26) CORO_ONE_(m, a27) CORO_ONE_(m, a28) CORO_ONE_(m, a29) \
+    CORO_ONE_(m, a30) CORO_ONE_(m, a31) CORO_ONE_(m, a32) CORO_ONE_(m, a33) CORO_ONE_(m, a34) \
+    CORO_ONE_(m, a35) CORO_ONE_(m, a36) CORO_ONE_(m, a37) CORO_ONE_(m, a38) CORO_ONE_(m, a39) \
+    CORO_ONE_(m, a40) CORO_ONE_(m, a41) CORO_ONE_(m, a42) CORO_ONE_(m, a43) CORO_ONE_(m, a44) \
+    CORO_ONE_(m, a45) CORO_ONE_(m, a46) CORO_ONE_(m, a47) CORO_ONE_(m, a48) CORO_ONE_(m, a49) \
+    CORO_ONE_(m, a50) CORO_ONE_(m, a51) CORO_ONE_(m, a52) CORO_ONE_(m, a53) CORO_ONE_(m, a54) \
+    CORO_ONE_(m, a55) CORO_ONE_(m, a56) CORO_ONE_(m, a57) CORO_ONE_(m, a58) CORO_ONE_(m, a59) \
+    CORO_ONE_(m, a60) CORO_ONE_(m, a61) CORO_ONE_(m, a62) CORO_ONE_(m, a63) CORO_ONE_(m, a64) \
+    CORO_ONE_(m, a65) CORO_ONE_(m, a66) CORO_ONE_(m, a67) CORO_ONE_(m, a68) CORO_ONE_(m, a69) \
+    CORO_ONE_(m, a70) CORO_ONE_(m, a71) CORO_ONE_(m, a72) CORO_ONE_(m, a73) CORO_ONE_(m, a74) \
+    CORO_ONE_(m, a75) CORO_ONE_(m, a76) CORO_ONE_(m, a77) CORO_ONE_(m, a78) CORO_ONE_(m, a79) \
+    CORO_ONE_(CORO_TOO_MANY_, more)
+/* clang-format on */
+#define CORO_ONE_(m, ...) __VA_OPT__(m(__VA_ARGS__))
+#define CORO_TOO_MANY_(...) _Pragma("GCC error \"corolib allows 80 labels, and 80 parameters\"")
 
 /* A parameter list without its parentheses, and empty for `(void)`. */
 #define CORO_PARAMETERS_(...) CORO_UNLESS_EMPTY_((__VA_ARGS__), CORO_DROP_VOID_(__VA_ARGS__))
@@ -42,7 +65,7 @@ typedef struct coro_void {
 #define CORO_DECLARE_(type, name, generator, result, prefix, parameters, ...)                      \
     const coro_point *name##_start_point_(void);                                                   \
     typedef CORO_STORABLE_(type) name##_result_;                                                   \
-    typedef int name##_signature_(int CORO_AFTER_COMMA_(CORO_UNWRAP_ parameters));                 \
+    int name##_as_in_its_CORO_DECLARE_(CORO_OR_VOID_ parameters);                                  \
     struct name##_arguments_ {                                                                     \
         CORO_EACH_(CORO_MEMBER_, CORO_UNWRAP_ parameters)                                          \
     };                                                                                             \
@@ -63,11 +86,14 @@ typedef struct coro_void {
         };                                                                                         \
         __VA_OPT__(struct __VA_ARGS__;)                                                            \
     }
-#define CORO_AFTER_COMMA_(...) __VA_OPT__(, ) __VA_ARGS__
+#define CORO_OR_VOID_(...) CORO_VOID_UNLESS_(__VA_ARGS__) __VA_ARGS__
+#define CORO_VOID_UNLESS_(...) CORO_JOIN_(CORO_DROP_, CORO_FIRST_(__VA_OPT__(void, ) nothing, ))
+#define CORO_DROP_nothing void
+#define CORO_FIRST_(first, ...) first
 
 /* Evaluates the arguments, checked like those of a call, before any frame is written. */
 #define CORO_ARGUMENTS_(name, ...)                                                                 \
-    (void)sizeof(((name##_signature_ *)0)(0 __VA_OPT__(, ) __VA_ARGS__));                          \
+    (void)sizeof(name##_as_in_its_CORO_DECLARE_(__VA_ARGS__));                                     \
     struct name##_arguments_ coro_arguments = {__VA_ARGS__}
 
 #define CORO_CONSTRUCT_(name, frame, awaiter)                                                      \
@@ -104,17 +130,30 @@ typedef struct coro_void {
                  .result_size = sizeof(coro_result_type), .kind = (point_kind),                    \
                  .is_generator = coro_is_generator)
 
+/* A compiler quotes the names and the lines that an error involves, so some of them give advice. */
+#define CORO_INDEX_OF_(label) coro_list_in_CORO_BEGIN_the_label_##label
+typedef coro_step coro_use_CORO_RETURN_not_return_;
+
 /* Records the position and leaves; the label that follows is where the coroutine comes back. */
 #define CORO_SUSPEND_(label, kind, child, next, status)                                            \
-    CORO_POINT_(at_##label, #label, coro_at_##label, kind, child);                                 \
+    CORO_POINT_(at_##label, #label, CORO_INDEX_OF_(label), kind, child);                           \
     self->header.state = &at_##label;                                                              \
     return (coro_step)                                                                             \
     {                                                                                              \
         (next), (status)                                                                           \
     }
 #define CORO_RAISE_IF_FAILED_                                                                      \
-    if (CORO_UNLIKELY_(coro_status))                                                               \
+    if (CORO_UNLIKELY_(coro_status)) /* Move a plain local into CORO_DECLARE; use self->NAME. */   \
     goto coro_raise
+#define CORO_NOTE_RAISE_(error) coro_status = coro_raised_(error, __func__, __FILE__, __LINE__)
+
+/* Goes before the block that suspends and resumes. Clang then sees a way around that block, and so
+ * blames a lost local on the line above, with its advice. The optimiser sees through it. */
+#ifdef __clang__
+#define CORO_ALWAYS_ if (coro_frame)
+#else
+#define CORO_ALWAYS_
+#endif
 #define CORO_OFFSET_(member) offsetof(__typeof__(*self), member)
 
 /* Inner blocks redeclare this tag, so that a macro can tell where it is used. */
@@ -146,16 +185,23 @@ enum {
 #define CORO_OPAQUE_ __attribute__((noipa, section(CORO_CODE_SECTION)))
 #endif
 
-#define CORO_INDEX_(label) coro_at_##label,
-#define CORO_CASE_(label)                                                                          \
-    case coro_at_##label:                                                                          \
-        goto label;
+#define CORO_INDEX_(label) CORO_INDEX_OF_(label),
+/* clang-format off */
+#define CORO_CASE_(label) \
+    case CORO_INDEX_OF_(label): \
+        goto /* Move a plain local into CORO_DECLARE; use self->NAME. */ CORO_TARGET_(label);
+#define CORO_TARGET_(label) coro_await_at_or_drop_from_CORO_BEGIN_##label
+#define CORO_LABEL_(label) \
+    label: /* Give each await a label of its own. */ \
+    __attribute__((unused)); \
+    CORO_TARGET_(label):
+/* clang-format on */
 
 /* Opens the resume function, which is never inlined or cloned: a running coroutine is then always
  * a native frame of its own, at the address in its records. */
 #define CORO_OPEN_(name, scoped, ...)                                                              \
     name##_line_;                                                                                  \
-    CORO_OPAQUE_ static coro_step name(void *coro_frame, int coro_status);                         \
+    CORO_OPAQUE_ static coro_use_CORO_RETURN_not_return_ name(void *coro_frame, int coro_status);  \
     const coro_point *name##_start_point_(void)                                                    \
     {                                                                                              \
         CORO_RECORD_(name##_at_start, .resume = name, .function = #name, .label = "start",         \
@@ -168,7 +214,7 @@ enum {
     CORO_PRAGMA_(GCC diagnostic push)                                                              \
     CORO_FORBID_("-Wreturn-type")                                                                  \
     CORO_FORBID_PLAIN_LOCALS_                                                                      \
-    static coro_step name(void *coro_frame, int coro_status)                                       \
+    static coro_use_CORO_RETURN_not_return_ name(void *coro_frame, int coro_status)                \
     {                                                                                              \
         struct name##_frame *const self = coro_frame;                                              \
         static coro_step (*const coro_function)(void *, int) = name;                               \
@@ -179,13 +225,13 @@ enum {
             coro_is_scoped = (scoped)                                                              \
         };                                                                                         \
         enum {                                                                                     \
-            coro_at_start,                                                                         \
+            CORO_INDEX_OF_(start),                                                                 \
             CORO_EACH_(CORO_INDEX_, __VA_ARGS__) coro_at_finished,                                 \
             coro_at_failed                                                                         \
         };                                                                                         \
         CORO_ENTER_REGION_(CORO_IN_BODY_);                                                         \
         switch (__builtin_expect(self->header.state->index, 1)) {                                  \
-        case coro_at_start:                                                                        \
+        case CORO_INDEX_OF_(start):                                                                \
             break;                                                                                 \
             CORO_EACH_(CORO_CASE_, __VA_ARGS__)                                                    \
         default:                                                                                   \
@@ -211,7 +257,7 @@ enum {
             coro_line = sizeof(name##_line_)                                                       \
         };                                                                                         \
     coro_leave:                                                                                    \
-    await_scope:                                                                                   \
+        CORO_LABEL_(await_scope)                                                                   \
         coro_status = coro_scope_close_(&self->scope, coro_status);                                \
         if (coro_status != CORO_WAITING_)                                                          \
             goto coro_finally;                                                                     \
@@ -231,68 +277,130 @@ enum {
     coro_finally:                                                                                  \
     __attribute__((unused));
 
-/* Leaves `coro_child` ready to run in the member named after it, or on the heap behind it. */
+/* Finds the member that is named after a child: twice its offset, and 1 more if it is embedded. */
+/* clang-format off */
+#define CORO_FIND_SLOT_(name) \
+    CORO_NOT_IN_FINALLY_; \
+    typedef __typeof__(*self) coro_add_CORO_EMBED_to_CORO_DECLARE; \
+    typedef __typeof__(((coro_add_CORO_EMBED_to_CORO_DECLARE *)0)->name) coro_slot_type; \
+    enum { \
+        coro_slot = 2 * __builtin_offsetof(__typeof__(*self), name) + \
+                    __builtin_types_compatible_p(coro_slot_type, struct name##_frame) \
+    }
+/* clang-format on */
+#define CORO_SLOT_ ((coro_header *)(void *)((char *)self + coro_slot / 2))
+
+/* Leaves `coro_child` ready to run in that member, or on the heap behind it. */
 #define CORO_PREPARE_CHILD_(name, ...)                                                             \
-    CORO_NOT_IN_FINALLY_;                                                                          \
     CORO_ARGUMENTS_(name, __VA_ARGS__);                                                            \
-    struct name##_frame *coro_child = (void *)&self->name;                                         \
-    if (!CORO_SAME_TYPE_(self->name, struct name##_frame)) {                                       \
+    struct name##_frame *coro_child = (void *)CORO_SLOT_;                                          \
+    if (coro_slot % 2 == 0) {                                                                      \
         CORO_ALLOCATE_CHILD_(name);                                                                \
-        self->name.header = (coro_header){NULL, &coro_child->header};                              \
+        *CORO_SLOT_ = (coro_header){NULL, &coro_child->header};                                    \
     }                                                                                              \
     CORO_CONSTRUCT_(name, coro_child, &self->header)
 
 #define CORO_ALLOCATE_CHILD_(name)                                                                 \
     coro_child = CORO_ALLOCATE_(struct name##_frame);                                              \
     if (CORO_UNLIKELY_(!coro_child)) {                                                             \
-        coro_status = -ENOMEM;                                                                     \
+        CORO_NOTE_RAISE_(-ENOMEM);                                                                 \
         goto coro_raise;                                                                           \
     }
 
+/* The library's own waits are known by name, so that awaiting one gives a single error. */
+#define CORO_A_WAIT_ , CORO_AWAITED_A_WAIT_,
+#define CORO_IS_coro_lock CORO_A_WAIT_
+#define CORO_IS_coro_event_wait CORO_A_WAIT_
+#define CORO_IS_coro_semaphore_acquire CORO_A_WAIT_
+#define CORO_IS_coro_permit_acquire CORO_A_WAIT_
+#define CORO_IS_coro_send CORO_A_WAIT_
+#define CORO_IS_coro_receive CORO_A_WAIT_
+#define CORO_IS_coro_woken CORO_A_WAIT_
+#define CORO_IS_coro_join CORO_A_WAIT_
+#define CORO_IS_coro_all_of CORO_A_WAIT_
+#define CORO_IS_coro_first_of CORO_A_WAIT_
+#define CORO_IS_coro_sleep CORO_A_WAIT_
+#define CORO_IS_coro_tcp_connect CORO_A_WAIT_
+#define CORO_IS_coro_accept CORO_A_WAIT_
+#define CORO_IS_coro_read CORO_A_WAIT_
+#define CORO_IS_coro_write CORO_A_WAIT_
+#define CORO_SECOND_(...) CORO_SECOND_OF_(__VA_ARGS__)
+#define CORO_SECOND_OF_(first, second, ...) second
 #define CORO_AWAIT_(label, name, ...)                                                              \
+    CORO_SECOND_(CORO_IS_##name, CORO_AWAIT_CHILD_, )(label, name, __VA_ARGS__)
+#define CORO_AWAITED_A_WAIT_(label, ...)                                                           \
+    _Static_assert(0,                                                                              \
+                   "this is no coroutine: write CORO_WAIT(label, call) in place of CORO_AWAIT");   \
+    CORO_PAUSE_(label)
+
+#define CORO_AWAIT_CHILD_(label, name, ...)                                                        \
+    _Static_assert(!CORO_IS_CALL_(#name),                                                          \
+                   "write CORO_AWAIT(label, child, arguments...) for a "                           \
+                   "coroutine, or CORO_WAIT(label, call) for a function that returns coro_wait");  \
     _Static_assert(!name##_is_generator_, "a generator takes CORO_FOR_EACH or CORO_YIELD_FROM");   \
+    CORO_FIND_SLOT_(name);                                                                         \
+    CORO_ALWAYS_                                                                                   \
     {                                                                                              \
-        CORO_PREPARE_CHILD_(name, __VA_ARGS__);                                                    \
-        CORO_SUSPEND_(label, CORO_POINT_AWAIT, CORO_OFFSET_(name), &coro_child->header, 0);        \
+        {                                                                                          \
+            CORO_PREPARE_CHILD_(name, __VA_ARGS__);                                                \
+            CORO_SUSPEND_(label, CORO_POINT_AWAIT, coro_slot / 2, &coro_child->header, 0);         \
+        }                                                                                          \
+        CORO_LABEL_(label)                                                                         \
+        coro_collect_(CORO_SLOT_, &self->header);                                                  \
+        CORO_RAISE_IF_FAILED_;                                                                     \
     }                                                                                              \
-    label:                                                                                         \
-    coro_collect_(&self->name.header, &self->header);                                              \
-    CORO_RAISE_IF_FAILED_;                                                                         \
     }                                                                                              \
     while (0)
+#define CORO_IS_CALL_(text)                                                                        \
+    (__builtin_constant_p(!__builtin_strchr(text, '(')) ? !!__builtin_strchr(text, '(') : 0)
 
+/* The library notes where an error is raised if it is the one to resume the coroutine with it. */
 #define CORO_WAIT_(label, ...)                                                                     \
     CORO_NOT_IN_FINALLY_;                                                                          \
-    {                                                                                              \
-        coro_wait coro_outcome = __VA_ARGS__;                                                      \
-        coro_status = coro_outcome.status;                                                         \
-    }                                                                                              \
+    _Static_assert(CORO_SAME_TYPE_((__VA_ARGS__), coro_wait), /* A coroutine takes CORO_AWAIT. */  \
+                   "CORO_WAIT takes a call that returns coro_wait; a coroutine takes CORO_AWAIT, " \
+                   "and a plain status CORO_CHECK");                                               \
+    coro_status = (__VA_ARGS__).status;                                                            \
     if (coro_status == CORO_WAITING_) {                                                            \
-        CORO_SUSPEND_(label, CORO_POINT_WAIT, 0, &self->header, CORO_WAITING_);                    \
+        {                                                                                          \
+            CORO_SUSPEND_(label, CORO_POINT_WAIT, 0, &self->header, CORO_WAITING_);                \
+        }                                                                                          \
+        CORO_LABEL_(label)                                                                         \
+        CORO_RAISE_IF_FAILED_;                                                                     \
+    } else if (CORO_UNLIKELY_(coro_status)) {                                                      \
+        coro_status = coro_raised_(coro_status, __func__, __FILE__, coro_line);                    \
+        goto coro_raise;                                                                           \
     }                                                                                              \
-    label:                                                                                         \
-    CORO_RAISE_IF_FAILED_;                                                                         \
     }                                                                                              \
     while (0)
 
 #define CORO_PAUSE_(label)                                                                         \
     CORO_NOT_IN_FINALLY_;                                                                          \
-    CORO_SUSPEND_(label, CORO_POINT_PAUSE, 0, &self->header, CORO_SUSPENDED);                      \
-    label:                                                                                         \
-    CORO_RAISE_IF_FAILED_;                                                                         \
+    CORO_ALWAYS_                                                                                   \
+    {                                                                                              \
+        CORO_SUSPEND_(label, CORO_POINT_PAUSE, 0, &self->header, CORO_SUSPENDED);                  \
+        CORO_LABEL_(label)                                                                         \
+        CORO_RAISE_IF_FAILED_;                                                                     \
+    }                                                                                              \
     }                                                                                              \
     while (0)
 
 #define CORO_YIELD_(label, ...)                                                                    \
     CORO_NOT_IN_FINALLY_;                                                                          \
+    _Static_assert(coro_is_generator,                                                              \
+                   "to yield, declare it with CORO_GENERATOR, not CORO_DECLARE");                  \
+    CORO_ALWAYS_                                                                                   \
     {                                                                                              \
-        coro_result_type coro_value = __VA_ARGS__;                                                 \
-        coro_header *coro_root = self->delegation.root;                                            \
-        __builtin_memcpy((char *)coro_root + coro_result_offset, &coro_value, sizeof coro_value);  \
-        CORO_SUSPEND_(label, CORO_POINT_YIELD, 0, coro_root->continuation, CORO_YIELDED_);         \
+        {                                                                                          \
+            coro_result_type coro_value = __VA_ARGS__;                                             \
+            coro_header *coro_root = coro_delegation_(&self->header)->root;                        \
+            __builtin_memcpy((char *)coro_root + coro_result_offset, &coro_value,                  \
+                             sizeof coro_value);                                                   \
+            CORO_SUSPEND_(label, CORO_POINT_YIELD, 0, coro_root->continuation, CORO_YIELDED_);     \
+        }                                                                                          \
+        CORO_LABEL_(label)                                                                         \
+        CORO_RAISE_IF_FAILED_;                                                                     \
     }                                                                                              \
-    label:                                                                                         \
-    CORO_RAISE_IF_FAILED_;                                                                         \
     }                                                                                              \
     while (0)
 
@@ -300,17 +408,18 @@ enum {
 #define CORO_YIELD_FROM_(label, name, ...)                                                         \
     _Static_assert(name##_is_generator_ && CORO_SAME_TYPE_(name##_result_, coro_result_type),      \
                    "CORO_YIELD_FROM takes a generator of the same type");                          \
+    CORO_FIND_SLOT_(name);                                                                         \
     {                                                                                              \
         CORO_PREPARE_CHILD_(name, __VA_ARGS__);                                                    \
         coro_child->delegation.root = self->delegation.root;                                       \
         coro_delegation_(self->delegation.root)->active = &coro_child->header;                     \
-        CORO_SUSPEND_(label, CORO_POINT_DELEGATE, CORO_OFFSET_(name), &coro_child->header, 0);     \
+        CORO_SUSPEND_(label, CORO_POINT_DELEGATE, coro_slot / 2, &coro_child->header, 0);          \
     }                                                                                              \
-    label:                                                                                         \
+    CORO_LABEL_(label)                                                                             \
     if (coro_status == CORO_YIELDED_)                                                              \
         return (coro_step){&self->header, CORO_YIELDED_};                                          \
     coro_delegation_(self->delegation.root)->active = &self->header;                               \
-    coro_collect_(&self->name.header, &self->header);                                              \
+    coro_collect_(CORO_SLOT_, &self->header);                                                      \
     CORO_RAISE_IF_FAILED_;                                                                         \
     }                                                                                              \
     while (0)
@@ -331,7 +440,7 @@ enum {
     CORO_SOURCE_(member)->header.continuation = &self->header;                                     \
     CORO_SUSPEND_(label, CORO_IS_POINTER_(member) ? CORO_POINT_NEXT_INDIRECT : CORO_POINT_NEXT,    \
                   CORO_OFFSET_(member), CORO_SOURCE_(member)->delegation.active, 0);               \
-    label:                                                                                         \
+    CORO_LABEL_(label)                                                                             \
     CORO_SOURCE_(member)->header.continuation = &CORO_SOURCE_(member)->header
 
 #define CORO_AWAIT_NEXT_(label, member)                                                            \

@@ -1,7 +1,9 @@
 /* Everything that an inspector reads from a program's memory.
  *
  * Cores outlive releases, so these layouts and numbers are frozen under CORO_FORMAT_VERSION. A
- * record's first eight bytes and its alignment stay the same in every version. */
+ * record's first eight bytes and its alignment stay the same in every version.
+ *
+ * Version 2 added coro_failure: at the end of a task and of a scope, and one for each thread. */
 #ifndef COROLIB_FORMAT_H
 #define COROLIB_FORMAT_H
 
@@ -10,7 +12,7 @@
 #include <stdint.h>
 
 #define CORO_FORMAT_MAGIC 0x6f726f63u /* "coro" */
-#define CORO_FORMAT_VERSION 1
+#define CORO_FORMAT_VERSION 2
 #define CORO_POINT_SECTION "corolib_points"
 /* Holds the resume functions, each in one piece, and nothing else. */
 #define CORO_CODE_SECTION "corolib_code"
@@ -54,6 +56,7 @@ typedef enum coro_point_kind {
     CORO_POINT_TASK = 10,      /* no coroutine: the header of a coro_task */
     CORO_POINT_FORWARD = 11,   /* no coroutine: an outermost frame during its tail await */
     CORO_POINT_FORWARDED = 12, /* and after it */
+    CORO_POINT_FAILURE = 13,   /* no coroutine: marks a coro_thread_failure */
 } coro_point_kind;
 
 /* One constant record for each suspend point, in the section CORO_POINT_SECTION. */
@@ -95,7 +98,7 @@ typedef enum coro_wait_kind {
     CORO_WAIT_WAKER = 1,     /* object: the coro_waker */
     CORO_WAIT_MUTEX = 2,     /* object: the coro_mutex */
     CORO_WAIT_EVENT = 3,     /* object: the coro_event */
-    CORO_WAIT_SEMAPHORE = 4, /* object: the coro_semaphore */
+    CORO_WAIT_SEMAPHORE = 4, /* object: the coro_semaphore; data: a coro_permit, or NULL */
     CORO_WAIT_SEND = 5,      /* object: the coro_channel */
     CORO_WAIT_RECEIVE = 6,   /* object: the coro_channel */
     CORO_WAIT_JOIN = 7,      /* object: the coro_task */
@@ -131,6 +134,21 @@ enum {
     CORO_NAME_SIZE = 48
 };
 
+/* Where an error was first raised. It stays with the error through awaits, joins and scopes. */
+typedef struct coro_failure {
+    const char *function, *file; /* NULL if the error came from outside any coroutine */
+    uint32_t line;
+    int error;        /* 0 if there has been none */
+    uint64_t task_id; /* 0 outside a task */
+    char task_name[CORO_NAME_SIZE];
+} coro_failure;
+
+/* Among a thread's variables. The mark is set while the last scheduler that it ran has failed. */
+typedef struct coro_thread_failure {
+    const coro_point *mark;
+    coro_failure failure;
+} coro_thread_failure;
+
 struct coro_task {
     coro_header header; /* the continuation of the task's outermost frame */
     coro_header *root;  /* that frame's slot */
@@ -151,6 +169,8 @@ struct coro_task {
     bool cancelled;
     bool daemon;
     char name[CORO_NAME_SIZE];
+    bool inherits_failure; /* `failure` is that of the error which its wait is about to raise */
+    coro_failure failure;  /* the last error that was raised in it, or that ended it */
 };
 
 struct coro_scope {
@@ -168,9 +188,10 @@ struct coro_scope {
     int error;   /* why the scope has failed */
     int outcome; /* of the owner's body, or of the group that it waits for */
     bool any_ended;
-    bool decided;   /* the group's outcome is known, and the rest are cancelled */
-    bool closing;   /* the body has ended */
-    bool cut_short; /* the failure cost a worker its result */
+    bool decided;         /* the group's outcome is known, and the rest are cancelled */
+    bool closing;         /* the body has ended */
+    bool cut_short;       /* the failure cost a worker its result */
+    coro_failure failure; /* behind `error` */
 };
 
 /* The types below are ready for use when zeroed, but for the channel. `name` is optional, for the
@@ -194,6 +215,11 @@ typedef struct coro_semaphore {
     coro_list waiters;
     size_t permits;
 } coro_semaphore;
+
+/* Remembers a permit that was taken, so that a clean-up can give it back. */
+typedef struct coro_permit {
+    coro_semaphore *semaphore; /* NULL unless it holds one */
+} coro_permit;
 
 typedef struct coro_channel {
     const char *name;

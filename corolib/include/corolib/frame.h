@@ -37,6 +37,12 @@ bool coro_finished(const coro_header *frame);
 /* Like coro_resume(), but raises `error`, if negative, where the innermost frame is suspended. */
 int coro_resume_with(coro_header *frame, int error);
 
+/* Where the last error was raised: that of the running task or, outside tasks, the one that
+ * coro_run(), coro_resume() or the like has just returned on this thread. Never NULL. */
+const coro_failure *coro_last_failure(void);
+/* Writes it as one line, with no newline, and returns what snprintf() does. */
+int coro_format_failure(const coro_failure *failure, char *buffer, size_t size);
+
 /* Names that end in an underscore serve the macros, and are not for direct use. */
 #define CORO_LIKELY_(condition) __builtin_expect(!!(condition), 1)
 #define CORO_UNLIKELY_(condition) __builtin_expect(!!(condition), 0)
@@ -46,6 +52,9 @@ int coro_resume_with(coro_header *frame, int error);
 __attribute__((noreturn, cold)) void coro_misuse_(const coro_header *frame, const char *what);
 /* Aborts. It is not declared to, since a jump to it spares a resume function its prologue. */
 coro_step coro_resume_finished_(void *frame, int status);
+/* Notes where an error is raised, and returns it. */
+__attribute__((cold)) int coro_raised_(int error, const char *function, const char *file,
+                                       uint32_t line);
 int coro_outcome_(coro_step step);
 int coro_continue_generator_(coro_header *frame, coro_step step);
 void coro_collect_allocated_(coro_header *slot);
@@ -137,7 +146,7 @@ CORO_INLINE_ int coro_next_(coro_header *generator)
     if (CORO_UNLIKELY_(!leaf))
         coro_misuse_(generator, "resumed a generator that was destroyed or never initialised");
     coro_step step = coro_call_(leaf, 0);
-    if (CORO_LIKELY_(step.status == CORO_YIELDED_) && CORO_LIKELY_(step.next == leaf))
+    if (CORO_LIKELY_(step.status == CORO_YIELDED_)) /* the value is in the root, whoever yielded */
         return CORO_SUSPENDED;
     return coro_continue_generator_(leaf, step);
 }

@@ -18,8 +18,17 @@ CORO_WAITABLE coro_event_wait(coro_event *event);
 void coro_event_set(coro_event *event);
 void coro_event_reset(coro_event *event);
 
+/* A semaphore that starts with so many permits. One that is zeroed has none. */
+#define CORO_SEMAPHORE(count)                                                                      \
+    {                                                                                              \
+        .permits = (count)                                                                         \
+    }
 CORO_WAITABLE coro_semaphore_acquire(coro_semaphore *semaphore);
 void coro_semaphore_release(coro_semaphore *semaphore);
+/* The same through a zeroed coro_permit in the frame. Releasing does nothing unless it holds one,
+ * so it suits CORO_FINALLY. Acquiring raises -EDEADLK if it does already. */
+CORO_WAITABLE coro_permit_acquire(coro_permit *permit, coro_semaphore *semaphore);
+void coro_permit_release(coro_permit *permit);
 
 /* A channel that buffers in the caller's array. */
 #define CORO_CHANNEL(array)                                                                        \

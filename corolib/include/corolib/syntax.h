@@ -62,7 +62,8 @@
     CORO_END_SECTION_                                                                              \
     }                                                                                              \
     {                                                                                              \
-        __label__ coro_raise, coro_finally, coro_tail_await_would_skip_CORO_FINALLY;               \
+        __label__ coro_raise, coro_finally,                                                        \
+            coro_use_CORO_AWAIT_as_a_tail_await_would_skip_CORO_FINALLY;                           \
         CORO_ENTER_REGION_(CORO_IN_FINALLY_);
 
 /* In CORO_FINALLY: 0, or the error that ends the coroutine; -ECANCELED if it is being destroyed. */
@@ -70,7 +71,7 @@
 
 #define CORO_END                                                                                   \
     CORO_END_SECTION_                                                                              \
-    coro_tail_await_would_skip_CORO_FINALLY:                                                       \
+    coro_use_CORO_AWAIT_as_a_tail_await_would_skip_CORO_FINALLY:                                   \
     __attribute__((unused));                                                                       \
     }                                                                                              \
     {                                                                                              \
@@ -140,6 +141,7 @@
         coro_status = (error);                                                                     \
         if (coro_status >= 0)                                                                      \
             coro_misuse_(&self->header, "gave CORO_FAIL an error that is not negative");           \
+        CORO_NOTE_RAISE_(coro_status);                                                             \
         goto coro_raise;                                                                           \
     } while (0)
 
@@ -148,8 +150,10 @@
     do {                                                                                           \
         CORO_NOT_IN_FINALLY_;                                                                      \
         coro_status = (__VA_ARGS__);                                                               \
-        if (CORO_UNLIKELY_(coro_status < 0))                                                       \
+        if (CORO_UNLIKELY_(coro_status < 0)) {                                                     \
+            CORO_NOTE_RAISE_(coro_status);                                                         \
             goto coro_raise;                                                                       \
+        }                                                                                          \
         coro_status = 0;                                                                           \
     } while (0)
 
@@ -168,12 +172,12 @@
 #define CORO_TAIL_AWAIT(name, ...)                                                                 \
     do {                                                                                           \
         _Static_assert(CORO_REGION_ == CORO_IN_BODY_ && !coro_is_scoped,                           \
-                       "a tail await cannot leave a CORO_TRY or a scope behind");                  \
+                       "a tail await cannot leave a CORO_TRY or a scope behind: use CORO_AWAIT");  \
         _Static_assert(!coro_is_generator && !name##_is_generator_ &&                              \
                            CORO_SAME_TYPE_(name##_result_, coro_result_type),                      \
                        "a tail await takes a coroutine with the same result, and no generator");   \
         if (0)                                                                                     \
-            goto coro_tail_await_would_skip_CORO_FINALLY;                                          \
+            goto coro_use_CORO_AWAIT_as_a_tail_await_would_skip_CORO_FINALLY;                      \
         CORO_ARGUMENTS_(name, __VA_ARGS__);                                                        \
         struct name##_frame *coro_child;                                                           \
         CORO_ALLOCATE_CHILD_(name);                                                                \

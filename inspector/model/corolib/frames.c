@@ -166,7 +166,11 @@ static bool has_relative(struct corolib *corolib, const struct coroutine *corout
     if (child.point && child.continuation == address)
         return true;
     for (uint64_t alignment = WORD_SIZE; alignment <= CACHE_LINE; alignment *= 2)
-        if (holds(corolib, address - align_up(sizeof(coro_task), alignment), address))
+        if (holds(corolib,
+                  address -
+                      align_up(task_size_in(corolib_point_of(coroutine->point)->record.version),
+                               alignment),
+                  address))
             return true;
     records_read_all(corolib);
     map_each (offset, &corolib->slot_offsets)

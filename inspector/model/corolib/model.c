@@ -3,6 +3,7 @@
 
 #include "model/corolib/contents.h"
 #include "model/corolib/duties.h"
+#include "model/corolib/failures.h"
 #include "model/corolib/running.h"
 #include "model/corolib/tasks.h"
 #include "model/corolib/waits.h"
@@ -125,6 +126,7 @@ const struct model_ops corolib_model = {
     .is_plain_link = corolib_is_plain_link,
     .wait = corolib_wait,
     .task = corolib_task,
+    .exception = corolib_exception,
     .claim = corolib_claim,
     .postmortem = &corolib_postmortem,
     .locate = locate,

@@ -9,7 +9,8 @@ enum {
     STRING_LIMIT = 4 * KIB
 };
 
-_Static_assert(CORO_FORMAT_VERSION == 1, "keep a reader for each earlier version");
+_Static_assert(CORO_FORMAT_VERSION == FORMAT_WITH_FAILURES,
+               "keep a reader for each earlier version");
 
 const char *corolib_string(struct corolib *corolib, const void *pointer, struct arena *arena)
 {
@@ -81,7 +82,7 @@ static bool decode_record(const struct module *module, const uint8_t *bytes, cor
     memcpy(record, bytes, sizeof(*record));
     if (record->magic != CORO_FORMAT_MAGIC)
         return false;
-    if (record->version != CORO_FORMAT_VERSION) {
+    if (record->version == 0 || record->version > CORO_FORMAT_VERSION) {
         warning_add("%s was built with corolib's format %u, which this coro cannot read; its "
                     "coroutines are missing: use a newer coro",
                     module->path, record->version);
@@ -91,7 +92,7 @@ static bool decode_record(const struct module *module, const uint8_t *bytes, cor
     add_bias(&record->function, module->bias);
     add_bias(&record->label, module->bias);
     add_bias(&record->file, module->bias);
-    return record->kind <= CORO_POINT_FORWARDED;
+    return record->kind <= CORO_POINT_FAILURE;
 }
 
 static int compare_points(const void *left, const void *right)
@@ -167,6 +168,11 @@ static const struct record_table *table_of(struct corolib *corolib, struct modul
         map_insert(&corolib->module_tables, ADDRESS(module))->pointer = table;
     }
     return map_get(&corolib->module_tables, ADDRESS(module));
+}
+
+bool records_in_module(struct corolib *corolib, struct module *module)
+{
+    return table_of(corolib, module) != NULL;
 }
 
 void records_read_all(struct corolib *corolib)

@@ -9,6 +9,18 @@
 // A pointer in one of corolib's structs, as read from the target.
 #define ADDRESS(pointer) ((uint64_t)(uintptr_t)(pointer))
 
+// Version 1's tasks and scopes are the same, but end before the members that tell of failures.
+enum {
+    FORMAT_WITH_FAILURES = 2,
+    FIRST_TASK_SIZE = 232,
+    FIRST_SCOPE_SIZE = offsetof(coro_scope, failure),
+};
+
+static inline size_t task_size_in(unsigned version)
+{
+    return version < FORMAT_WITH_FAILURES ? FIRST_TASK_SIZE : sizeof(coro_task);
+}
+
 struct corolib_point {
     struct suspend_point base; // its type is NULL in the library's own records
     uint64_t address;          // of the record; 0 for a gap in the section
@@ -69,6 +81,7 @@ static inline const struct corolib_point *record_table_point(const struct record
     return point->address ? point : NULL;
 }
 
+bool records_in_module(struct corolib *corolib, struct module *module); // accepts NULL
 void records_read_all(struct corolib *corolib);
 void records_deinit(struct corolib *corolib);
 

@@ -1,5 +1,7 @@
 #include "model/corolib/tasks.h"
 
+#include "model/corolib/failures.h"
+
 enum {
     // Each leaf looks outwards on its own, so a deep tree of tasks must not be walked whole.
     SCOPE_DEPTH_LIMIT = 64
@@ -7,13 +9,15 @@ enum {
 
 bool corolib_task_at(struct corolib *corolib, uint64_t address, struct corolib_task *out)
 {
-    out->address = address;
-    if (!target_read(corolib->target, address, &out->fields, sizeof(out->fields)) ||
-        ADDRESS(out->fields.header.continuation) != address)
+    coro_header header;
+    if (!target_read(corolib->target, address, &header, sizeof(header)) ||
+        ADDRESS(header.continuation) != address)
         return false;
-    const struct corolib_point *point =
-        records_point_at(corolib, ADDRESS(out->fields.header.state));
-    return point && point->record.kind == CORO_POINT_TASK;
+    const struct corolib_point *point = records_point_at(corolib, ADDRESS(header.state));
+    if (!point || point->record.kind != CORO_POINT_TASK)
+        return false;
+    *out = (struct corolib_task){address, point->record.version};
+    return target_read(corolib->target, address, &out->fields, task_size_in(out->version));
 }
 
 bool corolib_task_above(struct corolib *corolib, const struct coroutine *coroutine,
@@ -69,7 +73,7 @@ int64_t corolib_task_deadline(struct corolib *corolib, const struct corolib_task
         if (!address &&
             !target_read_word(corolib->target, owner + offsetof(coro_task, scope), &address))
             break;
-        if (!target_read(corolib->target, address, &scope, sizeof(scope)))
+        if (!target_read(corolib->target, address, &scope, FIRST_SCOPE_SIZE))
             break;
         if (scope.deadline > 0 && !scope.error && (!nearest || scope.deadline < nearest))
             nearest = scope.deadline;
@@ -130,6 +134,7 @@ bool corolib_task(struct model *model, const struct coroutine *coroutine, struct
         !corolib_task_at(corolib, coroutine->memo[MEMO_CONTINUATION], &task))
         return false;
     out->name = corolib_task_name(&task, arena);
+    corolib_task_failures(corolib, &task, arena, out);
     out->spawned_at = site_place(corolib, ADDRESS(task.fields.site));
     if (task.fields.parent && corolib_task_at(corolib, ADDRESS(task.fields.parent), &parent)) {
         out->parent_name = corolib_task_name(&parent, arena);

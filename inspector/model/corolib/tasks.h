@@ -5,6 +5,7 @@
 
 struct corolib_task {
     uint64_t address;
+    unsigned version; // of its layout; members that it lacks are 0
     coro_task fields; // its bools may hold any byte: use TARGET_FLAG()
 };
 

@@ -101,7 +101,7 @@ static void inquire_scope(struct inquiry *inquiry)
 {
     coro_scope scope;
     SCOPED(vector_deinit) struct address_vector children = {0};
-    if (!read_object(inquiry, &scope, sizeof(scope)))
+    if (!read_object(inquiry, &scope, FIRST_SCOPE_SIZE))
         return;
     corolib_scope_children(inquiry->corolib, &scope, &children);
     set_blockers(inquiry, children.items, children.count);
