@@ -108,3 +108,24 @@ def test_every_waiter_of_a_shared_task_is_linked(compiler):
     assert links["in_vector"] == ["vector_waiter"] * count
     assert links["in_list"] == ["list_waiter"] * count
     assert coro("stats", "-c", core).stderr == ""
+
+
+def test_only_a_library_awaits_the_tasks_that_it_is_yet_to_get_to(tmp_path):
+    core = crash(build(WAITERS, "gcc"))
+    (tmp_path / "toolkit.rules").write_text("library toolkit namespace toolkit\n")
+
+    def queued(*options):
+        links = named_links(core, *options)
+        return sorted(
+            (names, "awaited_by" in each["inferred"])
+            for each, names in links
+            if each["function"] == "queued"
+        )
+
+    parent = ["toolkit::in_turn"]
+    assert queued() == [([], False), ([], False), (parent, False)]
+    assert queued("--rules", tmp_path / "toolkit.rules") == [
+        (parent, False),
+        (parent, True),
+        (parent, True),
+    ]

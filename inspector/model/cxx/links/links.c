@@ -152,7 +152,8 @@ static enum link_strength consider(struct walk *walk, const struct candidate *ca
         .is_handle = candidate->path && path_is_untyped_handle(candidate->path),
         .points_inside = candidate_points_inside(candidate),
         .is_same = child->address == parent->address,
-        .child_has_yielded = rests_at_yield(child),
+        // A task may use co_yield as another co_await, but a generator has no callbacks.
+        .child_has_yielded = rests_at_yield(child) && candidate->route != ROUTE_CONTINUATIONS,
         .parent_has_yielded = cxx_point_of(parent)->kind == CXX_POINT_YIELD,
         .child_frees_itself = cxx_type_of(child->point->type)->frees_itself,
     };

@@ -123,6 +123,7 @@ static void plan_visit(struct walk *walk, uint32_t index, const struct member_pa
     struct visit next = *from;
     next.from = index;
     next.is_argument = false;
+    next.is_hand_made = path->end == TO_FRAME;
     next.word = word;
     next.object = object_at(path->pointee, word.pointer);
     next.is_owned = path->is_owner;
@@ -337,8 +338,9 @@ static bool is_continuation(struct walk *walk, const struct visit *visit)
             return false;
     }
     return !plan->has_own_handle && walk->child->state != COROUTINE_UNSTARTED &&
-           !rests_at_yield(walk->child) && resolve_is_callable(walk->links, visit->first.pointer) &&
-           code_calls_at_finish(walk->links, walk->child, visit->first.pointer);
+           resolve_is_callable(walk->links, visit->first.pointer) &&
+           (visit->is_hand_made ||
+            code_calls_at_finish(walk->links, walk->child, visit->first.pointer));
 }
 
 void walk_paths(struct walk *walk, struct path_list paths)

@@ -14,6 +14,7 @@ struct visit {
     bool is_callback;   // it is a step in the chain that the promise starts
     bool has_next;      // it has a pointer to the next such step
     bool is_argument;   // it lies in the child's own frame
+    bool is_hand_made;  // a handle points to it
     bool is_node;       // of a list
     bool is_ruled, is_in_list, is_owned; // as in a candidate
 };
