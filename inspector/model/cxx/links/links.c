@@ -334,7 +334,7 @@ static const char *find_awaiters(struct links *links, struct coroutine *coroutin
     }
     if (walk->strength == LINK_DROPPED && !walk->fault && plan_of(coroutine)->promise_name)
         follow_arguments(&linking);
-    if (walk->strength == LINK_DROPPED && !walk->fault && coroutine->state != COROUTINE_UNSTARTED)
+    if (walk->strength == LINK_DROPPED && !walk->fault)
         follow_siblings(&linking);
     if (walk->strength == LINK_INFERRED)
         coroutine->flags |= COROUTINE_LINKS_INFERRED;
