@@ -118,6 +118,14 @@ static bool shares_with_main(struct runtimes *runtimes, const char *path, size_t
     return length > 0 && strncmp(main_file(runtimes), path, length) == 0;
 }
 
+// Of the folder above that of `main`, as in "/work/app/" for "/work/app/src/main.cc"; but not "/".
+static size_t project_length(const char *main_path)
+{
+    size_t own = path_name(main_path) - main_path;
+    const char *slash = own > 1 ? memrchr(main_path + 1, '/', own - 2) : NULL;
+    return slash ? (size_t)(slash + 1 - main_path) : own;
+}
+
 static bool is_header(const char *path)
 {
     const char *suffix = strrchr(path_name(path), '.');
@@ -137,10 +145,14 @@ static bool is_users_after_all(struct runtimes *runtimes, const struct rule *rul
         return shares_with_main(runtimes, path, (slash ? slash + 1 : subject->rest) - path);
     }
     const struct module *module = subject->code.module;
-    return (rule->key == BY_NAMESPACE || rule->key == BY_FUNCTION) && !is_header(path) &&
-           (!module || module == runtimes->values->target->program) &&
-           shares_with_main(runtimes, path, path_name(path) - path) &&
-           !strchr(main_file(runtimes) + (path_name(path) - path), '/');
+    if ((rule->key != BY_NAMESPACE && rule->key != BY_FUNCTION) || is_header(path) ||
+        (module && module != runtimes->values->target->program))
+        return false;
+    // A library's own sources in the program's tree lie in a folder with its name.
+    size_t length = project_length(main_file(runtimes));
+    SCOPED_FREE char *name =
+        must_format("%.*s", (int)strcspn(rule->name ?: "", "."), rule->name ?: "");
+    return shares_with_main(runtimes, path, length) && !strcasestr(path + length, name);
 }
 
 // "fmt" for "fmt-src/format.h", "libssl" for "libssl.so.3" and "serde_json" for "serde_json-1.0.9".
