@@ -95,5 +95,3 @@ void debuginfo_expect_frames(struct debuginfo *debuginfo, const uint64_t *pcs, s
 
 // A struct, union, enum or typedef by its qualified name, in the unit that holds `pc`.
 const struct type *debuginfo_find_type(struct debuginfo *debuginfo, uint64_t pc, const char *name);
-
-const char *debuginfo_source_text(struct debuginfo *debuginfo, const char *file, size_t *size);

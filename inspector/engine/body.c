@@ -4,6 +4,7 @@
 
 #include "base/map.h"
 #include "code/host.h"
+#include "debuginfo/source.h"
 #include "engine/dispatch.h"
 
 enum {
@@ -44,14 +45,10 @@ bool body_holds_line(const struct body *body, int line)
 
 static bool starts_with_brace(const struct body *body, int line)
 {
-    size_t size;
-    const char *text = debuginfo_source_text(body->inspection->debuginfo, body->file, &size);
-    size_t at = 0;
-    for (; text && at < size && line > 1; at++)
-        line -= text[at] == '\n';
-    while (text && at < size && (text[at] == ' ' || text[at] == '\t'))
-        at++;
-    return text && at < size && text[at] == '}';
+    size_t length;
+    const char *text = source_line_at(body->inspection->debuginfo,
+                                      (struct source_place){body->file, line}, &length);
+    return text && *text == '}';
 }
 
 static bool has_final_point(const struct coroutine_type *type, int line)

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "base/names.h"
 #include "base/text.h"
 
 enum {
@@ -16,16 +17,9 @@ bool is_in_standard_library(const struct type *type)
     return type->name && starts_with(type_spelling(type), "std::");
 }
 
-static bool has_template_name(const struct type *type, const char *name)
-{
-    size_t length = strlen(name);
-    return type->name && strncmp(type->name, name, length) == 0 &&
-           (type->name[length] == '\0' || type->name[length] == '<');
-}
-
 bool is_standard(const struct type *type, const char *name)
 {
-    return type && has_template_name(type_unalias(type), name) && is_in_standard_library(type);
+    return type && name_has_stem(type_unalias(type)->name, name) && is_in_standard_library(type);
 }
 
 uint64_t standard_declared_size(const struct type *type)

@@ -2,6 +2,8 @@
 
 #include "value/printer.h"
 
+#include "base/names.h"
+
 static const uint64_t length_limit = UINT64_C(1) << 40;
 
 struct string {
@@ -82,7 +84,7 @@ bool string_shape(struct object object, struct shape *out)
     const struct type *type = type_unalias(object.type);
     unsigned width = 0;
     for (size_t i = 0; i < COUNT_OF(characters); i++)
-        if (starts_with(strchrnul(type->name, '<'), characters[i].prefix))
+        if (starts_with(type->name + name_stem_length(type->name), characters[i].prefix))
             width = characters[i].width;
 
     enum string_layout layout;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/map.h"
+#include "base/names.h"
 #include "base/text.h"
 #include "heap/heap.h"
 #include "value/object.h"
@@ -54,10 +55,3 @@ void value_format_brief(const struct value_context *context, struct object objec
 
 // Appends an address, and the symbol that it lies in.
 void value_format_address(const struct value_context *context, uint64_t address, struct text *out);
-
-// Appends a C++ type's or function's name, less default arguments and inline namespaces, and with
-// long template arguments cut to "<...>".
-void name_shorten(const char *name, struct text *out);
-
-// Appends a qualified name without any of its template arguments.
-void name_drop_arguments(const char *name, struct text *out);

@@ -50,8 +50,8 @@ def check_list(listed, output, running=None):
     for number, addresses in printed(output, "chain").items():
         leaf, root = map(untagged, addresses)
         state, mark = ("running", "fetch-fails") if number == running else ("suspended", "fetch")
-        expected[leaf] = ("fetch", state, line_of(SERVICE, mark), root)
-        expected[root] = ("serve", "suspended", line_of(SERVICE, "serve"), None)
+        expected[leaf] = ("fetch", state, line_of(SERVICE, mark), [root])
+        expected[root] = ("serve", "suspended", line_of(SERVICE, "serve"), [])
     assert len(expected) == 6
     assert expected == {
         each["address"]: (each["function"], each["state"], each["line"], each["awaited_by"])
@@ -141,7 +141,8 @@ def test_every_verb_answers(tmp_path):
     coro("report", "-c", core, "-o", tmp_path / "page.html")
     assert "fetch" in (tmp_path / "page.html").read_text()
     # The two cores are of different processors, and hold the same chains.
-    assert "No change" in coro("diff", crash(build(SERVICE), "crash"), core).stdout
+    said = coro("diff", crash(build(SERVICE), "crash"), core).stdout
+    assert said.startswith("6 coroutines before, 6 after (+0).\nNo suspend point grew.")
 
 
 @pytest.mark.parametrize(

@@ -37,11 +37,11 @@ def compare(gcc_program, clang_program):
             if kind not in ("", "lost")
         }
         for name in sorted(shown) if place in clang else []:
-            # The worst instance counts.
-            kind, details, point = max(
-                ((*each.get(name, ("unlisted", [])), each[""][1]) for each in clang[place]),
-                key=lambda found: KINDS.index(found[0]),
-            )
+            found = [(*each.get(name, ("unlisted", [])), each[""][1]) for each in clang[place]]
+            # Of several awaits on a line, some may come before the declaration.
+            if any(name not in each for each in instances):
+                found = [each for each in found if each[0] != "unlisted"] or found
+            kind, details, point = max(found, key=lambda each: KINDS.index(each[0]))  # The worst.
             yield place, name, kind, details, point
 
 

@@ -47,6 +47,8 @@ void tree_fold_libraries(struct tree *tree)
     SCOPED_FREE struct folding *foldings = must_allocate(tree->nodes.count, sizeof(*foldings));
     find_users(tree, foldings);
     struct tree folded = {.arena = tree->arena};
+    folded.nodes.items = must_allocate(tree->nodes.count, sizeof(*folded.nodes.items));
+    folded.nodes.capacity = tree->nodes.count;
     for (uint32_t i = 0; i < tree->nodes.count; i++) {
         const struct tree_node *node = &tree->nodes.items[i];
         struct folding *folding = &foldings[i];

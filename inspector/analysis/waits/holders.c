@@ -1,5 +1,6 @@
 #include "analysis/waits/holders.h"
 
+#include "base/names.h"
 #include "base/progress.h"
 #include "runtime/objects.h"
 
@@ -51,7 +52,7 @@ static bool has_destructor(const struct type *type, unsigned depth)
     if (type->kind != TYPE_STRUCT || depth > MEMBER_DEPTH_LIMIT)
         return false;
     const char *name = type->name ? type->name : "";
-    SCOPED_FREE char *destructor = must_format("~%.*s", (int)strcspn(name, "<"), name);
+    SCOPED_FREE char *destructor = must_format("~%.*s", (int)name_stem_length(name), name);
     const struct member *members;
     for (size_t i = type_members(type, &members); i-- > 0;)
         if (has_destructor(members[i].type, depth + 1))

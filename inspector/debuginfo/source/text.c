@@ -101,10 +101,3 @@ const char *source_line_at(struct debuginfo *debuginfo, struct source_place plac
     *length = strcspn(lexer.at, "\r\n");
     return lexer.at;
 }
-
-const char *debuginfo_source_text(struct debuginfo *debuginfo, const char *file, size_t *size)
-{
-    const struct source *source = file ? open_source(debuginfo, file) : NULL;
-    *size = source ? source->size : 0;
-    return source ? source->text : NULL;
-}

@@ -22,11 +22,18 @@ static void add_variable(struct reading *reading, const struct scope_variable *e
     vector_push(reading, candidate);
 }
 
+// Clang marks a structured binding as artificial. Its own variables start with an underscore.
+static bool is_binding(const struct reading *reading, const struct scope_variable *variable)
+{
+    return !reading->body.type->compiler->keeps_all_variables && variable->name &&
+           *variable->name != '_' && !variable->is_parameter;
+}
+
 static void collect(struct reading *reading, const struct scope *scope, size_t part, int depth)
 {
     const struct scope_variable *const *variables;
     for (size_t i = 0, count = scope_variables(scope, &variables); i < count; i++)
-        if (cxx_is_users_variable(variables[i]))
+        if (cxx_is_users_variable(variables[i]) || is_binding(reading, variables[i]))
             add_variable(reading, variables[i], part);
     const struct scope *const *children;
     for (size_t i = 0, count = scope_children(scope, &children); i < count; i++)
