@@ -250,9 +250,12 @@ static bool call(struct reader_state *reader, struct machine *machine, struct te
     } else {
         reader->out->is_partial |= is_watched && !(name && starts_with(name, "_Zd"));
     }
-    for (size_t i = 0; i < COUNT_OF(architecture.arguments); i++)
-        if (!function || i == 0) // a compiler that knows the callee may keep values in the others
-            registers[architecture.arguments[i]] = unknown(reader);
+    // A compiler that knows the callee may keep values in these, and in the first even the frame.
+    for (size_t i = 0; i < COUNT_OF(architecture.arguments); i++) {
+        struct term *argument = &registers[architecture.arguments[i]];
+        if (!function || (i == 0 && !term_equals(*argument, (struct term){ORIGIN_FRAME})))
+            *argument = unknown(reader);
+    }
     registers[architecture.result] = result;
     return !function_never_returns(name);
 }

@@ -39,7 +39,8 @@ void heap_preview(struct heap *heap, struct reader *reader, struct range block);
 void heap_end_previews(struct heap *heap);
 
 // While this is set, a block is judged by its neighbours alone, where the exact way is a long walk.
-// That is always so for a live process that is read only in part.
+// That is always so for a live process that is read only in part. For an address inside a block,
+// the status is then right, but the start may be that of an older block that was merged into it.
 void heap_allow_shortcuts(struct heap *heap, bool allowed);
 
 // Whether the program uses an allocator whose records can be read. If not, all is HEAP_UNKNOWN.

@@ -39,7 +39,7 @@ def test_this_a_guard_a_reference_and_split_values(compiler, level, folder):
     assert shown["own"].endswith("4711") and shown["limit"] == "250"
     assert (shown["payee"], shown["amount"], shown["frame_ptr"]) == ('"bob"', "2.5", "77")
     assert shown["spent"] in ("5", "<optimised out>")
-    if compiler.startswith("clang"):
+    if compiler.startswith("clang-"):  # Clang 14 and GCC describe no bindings.
         assert shown["tens"].endswith("4") and shown["ones"].endswith("2")
 
 
@@ -47,7 +47,9 @@ def test_this_a_guard_a_reference_and_split_values(compiler, level, folder):
 def test_an_argument_that_points_to_the_promise(compiler, level):
     core, at = dead(compiler, level)
     promise = hex(int(at["tied"], 16) + 16)
-    assert variables(at["tied"], "-c", core)["context"].startswith(f"{{promise = {promise}")
+    may_be_lost = compiler.startswith("clang") and level != "-O0"
+    allowed = (f"{{promise = {promise}", *["<optimised out>"] * may_be_lost)
+    assert variables(at["tied"], "-c", core)["context"].startswith(allowed)
 
 
 def reasons(about, address, core, folder):
@@ -63,6 +65,6 @@ def test_explain_says_why_a_variable_is_missing_or_in_doubt():
 
 
 def test_explain_says_where_a_line_came_from():
-    core, at = dead("gcc", "-O0")
+    core, at = dead("gcc")
     assert "the source fits the binary" in reasons("line", at["tied"], core, FIXTURES)
     assert "was not found" in reasons("line", at["tied"], core, "/")

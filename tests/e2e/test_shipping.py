@@ -114,7 +114,12 @@ def test_the_manual_has_every_verb_and_option():
 
 @pytest.mark.parametrize(
     ("line", "offered"),
-    [("t", "tree types"), ("bt --f", "--full"), ("list --state s", "suspended"), ("bt -c x", "")],
+    [
+        ("t", "tree types"),
+        ("bt --f", "--full --full-pause"),
+        ("list --state s", "suspended"),
+        ("bt -c x", ""),
+    ],
 )
 def test_completion(line, offered):
     script = """. "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1))

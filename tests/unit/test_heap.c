@@ -14,7 +14,14 @@ struct tally {
     unsigned blocks, unknown;
 };
 
-static void check_block(struct heap *heap, const char *line, struct tally *tally)
+enum method {
+    WALKING,
+    WITH_SHORTCUTS,
+    WITH_PREVIEWS,
+};
+
+static void check_block(struct heap *heap, enum method method, const char *line,
+                        struct tally *tally)
 {
     char *next;
     uint64_t address = strtoull(line, &next, 16), usable = strtoull(next, NULL, 10);
@@ -30,8 +37,11 @@ static void check_block(struct heap *heap, const char *line, struct tally *tally
     assert_int_equal(heap_block_from(heap, address).size, block.size);
     assert_int_equal(block.start, address);
     assert_in_range(block.size, usable, usable + block.slack);
-    if (usable < 100 * KIB)
-        assert_int_equal(heap_block_at(heap, address + usable - 1).start, address);
+    if (usable >= 100 * KIB)
+        return;
+    struct heap_block at_end = heap_block_at(heap, address + usable - 1);
+    assert_int_equal(at_end.status, HEAP_ALLOCATED);
+    assert_in_range(at_end.start, address, method == WITH_SHORTCUTS ? address + usable : address);
 }
 
 static void preview(void *heap, const struct scan_block *block)
@@ -46,12 +56,6 @@ static void preview_all(struct heap *heap, struct target *target)
                 &(struct scan){&(struct range){1, 2}, 1, .visit = preview, .context = heap});
     heap_end_previews(heap);
 }
-
-enum method {
-    WALKING,
-    WITH_SHORTCUTS,
-    WITH_PREVIEWS,
-};
 
 static struct tally check_heap(const char *library, const char *mode, enum method method)
 {
@@ -74,7 +78,7 @@ static struct tally check_heap(const char *library, const char *mode, enum metho
     assert_true(heap_is_readable(heap));
     struct tally tally = {0};
     while (fgets(line, sizeof(line), answers))
-        check_block(heap, line, &tally);
+        check_block(heap, method, line, &tally);
     heap_destroy(heap);
     libc_destroy(libc);
     target_close(target);

@@ -24,7 +24,7 @@ void module_code_ranges(const struct target *target, const struct module *module
     for (const struct region *region = target_region_at(target, module->start);
          region && region < end && region->start < module->end; region++)
         if (region->executable)
-            ranges_append(out, (struct range){region->start, region->end});
+            ranges_append(out, (struct range){region->start, min_u64(region->end, module->end)});
 }
 
 struct code_search {
