@@ -15,7 +15,7 @@ from pathlib import Path
 from support.build import ARM64, ARM64_LIBRARIES, check_run
 
 ROOT = ARM64 / "root"
-TIMEOUT = 900
+TIMEOUT = 180
 _LOADER = "ld-linux-aarch64.so.1"
 _MODULES = ["virtio", "virtio_ring", "virtio_mmio", "virtio_blk"]
 
@@ -104,7 +104,7 @@ def run(script, files, out, **options):
         console = check_run(
             machine(Path(work), script, files, **options), timeout=TIMEOUT, input=""
         )
-        with tarfile.open(Path(work) / "disk") as disk:
+        with tarfile.open(Path(work) / "disk", "r:") as disk:
             assert disk.getnames(), f"the machine did not finish: {console}"
             disk.extractall(out)
     return console
