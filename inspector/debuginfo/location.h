@@ -33,6 +33,12 @@ struct activation {
     const struct activation *caller; // for values on entry; NULL if unknown
 };
 
+static inline bool activation_has_on_stack(const struct activation *activation, uint64_t address)
+{
+    return address >= registers_sp(&activation->registers) - architecture.red_zone &&
+           address < activation->cfa;
+}
+
 // Bytes are put in the arena.
 struct location variable_locate(const struct scope_variable *variable,
                                 const struct activation *activation, struct arena *arena);

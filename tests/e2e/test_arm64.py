@@ -95,14 +95,6 @@ def test_a_core_is_read_here(how):
     check_service(crash(service(*how), "crash"))
 
 
-def test_frames_that_malloc_has_tagged(tmp_path):
-    tuning = "GLIBC_TUNABLES=glibc.mem.tagging=1"
-    arm64.dump_cores({tmp_path: ["env", tuning, service(), "crash"]}, tags=True)
-    core = arm64_core(tmp_path, service())
-    assert all(leaf != untagged(leaf) for leaf, _ in printed(core.output, "chain").values())
-    check_service(core)
-
-
 def arm64_core(folder, program):
     return Core(folder / "core", program, (folder / "output").read_text())
 

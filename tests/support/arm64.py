@@ -54,7 +54,7 @@ def _archive(entries):
     return out
 
 
-def machine(folder, script, files, pages="4k", tags=False):
+def machine(folder, script, files, pages="4k"):
     """The command that boots a machine, which runs the shell script in /out and then stops.
 
     What it leaves in /out ends up in `folder`/disk, as a tar file. Its serial port is the
@@ -85,7 +85,7 @@ def machine(folder, script, files, pages="4k", tags=False):
         disk.truncate(2 << 30)
     return [
         *("qemu-system-aarch64", "-nodefaults", "-nic", "none", "-display", "none", "-no-reboot"),
-        *("-M", f"virt,mte={'on' if tags else 'off'}", "-cpu", "max,pauth-impdef=on,sme=off"),
+        *("-M", "virt", "-cpu", "max,pauth-impdef=on,sme=off"),
         *("-m", "768M", "-serial", "stdio", "-kernel", kernel / "image"),
         *(
             "-initrd",

@@ -47,17 +47,11 @@ static const struct scope *coroutine_around(const struct scope *scope)
     return NULL;
 }
 
-static bool is_on_own_stack(uint64_t address, const struct activation *activation)
-{
-    return address >= registers_sp(&activation->registers) - architecture.red_zone &&
-           address < activation->cfa;
-}
-
 struct location settle_clang_pointer(const struct scope_variable *variable, struct location stated,
                                      const struct activation *activation, struct arena *arena)
 {
     if (stated.kind != LOCATION_MEMORY || !is_pointer(variable->type) ||
-        is_on_own_stack(stated.address, activation))
+        activation_has_on_stack(activation, stated.address))
         return stated;
     const struct scope *coroutine = coroutine_around(variable->scope);
     if (!coroutine)

@@ -1,5 +1,6 @@
 #include "model/cxx/liveness/stack_words.h"
 
+#include "code/callee.h"
 #include "model/cxx/body/body.h"
 #include "model/cxx/catalog.h"
 
@@ -153,13 +154,15 @@ bool stacks_guess_frame(struct cxx_type *type, const struct activation *activati
 // A function's use of a frame that it has on its stack.
 struct stack_use {
     int64_t start; // from the stack pointer on entry
-    uint64_t size;
+    const struct cxx_type *type;
     bool is_needed;
+    bool is_made, is_ended; // what was last done to it, on some path
 };
 
 static bool is_inside(const struct stack_use *use, struct term place)
 {
-    return place.origin == ORIGIN_STACK && (uint64_t)place.offset - use->start < use->size;
+    return place.origin == ORIGIN_STACK &&
+           (uint64_t)place.offset - use->start < use->type->base.size;
 }
 
 static bool seek_use(void *context, struct part *part, uint32_t number)
@@ -174,22 +177,43 @@ static bool seek_use(void *context, struct part *part, uint32_t number)
     return !step->instruction.writes_memory && !use->is_needed;
 }
 
-// A constant spilled to the stack looks like a header, but nothing is stored beside it.
-static bool makes_on_stack(const struct flow *flow, const struct cxx_type *type,
-                           const struct stack_use *use)
+static bool stores_header(const struct stack_use *use, const struct step *step)
 {
+    uint64_t offset = step->effect.place.offset - use->start;
+    return step->instruction.writes_memory && is_inside(use, step->effect.place) &&
+           (offset == CXX_DESTROY_WORD
+                ? (uint64_t)step->effect.stored.offset == use->type->cleanup
+                : offset == 0 && step->instruction.target.size == CXX_HEADER_SIZE);
+}
+
+// A constant spilled to the stack looks like a header, but nothing is stored beside it.
+static bool makes_on_stack(const struct flow *flow, const struct stack_use *use)
+{
+    const struct cxx_type *type = use->type;
     bool has_header = false, has_index = type->index_size == 0;
     vector_each (step, &flow->steps) {
-        if (!step->instruction.writes_memory || !is_inside(use, step->effect.place))
-            continue;
-        uint64_t offset = step->effect.place.offset - use->start;
-        has_header |= offset == CXX_DESTROY_WORD
-                          ? (uint64_t)step->effect.stored.offset == type->cleanup
-                          : offset == 0 && step->instruction.target.size == CXX_HEADER_SIZE;
-        has_index |=
-            offset == type->index_offset && step->instruction.target.size == type->index_size;
+        has_header |= stores_header(use, step);
+        has_index |= step->instruction.writes_memory && is_inside(use, step->effect.place) &&
+                     (uint64_t)(step->effect.place.offset - use->start) == type->index_offset &&
+                     step->instruction.target.size == type->index_size;
     }
     return has_header && has_index;
+}
+
+static bool seek_making(void *context, struct part *part, uint32_t number)
+{
+    struct stack_use *use = context;
+    const struct step *step = &part->flow.steps.items[number];
+    const struct symbol *callee =
+        step->instruction.operation == OP_CALL ? flow_callee(&part->flow, number) : NULL;
+    bool makes = stores_header(use, step);
+    bool ends =
+        callee && callee->address == use->type->cleanup &&
+        term_equals(flow_machine_at(&part->flow, number).state.registers[architecture.arguments[0]],
+                    (struct term){ORIGIN_STACK, .offset = use->start});
+    use->is_made |= makes;
+    use->is_ended |= ends;
+    return !makes && !ends;
 }
 
 // If the function at `pc` has the stack pointer `sp`.
@@ -207,10 +231,14 @@ static enum stack_verdict judge_in_function(const struct coroutine *coroutine, u
     enum stack_verdict verdict = STACK_NOT_MADE;
     if (step != NO_STEP) {
         struct term stack = flow_machine_at(&part.flow, step).state.registers[architecture.sp];
-        struct stack_use use = {stack.offset + (coroutine->address - sp), type->base.size};
-        if (stack.origin == ORIGIN_STACK && makes_on_stack(&part.flow, type, &use)) {
+        struct stack_use use = {stack.offset + (coroutine->address - sp), type};
+        if (stack.origin == ORIGIN_STACK && makes_on_stack(&part.flow, &use)) {
             part_walk(&part, step, WALK_FORWARDS, seek_use, &use);
-            verdict = use.is_needed ? STACK_IN_USE : STACK_MADE;
+            if (!use.is_needed)
+                part_walk(&part, step, WALK_BACKWARDS, seek_making, &use);
+            verdict = use.is_needed                  ? STACK_IN_USE
+                      : use.is_ended && !use.is_made ? STACK_NOT_MADE
+                                                     : STACK_MADE;
         } else if (stack.origin != ORIGIN_STACK) {
             verdict = STACK_MADE;
         }

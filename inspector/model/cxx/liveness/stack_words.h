@@ -13,7 +13,7 @@ bool stacks_guess_frame(struct cxx_type *type, const struct activation *activati
                         struct coroutine *out);
 
 enum stack_verdict {
-    STACK_NOT_MADE, // no function that is active puts such a frame there
+    STACK_NOT_MADE, // no function that is active has such a frame there now
     STACK_MADE,     // one does, or it cannot be told
     STACK_IN_USE,   // and it goes on to use it
 };

@@ -64,6 +64,11 @@ static bool is_constant_by_type(const struct cxx_variable *variable)
     while (type->kind == TYPE_TYPEDEF && type_unalias(type) != type &&
            type_unalias(type)->kind != TYPE_UNKNOWN)
         type = type_target(type);
+    // As a lock guard does, it may hold nothing but a reference.
+    const struct member *members;
+    if (type->kind == TYPE_STRUCT && type_members(type, &members) == 1 &&
+        members->type->kind == TYPE_REFERENCE)
+        return true;
     return same_string(variable->name, "this") || type->kind == TYPE_REFERENCE ||
            (type->kind == TYPE_QUALIFIED && !strstr(type_spelling(type), "volatile"));
 }

@@ -146,14 +146,17 @@ static bool may_be_whole(const struct candidate *candidate)
     return !type_is_empty(candidate->variable.slot.type);
 }
 
-// Whether another lost object is declared between the variable and the first use of an address.
+// Whether another lost object that would fit is declared between the variable and the first use of
+// an address.
 static bool has_later_rival(const struct reading *reading, const struct candidate *candidate,
-                            int first_line)
+                            const struct fit *fit)
 {
     vector_each (other, reading) {
         int line = other->variable.declared.line;
-        if (other != candidate && line > candidate->variable.declared.line && line <= first_line &&
-            may_be_whole(other))
+        if (other != candidate && line > candidate->variable.declared.line &&
+            line <= fit->first_line && may_be_whole(other) &&
+            (!fit->fills_gap || candidate->size < TELLING_SIZE ||
+             fills_gap(reading, fit->offset, other->size)))
             return true;
     }
     return false;
@@ -187,7 +190,7 @@ static void find_object(struct reading *reading, struct candidate *candidate, bo
              (best.is_used_later || best.is_destroyed || is_argument(candidate)))
         reason = REASON(
             CODE, "an object of its type is made there where it is declared, and used afterwards");
-    else if (!best.is_named && has_later_rival(reading, candidate, best.first_line))
+    else if (!best.is_named && has_later_rival(reading, candidate, &best))
         reason =
             candidate->source.changes.count > 0 && !best.is_made && !best.has_type ? NULL : reason;
     else if (best.fills_gap && (best.has_type || !best.has_parts) &&

@@ -128,8 +128,7 @@ static struct move move_for(struct stating *stating, struct formula formula, uin
         return unknown;
     if (formula.load_count == 1) {
         struct term slot = term_plus(base, formula.loads[0]);
-        bool is_value = !formula.is_address || (formula.addend && formula.size <= WORD_SIZE &&
-                                                !type_is_pointer(type) && !type_is_object(type));
+        bool is_value = !formula.is_address || (formula.addend && formula.size <= WORD_SIZE);
         if (is_value && formula.is_address &&
             (!term_is_frame(slot) || uses_exposed_at(&stating->reading->uses, slot.offset) ||
              is_read_behind(flow, slot.offset, formula.addend)))
@@ -140,7 +139,7 @@ static struct move move_for(struct stating *stating, struct formula formula, uin
             return unknown;
         if (is_value && skipped == 0 && slot.origin != ORIGIN_UNSET) {
             struct move move = copy_of_cell(stating, stating->part, slot, formula.addend);
-            move.is_suspect = formula.addend && !type_is_pointer(type);
+            move.is_suspect = formula.addend && (formula.is_address || !type_is_pointer(type));
             return move;
         }
         if (!formula.is_address || !term_is_frame(slot))

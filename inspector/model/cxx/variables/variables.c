@@ -116,6 +116,19 @@ static const struct cxx_variable *find_variable(const struct cxx_type *type,
     return NULL;
 }
 
+// Clang writes "its value is this pointer plus 8" just as "it lies at this pointer plus 8". No
+// variable has its own place anywhere but in the frame, on the stack or among the globals.
+static bool is_behind_pointer(const struct listing *listing, const struct native_frame *running,
+                              struct object object)
+{
+    uint64_t address = object.location.address;
+    return object.location.kind == LOCATION_MEMORY && listing->address &&
+           !listing->type->compiler->keeps_all_variables && type_size(object.type) <= WORD_SIZE &&
+           address - listing->address >= listing->type->base.size &&
+           !activation_has_on_stack(running->activation, address) &&
+           !target_module_at(cxx_context(listing->type)->target, address);
+}
+
 // The native frame knows where a variable is now; the frame has what a register once held.
 static void add_running_scope(struct listing *listing, const struct native_frame *running,
                               const struct scope *scope)
@@ -133,8 +146,9 @@ static void add_running_scope(struct listing *listing, const struct native_frame
                                 variable_locate(variable, running->activation, listing->arena)};
         // Clang goes on pointing to places in the frame that other objects have taken since.
         uint64_t offset = object.location.address - listing->address;
-        if (in_frame && object.location.kind == LOCATION_MEMORY && listing->address &&
-            offset < listing->type->base.size && offset != in_frame->slot.offset)
+        if ((in_frame && object.location.kind == LOCATION_MEMORY && listing->address &&
+             offset < listing->type->base.size && offset != in_frame->slot.offset) ||
+            is_behind_pointer(listing, running, object))
             object.location = (struct location){LOCATION_OPTIMISED_OUT};
         bool is_lost = object.location.kind == LOCATION_OPTIMISED_OUT ||
                        object.location.kind == LOCATION_UNREADABLE;

@@ -462,6 +462,10 @@ static struct cxx_variable place_anywhere(const struct judge *judge,
     struct cxx_variable lost = variable;
     lost.reason =
         REASON(CODE, "it has no one place in the frame, and the frame is at no suspend point");
+    // What was saved at the last suspension may be old by now.
+    vector_each (change, &candidate->source.changes)
+        if (change->is_assignment)
+            return lost;
     for (size_t i = 0; candidate->piece_count == 1 && i < judge->reading->body.point_count; i++) {
         const struct piece_value *value = values_of(judge, candidate, i);
         uint64_t slot = value->piece.slot;
