@@ -17,6 +17,8 @@ enum {
     EXACT_FORKS = 3,
     OBJECT_REACH = 64,     // how far past a pointer a callee is taken to read or write
     STACK_REACH = 1 * MIB, // on either side of the stack pointer
+    // Unoptimised code calls even an empty function. To enter it shows that it changes nothing.
+    TRIVIAL_FUNCTION = 32,
     LONGEST_THROWER = 2 * KIB,
     FORMAT_LIMIT = 256,
 };
@@ -292,7 +294,9 @@ static bool comes_back(struct run *run, struct callee callee, uint64_t return_ad
 // `return_address` is 0 for a tail call.
 static bool call(struct run *run, struct path *path, struct callee callee, uint64_t return_address)
 {
-    bool is_wanted = false;
+    struct range code =
+        callee.is_own ? code_function_at(run->runner->code, callee.function) : (struct range){0};
+    bool is_wanted = code.end > code.start && code.end - code.start <= TRIVIAL_FUNCTION;
     for (size_t i = 0; i < COUNT_OF(architecture.arguments); i++)
         is_wanted |= concerns_run(run, path->machine.state.registers[architecture.arguments[i]]);
     if (is_wanted && callee.is_own && (!path->caller || path->caller->depth < CALL_DEPTH_LIMIT)) {

@@ -193,16 +193,15 @@ size_t x86_64_decode(const uint8_t *bytes, size_t size, uint64_t address,
         return 1;
     if (decoded.mnemonic == ZYDIS_MNEMONIC_LEAVE)
         return decode_leave(parts);
-    if (decoded.meta.category == ZYDIS_CATEGORY_COND_BR) {
-        out->operation = OP_BRANCH;
+    ZydisInstructionCategory category = decoded.meta.category;
+    if (category == ZYDIS_CATEGORY_COND_BR || category == ZYDIS_CATEGORY_CMOV ||
+        category == ZYDIS_CATEGORY_SETCC) {
+        out->operation = category == ZYDIS_CATEGORY_COND_BR ? OP_BRANCH
+                         : category == ZYDIS_CATEGORY_CMOV  ? OP_SELECT
+                                                            : OP_SET;
         out->condition = decoded.opcode < 0xe0 ? conditions[decoded.opcode >> 1 & 7] : IF_OTHER;
         out->is_negated = decoded.opcode & 1;
     }
-
-    if (decoded.meta.category == ZYDIS_CATEGORY_CMOV)
-        out->operation = OP_SELECT;
-    if (decoded.meta.category == ZYDIS_CATEGORY_SETCC)
-        out->operation = OP_SET;
 
     uint64_t next = address + decoded.length;
     size_t visible = decoded.mnemonic == ZYDIS_MNEMONIC_CDQE ? decoded.operand_count
