@@ -67,6 +67,16 @@ static bool read_at(struct libc *libc, uint64_t list, struct thread_record *out)
     return target_read(libc->target, list + RECORD_ID, &out->id, sizeof(out->id));
 }
 
+// Before 2.34, a program that does not load libpthread has one thread, and of its record only the
+// head: a pointer to itself, the table of storage, itself again, and no sign of other threads.
+static bool is_bare_record(struct libc *libc, uint64_t pointer)
+{
+    uint64_t head[4];
+    return libc->target->threads.count == 1 &&
+           target_read(libc->target, pointer, head, sizeof(head)) && head[0] == pointer &&
+           head[2] == pointer && head[3] == 0;
+}
+
 // A record starts at the thread pointer, with a pointer to itself, or else ends there.
 static bool read_record(struct libc *libc, uint64_t pointer, struct thread_record *out)
 {
@@ -75,7 +85,9 @@ static bool read_record(struct libc *libc, uint64_t pointer, struct thread_recor
         return false;
     uint64_t start = first == pointer ? pointer : pointer - RECORD_LIMIT;
     uint64_t list = find_record(libc->target, (struct range){start, start + RECORD_LIMIT});
-    if (!list || !read_at(libc, list, out))
+    if (!list && is_bare_record(libc, pointer))
+        *out = (struct thread_record){.address = pointer};
+    else if (!list || !read_at(libc, list, out))
         return false;
     out->storage_table = first == pointer ? pointer + WORD_SIZE : pointer;
     return true;

@@ -134,6 +134,19 @@ static void narrow_by_awaiter(struct examination *examination, const struct trac
         *remains = narrowed;
 }
 
+// A pool keeps the memory of a frame that has ended. So does GCC 15, until the call that created
+// the frame returns.
+static bool holds_ended_frame(struct inspection *inspection, struct heap_block block)
+{
+    struct coroutine live;
+    struct remains remains;
+    return block.status == HEAP_ALLOCATED &&
+           !inspection_coroutine_at(inspection, block.start, &live) &&
+           models_remains(&inspection->models, block.start, &remains) && remains.is_certain &&
+           remains.types[0]->size <= block.size &&
+           block.size <= remains.types[0]->size + block.slack;
+}
+
 // The destroyed frame that one of the pointers leads into. Only an argument is trusted to lead to
 // one whose type is not known.
 static bool find_destroyed(struct examination *examination, struct runner runner,
@@ -147,7 +160,9 @@ static bool find_destroyed(struct examination *examination, struct runner runner
     add_kept_registers(runner.frame->native->activation, &pointers);
     for (size_t i = 0; i < pointers.count; i++) {
         struct heap_block block = heap_block_at(inspection->heap, pointers.items[i]);
-        if (block.status != HEAP_FREE || pointers.items[i] < block.start)
+        bool is_gone = block.status == HEAP_FREE ||
+                       (i < argument_count && holds_ended_frame(inspection, block));
+        if (!is_gone || pointers.items[i] < block.start)
             continue;
         bool is_known = models_remains(&inspection->models, pointers.items[i], out) ||
                         models_remains(&inspection->models, block.start, out);

@@ -263,5 +263,6 @@ const struct slot_plans *plan_slots(struct rust *rust, struct rust_point *point,
     }
     qsort(items, plans->count, sizeof(*items), compare_leading_u64);
     plans->items = items;
-    return point->plans[quarry] = plans;
+    point->plans[quarry] = plans;
+    return plans;
 }

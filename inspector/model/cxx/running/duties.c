@@ -5,6 +5,14 @@
 #include "model/cxx/running/remains.h"
 #include "model/cxx/running/rethrow.h"
 
+static bool is_called_by_ramp(const struct cxx_type *type, const struct native_frame *frame)
+{
+    const struct activation *caller = frame->activation->caller;
+    const struct symbol *symbol =
+        caller ? debuginfo_symbol_at(cxx_context(type)->debuginfo, caller->pc) : NULL;
+    return symbol && same_string(symbol->name, type->ramp_name);
+}
+
 static enum duty duty_of(struct model *model, const struct native_frame *frame,
                          const struct coroutine *running)
 {
@@ -12,11 +20,11 @@ static enum duty duty_of(struct model *model, const struct native_frame *frame,
         const struct cxx_type *type = cxx_type_of(running->point->type);
         if (running->flags & CXX_BEING_DESTROYED)
             return DUTY_DESTROYS;
-        if (cxx_created_by(model, frame))
+        if (cxx_created_by(model, frame) || is_called_by_ramp(type, frame))
             return DUTY_CREATES;
         if (!running->address)
             return DUTY_NONE;
-        // GCC stores no index before the first suspension.
+        // Before version 15, GCC stores no index before the first suspension.
         enum cxx_point_kind kind = cxx_point_of(running)->kind;
         if (kind == CXX_POINT_UNKNOWN && type->compiler->keeps_all_points &&
             !type->has_unseen_stores)

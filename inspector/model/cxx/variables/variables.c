@@ -165,11 +165,23 @@ static void add_running_scope(struct listing *listing, const struct native_frame
     }
 }
 
-static void add_arguments(struct listing *listing)
+static bool declares(const struct scope *function, const char *name)
 {
-    for (size_t i = 0; i < listing->type->variable_count; i++)
-        if (listing->type->variables[i].role == VARIABLE_ARGUMENT)
-            add_slot(listing, &listing->type->variables[i]);
+    const struct scope_variable *const *variables;
+    for (size_t i = function ? scope_variables(function, &variables) : 0; i-- > 0;)
+        if (same_string(variables[i]->name, name))
+            return true;
+    return false;
+}
+
+// Those that the function which runs the frame does not describe. That may be NULL.
+static void add_arguments(struct listing *listing, const struct scope *function)
+{
+    for (size_t i = 0; i < listing->type->variable_count; i++) {
+        const struct cxx_variable *variable = &listing->type->variables[i];
+        if (variable->role == VARIABLE_ARGUMENT && !declares(function, variable->name))
+            add_slot(listing, variable);
+    }
 }
 
 static void note_twins(const struct coroutine *coroutine, struct text *note)
@@ -226,8 +238,10 @@ static const char *list(const struct coroutine *coroutine, const struct native_f
 
     bool has_scope = running && running->source->scope;
     bool is_resting = coroutine->state != COROUTINE_RUNNING;
-    if (has_scope ? type->compiler->keeps_all_variables : !is_resting || !point->variables)
-        add_arguments(&listing);
+    if (has_scope && !type->compiler->keeps_all_variables)
+        add_arguments(&listing, scope_function(running->source->scope));
+    else if (has_scope || !is_resting || !point->variables)
+        add_arguments(&listing, NULL);
     if (has_scope)
         add_running_scope(&listing, running, running->source->scope);
     for (size_t i = 0; is_resting && i < point->variable_count; i++)
