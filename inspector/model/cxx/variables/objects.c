@@ -195,7 +195,8 @@ static void find_object(struct reading *reading, struct candidate *candidate, bo
             candidate->source.changes.count > 0 && !best.is_made && !best.has_type ? NULL : reason;
     else if (best.fills_gap && (best.has_type || !best.has_parts) &&
              (candidate->size >= TELLING_SIZE ||
-              (best.is_named && (best.has_element_type || !best.has_parts))) &&
+              (best.is_named &&
+               (best.has_element_type || (!best.has_parts && candidate->size > WORD_SIZE)))) &&
              !is_argument(candidate))
         reason = REASON(AGREEMENT, "the code in its scope uses that address, and the frame has a "
                                    "gap of just its size there");
