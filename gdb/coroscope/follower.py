@@ -6,22 +6,17 @@ that function returns, it is known by its thread and its place on the stack.
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import gdb
 
 from . import engine, selection
 from .selection import THREAD
-from .traps import Event, Site, entry_cfa, return_address, stack_pointer
+from .traps import Activation, Event, Site, stack_pointer
 
 # Other instances may pass the line breakpoints this often before those are taken out. That costs a
 # stop, which `display` and an IDE would show.
 _PATIENCE = 40
-
-
-class Activation(NamedTuple):
-    thread: gdb.InferiorThread
-    cfa: int
 
 
 class Plan:
@@ -36,7 +31,9 @@ class Plan:
         self.surroundings = {address for address, line in facts["stops"] if line == 0}
         self.returns = set(facts["returns"])
         self.exits = self.returns | set(facts["jumps"])
-        self.activation = facts["cfa"] and Activation(gdb.selected_thread(), facts["cfa"])
+        self.activation = facts["cfa"] and Activation(
+            gdb.selected_thread(), facts["cfa"], facts["return_address"]
+        )
 
 
 def ask(*words: str | int) -> Any:
@@ -64,7 +61,8 @@ class Follower:
         self._activation: Activation | None = plan.activation or None
         self._awaiter: tuple[int, Site] | None = None
         # After a tail call, such as the one that frees the frame, the end shows only on returning.
-        self._return_sites = {return_address(plan.activation.cfa)} if plan.activation else set()
+        caller = self._activation and self._activation.return_address
+        self._return_sites = {caller} if caller else set()
         self._has_started = self._was_seen = False
         self._look()
 
@@ -113,7 +111,7 @@ class Follower:
         self._to_the_end, self.has_moved = False, True
         self._watch(address, read_plan(address, line, stops_on_same_line))
         if is_entering:
-            self._activation = Activation(gdb.selected_thread(), entry_cfa())
+            self._activation = self.plan.site.activation()
 
     def _on_end(self) -> None:
         if self._awaiter:
@@ -141,7 +139,7 @@ class Follower:
         elif event is Event.DESTROYED or state == "replaced":
             self._conclude_destroyed("Coroutine")
         else:
-            self._activation = Activation(gdb.selected_thread(), entry_cfa())
+            self._activation = self.plan.site.activation()
             self.has_moved = True
 
     def _is_ours(self, activation: Activation) -> bool:
@@ -165,17 +163,17 @@ class Follower:
 
     def _in_own_thread(self, pc: int, activation: Activation) -> None:
         plan = self.plan
-        if pc == plan.site.entry and entry_cfa() >= activation.cfa:
+        if pc == plan.site.entry and plan.site.activation().cfa >= activation.cfa:
             self._activation = None  # it left by a jump or an exception, and this is another
         elif pc in plan.stops and not self._to_the_end and self._is_ours(activation):
             self._conclude()
-        elif pc in plan.exits and entry_cfa() == activation.cfa:
+        elif pc in plan.exits and plan.site.activation().cfa == activation.cfa:
             if self._has_ended():
                 self._on_end()
             elif pc in plan.returns:
                 self._leave()
             else:
-                self._return_sites.add(return_address(activation.cfa))
+                self._return_sites.add(plan.site.activation().return_address)
         elif pc in self._return_sites and stack_pointer() == activation.cfa:
             self._leave()
         elif pc in plan.surroundings:

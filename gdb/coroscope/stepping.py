@@ -11,7 +11,7 @@ import gdb
 from . import inferior, navigation, selection, style, traps
 from .command import Command, parse_count, require_no_argument
 from .entering import Entrances
-from .follower import Activation, Follower, Plan, ask, read_plan
+from .follower import Follower, Plan, ask, read_plan
 from .outcome import Outcome
 from .selection import THREAD, Frame
 
@@ -211,7 +211,7 @@ class _StartUp:
             # If none is made in sight, the step began after that, and the last one used is ours.
             newest = newest if newest in held["frames"] else next(iter(held["frames"]), newest)
             unmade.update(held["others"])
-            if pc in plan.exits and traps.entry_cfa() == self._activation.cfa:
+            if pc in plan.exits and plan.site.activation().cfa == self._activation.cfa:
                 break
             _resume("nexti", quietly=True)
         if newest is None:
@@ -229,7 +229,7 @@ class _StartUp:
         finally:
             traps.delete_all([trap])
             if self._entered:
-                self._plan.activation = Activation(self._activation.thread, traps.entry_cfa())
+                self._plan.activation = self._plan.site.activation()
 
 
 def _start_up(plan: Plan, kind: _Kind) -> Result:

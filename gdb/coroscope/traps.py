@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import enum
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import gdb
 
@@ -65,14 +65,12 @@ def stack_pointer() -> int:
     return threads.register(gdb.newest_frame(), "sp")
 
 
-def return_address(cfa: int) -> int:
-    data = gdb.selected_inferior().read_memory(cfa - _RETURN_ADDRESS_SIZE, _RETURN_ADDRESS_SIZE)
-    return int.from_bytes(data, "little")
+class Activation(NamedTuple):
+    """One call of a function."""
 
-
-def entry_cfa() -> int:
-    """The canonical frame address, at a function's first instruction or its last."""
-    return stack_pointer() + _RETURN_ADDRESS_SIZE
+    thread: gdb.InferiorThread
+    cfa: int  # the canonical frame address
+    return_address: int
 
 
 class Event(enum.Enum):
@@ -94,6 +92,17 @@ class Site:
     def frame(self) -> int:
         """At one of the addresses: the frame that is being entered."""
         return threads.untagged(threads.register(gdb.newest_frame(), self._facts["frame_register"]))
+
+    def activation(self) -> Activation:
+        """Of the innermost function, at its first instruction or its last."""
+        cfa, link = stack_pointer(), self._facts.get("link_register")
+        if link:
+            caller = threads.register(gdb.newest_frame(), link)
+            return Activation(gdb.selected_thread(), cfa, caller)
+        pushed = gdb.selected_inferior().read_memory(cfa, _RETURN_ADDRESS_SIZE)
+        return Activation(
+            gdb.selected_thread(), cfa + _RETURN_ADDRESS_SIZE, int.from_bytes(pushed, "little")
+        )
 
     def is_destroying(self) -> bool:
         """At `entry`."""

@@ -95,15 +95,18 @@ struct body body_of_type(struct inspection *inspection, const struct coroutine_t
     struct body body = {.inspection = inspection, .type = type, .closing_line = INT_MAX};
     struct resume_site site;
     const struct line_row *rows;
-    if (!type_resume_site(type, &site) ||
-        !debuginfo_lines_in(inspection->debuginfo, (struct range){site.entry, site.entry + 1},
-                            &rows))
+    if (!type_resume_site(type, &site))
         return body;
-    body.function = debuginfo_function_at(inspection->debuginfo, site.entry);
+    size_t count = debuginfo_lines_in(inspection->debuginfo,
+                                      (struct range){site.entry, site.entry + 1}, &rows);
+    // The function before may end with a row that covers no code.
+    for (; count > 1 && !rows->is_statement; count--)
+        rows++;
+    body.function = count ? debuginfo_function_at(inspection->debuginfo, site.entry) : NULL;
     if (!body.function)
         return body;
-    body.file = rows[0].place.file;
-    body.opening_line = rows[0].place.line;
+    body.file = rows->place.file;
+    body.opening_line = rows->place.line;
     body.last_line = last_line(&body);
     note_if_closing(&body, body.last_line);
     return body;

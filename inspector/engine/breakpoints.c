@@ -30,6 +30,9 @@ void json_put_site(struct json *json, const struct resume_site *site)
             json_put_number(json, NULL, site->destroy_entries[i]);
     json_end_array(json);
     json_put_string(json, "frame_register", architecture.register_names[site->frame_register]);
+    if (architecture.link_register != NO_REGISTER)
+        json_put_string(json, "link_register",
+                        architecture.register_names[architecture.link_register]);
     if (site->destroys_through_entry) {
         json_put_string(json, "mode_register", architecture.register_names[site->mode_register]);
         json_put_number(json, "destroy_mode", site->destroy_mode);

@@ -24,6 +24,8 @@ static void put_plan(struct json *json, struct inspection *inspection,
     json_put_number(json, "line", line);
     json_put_site(json, site);
     json_put_known(json, "cfa", running ? running->activation->cfa : 0);
+    const struct activation *caller = running ? running->activation->caller : NULL;
+    json_put_number(json, "return_address", caller ? registers_pc(&caller->registers) : 0);
 
     struct body bodies[2] = {body_of_type(inspection, type)};
     if (running)
@@ -129,19 +131,29 @@ static struct error *rest(struct call *call)
     return NULL;
 }
 
-// Where the body's first line is, if the compiler has copied that into its start-up code. Later
-// lines will not do: Clang credits the copying of a parameter to one that uses it.
-static void put_first_stops(struct json *json, const struct body *body)
+// 0 if there is none.
+static int first_line(const struct line_stop_vector *stops)
 {
-    SCOPED(vector_deinit) struct line_stop_vector stops = {0};
-    if (body->copy_name)
-        body_stops(body, body->opening_line, &stops);
     int first = 0;
-    vector_each (stop, &stops)
+    vector_each (stop, stops)
         first = stop->line && (!first || stop->line < first) ? stop->line : first;
+    return first;
+}
+
+// Where the body's first line is, if the compiler has copied that into its start-up code. Later
+// lines will not do: Clang credits parts of the start-up code to any line of the body.
+static void put_first_stops(struct json *json, const struct body *body, const struct body *copy)
+{
+    SCOPED(vector_deinit) struct line_stop_vector stops = {0}, resumed = {0};
+    if (copy->copy_name) {
+        body_stops(copy, copy->opening_line, &stops);
+        body_stops(body, body->opening_line, &resumed);
+    }
+    int first = first_line(&stops);
+    bool is_first = first && first <= (first_line(&resumed) ?: first);
     json_begin_array(json, "first_stops");
     vector_each (stop, &stops)
-        if (first && stop->line == first)
+        if (is_first && stop->line == first)
             json_put_number(json, NULL, (int64_t)stop->address);
     json_end_array(json);
 }
@@ -166,9 +178,9 @@ static struct error *start(struct call *call)
         struct resume_site site;
         if (!type || !type_resume_site(type, &site))
             continue;
-        struct body body = body_of_type(call->inspection, type);
-        body = body_in_frame(&body, frame->native);
-        put_first_stops(&json, &body);
+        struct body own = body_of_type(call->inspection, type);
+        struct body body = body_in_frame(&own, frame->native);
+        put_first_stops(&json, &own, &body);
         is_in_body = body_holds_line(&body, frame->place.line);
         if (!is_in_body || !frame->coroutine || !frame->coroutine->address)
             put_plan(&json, call->inspection, type, &site, frame->native,

@@ -1,9 +1,9 @@
 import os
 import sys
 
-from bench import peers, rust, scaling
+from bench import peers, rust, scaling, sweep
 
-ROWS = {**peers.ROWS, **rust.ROWS, **scaling.ROWS}
+ROWS = {**peers.ROWS, **rust.ROWS, **scaling.ROWS, **sweep.ROWS}
 
 os.environ["DEBUGINFOD_URLS"] = ""
 chosen = sys.argv[1:] or list(ROWS)
