@@ -28,9 +28,9 @@ void ranges_append(struct range_vector *ranges, struct range range)
 {
     if (range.start >= range.end)
         return;
-    struct range *last = ranges->count > 0 ? vector_last(ranges) : NULL;
-    if (last && range.start >= last->start && range.start <= last->end)
-        last->end = max_u64(last->end, range.end);
+    if (ranges->count > 0 && range.start >= vector_last(ranges)->start &&
+        range.start <= vector_last(ranges)->end)
+        vector_last(ranges)->end = max_u64(vector_last(ranges)->end, range.end);
     else
         vector_push(ranges, range);
 }

@@ -48,7 +48,7 @@ void vector_deinit(void *vector);
 static inline size_t count_up_to(const void *items, size_t count, size_t item_size,
                                  size_t key_offset, uint64_t key)
 {
-    size_t low = 0, high = count;
+    size_t low = 0, high = items ? count : 0;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
         if (*(const uint64_t *)((const char *)items + middle * item_size + key_offset) <= key)

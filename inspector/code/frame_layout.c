@@ -107,7 +107,8 @@ static void take_step(struct search *search, struct path *path, const struct ins
 static bool note_slot(struct frame_layout *layout, unsigned number, struct term place,
                       struct term cfa)
 {
-    if (place.origin != cfa.origin || base_of(place) == NO_REGISTER)
+    if (place.origin != cfa.origin || base_of(place) == NO_REGISTER ||
+        number >= COUNT_OF(layout->slots))
         return false;
     layout->saved |= UINT64_C(1) << number;
     layout->slots[number] = (int32_t)(place.offset - cfa.offset);
@@ -141,7 +142,7 @@ static bool read_return(struct search *search, const struct path *path, struct f
     for (uint64_t left = architecture.callee_saved; left; left &= left - 1) {
         unsigned number = __builtin_ctzll(left);
         if (base_of(registers[number]) == number && registers[number].offset == 0)
-            out->kept |= UINT64_C(1) << number;
+            out->kept |= left & -left;
         else
             note_slot(out, number, source_of(search, registers[number]), cfa);
     }

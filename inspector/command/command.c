@@ -58,7 +58,7 @@ static struct error *run_on_own_target(const struct front_end *front_end, struct
     TRY(target_open(options, &target));
     call->inspection = inspection_create(target);
     bool skips_scan = call->verb->skips_scan && call->verb->skips_scan(call);
-    inspection_rehearse_work(call->inspection, call->rule_files, !skips_scan, rehearse, call);
+    inspection_rehearse(call->inspection, call->rule_files, !skips_scan, rehearse, call);
     struct error *error = run_paused(call, false);
     if (!front_end->exits_afterwards)
         inspection_destroy(call->inspection);

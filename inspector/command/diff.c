@@ -35,7 +35,7 @@ static struct error *add_target(struct comparison *comparison, enum side side,
     struct target *target;
     TRY(target_open(options, &target));
     struct inspection *inspection = inspection_create(target);
-    inspection_rehearse_work(inspection, comparison->call->rule_files, true, look, inspection);
+    inspection_rehearse(inspection, comparison->call->rule_files, true, look, inspection);
     struct error *error = add_inspection(comparison, side, inspection);
     inspection_destroy(inspection);
     return error;

@@ -121,7 +121,7 @@ static struct error *take_sample(struct recording *recording)
 {
     struct inspection *inspection = recording->inspection;
     recording->has_compared = false;
-    inspection_rehearse_work(inspection, recording->call->rule_files, true, rehearse, recording);
+    inspection_rehearse(inspection, recording->call->rule_files, true, rehearse, recording);
     TRY(inspection_pause(inspection, recording->call->rule_files));
     const struct snapshot *snapshot = inspection_snapshot(inspection);
     bool must_stay_paused = has_stackful(snapshot);

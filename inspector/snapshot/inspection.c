@@ -294,7 +294,8 @@ static struct error *make_models_current(struct inspection *inspection,
                                          const char *const *rule_files)
 {
     struct inspection_state *state = inspection->state;
-    rule_files = rule_files ?: (const char *[]){NULL};
+    static const char *const none[] = {NULL};
+    rule_files = rule_files ?: none;
     if (state->module_generation == inspection->target->module_generation &&
         inspection_uses_rules(inspection, rule_files))
         return NULL;
@@ -346,8 +347,8 @@ static struct error *rehearse(struct inspection *inspection, const char *const *
     return NULL;
 }
 
-void inspection_rehearse_work(struct inspection *inspection, const char *const *rule_files,
-                              bool will_scan, void (*work)(void *context), void *context)
+void inspection_rehearse(struct inspection *inspection, const char *const *rule_files,
+                         bool will_scan, void (*work)(void *context), void *context)
 {
     struct target *target = inspection->target;
     if (target->kind != TARGET_PROCESS || target->options.no_stop)
@@ -356,17 +357,6 @@ void inspection_rehearse_work(struct inspection *inspection, const char *const *
     error_free(rehearse(inspection, rule_files, will_scan, work, context));
     forget_frames(inspection);
     target_end_rehearsal(target);
-}
-
-static void take_snapshot(void *inspection)
-{
-    inspection_snapshot(inspection);
-}
-
-void inspection_rehearse(struct inspection *inspection, const char *const *rule_files,
-                         bool will_scan)
-{
-    inspection_rehearse_work(inspection, rule_files, will_scan, take_snapshot, inspection);
 }
 
 void inspection_resume(struct inspection *inspection)

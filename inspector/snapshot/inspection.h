@@ -32,12 +32,8 @@ MUST_CHECK struct error *inspection_pause(struct inspection *inspection,
 // Before the pause of a live process, does the same work while it runs: see target/live.h. `work`
 // is called as if in a pause, and must leave no trace. `will_scan`: it is sure to need a scan.
 // Does nothing for other targets.
-void inspection_rehearse_work(struct inspection *inspection, const char *const *rule_files,
-                              bool will_scan, void (*work)(void *context), void *context);
-
-// The same, where the work is only to take a snapshot, if `will_scan`.
 void inspection_rehearse(struct inspection *inspection, const char *const *rule_files,
-                         bool will_scan);
+                         bool will_scan, void (*work)(void *context), void *context);
 
 bool inspection_uses_rules(const struct inspection *inspection, const char *const *rule_files);
 

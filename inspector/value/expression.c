@@ -43,8 +43,8 @@ static struct operand evaluate_arithmetic(struct evaluator *evaluator, struct no
 {
     struct operand left = evaluate(evaluator, node->left);
     struct operand right = node->right ? evaluate(evaluator, node->right) : left;
-    if (node->kind == NODE_BITS && right.kind == OPERAND_ABSENT && node->right->kind == NODE_NAME &&
-        left.kind == OPERAND_OBJECT)
+    if (node->kind == NODE_BITS && node->right && right.kind == OPERAND_ABSENT &&
+        node->right->kind == NODE_NAME && left.kind == OPERAND_OBJECT)
         right = flag_of(evaluator, node->right, left.object);
     struct operand a = node->right ? number_of(evaluator, node, left) : operand_integer(0);
     struct operand b = number_of(evaluator, node, right);

@@ -51,7 +51,7 @@ struct side {
 
 static bool is_literal(const struct side *side, enum node_kind kind)
 {
-    return side->operand.kind == OPERAND_LITERAL && side->node->kind == kind;
+    return side->operand.kind == OPERAND_LITERAL && side->node && side->node->kind == kind;
 }
 
 static bool holds(const struct side *side, enum content_kind kind)
@@ -104,7 +104,7 @@ static const char *text_of(struct evaluator *evaluator, const struct side *side,
 {
     const struct content *content = &side->content;
     text_truncate(out, 0);
-    if (side->operand.kind == OPERAND_LITERAL) {
+    if (side->operand.kind == OPERAND_LITERAL && side->node) {
         text_append_bytes(out, side->node->text, side->node->length);
     } else if (side->operand.kind != OPERAND_OBJECT) {
         text_format(out, "%.21Lg", real_of(side->operand.number));

@@ -1,4 +1,4 @@
-"""Variables that Clang's DWARF loses or misplaces, and the reasons given for lines and variables."""
+"""Variables that Clang's DWARF loses or misplaces, and the reasons that explain gives."""
 
 import pytest
 

@@ -14,10 +14,11 @@ static void parse_as_rules(const uint8_t *data, size_t size)
 
 static void parse_as_saved_lists(const uint8_t *data, size_t size)
 {
-    const char *path = fuzz_file(data, size);
+    const char *path = fuzz_file(data, size), *const no_rules[] = {NULL};
     SCOPED(diff_deinit) struct diff diff = {0};
-    if (!is_saved_list(path) || !fuzz_accepts(diff_add_saved_list(&diff, SIDE_BEFORE, path)) ||
-        !fuzz_accepts(diff_add_saved_list(&diff, SIDE_AFTER, path)))
+    if (!is_saved_list(path) ||
+        !fuzz_accepts(diff_add_saved_list(&diff, SIDE_BEFORE, path, no_rules)) ||
+        !fuzz_accepts(diff_add_saved_list(&diff, SIDE_AFTER, path, no_rules)))
         return;
     diff_compare(&diff);
     assert(diff.counts[SIDE_BEFORE] == diff.counts[SIDE_AFTER]);

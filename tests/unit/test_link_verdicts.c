@@ -116,7 +116,7 @@ static void test_certainty_follows_from_the_reason(void **state)
         if (verdict.strength == LINK_NEEDS_CODE ? facts.finish != FINISH_NOT_READ : !verdict.reason)
             fail_msg("facts %u get no reason", number);
         if (stands && reason_is_certain(verdict.reason) != (verdict.strength >= LINK_CERTAIN))
-            fail_msg("facts %u: %s", number, verdict.reason->text);
+            fail_msg("facts %u are not as certain as their reason", number);
         if (stands && facts.is_same && facts.finish != FINISH_RESUMES)
             fail_msg("facts %u: a coroutine awaits itself", number);
     }

@@ -129,7 +129,8 @@ static struct profile_stack *intern_stack(struct profile *profile, struct node_v
     while ((entry = map_insert(&profile->stacks_by_hash, hash++))->number) {
         struct profile_stack *stack = &profile->stacks.items[entry->number - 1];
         if (stack->depth == frames->count &&
-            memcmp(stack->frames, frames->items, frames->count * sizeof(uint32_t)) == 0)
+            (!frames->items ||
+             memcmp(stack->frames, frames->items, frames->count * sizeof(uint32_t)) == 0))
             return stack;
     }
     const uint32_t *copy = arena_copy(&profile->arena, frames->items, frames->count, sizeof(*copy));

@@ -22,10 +22,10 @@ static void read_starts(struct image *image, struct address_vector *out)
     if (!table_read_window(&table, table.address, entries, size) &&
         !code_read(host.code, table.address, entries, size))
         return;
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0, previous = 0; i < count; i++) {
         uint64_t start = (table.is_built ? module->start : table.base) + entries[i].code;
-        if (range_holds(loaded.range, start) && (out->count == 0 || start > *vector_last(out)))
-            vector_push(out, start);
+        if (range_holds(loaded.range, start) && start > previous)
+            vector_push(out, previous = start);
     }
 }
 

@@ -88,10 +88,20 @@ static uint64_t routine_start(const struct code_host *code, uint64_t load)
     return start;
 }
 
+static bool save_alike(const struct saving *a, const struct saving *b)
+{
+    for (size_t i = 0; i < COUNT_OF(a->registers); i++)
+        if (a->registers[i].in != b->registers[i].in ||
+            a->registers[i].offset != b->registers[i].offset)
+            return false;
+    return a->sp_offset == b->sp_offset && a->uses_record == b->uses_record &&
+           a->switches == b->switches;
+}
+
 static void note_saving(struct fibers *fibers, const struct saving *saving)
 {
     vector_each (known, &fibers->switches)
-        if (memcmp(*known, saving, sizeof(*saving)) == 0)
+        if (save_alike(*known, saving))
             return;
     if (fibers->switches.count < SAVING_LIMIT)
         vector_push(&fibers->switches, saving);

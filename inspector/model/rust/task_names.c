@@ -34,7 +34,7 @@ static bool future_from_calls(struct rust *rust, const struct task_kind *kind, s
                 callee ? debuginfo_demangle(rust->debuginfo, callee->name, false) : "";
             if (future_in_name(name, out))
                 return true;
-            if (strstr(name, "::Harness<") && count < COUNT_OF(functions))
+            if (callee && strstr(name, "::Harness<") && count < COUNT_OF(functions))
                 functions[count++] = callee->address;
         }
     }

@@ -312,11 +312,11 @@ void uses_find_exposed(struct frame_uses *uses, const struct cxx_type *type,
     }
     vector_sort(objects, compare_leading_u64);
     vector_each (object, objects) {
-        struct range *last = uses->exposed.count ? vector_last(&uses->exposed) : NULL;
-        if (last && object->start < last->end)
-            last->end = max_u64(last->end, object->end);
+        struct range_vector *exposed = &uses->exposed;
+        if (exposed->count > 0 && object->start < vector_last(exposed)->end)
+            vector_last(exposed)->end = max_u64(vector_last(exposed)->end, object->end);
         else
-            vector_push(&uses->exposed, *object);
+            vector_push(exposed, *object);
     }
 }
 

@@ -244,7 +244,7 @@ static const char *list(const struct coroutine *coroutine, const struct native_f
         add_arguments(&listing, NULL);
     if (has_scope)
         add_running_scope(&listing, running, running->source->scope);
-    for (size_t i = 0; is_resting && i < point->variable_count; i++)
+    for (size_t i = 0; is_resting && point->variables && i < point->variable_count; i++)
         add_slot(&listing, &point->variables[i]);
 
     if (type->promise.type)

@@ -75,7 +75,7 @@ static void find_by_elimination(struct judge *judge)
     }
     size_t next = 0;
     vector_each (candidate, reading) {
-        if (count != left.count || !is_lost_argument(judge, candidate))
+        if (next == left.count || count != left.count || !is_lost_argument(judge, candidate))
             continue;
         uint64_t slot = left.items[next++].start;
         bool is_stored_again = false;
@@ -123,7 +123,8 @@ static void read_occupancy(struct judge *judge)
                     (struct frame_area){{offset, offset ? offset + max_u64(candidate->size, 1) : 0},
                                         may_share ? candidate->variable.declared.line : 0});
     }
-    for (size_t i = 0; i < reading->body.point_count * reading->pieces.count; i++) {
+    for (size_t i = 0;
+         judge->equalities.values && i < reading->body.point_count * reading->pieces.count; i++) {
         const struct cxx_piece *piece = &judge->equalities.values[i].piece;
         struct map_entry *area = piece->slot ? map_insert(&judge->areas, piece->slot) : NULL;
         if (area && !area->number) {
