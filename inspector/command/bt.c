@@ -202,6 +202,15 @@ static struct error *choose_trace(struct call *call, const char *address, const 
     return NULL;
 }
 
+// So that the C library's debug info is unpacked during the scan, and not after it.
+static void expect_first_thread(struct inspection *inspection)
+{
+    const struct thread_vector *threads = &inspection->target->threads;
+    uint64_t pc;
+    if (threads->count > 0 && registers_get(&threads->items->registers, architecture.pc, &pc))
+        debuginfo_expect_frames(inspection->debuginfo, &pc, 1);
+}
+
 static struct error *run(struct call *call)
 {
     const struct trace *trace = NULL;
@@ -210,8 +219,10 @@ static struct error *run(struct call *call)
     TRY(choose_trace(call, printer.request.address, &trace));
     SCOPED(where_deinit) struct where where;
     TRY(where_init(&where, call));
-    if (!trace)
+    if (!trace) {
+        expect_first_thread(call->inspection);
         where_mark(&where, call->inspection);
+    }
     const bool *kept_threads = choose_threads(call, &where);
     TRY(where_review(&where, call));
     if (call->json) {

@@ -75,7 +75,6 @@ static const struct marker *prepared_marker(struct search *search, uint64_t word
         if (!*is_prepared && marker->model->ops->prepare)
             marker->model->ops->prepare(marker->model, marker);
         *is_prepared = true;
-        search->has_clues |= marker->model->ops->stackful != NULL;
         pthread_mutex_unlock(&model_preparation);
     }
     return marker;
@@ -161,6 +160,8 @@ static void decode_block(void *context, const struct scan_block *block)
             continue;
         flags |= coroutine->flags;
         found->count++;
+        if (ops->stackful && !search->has_clues)
+            search->has_clues = true;
         if (ops->children) {
             add_children(decoder, marker->model, block->reader);
             vector_reserve(found, block->hit_count - i);

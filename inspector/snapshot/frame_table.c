@@ -76,8 +76,13 @@ void frame_table_merge(struct frame_table *table, struct coroutine_vector *more)
 uint32_t frame_table_floor(const struct frame_table *table, uint64_t address)
 {
     uint64_t order = address_order(address);
-    size_t samples =
-        count_up_to(table->samples.items, table->samples.count, sizeof(uint64_t), 0, order);
+    // Callers often ask for addresses that are close together. Any thread may ask.
+    static _Thread_local size_t recent;
+    const uint64_t *known = table->samples.items;
+    size_t samples = recent;
+    if (samples == 0 || samples >= table->samples.count || order < known[samples - 1] ||
+        order >= known[samples])
+        recent = samples = count_up_to(known, table->samples.count, sizeof(*known), 0, order);
     if (samples == 0)
         return NO_COROUTINE;
     size_t first = (samples - 1) * SAMPLE_INTERVAL, below = 0;

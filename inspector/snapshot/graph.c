@@ -165,6 +165,7 @@ void snapshot_init(struct snapshot *snapshot, struct frame_table *table, uint32_
         *near = i;
         link_frame(snapshot, i, &awaiters, near);
         any_siblings |= mark_parent(snapshot, i);
+        snapshot->has_doubtful_state |= snapshot->coroutines[i].flags & COROUTINE_STATE_INFERRED;
         uint32_t parent = snapshot->parents[i];
         any_links_up |= parent >= i && parent != NO_COROUTINE;
         any_links_down |= parent <= i;

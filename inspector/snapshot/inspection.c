@@ -152,6 +152,8 @@ static void find_all_of_type(struct frame_finder *finder, const struct coroutine
 {
     struct inspection *inspection = CONTAINER_OF(finder, struct inspection, finder);
     scan_once(inspection);
+    if (type && type->model->ops->stackful && !inspection->state->needs.dropping_clues)
+        return;
     vector_each (coroutine, &inspection->state->table.frames)
         if (is_confirmed(coroutine) && (!type || coroutine->point->type == type))
             vector_push(out, *coroutine);
@@ -379,9 +381,10 @@ static void settle_frames(struct inspection *inspection)
         frame_table_compact(table);
     }
 
-    vector_each (frame, &table->frames)
-        if (tracer_may_be_running(inspection->tracer, frame))
-            frame->flags |= COROUTINE_STATE_INFERRED;
+    if (!tracer_has_read_all(inspection->tracer))
+        vector_each (frame, &table->frames)
+            if (tracer_may_be_running(inspection->tracer, frame))
+                frame->flags |= COROUTINE_STATE_INFERRED;
 
     SCOPED(vector_deinit) struct coroutine_vector on_stacks = {0};
     models_on_stacks(&inspection->models, &on_stacks);

@@ -145,7 +145,7 @@ void scan_memory(struct target *target, const struct scan *scan)
     word_matchers(&matchers);
     struct pass pass = {.target = target, .scan = scan, .matcher = matchers[0]};
     join_values(scan, &pass.values);
-    if (pass.values.count > 0)
+    if (pass.values.count > 0 || scan->within)
         cut_into_blocks(&pass);
     if (scan->begin)
         scan->begin(scan->context, pass.blocks.count);

@@ -11,6 +11,7 @@ struct snapshot {
     uint32_t count;
     uint32_t *parents; // for each, the first that awaits it, or NO_COROUTINE. There are no cycles.
     uint8_t *marks;    // for each, its snapshot_mark bits
+    bool has_doubtful_state; // some coroutine's state is inferred
     const struct frame_table *table;
     struct rare_links *rare_links;
 };

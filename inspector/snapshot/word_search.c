@@ -1,10 +1,11 @@
 #include "snapshot/word_search.h"
 
-static uint64_t match_plain(const uint64_t *words, struct range range)
+static uint64_t match_plain(const uint64_t *words, const struct range_vector *ranges)
 {
     uint64_t mask = 0;
-    for (unsigned i = 0; i < SEARCH_STRIDE; i++)
-        mask |= (uint64_t)(words[i] - range.start < range.end - range.start) << i;
+    vector_each (range, ranges)
+        for (unsigned i = 0; i < SEARCH_STRIDE; i++)
+            mask |= (uint64_t)range_holds(*range, words[i]) << i;
     return mask;
 }
 
@@ -13,32 +14,50 @@ static uint64_t match_plain(const uint64_t *words, struct range range)
 #include <immintrin.h>
 
 __attribute__((target("avx2"))) static uint64_t match_avx2(const uint64_t *words,
-                                                           struct range range)
+                                                           const struct range_vector *ranges)
 {
     // AVX2 compares only signed numbers, so both sides have their top bit flipped.
     const uint64_t flip = UINT64_C(1) << 63;
-    __m256i start = _mm256_set1_epi64x((int64_t)(range.start ^ flip));
-    __m256i size = _mm256_set1_epi64x((int64_t)((range.end - range.start) ^ flip));
     uint64_t mask = 0;
+    vector_each (range, ranges) {
+        __m256i start = _mm256_set1_epi64x((int64_t)(range->start ^ flip));
+        __m256i size = _mm256_set1_epi64x((int64_t)((range->end - range->start) ^ flip));
+        __m256i inside[SEARCH_STRIDE / 4], any = _mm256_setzero_si256();
 #pragma GCC unroll 16
-    for (unsigned i = 0; i < SEARCH_STRIDE; i += 4) {
-        __m256i offsets = _mm256_sub_epi64(_mm256_loadu_si256((const __m256i *)&words[i]), start);
-        __m256d inside = _mm256_castsi256_pd(_mm256_cmpgt_epi64(size, offsets));
-        mask |= (uint64_t)_mm256_movemask_pd(inside) << i;
+        for (unsigned i = 0; i < COUNT_OF(inside); i++) {
+            __m256i four = _mm256_loadu_si256((const __m256i *)words + i);
+            inside[i] = _mm256_cmpgt_epi64(size, _mm256_sub_epi64(four, start));
+            any = _mm256_or_si256(any, inside[i]);
+        }
+        if (_mm256_testz_si256(any, any))
+            continue;
+#pragma GCC unroll 16
+        for (unsigned i = 0; i < COUNT_OF(inside); i++)
+            mask |= (uint64_t)_mm256_movemask_pd(_mm256_castsi256_pd(inside[i])) << 4 * i;
     }
     return mask;
 }
 
 __attribute__((target("avx512f"))) static uint64_t match_avx512(const uint64_t *words,
-                                                                struct range range)
+                                                                const struct range_vector *ranges)
 {
-    __m512i start = _mm512_set1_epi64((int64_t)range.start);
-    __m512i size = _mm512_set1_epi64((int64_t)(range.end - range.start));
-    uint64_t mask = 0;
+    __m512i eights[SEARCH_STRIDE / 8];
 #pragma GCC unroll 8
-    for (unsigned i = 0; i < SEARCH_STRIDE; i += 8) {
-        __m512i offsets = _mm512_sub_epi64(_mm512_loadu_si512(&words[i]), start);
-        mask |= (uint64_t)_mm512_cmplt_epu64_mask(offsets, size) << i;
+    for (unsigned i = 0; i < COUNT_OF(eights); i++)
+        eights[i] = _mm512_loadu_si512(words + 8 * i);
+    uint64_t mask = 0;
+    vector_each (range, ranges) {
+        __m512i start = _mm512_set1_epi64((int64_t)range->start);
+        __m512i size = _mm512_set1_epi64((int64_t)(range->end - range->start)), least = size;
+#pragma GCC unroll 8
+        for (unsigned i = 0; i < COUNT_OF(eights); i++)
+            least = _mm512_min_epu64(least, _mm512_sub_epi64(eights[i], start));
+        if (!_mm512_cmplt_epu64_mask(least, size))
+            continue;
+#pragma GCC unroll 8
+        for (unsigned i = 0; i < COUNT_OF(eights); i++)
+            mask |= (uint64_t)_mm512_cmplt_epu64_mask(_mm512_sub_epi64(eights[i], start), size)
+                    << 8 * i;
     }
     return mask;
 }
@@ -69,7 +88,7 @@ static uint8x16_t match_sixteen(const uint64_t *words, uint64x2_t start, uint64x
 }
 
 // NEON cannot gather one bit from each lane. So each byte keeps its own bit, and they are added.
-static uint64_t match_neon(const uint64_t *words, struct range range)
+static uint64_t match_one_range(const uint64_t *words, struct range range)
 {
     const uint8x16_t own_bits = vreinterpretq_u8_u64(vdupq_n_u64(UINT64_C(0x8040201008040201)));
     uint64x2_t start = vdupq_n_u64(range.start), size = vdupq_n_u64(range.end - range.start);
@@ -79,6 +98,14 @@ static uint64_t match_neon(const uint64_t *words, struct range range)
         bits[i] = vandq_u8(match_sixteen(words, start, size), own_bits);
     uint8x16_t sums = vpaddq_u8(vpaddq_u8(bits[0], bits[1]), vpaddq_u8(bits[2], bits[3]));
     return vgetq_lane_u64(vreinterpretq_u64_u8(vpaddq_u8(sums, sums)), 0);
+}
+
+static uint64_t match_neon(const uint64_t *words, const struct range_vector *ranges)
+{
+    uint64_t mask = 0;
+    vector_each (range, ranges)
+        mask |= match_one_range(words, *range);
+    return mask;
 }
 
 size_t word_matchers(word_matcher *const **out)
@@ -93,13 +120,9 @@ size_t search_words(word_matcher *matcher, const uint64_t *words, size_t count,
                     const struct range_vector *ranges, uint32_t *hits)
 {
     size_t found = 0;
-    for (size_t base = 0; base < count; base += SEARCH_STRIDE) {
-        uint64_t mask = 0;
-        for (size_t i = 0; i < ranges->count; i++)
-            mask |= matcher(words + base, ranges->items[i]);
-        for (; mask; mask &= mask - 1)
+    for (size_t base = 0; base < count; base += SEARCH_STRIDE)
+        for (uint64_t mask = matcher(words + base, ranges); mask; mask &= mask - 1)
             hits[found++] = (uint32_t)base + (uint32_t)__builtin_ctzll(mask);
-    }
     while (found > 0 && hits[found - 1] >= count)
         found--;
     return found;

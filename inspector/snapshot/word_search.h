@@ -7,8 +7,8 @@ enum {
     SEARCH_STRIDE = 64
 };
 
-// One bit for each of SEARCH_STRIDE words: whether it is in the range.
-typedef uint64_t word_matcher(const uint64_t *words, struct range range);
+// One bit for each of SEARCH_STRIDE words: whether it is in any of the ranges.
+typedef uint64_t word_matcher(const uint64_t *words, const struct range_vector *ranges);
 
 // Those that this processor can run, best first. Returns the count.
 size_t word_matchers(word_matcher *const **out);

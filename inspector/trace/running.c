@@ -114,6 +114,12 @@ const struct running_coroutine *tracer_find_running(struct tracer *tracer, uint6
     return entry ? &tracer->pause.running.items[entry->number] : NULL;
 }
 
+bool tracer_has_read_all(struct tracer *tracer)
+{
+    read_all_stacks(tracer);
+    return tracer->pause.unread.count == 0;
+}
+
 const struct reason *tracer_may_be_running(struct tracer *tracer, const struct coroutine *coroutine)
 {
     read_all_stacks(tracer);

@@ -60,6 +60,8 @@ struct running_coroutine {
 // Why a coroutine that no stack is seen to run may be running all the same; NULL if it cannot be.
 const struct reason *tracer_may_be_running(struct tracer *tracer,
                                            const struct coroutine *coroutine);
+// If so, that gives NULL for every coroutine.
+bool tracer_has_read_all(struct tracer *tracer);
 
 // Unwinds every thread, once, and returns the count.
 size_t tracer_running(struct tracer *tracer, const struct running_coroutine **out);

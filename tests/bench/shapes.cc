@@ -2,6 +2,7 @@
 // coroutine, and prints how many coroutines it has.
 #include <algorithm>
 #include <coroutine>
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <random>
@@ -85,7 +86,8 @@ static task crash()
     co_await park{};
     printf("%ld\n", made);
     fflush(stdout);
-    abort();
+    raise(SIGSEGV);
+    co_await park{};
 }
 
 static std::vector<task> tasks;

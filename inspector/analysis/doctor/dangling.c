@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "analysis/doctor/borrow_report.h"
+#include "analysis/doctor/borrow_table.h"
 #include "analysis/doctor/crash.h"
 #include "analysis/memory/pointed_at.h"
 #include "base/progress.h"
@@ -37,7 +38,7 @@ struct dead_borrow {
 
 struct search {
     struct examination *examination;
-    struct map borrows_by_point;
+    struct borrow_table table;
     struct map by_shape; // one more than an index into `dead`
     struct {
         VECTOR_OF(struct dead_borrow);
@@ -77,22 +78,15 @@ static void find_dead_borrows(struct search *search, uint32_t index)
     struct examination *examination = search->examination;
     const struct snapshot *snapshot = examination->snapshot;
     const struct coroutine *coroutine = &snapshot->coroutines[index];
-    struct map_entry *entry = map_insert(&search->borrows_by_point, (uintptr_t)coroutine->point);
-    bool is_first = !entry->pointer;
-    if (is_first) {
-        struct borrows found =
-            find_borrows(&examination->forecaster, coroutine, NULL, examination->arena);
-        entry->pointer = arena_copy(examination->arena, &found, 1, sizeof(found));
-    }
-    const struct borrows *borrows = entry->pointer;
+    const struct point_borrows *point = borrow_table_at(&search->table, index);
+    if (!point)
+        return;
+    const struct borrows *borrows = &point->borrows;
     search->blind_count += borrows->is_blind && !point_library(coroutine->point);
     uint32_t parent = snapshot->parents[index];
-    for (const struct borrow *borrow = borrows->items; borrow < borrows->items + borrows->count;
-         borrow++) {
-        uint64_t address = borrow->is_in_frame
-                               ? borrow_address(examination->inspection->target->reader, borrow,
-                                                coroutine_start(coroutine))
-                               : (is_first ? borrow->value : 0);
+    for (size_t i = 0; i < borrows->count; i++) {
+        const struct borrow *borrow = &borrows->items[i];
+        uint64_t address = borrow_table_address(&search->table, index, point, i);
         uint64_t *recent = &search->known_alive[hash_mix(0, address) % RECENT_OBJECTS];
         if (*recent == address || lies_in(coroutine, address) ||
             (parent != NO_COROUTINE && lies_in(&snapshot->coroutines[parent], address)))
@@ -299,6 +293,7 @@ void check_dangling(struct examination *examination, const struct crash *crash)
 {
     const struct snapshot *snapshot = examination->snapshot;
     struct search search = {.examination = examination};
+    borrow_table_init(&search.table, &examination->forecaster, snapshot, examination->arena);
     uint64_t doubtful = 0;
     for (uint32_t i = 0; i < snapshot->count; i++) {
         const struct coroutine *coroutine = &snapshot->coroutines[i];
@@ -310,8 +305,7 @@ void check_dangling(struct examination *examination, const struct crash *crash)
             continue;
         }
         check_continuation(examination, i);
-        if (coroutine->state != COROUTINE_RUNNING)
-            find_dead_borrows(&search, i);
+        find_dead_borrows(&search, i);
     }
     check_running_borrows(examination, crash);
     judge_all(&search);
@@ -321,7 +315,7 @@ void check_dangling(struct examination *examination, const struct crash *crash)
     }
     vector_deinit(&search.dead);
     vector_deinit(&search.pointed_at);
-    map_deinit(&search.borrows_by_point);
+    borrow_table_deinit(&search.table);
     map_deinit(&search.by_shape);
     free(search.leaves);
 

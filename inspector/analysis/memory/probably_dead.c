@@ -256,7 +256,7 @@ uint32_t mark_probably_dead(struct inspection *inspection)
 {
     const struct snapshot *snapshot = inspection_snapshot(inspection);
     const struct target *target = inspection->target;
-    uint32_t first = 0, count = 0;
+    uint32_t first = snapshot->has_doubtful_state ? 0 : snapshot->count, count = 0;
     while (first < snapshot->count && !may_be_dead(&snapshot->coroutines[first]))
         first++;
     // Otherwise the pointer to a live frame may have been missed.

@@ -4,8 +4,8 @@
 #include "base/progress.h"
 
 enum {
-    GRANULE = 8, // no two blocks start closer together
-    GRANULES_PER_PAGE = 512,
+    GRANULE = 8,            // no two blocks start closer together
+    GRANULES_PER_PAGE = 32, // small, since a heap of large blocks has few starts in each
     NOBODY = 0,
     PROGRAM = UINT16_MAX,
     SHARED = PROGRAM - 1,

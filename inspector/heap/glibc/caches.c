@@ -6,6 +6,8 @@ enum {
     // A fast bin can have millions of chunks in no order, and each costs a read.
     LIST_LIMIT = 1024,
     CONVINCING_LINKS = 8,
+    // To read the lists once is cheaper than to read the first word of many more blocks than this.
+    TRUSTED_LINK_LIMIT = 256,
     SCRAMBLING_SHIFT = 12,
 };
 
@@ -130,7 +132,8 @@ bool chunk_is_cached(struct chunk_caches *caches, struct range chunk, bool trust
     if (bin >= CACHED_SIZE_COUNT)
         return false;
     if (!caches->is_read[bin]) {
-        if (trusts_link && !read_link(caches, chunk.start, 0, bin, &next) &&
+        if (trusts_link && caches->links_trusted++ < TRUSTED_LINK_LIMIT &&
+            !read_link(caches, chunk.start, 0, bin, &next) &&
             !read_link(caches, chunk.start, CHUNK_HEADER, bin, &next))
             return false;
         read_bin(caches, bin);

@@ -15,6 +15,7 @@ struct chunk_caches {
     struct libc *libc;
 
     bool has_threads;
+    size_t links_trusted;
     struct address_vector thread_heads; // of each thread's first list
     bool is_read[CACHED_SIZE_COUNT], is_cut_short[CACHED_SIZE_COUNT];
     struct map chunks;

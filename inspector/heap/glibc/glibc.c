@@ -244,6 +244,19 @@ static void find_chunk(struct glibc *heap, const struct heap_extent *extent, uin
         heap->last_is_sure_to = inside;
 }
 
+static struct heap_block block_of(struct glibc *heap, struct chunk chunk)
+{
+    if (chunk.status == HEAP_UNKNOWN)
+        return (struct heap_block){HEAP_UNKNOWN};
+    if (chunk.status == HEAP_ALLOCATED &&
+        chunk_is_cached(&heap->caches, chunk.range, heap->base.allows_shortcuts))
+        chunk.status = HEAP_FREE;
+    // What is left of a chunk is not split off if it is too small to be one.
+    return (struct heap_block){chunk.status, chunk.range.start + CHUNK_HEADER,
+                               max_u64(chunk.range.end - chunk.range.start, WORD_SIZE) - WORD_SIZE,
+                               CHUNK_MINIMUM};
+}
+
 static struct heap_block block_at(struct allocator *allocator, uint64_t address, bool starts_block)
 {
     struct glibc *heap = glibc_of(allocator);
@@ -261,16 +274,7 @@ static struct heap_block block_at(struct allocator *allocator, uint64_t address,
     if (!extent || (extent->is_scattered && libc_stack_owner(allocator->libc, address)))
         return (struct heap_block){HEAP_UNKNOWN};
     find_chunk(heap, extent, address, starts_block);
-    struct chunk chunk = heap->last;
-    if (chunk.status == HEAP_UNKNOWN)
-        return (struct heap_block){HEAP_UNKNOWN};
-    if (chunk.status == HEAP_ALLOCATED &&
-        chunk_is_cached(&heap->caches, chunk.range, allocator->allows_shortcuts))
-        chunk.status = HEAP_FREE;
-    // What is left of a chunk is not split off if it is too small to be one.
-    return (struct heap_block){chunk.status, chunk.range.start + CHUNK_HEADER,
-                               max_u64(chunk.range.end - chunk.range.start, WORD_SIZE) - WORD_SIZE,
-                               CHUNK_MINIMUM};
+    return block_of(heap, heap->last);
 }
 
 static struct heap_block any_block_at(struct allocator *allocator, uint64_t address)
@@ -280,6 +284,12 @@ static struct heap_block any_block_at(struct allocator *allocator, uint64_t addr
 
 static struct heap_block block_from(struct allocator *allocator, uint64_t start)
 {
+    // Nearly every frame of a scan is settled here.
+    struct glibc *heap = glibc_of(allocator);
+    struct chunk chunk = heap->is_previewing ? (struct chunk){HEAP_UNKNOWN}
+                                             : previews_chunk_at(&heap->previews, start);
+    if (chunk.status == HEAP_ALLOCATED && chunk.range.start + CHUNK_HEADER == start)
+        return block_of(heap, chunk);
     return block_at(allocator, start, true);
 }
 

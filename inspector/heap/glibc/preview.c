@@ -4,6 +4,7 @@ enum {
     SEARCH_REACH = 32 * KIB,
     SHORTEST_RUN = 4, // a preview that starts from a false header is right after this many
     FAILED_STEP_LIMIT = 4096,
+    NEARBY_CHUNKS = 16,
 };
 
 // Follows the chunks from `first` to the block's end. Counts the steps, even if it fails.
@@ -58,10 +59,26 @@ size_t preview_index_of(const struct preview *preview, uint64_t address)
     return low;
 }
 
-struct chunk previews_chunk_at(const struct preview_vector *previews, uint64_t address)
+// Frames are asked for in rising order, so the answer is often just after the last one.
+static size_t index_near(const struct preview *preview, size_t index, uint64_t address)
 {
-    const struct preview *preview = vector_floor(previews, first, address);
-    size_t index = preview && address < preview->last ? preview_index_of(preview, address) : 0;
+    size_t end = min_u64(index + NEARBY_CHUNKS, preview->chunk_count);
+    for (; index < end && previewed_chunk(preview, index) <= address; index++)
+        if (address < previewed_chunk(preview, index + 1))
+            return index;
+    return preview_index_of(preview, address);
+}
+
+struct chunk previews_chunk_at(struct preview_vector *previews, uint64_t address)
+{
+    const struct preview *preview =
+        previews->recent < previews->count ? &previews->items[previews->recent] : NULL;
+    if (!preview || !range_holds((struct range){preview->first, preview->last}, address))
+        preview = vector_floor(previews, first, address);
+    if (!preview || address >= preview->last)
+        return (struct chunk){HEAP_UNKNOWN};
+    previews->recent = preview - previews->items;
+    size_t index = previews->recent_chunk = index_near(preview, previews->recent_chunk, address);
     if (index < SHORTEST_RUN)
         return (struct chunk){HEAP_UNKNOWN};
     return (struct chunk){preview->chunks[index] & PREVIEW_FREE ? HEAP_FREE : HEAP_ALLOCATED,

@@ -20,6 +20,7 @@ struct preview {
 
 struct preview_vector {
     VECTOR_OF(struct preview);
+    size_t recent, recent_chunk; // the indexes that were last found
 };
 
 // False if no run of chunks starts early in the block. The reader must hold the block.
@@ -38,4 +39,4 @@ static inline uint64_t previewed_chunk(const struct preview *preview, size_t ind
 size_t preview_index_of(const struct preview *preview, uint64_t address);
 
 // What sorted previews say of an address; HEAP_UNKNOWN if that could not be trusted without a walk.
-struct chunk previews_chunk_at(const struct preview_vector *previews, uint64_t address);
+struct chunk previews_chunk_at(struct preview_vector *previews, uint64_t address);

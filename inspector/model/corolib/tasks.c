@@ -20,18 +20,33 @@ bool corolib_task_at(struct corolib *corolib, uint64_t address, struct corolib_t
     return target_read(corolib->target, address, &out->fields, task_size_in(out->version));
 }
 
+// After a scan, the table of frames has the answer, which spares a read.
+static bool continuation_of(struct corolib *corolib, uint64_t frame, uint64_t *out)
+{
+    struct frame_finder *finder = corolib->base.context->finder;
+    struct coroutine known;
+    if (finder->around && finder->at(finder, frame, &known) &&
+        coroutine_model(&known) == &corolib->base) {
+        *out = known.memo[MEMO_CONTINUATION];
+        return true;
+    }
+    struct corolib_header header = corolib_header_at(corolib, corolib->target->reader, frame);
+    *out = header.continuation;
+    return header.point && header.point->base.type;
+}
+
 bool corolib_task_above(struct corolib *corolib, const struct coroutine *coroutine,
                         struct corolib_task *out)
 {
     uint64_t address = coroutine->memo[MEMO_CONTINUATION], landmark = coroutine->address;
     // Brent's method ends a chain that runs in a cycle, as an outermost frame's does.
     for (uint64_t steps = 1; address != landmark; steps++) {
-        struct corolib_header header = corolib_header_at(corolib, corolib->target->reader, address);
-        if (!header.point || !header.point->base.type)
+        uint64_t next;
+        if (!continuation_of(corolib, address, &next))
             return corolib_task_at(corolib, address, out);
         if ((steps & (steps - 1)) == 0)
             landmark = address;
-        address = header.continuation;
+        address = next;
     }
     return false;
 }

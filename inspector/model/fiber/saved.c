@@ -217,6 +217,15 @@ static void add_clue(struct fibers *fibers, const struct switch_clue *clue,
         vector_push(out, candidate);
 }
 
+// Any call through a pointer may be a switch, so a running thread's own stack is full of clues.
+static bool is_worth_a_search(struct fibers *fibers, const struct switch_clue *clue)
+{
+    struct candidate candidate;
+    return clue->is_proven || clue->saving->uses_record ||
+           (try_clue(fibers, clue, 0, &candidate) &&
+            (candidate.base || !libc_stack_owner(fibers->model.context->libc, candidate.sp)));
+}
+
 static void add_switched(struct fibers *fibers, struct candidate_vector *out)
 {
     SCOPED(vector_deinit) struct address_vector addresses = {0};
@@ -225,6 +234,11 @@ static void add_switched(struct fibers *fibers, struct candidate_vector *out)
     find_clues(fibers, CLUE_RETURN_ADDRESS, &addresses);
     vector_each (address, &addresses)
         read_clue(fibers, *address, &clues);
+    size_t first = 0;
+    while (first < clues.count && !is_worth_a_search(fibers, &clues.items[first]))
+        first++;
+    if (first == clues.count)
+        return;
     vector_sort(&clues, compare_leading_u64);
     find_holders(fibers, &clues, &holders);
     vector_each (clue, &clues)

@@ -105,6 +105,12 @@ static bool goes_to_allocator(const struct cxx_release *release)
     return release->frees && !release->keeps && !release->is_doubtful;
 }
 
+// Even if it is not known which allocator that is.
+static bool comes_from_allocator(const struct cxx_release *release)
+{
+    return release->frees && !release->keeps && (!release->is_doubtful || !release->is_custom);
+}
+
 // Outside the allocator's memory, the two words may be a constant or a spilled copy.
 static struct verdict judge_outside_heap(const struct model_context *context,
                                          const struct coroutine *coroutine)
@@ -120,8 +126,9 @@ static struct verdict judge_outside_heap(const struct model_context *context,
     if ((thread || region->path) && point->kind == CXX_POINT_UNKNOWN && !type->has_unseen_stores)
         return DEAD(CODE, "its function never stores the index that it has");
     if (!(coroutine->flags & COROUTINE_EMBEDDED))
-        return goes_to_allocator(&type->release) &&
-                       (thread || (region->path && heap_is_readable(context->heap)))
+        return (thread && comes_from_allocator(&type->release)) ||
+                       (goes_to_allocator(&type->release) && region->path &&
+                        heap_is_readable(context->heap))
                    ? DEAD(CODE, "such frames come from the allocator, and this memory does not")
                    : UNDECIDED("its memory is not that of an allocator whose records can be read, "
                                "and destroying it would leave it looking the same");
@@ -249,9 +256,8 @@ static struct verdict judge_elided(struct model *model, const struct coroutine *
 static struct verdict judge(struct model *model, const struct coroutine *coroutine)
 {
     const struct cxx_release *release = &cxx_type_of(coroutine->point->type)->release;
-    bool starts_own_block = !(coroutine->flags & COROUTINE_EMBEDDED) && release->frees &&
-                            !release->keeps && release->prefix == 0 &&
-                            (!release->is_doubtful || !release->is_custom);
+    bool starts_own_block = !(coroutine->flags & COROUTINE_EMBEDDED) &&
+                            comes_from_allocator(release) && release->prefix == 0;
     struct heap_block block = (starts_own_block ? heap_block_from : heap_block_at)(
         model->context->heap, coroutine->address);
     if (block.status == HEAP_FREE)
