@@ -18,7 +18,7 @@ SOURCE = "rust/svc.rs"
 # The functions that are pending once, each at the line that is marked with its name.
 ONCE = ["values", "moves", "dynamic", "joined", "selected", "limited", "unordered", "streamed"]
 ONCE += ["wrapped", "parent", "group", "holder", "former_holder", "locker", "receiver", "sender"]
-ONCE += ["replied", "permitted", "notified", "reader", "local", "serve"]
+ONCE += ["replied", "permitted", "notified", "reader", "local", "serve", "collected"]
 # Who awaits each `nap`, by the tag that it was given.
 NAPS = {
     "fetch": [0, 2, 5],
@@ -29,6 +29,7 @@ NAPS = {
     "limited": [7],
     "unordered": [8, 9, 10],
     "streamed": [11, 12],
+    "collected": [30, 31, 32, 34],
     "wrapped": [20],
     "parent": [21],
     "group": [22, 23],
@@ -71,7 +72,7 @@ def check_listing(*target):
     assert Counter((e["function"].removeprefix("svc::"), e["line"]) for e in own) == expected
     assert all(each["model"] == "rust" and not each["inferred"] for each in found)
     assert len([each for each in found if each["state"] == "finished"]) == 1
-    assert len([each for each in found if each["function"].endswith("::Sleep")]) == 1
+    assert len([each for each in found if each["function"].endswith("::Sleep")]) == 2
 
     by_address = {each["address"]: each for each in found}
     naps = {}

@@ -133,6 +133,16 @@ static void draft_struct(struct planner *planner, struct plan *plan, struct part
     } else if (type_is(type, "alloc::vec::Vec")) {
         draft_slice(planner, plan, generic_argument(type, 0), pointer_in(rust, type),
                     field_in(rust, type, "len"), parts);
+    } else if (type_is(type, "alloc::collections::vec_deque::VecDeque")) {
+        draft_slice(planner, plan, generic_argument(type, 0), pointer_in(rust, type),
+                    field_in(rust, type, "len"), parts);
+        plan->kind = PLAN_RING;
+        plan->head = offset_of(field_in(rust, type, "head"));
+        plan->capacity = offset_of(field_in(rust, type, "cap"));
+    } else if (type_is(type, "hashbrown::raw::RawTable")) {
+        draft_slice(planner, plan, generic_argument(type, 0), field_in(rust, type, "ctrl"),
+                    field_in(rust, type, "bucket_mask"), parts);
+        plan->kind = PLAN_TABLE;
     } else if (type_is(type, "futures_util::stream::futures_unordered::FuturesUnordered")) {
         draft_unordered(planner, plan, parts);
     } else if (type_is(type, "alloc::sync::Arc")) {

@@ -14,6 +14,8 @@ enum plan_kind {
     PLAN_DYNAMIC,  // whatever the vtable in `second` says is behind the pointer
     PLAN_ARRAY,    // `count` times parts[0]
     PLAN_SLICE,    // parts[0] behind the pointer, as many times as `second` says
+    PLAN_RING,     // the same, but from the index in `head`, round to that in `capacity`
+    PLAN_TABLE,    // parts[0] in each used bucket of a hash table; `second` is one less than all
     PLAN_LIST,     // parts[0] in each node; `second` is the link in a node
 };
 
@@ -31,8 +33,8 @@ struct plan {
     struct part *parts; // by offset
     size_t part_count;
     const struct variants *variants;
-    uint64_t pointer, second; // offsets
-    uint64_t size;            // of the discriminant, or of an element
+    uint64_t pointer, second, head, capacity; // offsets
+    uint64_t size;                            // of the discriminant, or of an element
     uint64_t count;
     bool needs_all; // it is part of a join, which waits for every branch
     bool leads_to_quarry;

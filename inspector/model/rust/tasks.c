@@ -152,6 +152,35 @@ void rust_prepare(struct model *model, struct marker *marker)
     prepare(rust_of(model), marker->data);
 }
 
+static const struct task_kind *copy_for(const struct task_kind *kind, const struct type *boxed)
+{
+    const struct task_kind *copy = kind->next_copy;
+    while (copy && copy->boxed != boxed)
+        copy = copy->next_copy;
+    return copy;
+}
+
+// Libraries spawn futures as `Pin<Box<dyn Future>>`, which would say nothing as a task's name.
+static const struct task_kind *named_kind(const struct task_kind *kind, struct reader *reader,
+                                          uint64_t header)
+{
+    struct rust *rust = rust_of(kind->stand_in.base.model);
+    const struct type *boxed = boxed_type(rust, reader, kind->plan, header + kind->future_offset);
+    const struct task_kind *known = boxed ? copy_for(kind, boxed) : kind;
+    if (known)
+        return known;
+    pthread_mutex_lock(&model_preparation);
+    if (!copy_for(kind, boxed)) {
+        struct task_kind *copy = arena_copy(&rust->arena, kind, 1, sizeof(*kind));
+        copy->boxed = boxed;
+        rust_type_init(rust, &copy->stand_in, future_name(rust, type_spelling(boxed)), kind->size,
+                       1);
+        ((struct task_kind *)kind)->next_copy = copy;
+    }
+    pthread_mutex_unlock(&model_preparation);
+    return copy_for(kind, boxed);
+}
+
 bool task_decode(const struct task_kind *kind, struct reader *reader, uint64_t header,
                  struct coroutine *out)
 {
@@ -164,6 +193,8 @@ bool task_decode(const struct task_kind *kind, struct reader *reader, uint64_t h
                                                : (struct task_status){TASK_DEAD};
     if (status.stage == TASK_DEAD)
         return false;
+    if (status.stage == TASK_PENDING)
+        kind = named_kind(kind, reader, header);
     *out = (struct coroutine){
         .address = header,
         .point = &kind->stand_in.points[0].base,

@@ -37,6 +37,9 @@ struct task_kind {
     struct object joiner;  // the Waker of whoever awaits it
     const struct plan *plan;
     struct rust_type stand_in; // what is listed if there is no async state to list
+    // If the future is a boxed trait object: copies of this kind, named for what is in the box.
+    _Atomic(struct task_kind *) next_copy;
+    const struct type *boxed;
 };
 
 struct task_runtime {

@@ -5,6 +5,7 @@
 enum {
     VALUE_NESTING_LIMIT = 512,
     ELEMENT_LIMIT = 1 << 24,
+    EMPTY_BUCKET = 0x80, // in a control byte of a hash table
     // Only damage makes owning pointers run in a circle, so a few are followed without a record.
     UNRECORDED_POINTERS = 16,
 };
@@ -13,7 +14,7 @@ struct dynamic_plan {
     uint64_t vtable;
     enum quarry quarry;
     const struct plan *plan;
-    bool is_known;
+    const struct type *type; // NULL if it is unknown
     const struct dynamic_plan *next;
 };
 
@@ -44,8 +45,8 @@ static const struct dynamic_plan *dynamic_plan(struct rust *rust, uint64_t vtabl
     pthread_mutex_lock(&model_preparation);
     struct dynamic_plan *added = ARENA_NEW(&rust->arena, struct dynamic_plan);
     const struct type *type = type_of_vtable(rust, vtable);
-    *added = (struct dynamic_plan){vtable, quarry, type ? plan_for(rust, type, quarry) : NULL,
-                                   type != NULL, *bucket};
+    *added = (struct dynamic_plan){vtable, quarry, type ? plan_for(rust, type, quarry) : NULL, type,
+                                   *bucket};
     *bucket = added;
     pthread_mutex_unlock(&model_preparation);
     return added;
@@ -73,6 +74,36 @@ static void walk_elements(struct value_walk *walk, const struct plan *plan, uint
         reader_read(walk->reader, first + count * plan->size - 1, &last, 1))
         for (uint64_t i = 0; i < count; i++)
             walk_part(walk, plan->parts[0].plan, first + i * plan->size, route);
+}
+
+static void walk_ring(struct value_walk *walk, const struct plan *plan, uint64_t address,
+                      struct route route)
+{
+    uint64_t first, count, head, capacity;
+    if (!follow(walk, plan, address + plan->pointer, &route, &first) ||
+        !reader_word(walk->reader, address + plan->second, &count) ||
+        !reader_word(walk->reader, address + plan->head, &head) ||
+        !reader_word(walk->reader, address + plan->capacity, &capacity) || count > capacity ||
+        head >= capacity)
+        return;
+    uint64_t to_end = min_u64(count, capacity - head);
+    walk_elements(walk, plan, first + head * plan->size, to_end, route);
+    walk_elements(walk, plan, first, count - to_end, route);
+}
+
+// The buckets lie before their control bytes, last first.
+static void walk_table(struct value_walk *walk, const struct plan *plan, uint64_t address,
+                       struct route route)
+{
+    uint64_t control, mask;
+    uint8_t byte;
+    if (!follow(walk, plan, address + plan->pointer, &route, &control) ||
+        !reader_word(walk->reader, address + plan->second, &mask) || mask & (mask + 1))
+        return;
+    for (uint64_t i = 0;
+         mask < ELEMENT_LIMIT && i <= mask && reader_read(walk->reader, control + i, &byte, 1); i++)
+        if (!(byte & EMPTY_BUCKET))
+            walk_part(walk, plan->parts[0].plan, control - (i + 1) * plan->size, route);
 }
 
 static void walk_variant(struct value_walk *walk, const struct plan *plan, uint64_t address,
@@ -116,8 +147,8 @@ static void walk_part(struct value_walk *walk, const struct plan *plan, uint64_t
         if (follow(walk, plan, address + plan->pointer, &route, &pointee) &&
             reader_word(walk->reader, address + plan->second, &second)) {
             const struct dynamic_plan *dynamic = dynamic_plan(walk->rust, second, route.quarry);
-            walk->met_unknown_type |= !dynamic->is_known;
-            if (!dynamic->is_known && !walk->is_trial && route.find.ownership == OWNERSHIP_CERTAIN)
+            walk->met_unknown_type |= !dynamic->type;
+            if (!dynamic->type && !walk->is_trial && route.find.ownership == OWNERSHIP_CERTAIN)
                 walk->rust->has_met_unknown_type = true;
             walk_part(walk, dynamic->plan, pointee, route);
         }
@@ -129,6 +160,12 @@ static void walk_part(struct value_walk *walk, const struct plan *plan, uint64_t
         if (follow(walk, plan, address + plan->pointer, &route, &pointee) &&
             reader_word(walk->reader, address + plan->second, &second))
             walk_elements(walk, plan, pointee, second, route);
+        break;
+    case PLAN_RING:
+        walk_ring(walk, plan, address, route);
+        break;
+    case PLAN_TABLE:
+        walk_table(walk, plan, address, route);
         break;
     case PLAN_LIST:
         route.find.is_in_list = true;
@@ -143,6 +180,20 @@ void walk_value(struct value_walk *walk, const struct plan *plan, enum quarry qu
                 uint64_t address)
 {
     walk_part(walk, plan, address, (struct route){quarry, .find.is_in_place = true});
+}
+
+const struct type *boxed_type(struct rust *rust, struct reader *reader, const struct plan *plan,
+                              uint64_t address)
+{
+    for (; plan && plan->kind == PLAN_FIELDS && plan->part_count == 1 &&
+           type_size(plan->type) == 2 * WORD_SIZE;
+         plan = plan->parts->plan)
+        address += plan->parts->offset;
+    uint64_t vtable;
+    return plan && plan->kind == PLAN_DYNAMIC &&
+                   reader_word(reader, address + plan->second, &vtable)
+               ? dynamic_plan(rust, vtable, OWNED_FUTURES)->type
+               : NULL;
 }
 
 // Where DWARF has lost a variable, a future in it can still be reached from what is awaited.

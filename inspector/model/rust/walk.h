@@ -36,6 +36,10 @@ void value_walk_deinit(struct value_walk *walk);
 void walk_value(struct value_walk *walk, const struct plan *plan, enum quarry quarry,
                 uint64_t address);
 
+// The true type of a value that is just a boxed trait object; else NULL. The plan may be NULL.
+const struct type *boxed_type(struct rust *rust, struct reader *reader, const struct plan *plan,
+                              uint64_t address);
+
 // Through the members that an async state has at a point; for POLLED_THINGS, from what it awaits.
 void walk_state(struct value_walk *walk, struct rust_point *point, enum quarry quarry,
                 uint64_t address);
