@@ -32,7 +32,8 @@ CONDA_libdwarf := libdwarf=2.1 libdwarf-dev=2.1
 CONDA_folly := folly=2026.01.19.00
 CONDA_ruff := ruff=0.16.9
 CONDA_rust := rust=1.95
-CONDA_TOOLS := rust folly gcc gdb gdb-12 gdb-11 boost libdwarf ruff
+CONDA_rust-arm64 := rust=1.94.0 rust-std-aarch64-unknown-linux-gnu=1.94.0
+CONDA_TOOLS := rust rust-arm64 folly gcc gdb gdb-12 gdb-11 boost libdwarf ruff
 
 include .ci/platforms.mk
 CONDA_TOOLS += $(PLATFORM_TOOLS)

@@ -10,7 +10,7 @@ from support.build import line_of
 from support.cores import crash, running
 from support.debugger import debugger
 from support.run import coro, coro_json, coroutines, frames, variables
-from support.rust import SUITES, build_rust
+from support.rust import ARM64, SUITES, build_rust
 
 pytestmark = pytest.mark.matrix
 
@@ -89,6 +89,15 @@ def check_listing(*target):
 @pytest.mark.parametrize("suite", SUITES)
 def test_every_future_and_no_ghost(suite, scheduler):
     check_listing("-c", crash(service(suite), scheduler, "abort"))
+
+
+def test_an_arm64_core():
+    program = build_rust(SOURCE, flags=["-Cpanic=abort"], toolchain=ARM64)
+    check_listing("-c", crash(program, "multi", "abort"))
+    own = [
+        f["function"] for f in frames("-c", crash(program, "multi", "panic")) if not f["library"]
+    ]
+    assert own[:4] == ["svc::check", "svc::doomed", "svc::supervised", "svc::supervisor"]
 
 
 def test_a_live_process():

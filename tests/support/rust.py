@@ -10,8 +10,10 @@ from support.paths import FIXTURES, TOOLS
 SUITES = ["bookworm", "trixie"]
 TASK_DUMP = ("--cfg", "tokio_unstable", "--cfg", "tokio_taskdump")
 
-_RUSTC = TOOLS / "rust/bin/rustc"
-_LINKER = ["-C", "linker=gcc"]
+# The folder of the tools, rustc's name for the target, and the linker.
+NATIVE = "rust", "x86_64-unknown-linux-gnu", "gcc"
+ARM64 = "rust-arm64", "aarch64-unknown-linux-gnu", "aarch64-linux-gnu-gcc"
+
 _CRATES = "tokio", "futures", "smol"
 _MANIFEST = """
 [package]
@@ -31,18 +33,31 @@ debug = true
 """
 
 
-def _libraries(suite, configuration):
+def _libraries(suite, configuration, toolchain):
     """The flags that give rustc the suite's crates."""
     registry = TOOLS / f"crates-{suite}/registry"
-    flags = [*_LINKER, "-C", "embed-bitcode=yes", *configuration]
+    tools, target, _ = toolchain
+    flags = ["-C", "embed-bitcode=yes", *configuration]
 
     def make(folder):
         (folder / "Cargo.toml").write_text(_MANIFEST)
         (folder / "empty.rs").touch()
-        command = [TOOLS / "rust/bin/cargo", "build", "--release", "--offline"]
+        command = [
+            TOOLS / tools / "bin/cargo",
+            "build",
+            "--release",
+            "--offline",
+            "--target",
+            target,
+        ]
         command += ["--message-format=json", "--config", 'source.crates-io.replace-with="debian"']
         command += ["--config", f'source.debian.directory="{registry}"']
-        environment = {"RUSTC": str(_RUSTC), "RUSTFLAGS": " ".join(flags), "CARGO_HOME": "home"}
+        environment = {
+            "RUSTC": str(TOOLS / tools / "bin/rustc"),
+            "RUSTFLAGS": " ".join(flags),
+            "CARGO_HOME": "home",
+        }
+        environment["CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_LINKER"] = "gcc"
         output = check_run(command, cwd=folder, env={**os.environ, **environment})
         built = [json.loads(line) for line in output.splitlines()]
         paths = {
@@ -50,19 +65,21 @@ def _libraries(suite, configuration):
         }
         (folder / "paths.json").write_text(json.dumps(paths))
 
-    folder = cached(f"crates-{suite}", [_MANIFEST, str(registry), *flags], make)
+    folder = cached(f"crates-{suite}", [_MANIFEST, str(registry), target, *flags], make)
     paths = json.loads((folder / "paths.json").read_text())
-    search = f"-Ldependency={folder}/target/release/deps"
-    return [search, *(f"--extern={name}={paths[name]}" for name in _CRATES)]
+    search = [f"-Ldependency={folder}/target/{each}/release/deps" for each in (target, ".")]
+    return [*search, *(f"--extern={name}={paths[name]}" for name in _CRATES)]
 
 
-def build_rust(source, suite="trixie", flags=(), configuration=()):
+def build_rust(source, suite="trixie", flags=(), configuration=(), toolchain=NATIVE):
     """The path of a program, built as a release with `debug = true` unless the flags say otherwise.
 
     The source is a whole path or relative to tests/fixtures. The crates share the `configuration`.
     """
     source = FIXTURES / source
-    command = [_RUSTC, "--edition=2021", "-Copt-level=3", "-Cdebuginfo=2", *_LINKER, *flags]
-    command += [*configuration, *_libraries(suite, configuration), source, "-o", source.stem]
+    tools, target, linker = toolchain
+    command = [TOOLS / tools / "bin/rustc", f"--target={target}", f"-Clinker={linker}"]
+    command += ["--edition=2021", "-Copt-level=3", "-Cdebuginfo=2", *flags, *configuration]
+    command += [*_libraries(suite, configuration, toolchain), source, "-o", source.stem]
     inputs = [*map(str, command), source, FIXTURES / "rust/rest.rs"]
     return cached(source.stem, inputs, lambda out: check_run(command, cwd=out)) / source.stem
