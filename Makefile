@@ -1,6 +1,6 @@
 # `make help` lists the targets.
 
-VERSION := 0.1.0
+VERSION := 0.2.0
 BUILD ?= build
 PREFIX ?= /usr/local
 # Compilers, GDB and libraries newer than Debian's, for `make test-all` and `make lint`.
