@@ -67,9 +67,6 @@ char *arena_string(struct arena *arena, const char *string)
 char *arena_format(struct arena *arena, const char *format, ...)
 {
     SCOPED(text_deinit) struct text text = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    text_vformat(&text, format, arguments);
-    va_end(arguments);
+    text_format_rest(&text, format);
     return arena_substring(arena, text.chars, text.length);
 }

@@ -9,10 +9,7 @@
 struct error *error_new(const char *format, ...)
 {
     struct text message = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    text_vformat(&message, format, arguments);
-    va_end(arguments);
+    text_format_rest(&message, format);
     struct error *error = NEW(struct error);
     error->message = message.chars;
     return error;

@@ -60,10 +60,7 @@ void text_vformat(struct text *text, const char *format, va_list arguments)
 
 void text_format(struct text *text, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    text_vformat(text, format, arguments);
-    va_end(arguments);
+    text_format_rest(text, format);
 }
 
 void text_truncate(struct text *text, size_t length)

@@ -16,6 +16,14 @@ void text_append_bytes(struct text *text, const void *bytes, size_t size);
 void text_append_char(struct text *text, char character);
 void text_format(struct text *text, const char *format, ...) PRINTF_LIKE(2, 3);
 void text_vformat(struct text *text, const char *format, va_list arguments) PRINTF_LIKE(2, 0);
+// In a function whose `...` follows `format`: appends what those arguments give.
+#define text_format_rest(text, format)                                                             \
+    do {                                                                                           \
+        va_list rest;                                                                              \
+        va_start(rest, format);                                                                    \
+        text_vformat(text, format, rest);                                                          \
+        va_end(rest);                                                                              \
+    } while (0)
 void text_truncate(struct text *text, size_t length);
 
 // Appends untrusted bytes so that they stay text on a terminal: valid, printable UTF-8 is kept,

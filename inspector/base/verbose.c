@@ -11,10 +11,7 @@ void verbose(const char *format, ...)
     if (!is_enabled)
         return;
     SCOPED(text_deinit) struct text line = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    text_vformat(&line, format, arguments);
-    va_end(arguments);
+    text_format_rest(&line, format);
 
     pthread_mutex_lock(&lock);
     text_append(&lines, "coro: ");

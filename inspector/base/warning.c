@@ -25,10 +25,7 @@ static bool already_given(const char *message)
 void warning_add(const char *format, ...)
 {
     SCOPED(text_deinit) struct text message = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    text_vformat(&message, format, arguments);
-    va_end(arguments);
+    text_format_rest(&message, format);
 
     pthread_mutex_lock(&lock);
     if (count <= WARNING_LIMIT && !already_given(message.chars)) {

@@ -8,10 +8,7 @@ void explain(struct explanation *out, enum topic about, const struct reason *rea
     if (!out)
         return;
     SCOPED(text_deinit) struct text text = {0};
-    va_list arguments;
-    va_start(arguments, conclusion);
-    text_vformat(&text, conclusion, arguments);
-    va_end(arguments);
+    text_format_rest(&text, conclusion);
     if (reason)
         text_format(&text, ": %s", reason->text);
     vector_push(out, ((struct explained){about, arena_string(out->arena, text.chars), reason}));

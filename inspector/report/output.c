@@ -81,10 +81,7 @@ void output_string(struct output *output, const char *string)
 
 void output_format(struct output *output, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    text_vformat(&output->buffer, format, arguments);
-    va_end(arguments);
+    text_format_rest(&output->buffer, format);
     flush_if_full(output);
 }
 

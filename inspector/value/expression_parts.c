@@ -16,10 +16,7 @@ struct operand node_mistake(struct evaluator *evaluator, struct node *node, cons
 {
     if (!node->mistake && !node->made_sense) {
         SCOPED(text_deinit) struct text message = {0};
-        va_list arguments;
-        va_start(arguments, format);
-        text_vformat(&message, format, arguments);
-        va_end(arguments);
+        text_format_rest(&message, format);
         node->mistake = arena_string(&evaluator->expression->arena, message.chars);
     }
     return (struct operand){OPERAND_ABSENT};

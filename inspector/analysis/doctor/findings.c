@@ -68,10 +68,7 @@ void diagnosis_add_caveat(struct diagnosis *diagnosis, enum finding_kind kind, c
                           ...)
 {
     SCOPED(text_deinit) struct text text = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    text_vformat(&text, format, arguments);
-    va_end(arguments);
+    text_format_rest(&text, format);
     vector_push(&diagnosis->caveats,
                 (struct caveat){kind, arena_string(&diagnosis->arena, text_string(&text))});
 }

@@ -16,10 +16,7 @@ void places_deinit(struct places *places)
 void places_add(struct places *places, const char *format, ...)
 {
     struct text path = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    text_vformat(&path, format, arguments);
-    va_end(arguments);
+    text_format_rest(&path, format);
     vector_each (place, places) {
         if (same_string(*place, path.chars)) {
             text_deinit(&path);

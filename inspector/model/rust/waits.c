@@ -37,11 +37,8 @@ static void branch_deinit(struct branch *branch)
 static PRINTF_LIKE(3, 4) void say(const struct question *question, struct branch *branch,
                                   const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
     if (question->describe)
-        text_vformat(&branch->words, format, arguments);
-    va_end(arguments);
+        text_format_rest(&branch->words, format);
 }
 
 static void say_object(const struct question *question, struct branch *branch, const char *words,

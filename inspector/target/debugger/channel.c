@@ -114,10 +114,7 @@ bool channel_receive(struct channel *channel, struct message *out)
 struct message channel_ask(struct channel *channel, const char *format, ...)
 {
     SCOPED(text_deinit) struct text question = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    text_vformat(&question, format, arguments);
-    va_end(arguments);
+    text_format_rest(&question, format);
 
     struct message reply;
     pthread_mutex_lock(&channel->lock);

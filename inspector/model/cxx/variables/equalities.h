@@ -24,3 +24,14 @@ struct equalities {
 };
 
 struct equalities equalities_find(struct reading *reading, const struct moves *moves);
+
+// The values of a candidate's pieces at one suspend point.
+static inline struct piece_value *equalities_of(const struct equalities *equalities,
+                                                const struct reading *reading,
+                                                const struct candidate *candidate, size_t ordinal)
+{
+    return &equalities->values[ordinal * reading->pieces.count + candidate->first_piece];
+}
+
+// Places the arguments that the values alone do not account for.
+void arguments_find(struct reading *reading, struct equalities *equalities);

@@ -15,80 +15,6 @@ struct judge {
     const struct cxx_point *point;
 };
 
-static struct piece_value *values_of(const struct judge *judge, const struct candidate *candidate,
-                                     size_t ordinal)
-{
-    return &judge->equalities
-                .values[ordinal * judge->reading->pieces.count + candidate->first_piece];
-}
-
-// If the ramp copies all that it keeps of an argument into one object, that object is the argument.
-static void find_copied_argument(struct judge *judge, struct candidate *candidate)
-{
-    const struct piece_value *values = values_of(judge, candidate, 0);
-    uint64_t start = 0;
-    for (size_t i = 0; i < candidate->piece_count; i++) {
-        const struct cxx_piece *piece = &values[i].piece;
-        if (!values[i].is_known || piece->kind != PIECE_IN_SLOT)
-            continue;
-        if (!values[i].is_exposed || (start && start != piece->slot - piece->offset))
-            return;
-        start = piece->slot - piece->offset;
-    }
-    if (start && uses_take_address(&judge->reading->uses, start, 1) &&
-        place_is_free(judge->reading, candidate, start))
-        settle(candidate, start,
-               REASON(CODE, "the code copies the argument there before the body starts"));
-}
-
-static bool is_lost_argument(const struct judge *judge, const struct candidate *candidate)
-{
-    return is_argument(candidate) && !candidate->variable.slot.offset &&
-           candidate->piece_count == 1 && !type_is_empty(candidate->variable.slot.type) &&
-           !values_of(judge, candidate, 0)->is_known;
-}
-
-// A lazy ramp spills only arguments, and the frame has them in their order. So if as many slots are
-// left over as arguments are lost, they belong together.
-static void find_by_elimination(struct judge *judge)
-{
-    struct reading *reading = judge->reading;
-    const struct cxx_type *type = reading->body.type;
-    if (type->points[0].kind != CXX_POINT_INITIAL)
-        return;
-    SCOPED(map_deinit) struct map taken = {0};
-    for (size_t i = 0; i < reading->pieces.count; i++)
-        map_add(&taken, judge->equalities.values[i].piece.slot);
-    SCOPED(vector_deinit) struct range_vector left = {0};
-    vector_each (use, &reading->uses)
-        if (use->kind == USE_WRITE && use->part == &reading->body.ramp &&
-            use->offset != type->index_offset && !uses_exposed_at(&reading->uses, use->offset) &&
-            map_add(&taken, use->offset))
-            vector_push(&left, (struct range){use->offset, use->offset + use->size});
-    size_t count = 0;
-    vector_each (candidate, reading) {
-        if (!is_lost_argument(judge, candidate))
-            continue;
-        if (count == left.count || ranges_total_size(&left.items[count], 1) != candidate->size)
-            return;
-        count++;
-    }
-    size_t next = 0;
-    vector_each (candidate, reading) {
-        if (next == left.count || count != left.count || !is_lost_argument(judge, candidate))
-            continue;
-        uint64_t slot = left.items[next++].start;
-        bool is_stored_again = false;
-        uses_each(use, &reading->uses, slot, 1) is_stored_again |=
-            use->kind == USE_WRITE && use->part != &reading->body.ramp;
-        for (size_t i = 0; i < (is_stored_again ? 1 : reading->body.point_count); i++)
-            *values_of(judge, candidate, i) = (struct piece_value){
-                {PIECE_IN_SLOT, 0, candidate->size, candidate->size, .slot = slot},
-                true,
-                .is_guessed = count > 1};
-    }
-}
-
 static void follow_values(struct judge *judge)
 {
     struct reading *reading = judge->reading;
@@ -104,10 +30,7 @@ static void follow_values(struct judge *judge)
     uses_find_exposed(&reading->uses, type, &objects);
     moves_read(reading, &judge->moves);
     judge->equalities = equalities_find(reading, &judge->moves);
-    vector_each (candidate, reading)
-        if (is_argument(candidate) && type_is_object(candidate->variable.slot.type))
-            find_copied_argument(judge, candidate);
-    find_by_elimination(judge);
+    arguments_find(reading, &judge->equalities);
 }
 
 static void read_occupancy(struct judge *judge)
@@ -305,7 +228,8 @@ static void judge_pieces(const struct judge *judge, const struct candidate *cand
 {
     struct cxx_piece *pieces = arena_allocate(cxx_arena(judge->reading->body.type),
                                               candidate->piece_count, sizeof(*pieces));
-    const struct piece_value *values = values_of(judge, candidate, judge->ordinal);
+    const struct piece_value *values =
+        equalities_of(&judge->equalities, judge->reading, candidate, judge->ordinal);
     const struct reason *doubt = NULL;
     bool is_described = candidate->formulas[0].count + candidate->formulas[1].count > 0,
          has_slot = false;
@@ -468,7 +392,8 @@ static struct cxx_variable place_anywhere(const struct judge *judge,
         if (change->is_assignment)
             return lost;
     for (size_t i = 0; candidate->piece_count == 1 && i < judge->reading->body.point_count; i++) {
-        const struct piece_value *value = values_of(judge, candidate, i);
+        const struct piece_value *value =
+            equalities_of(&judge->equalities, judge->reading, candidate, i);
         uint64_t slot = value->piece.slot;
         if (!slot || value->is_exposed || value->piece.addend ||
             value->piece.slot_size != candidate->size)
