@@ -9,6 +9,8 @@ enum {
     // A block that is this much larger than the frame in it is a pool, and no header.
     LARGEST_HEADER = 4 * KIB,
     NEARBY = 4 * KIB,
+    DISTRICT_SIZE = 64 * KIB,
+    DISTRICT_COUNT = 4096,
 };
 
 // The pointers in one block of the scan. Each has the index of its word above its value.
@@ -159,11 +161,27 @@ static struct range live_part(struct heap_graph *graph, struct heap_object objec
     return object.range;
 }
 
+// A large table may point all over the heap. Following its pointers one district of memory at a
+// time spares a cache miss for each.
+static void sort_by_district(struct pointer *pointers, size_t count)
+{
+    SCOPED_FREE size_t *starts = must_allocate(DISTRICT_COUNT + 1, sizeof(*starts));
+    SCOPED_FREE struct pointer *unsorted = must_allocate(count, sizeof(*unsorted));
+    memcpy(unsorted, pointers, count * sizeof(*unsorted));
+    for (size_t i = 0; i < count; i++)
+        starts[unsorted[i].value / DISTRICT_SIZE % DISTRICT_COUNT + 1]++;
+    for (size_t i = 1; i < DISTRICT_COUNT; i++)
+        starts[i] += starts[i - 1];
+    for (size_t i = 0; i < count; i++)
+        pointers[starts[unsorted[i].value / DISTRICT_SIZE % DISTRICT_COUNT]++] = unsorted[i];
+}
+
 void heap_graph_pointers_of(struct heap_graph *graph, struct heap_object object,
                             struct pointer_vector *out)
 {
     const struct snapshot *snapshot = graph->snapshot;
     struct range range = live_part(graph, object);
+    size_t first = out->count;
     uint32_t last = object.frame == NO_COROUTINE ? frame_table_floor(snapshot->table, range.end - 1)
                                                  : NO_COROUTINE;
     bool is_pool = last != NO_COROUTINE && range_of(snapshot, last).start >= range.start;
@@ -183,6 +201,8 @@ void heap_graph_pointers_of(struct heap_graph *graph, struct heap_object object,
                 vector_push(out, pointer);
         }
     }
+    if (out->count - first > DISTRICT_COUNT)
+        sort_by_district(&out->items[first], out->count - first);
 }
 
 void heap_graph_roots(struct heap_graph *graph, struct pointer_vector *out)
