@@ -51,6 +51,12 @@ static void explain_frame(struct inspection *inspection, const struct coroutine 
         model->ops->explain(model, coroutine, running ? running->frame->native : NULL, out);
     const struct snapshot *snapshot = inspection_snapshot(inspection);
     uint32_t index = snapshot_find(snapshot, coroutine->address);
+    if (index != NO_COROUTINE && snapshot->coroutines[index].flags & COROUTINE_BLOCK_DISPUTED)
+        explain(
+            out, ABOUT_STATE,
+            REASON(UNCONFIRMED,
+                   "an empty container points to its block too, and either pointer may be stale"),
+            "it may be dead");
     if (index != NO_COROUTINE && snapshot->marks[index] & SNAPSHOT_PROBABLY_DEAD)
         explain(out, ABOUT_STATE, REASON(UNCONFIRMED, "no waker or owner points into its chain"),
                 "probably dead, and so left out of counts");

@@ -52,9 +52,10 @@ enum coroutine_flag {
     COROUTINE_ONLY_HOLDS = 1 << 7,    // from decode(): it is listed only if it has no children
     COROUTINE_STARTS_TASK = 1 << 8,   // whatever awaits it belongs to another task
     COROUTINE_IS_POLLED = 1 << 9,     // it runs because its awaiter, which runs too, has called it
+    COROUTINE_BLOCK_DISPUTED = 1 << 10, // an empty container may own its block now
     COROUTINE_DOUBTS =
         COROUTINE_STATE_INFERRED | COROUTINE_LINKS_INFERRED | COROUTINE_FUNCTION_INFERRED,
-    COROUTINE_MODEL_FLAG = 1 << 10, // this bit and those above it are the model's own
+    COROUTINE_MODEL_FLAG = 1 << 11, // this bit and those above it are the model's own
 };
 
 // A plain value, kept small since there may be millions.

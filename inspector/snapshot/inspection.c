@@ -413,13 +413,9 @@ static void link_frames(struct inspection_state *state)
 static void drop_reused_frames(struct inspection *inspection)
 {
     struct inspection_state *state = inspection->state;
-    SCOPED(vector_deinit) struct address_vector reused = {0};
-    find_reused_frames(inspection->target, inspection->libc, inspection->heap, &state->snapshot,
-                       &reused);
-    if (reused.count == 0)
+    if (!review_reused_blocks(inspection->target, inspection->libc, inspection->heap,
+                              &state->snapshot, state->table.frames.items))
         return;
-    vector_each (index, &reused)
-        state->table.frames.items[*index].point = NULL;
     snapshot_deinit(&state->snapshot);
     frame_table_compact(&state->table);
     link_frames(state);

@@ -13,7 +13,7 @@ struct candidate {
     struct range block;
     uint64_t slack;
     uint32_t index;
-    bool is_suspect, is_pointed_to;
+    bool may_be_in_transit, has_owner, is_pointed_to;
 };
 
 struct pointer {
@@ -106,7 +106,7 @@ static void take_owner(struct search *search, struct pointer pointer, struct map
 {
     struct candidate *candidate = candidate_at(search, pointer.value);
     struct range words = unused_by(search->target->reader, pointer.source, candidate);
-    candidate->is_suspect = true;
+    candidate->has_owner = true;
     for (uint64_t word = words.start; word < words.end; word += WORD_SIZE)
         map_add(own, word);
     // A deque's iterator looks like a vector, and goes on with its chunk's place in the table.
@@ -138,8 +138,8 @@ static void gather(struct search *search, struct heap *heap, const struct snapsh
     }
 }
 
-void find_reused_frames(struct target *target, struct libc *libc, struct heap *heap,
-                        const struct snapshot *snapshot, struct address_vector *out)
+bool review_reused_blocks(struct target *target, struct libc *libc, struct heap *heap,
+                          const struct snapshot *snapshot, struct coroutine *frames)
 {
     struct search search = {target, .seeks_owners = true};
     SCOPED(map_deinit) struct map own = {0};
@@ -148,10 +148,9 @@ void find_reused_frames(struct target *target, struct libc *libc, struct heap *h
     if (search.candidates.count > 0)
         each_pointer(&search, libc, heap, take_owner, &own);
 
-    // A container that was destroyed looks the same, so a frame with any other pointer stays.
     size_t kept = 0;
     vector_each (candidate, &search.candidates)
-        if (candidate->is_suspect)
+        if (candidate->has_owner || candidate->may_be_in_transit)
             search.candidates.items[kept++] = *candidate;
     search.candidates.count = kept;
     search.seeks_owners = false;
@@ -159,8 +158,15 @@ void find_reused_frames(struct target *target, struct libc *libc, struct heap *h
         heap_find_own_pointers(heap);
         each_pointer(&search, libc, heap, take_other, &own);
     }
-    vector_each (candidate, &search.candidates)
+    // A container that was destroyed looks the same, and the other pointer may as well be stale.
+    bool has_changed = false;
+    vector_each (candidate, &search.candidates) {
         if (!candidate->is_pointed_to)
-            vector_push(out, candidate->index);
+            frames[candidate->index].point = NULL;
+        else if (candidate->has_owner)
+            frames[candidate->index].flags |= COROUTINE_STATE_INFERRED | COROUTINE_BLOCK_DISPUTED;
+        has_changed |= !candidate->is_pointed_to || candidate->has_owner;
+    }
     vector_deinit(&search.candidates);
+    return has_changed;
 }

@@ -6,7 +6,8 @@
 #include "heap/heap.h"
 #include "snapshot/snapshot.h"
 
-// Appends, in order, the indexes of frames that no other is linked to, and that only such an owner
-// points to. This may scan memory.
-void find_reused_frames(struct target *target, struct libc *libc, struct heap *heap,
-                        const struct snapshot *snapshot, struct address_vector *out);
+// Of the frames that no other is linked to, takes the point from those that only such an owner
+// points to, and marks those that both a container and something else point to. `frames` are the
+// snapshot's. Returns whether it changed any. This may scan memory.
+bool review_reused_blocks(struct target *target, struct libc *libc, struct heap *heap,
+                          const struct snapshot *snapshot, struct coroutine *frames);

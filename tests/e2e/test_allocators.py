@@ -101,9 +101,26 @@ def test_each_summary_says_how_many_it_leaves_out(tmp_path):
     assert coro("list", "-c", core).stdout.count("(probably dead)") == 200
 
 
+def frames_among_buffers(*arguments):
+    """The core, and the frames that it lists though they are dead."""
+    env = {"LD_PRELOAD": LIBRARIES["jemalloc"]}
+    core = crash(build(TRAFFIC, "clang"), "buffers", *arguments, env=env)
+    listed = coro_json("list", "-c", core)["coroutines"]
+    certain = {each["address"] for each in listed if "state" not in each["inferred"]}
+    assert certain == set(core.output.split())
+    return core, [each["address"] for each in listed if each["address"] not in certain]
+
+
 def test_an_empty_vector_in_a_frames_old_block_is_no_frame():
-    core = crash(build(TRAFFIC, "clang"), "buffers", env={"LD_PRELOAD": LIBRARIES["jemalloc"]})
-    assert_exact(core.output, "-c", core)
+    # By chance, the cache of the thread that has ended leaves its pointers in a block that is in use.
+    core, doubted = frames_among_buffers()
+    assert len(doubted) < len(core.output.split()) / 8
+
+
+def test_a_block_that_a_vector_and_a_stale_pointer_share_is_in_doubt():
+    core, doubted = frames_among_buffers("stale")
+    assert len(doubted) > len(core.output.split()) / 8
+    assert "an empty container points" in coro("explain", doubted[0], "-c", core).stdout
 
 
 def test_an_allocator_in_an_unknown_layout_gives_marks_and_a_warning():

@@ -12,7 +12,7 @@ enum {
     CXX_DESTROY_WORD = WORD_SIZE,
     CXX_HEADER_SIZE = 2 * WORD_SIZE,
     CXX_SIZE_LIMIT = 1 << 30,
-    CXX_POINT_LIMIT = 1 << 13, // so that the flags that hold an ordinal end below bit 23
+    CXX_POINT_LIMIT = 1 << 13, // an ordinal must fit in the flags
     CXX_BEING_DESTROYED = CXX_POINT_LIMIT * COROUTINE_MODEL_FLAG, // a flag: so nothing awaits it
 };
 
