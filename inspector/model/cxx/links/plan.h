@@ -36,7 +36,7 @@ enum {
 };
 
 // MEMO_AWAITED is an object, such as a mutex, and not a coroutine.
-#define AWAITS_OBJECT (UINT32_C(1) << 24)
+#define AWAITS_OBJECT (CXX_BEING_DESTROYED << 1)
 
 // Its paths start from the awaiter.
 struct awaiter_plan {
