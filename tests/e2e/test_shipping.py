@@ -10,6 +10,7 @@ from support.build import build, check_run
 from support.cores import crash
 from support.paths import BUILD, CORO, FIXTURES, ROOT
 from support.run import coro, coroutines, frames
+from support.rust import build_rust
 
 # These share the build folder.
 pytestmark = pytest.mark.xdist_group("make")
@@ -35,6 +36,14 @@ def test_the_readmes_cxx_example_is_true():
     assert readme_block("Task ") in source.read_text()
     output = coro("bt", "--full", "-c", crash(build(source))).stdout
     assert without_numbers(readme_block('Thread \\d+ "quote"')) in without_numbers(output)
+
+
+@pytest.mark.matrix
+def test_the_readmes_rust_example_is_true():
+    source = FIXTURES / "rust/quote.rs"
+    assert readme_block("async fn ") in source.read_text()
+    output = coro("bt", "--all", "--full", "-c", crash(build_rust(source))).stdout
+    assert without_numbers(output).endswith(without_numbers(readme_block("1 suspended chain")))
 
 
 @pytest.mark.parametrize("with_gdb", ["", "1"])
