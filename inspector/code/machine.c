@@ -152,10 +152,11 @@ static struct term compute(struct machine *machine, const struct instruction *in
         return compute_constants(machine, operation, left, right, first->size);
     if (operation == OP_AND && left.origin == ORIGIN_STACK)
         return moved(left, realigned_stack);
-    // Taking a tag off either end of a frame's address leaves the address.
+    // Taking a tag off either end of a frame's address leaves the address. The compiler may count
+    // on operator new to align it to two words.
     if (operation == OP_AND && term_equals(left, (struct term){ORIGIN_FRAME}) &&
         term_is_constant(right) &&
-        (right.offset | architecture.tag_mask | (WORD_SIZE - 1)) == UINT64_MAX)
+        (right.offset | architecture.tag_mask | (2 * WORD_SIZE - 1)) == UINT64_MAX)
         return left;
     // Clang adds to a pointer that it knows to be aligned with an OR.
     if (operation == OP_OR && term_is_frame(left) && term_is_constant(right))
