@@ -112,7 +112,7 @@ def frames_among_buffers(*arguments):
 
 
 def test_an_empty_vector_in_a_frames_old_block_is_no_frame():
-    # By chance, the cache of the thread that has ended leaves its pointers in a block that is in use.
+    # By chance, the ended thread's cache leaves its pointers in a block that is in use.
     core, doubted = frames_among_buffers()
     assert len(doubted) < len(core.output.split()) / 8
 
