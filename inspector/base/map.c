@@ -42,6 +42,6 @@ uint64_t hash_string(const char *string)
 {
     uint64_t hash = string != NULL;
     for (; string && *string; string++)
-        hash = hash_mix(hash, (unsigned char)*string);
+        hash = hash_scramble(hash ^ (unsigned char)*string);
     return hash;
 }

@@ -23,10 +23,17 @@ void map_deinit(struct map *map);
 // Adds a zero value if the key is new. Entries are valid until the next insertion.
 __attribute__((returns_nonnull)) struct map_entry *map_insert(struct map *map, uint64_t key);
 
+static inline uint64_t hash_scramble(uint64_t value)
+{
+    unsigned __int128 product = (unsigned __int128)value * UINT64_C(0x9e3779b97f4a7c15);
+    return (uint64_t)product ^ (uint64_t)(product >> 64);
+}
+
+// Both may be plain numbers or addresses. The first is scrambled before they meet, since many pairs
+// of nearby addresses have the same XOR.
 static inline uint64_t hash_mix(uint64_t hash, uint64_t value)
 {
-    unsigned __int128 product = (unsigned __int128)(hash ^ value) * UINT64_C(0x9e3779b97f4a7c15);
-    return (uint64_t)product ^ (uint64_t)(product >> 64);
+    return hash_scramble(hash_scramble(hash) ^ value);
 }
 
 uint64_t hash_string(const char *string); // accepts NULL
@@ -34,7 +41,7 @@ uint64_t hash_string(const char *string); // accepts NULL
 // The key's entry, or the unused one where it would go. The map must have a capacity.
 static inline struct map_entry *map_probe(const struct map *map, uint64_t key)
 {
-    size_t slot = hash_mix(0, key) & (map->capacity - 1);
+    size_t slot = hash_scramble(key) & (map->capacity - 1);
     while (map->entries[slot].used && map->entries[slot].key != key)
         slot = (slot + 1) & (map->capacity - 1);
     return &map->entries[slot];

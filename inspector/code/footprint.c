@@ -55,7 +55,7 @@ static struct reckoning reckon(const struct reader_state *reader, struct term te
 
 static uint64_t key_of(struct term place)
 {
-    return hash_mix(hash_mix(0, place.origin), place.offset);
+    return hash_mix(place.origin, place.offset);
 }
 
 static void hold(struct reader_state *reader, struct term place, struct term value)

@@ -196,8 +196,8 @@ static const char *find_library(struct runtimes *runtimes, struct code_name code
 
 const char *runtimes_library_of(struct runtimes *runtimes, struct code_name code)
 {
-    uint64_t key = hash_mix(hash_mix(hash_mix(0, (uintptr_t)code.function), (uintptr_t)code.file),
-                            (uintptr_t)code.module);
+    uint64_t key =
+        hash_mix(hash_mix((uintptr_t)code.function, (uintptr_t)code.file), (uintptr_t)code.module);
     const struct map_entry *known = map_find(&runtimes->owners, key);
     if (known)
         return known->pointer;

@@ -146,7 +146,7 @@ static void decode_block(void *context, const struct scan_block *block)
     vector_reserve(found, block->hit_count);
     for (size_t i = 0; i < block->hit_count; i++) {
         uint64_t word = block->words[block->hits[i]];
-        struct recent_word *recent = &decoder->recent[hash_mix(0, word) % RECENT_WORDS];
+        struct recent_word *recent = &decoder->recent[hash_scramble(word) % RECENT_WORDS];
         if (recent->word != word)
             *recent = (struct recent_word){word, prepared_marker(search, word)};
         const struct marker *marker = recent->marker;

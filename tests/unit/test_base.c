@@ -7,6 +7,17 @@
 #include "base/warning.h"
 #include "unit.h"
 
+static void pairs_of_nearby_numbers_have_distinct_hashes(__attribute__((unused)) void **state)
+{
+    const uint64_t bases[][2] = {{0, 0}, {0x555555555000, 0x555555600000}, {0x7ffff0000000, 0}};
+    for (size_t i = 0; i < COUNT_OF(bases); i++) {
+        SCOPED(map_deinit) struct map seen = {0};
+        for (uint64_t first = 0; first < 300; first++)
+            for (uint64_t second = 0; second < 300; second++)
+                assert_true(map_add(&seen, hash_mix(bases[i][0] + first, bases[i][1] + second)));
+    }
+}
+
 static void map_agrees_with_an_array(__attribute__((unused)) void **state)
 {
     enum {
@@ -112,6 +123,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(map_agrees_with_an_array),
+        cmocka_unit_test(pairs_of_nearby_numbers_have_distinct_hashes),
         cmocka_unit_test(floor_finds_the_last_item_not_above),
         cmocka_unit_test(arena_gives_zeroed_aligned_blocks),
         cmocka_unit_test(cursor_stays_failed_after_its_end),

@@ -87,7 +87,7 @@ static void find_dead_borrows(struct search *search, uint32_t index)
     for (size_t i = 0; i < borrows->count; i++) {
         const struct borrow *borrow = &borrows->items[i];
         uint64_t address = borrow_table_address(&search->table, index, point, i);
-        uint64_t *recent = &search->known_alive[hash_mix(0, address) % RECENT_OBJECTS];
+        uint64_t *recent = &search->known_alive[hash_scramble(address) % RECENT_OBJECTS];
         if (*recent == address || lies_in(coroutine, address) ||
             (parent != NO_COROUTINE && lies_in(&snapshot->coroutines[parent], address)))
             continue;

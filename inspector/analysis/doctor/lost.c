@@ -116,7 +116,7 @@ static void describe(struct examination *examination, const struct loss *loss)
 static uint64_t shape_of(const struct snapshot *snapshot, uint32_t leaf, uint32_t root)
 {
     uint32_t parent = leaf == root ? leaf : snapshot->parents[leaf];
-    uint64_t shape = hash_mix(0, (uintptr_t)snapshot->coroutines[leaf].point);
+    uint64_t shape = hash_scramble((uintptr_t)snapshot->coroutines[leaf].point);
     shape = hash_mix(shape, (uintptr_t)snapshot->coroutines[parent].point);
     return hash_mix(shape, (uintptr_t)snapshot->coroutines[root].point);
 }

@@ -330,7 +330,7 @@ const struct cxx_type_vector *catalog_with_header(struct cxx_model *model, uint6
     const struct cxx_type_vector *types = catalog_destroyed_by(model, destroy);
     struct symbol functions[2];
     if (types || !stripped_functions_of(model, resume, destroy, functions) ||
-        !map_add(&model->refused_headers, hash_mix(hash_mix(0, resume), destroy)))
+        !map_add(&model->refused_headers, hash_mix(resume, destroy)))
         return types;
     const struct reason *why;
     const struct cxx_compiler *compiler = stripped_compiler_of(model, functions, &why);

@@ -77,7 +77,7 @@ bool may_have_fibers(struct fibers *fibers)
 static bool follows_saving_call(struct fibers *fibers, uint64_t word)
 {
     _Atomic uint64_t *recent =
-        &fibers->recent_code[hash_mix(0, word) % COUNT_OF(fibers->recent_code)];
+        &fibers->recent_code[hash_scramble(word) % COUNT_OF(fibers->recent_code)];
     uint64_t answer = *recent;
     if (answer >> 1 != word) {
         pthread_mutex_lock(&model_preparation);

@@ -185,7 +185,7 @@ enum routine routine_called(struct fibers *fibers, uint64_t return_address)
 
 bool can_reach(struct fibers *fibers, uint64_t return_address, uint64_t pc)
 {
-    uint64_t key = hash_mix(hash_mix(0, return_address), pc);
+    uint64_t key = hash_mix(return_address, pc);
     struct map_entry *known = map_find(&fibers->reaches, key);
     if (known)
         return known->number;

@@ -161,7 +161,7 @@ static const struct coroutine_type *intern_type(struct fibers *fibers, const cha
 const struct suspend_point *shape_point(struct fibers *fibers, struct shape *shape, uint64_t size,
                                         const char *label)
 {
-    uint64_t key = hash_mix(hash_mix(hash_mix(0, (uintptr_t)shape), size), (uintptr_t)label);
+    uint64_t key = hash_mix(hash_mix((uintptr_t)shape, size), (uintptr_t)label);
     struct suspend_point *point = map_get(&fibers->points, key);
     if (point)
         return point;

@@ -3,7 +3,7 @@
 // `step` points into a constant path, so its address names it.
 static struct object take_step(struct rust *rust, struct object whole, const char *step)
 {
-    uint64_t key = hash_mix(hash_mix(0, (uintptr_t)whole.type), (uintptr_t)step);
+    uint64_t key = hash_mix((uintptr_t)whole.type, (uintptr_t)step);
     const struct object *part = map_get(&rust->fields, key);
     if (!part) {
         struct object found =

@@ -91,7 +91,7 @@ static void note_call(struct drop_run *run, const struct machine *machine, uint3
 // step is taken again where such a register differs, though not for every turn of a loop.
 static bool is_new_path(struct drop_run *run, const struct machine *machine, uint32_t step)
 {
-    uint64_t key = hash_mix(0, step + 1);
+    uint64_t key = hash_scramble(step + 1);
     for (unsigned i = 0; i < architecture.general_count; i++) {
         struct term term = machine->state.registers[i];
         if ((term_is_frame(term) || term_is_constant(term)) &&

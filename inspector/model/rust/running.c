@@ -28,7 +28,7 @@ struct candidates {
 
 static uint64_t claim_key(const struct call *call)
 {
-    return hash_mix(hash_mix(0, call->activation->cfa), (uintptr_t)call->source);
+    return hash_mix(call->activation->cfa, (uintptr_t)call->source);
 }
 
 void note_claim(struct rust *rust, const struct call *call, struct claim claim)

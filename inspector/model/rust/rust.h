@@ -120,7 +120,7 @@ struct rust {
 // Futures that share an address differ in their types.
 static inline uint64_t future_key(uint64_t start, const struct rust_type *type)
 {
-    return hash_mix(hash_mix(0, start), (uintptr_t)type);
+    return hash_mix(start, (uintptr_t)type);
 }
 
 static inline struct rust *rust_of(struct model *model)

@@ -35,7 +35,7 @@ static const struct dynamic_plan *dynamic_plan(struct rust *rust, uint64_t vtabl
                                                enum quarry quarry)
 {
     _Atomic(const struct dynamic_plan *) *bucket =
-        &rust->dynamic_plans[hash_mix(0, vtable) % VTABLE_BUCKETS];
+        &rust->dynamic_plans[hash_scramble(vtable) % VTABLE_BUCKETS];
     for (const struct dynamic_plan *known = *bucket; known; known = known->next)
         if (known->vtable == vtable && known->quarry == quarry)
             return known;
@@ -60,7 +60,7 @@ static bool follow(struct value_walk *walk, const struct plan *plan, uint64_t so
         return false;
     route->find.is_in_place = false;
     return ++walk->pointers_followed <= UNRECORDED_POINTERS ||
-           map_add(&walk->seen, hash_mix(*out, hash_mix(0, (uintptr_t)plan)));
+           map_add(&walk->seen, hash_mix(*out, (uintptr_t)plan));
 }
 
 static void walk_part(struct value_walk *walk, const struct plan *plan, uint64_t address,

@@ -110,7 +110,7 @@ static void keep(struct linking *linking, struct judged judged, bool is_presumed
 
 static uint64_t pair_key(const struct coroutine *child, const struct coroutine *parent)
 {
-    return hash_mix(hash_mix(0, (uintptr_t)cxx_point_of(child)), (uintptr_t)cxx_point_of(parent));
+    return hash_mix((uintptr_t)cxx_point_of(child), (uintptr_t)cxx_point_of(parent));
 }
 
 static bool is_only_word(const struct candidate *candidate)

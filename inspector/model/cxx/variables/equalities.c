@@ -191,8 +191,8 @@ static bool join(struct solver *solver, struct value **into)
             extend_from((uint64_t)a.addend - b.addend, sizeof(uint32_t) < size ? WORD_SIZE : size);
         if (a.group == b.group && a.group < FIRST_GROUP && difference == 0)
             continue;
-        struct map_entry *first = map_insert(
-            &solver->groups, hash_mix(hash_mix(0, (uint64_t)a.group << 32 | b.group), difference));
+        struct map_entry *first =
+            map_insert(&solver->groups, hash_mix((uint64_t)a.group << 32 | b.group, difference));
         first->number = first->number ?: i + 1;
         joined[i].group = FIRST_GROUP + first->number - 1;
         joined[i].addend = (uint64_t)a.addend - old[first->number - 1].addend;

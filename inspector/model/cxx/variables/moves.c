@@ -35,8 +35,7 @@ uint32_t moves_cell(struct moves *moves, const struct reading *reading, const st
         cell.origin = CELL_BEHIND_SLOT + (part ? slot : place.origin);
     else if (!term_is_frame(place) && part == &reading->body.ramp)
         cell.origin |= CELL_IN_RAMP;
-    struct map_entry *entry =
-        map_insert(&moves->cell_numbers, hash_mix(hash_mix(0, cell.origin), cell.offset));
+    struct map_entry *entry = map_insert(&moves->cell_numbers, hash_mix(cell.origin, cell.offset));
     if (!entry->number) {
         entry->number = moves->first_cell + moves->cells.count;
         vector_push(&moves->cells, cell);
