@@ -127,7 +127,7 @@ static unsigned add_attributes(struct entry entry, struct die *die, struct attri
         bool is_new = read.name != DW_AT_sibling && die->count < ATTRIBUTE_LIMIT &&
                       !(is_merged && (is_own(read.name) || die_has(die, read.name)));
         struct attribute *kept = NULL;
-        if (read.name == AT_THIRD_BYTE) {
+        if (read.name >= AT_THIRD_BYTE && read.name < AT_THIRD_BYTE + THIRD_BYTE_NUMBERS) {
             if (previous && library_check(unit, decode(entry, list[i], &read)))
                 previous->number |= read.number << 16;
         } else if ((is_link || is_new) && library_check(unit, decode(entry, list[i], &read))) {

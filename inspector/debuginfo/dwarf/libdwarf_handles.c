@@ -151,15 +151,17 @@ static struct cursor abbreviations_for_library(struct unit *unit)
     while (cursor_uleb128(&cursor) != 0) {
         cursor_uleb128(&cursor); // the tag
         cursor_take(&cursor, 1); // whether it has children
-        for (uint64_t name = 1, form = 1; name != 0 || form != 0;) {
+        for (uint64_t name = 1, form = 1, count = 0; name != 0 || form != 0;) {
             name = cursor_uleb128(&cursor);
             form = cursor_uleb128(&cursor);
             if (form == DW_FORM_implicit_const)
                 cursor_sleb128(&cursor);
             if (form != DW_FORM_strx3 && form != DW_FORM_addrx3)
                 continue;
+            // The middle two bytes are the attribute's number, as a LEB128.
             const uint8_t split[] = {form == DW_FORM_strx3 ? DW_FORM_strx2 : DW_FORM_addrx2,
-                                     AT_THIRD_BYTE, DW_FORM_data1};
+                                     0x80 | count++ % THIRD_BYTE_NUMBERS, AT_THIRD_BYTE >> 7,
+                                     DW_FORM_data1};
             text_append_bytes(&table, copied, cursor.next - 1 - copied);
             text_append_bytes(&table, split, sizeof(split));
             copied = cursor.next;

@@ -8,8 +8,13 @@
 #include "debuginfo/dwarf/unit.h"
 
 // libdwarf 20210528 takes an index of three bytes for one of two, and so misreads the rest of its
-// entry too. It is therefore shown an index of two bytes, and then this attribute with the third.
-#define AT_THIRD_BYTE 0x04 // a number that DWARF leaves unused
+// entry too. It is therefore shown an index of two bytes, and then an attribute with the third.
+// Newer versions refuse an entry that repeats an attribute, so each takes another of these numbers,
+// which no compiler uses.
+enum {
+    AT_THIRD_BYTE = 0x3d00,
+    THIRD_BYTE_NUMBERS = 0x80,
+};
 
 struct library_handle {
     Dwarf_Debug debug; // NULL if libdwarf refused the sections
