@@ -138,7 +138,7 @@ bool jump_table_read(struct flow *flow, struct table_finder *finder, uint32_t bl
     const struct address_vector *named = &finder->named;
     size_t below = count_up_to(named->items, named->count, sizeof(uint64_t), 0, out->start);
     bool is_sure = out->checked_cases > 0 && names_addresses_in_two_steps();
-    out->end = named->items && below < named->count && !is_sure ? named->items[below] : UINT64_MAX;
+    out->end = below < named->count && !is_sure ? named->items[below] : UINT64_MAX;
     // An address that was made in two steps is known for what it is by the load alone.
     return (below > 0 && named->items[below - 1] == out->start) ||
            (names_addresses_in_two_steps() && load->effect.place.origin == ORIGIN_CONSTANT &&

@@ -33,6 +33,7 @@ struct image {
     struct map imports; // names, by the address of their slots
     bool has_imports, sought_locals, is_stripped;
     struct address_vector function_starts;
+    bool has_function_starts;
     struct symbol_table *symbols;
     struct unit_finder *unit_finder;
     struct type_index *type_index;

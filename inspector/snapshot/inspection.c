@@ -276,7 +276,7 @@ bool inspection_uses_rules(const struct inspection *inspection, const char *cons
     if (!inspection->state->has_models)
         return false;
     const char *const *a = inspection->state->rule_files, *const *b = rule_files;
-    for (; *a && same_string(*a, *b); a++)
+    for (; *a && *b && strcmp(*a, *b) == 0; a++)
         b++;
     return !*a && !*b;
 }

@@ -103,25 +103,26 @@ static void visit(void *context, const struct scan_block *block)
 {
     struct pass *pass = context;
     struct worker_finds *finds = &pass->found->workers[block->worker];
-    const struct span *frame = pass->frames->items, *frames_end = frame + pass->frames->count;
-    size_t below = count_up_to(frame, pass->frames->count, sizeof(*frame), 0, block->address);
-    frame += below > 0 ? below - 1 : 0;
+    const struct span *frames = pass->frames->items;
+    size_t count = frames ? pass->frames->count : 0;
+    size_t below = count_up_to(frames, count, sizeof(*frames), 0, block->address);
+    size_t at = below > 0 ? below - 1 : 0;
     uint64_t missed = 0; // data often repeats a pointer
     for (size_t i = 0; i < block->hit_count; i++) {
         uint64_t source = block->address + (uint64_t)block->hits[i] * WORD_SIZE;
         uint64_t value = block->words[block->hits[i]];
         if (value == missed)
             continue;
-        while (frame < frames_end && span_end(frame) <= source)
-            frame++;
-        bool is_in_frame = frame < frames_end && frame->start <= source;
-        if (is_in_frame && value - frame->start < frame->size)
+        while (at < count && span_end(&frames[at]) <= source)
+            at++;
+        const struct span *frame = at < count && frames[at].start <= source ? &frames[at] : NULL;
+        if (frame && value - frame->start < frame->size)
             continue;
         const struct span *target = target_at(pass, value);
         missed = target ? missed : value;
         if (!target || source - target->start < target->size)
             continue;
-        if (is_in_frame)
+        if (frame)
             add_edge(finds, (struct edge){frame->node, target->node});
         else if (!stacks_dead_at(pass->stacks, source) &&
                  !heap_is_own_pointer(pass->heap, block->reader, source, value))

@@ -47,9 +47,8 @@ const struct address_vector *debuginfo_function_starts(struct debuginfo *debugin
                                                        struct module *module)
 {
     struct image *image = debuginfo_image(debuginfo, module);
-    if (!image->function_starts.items) {
-        vector_reserve(&image->function_starts, 1);
+    if (!image->has_function_starts)
         read_starts(image, &image->function_starts);
-    }
+    image->has_function_starts = true;
     return &image->function_starts;
 }
