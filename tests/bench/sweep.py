@@ -19,28 +19,29 @@ GROWTH_LIMIT = 15
 ALLOCATORS = ["libjemalloc.so.2", "libtcmalloc_minimal.so.4", "libmimalloc.so.2"]
 
 
-def verbs_for(core, folder):
+def verbs_for(core, folder, variable):
     first = coro_json("bt", "--all", "-c", core)["backtraces"][-1]["frames"][0]["address"]
-    verbs = ["bt", "bt --all", "list", "list --where id==7", "tree", "stats", "doctor", "types"]
+    verbs = ["bt", "bt --all", "list", "tree", "stats", "doctor", "types"]
+    verbs.append(f"list --where {variable}==7")
     verbs += [f"{verb} {first}" for verb in ("show", "explain", "refs")]
     return {verb.replace(first, "ADDRESS"): verb for verb in verbs} | {
         "report": f"report -o {folder}/page.html"
     }
 
 
-def time_verbs(core):
+def time_verbs(core, variable):
     with tempfile.TemporaryDirectory() as folder:
         start_up = min(seconds(gdb(core)) for _ in range(2))
         times = {"diff": seconds([CORO, "diff", core, core])}
-        for name, verb in verbs_for(core, folder).items():
+        for name, verb in verbs_for(core, folder, variable).items():
             times[name] = min(seconds([CORO, *verb.split(), "-c", core]) for _ in range(2))
             times[f"{name} in GDB"] = seconds(coro_in_gdb(core, f"coro {verb}")) - start_up
     discard(core)
     return times
 
 
-def compare_sizes(title, make_core):
-    small, large = time_verbs(make_core(1)), time_verbs(make_core(10))
+def compare_sizes(title, make_core, variable="id"):
+    small, large = (time_verbs(make_core(size), variable) for size in (1, 10))
     # GDB's start-up varies by more than a quick verb takes.
     growth = {verb: large[verb] / max(small[verb], 0.05 * ("GDB" in verb)) for verb in small}
     slowest, steepest = max(large, key=large.get), max(growth, key=growth.get)
@@ -70,6 +71,7 @@ def sweep():
     compare_sizes(
         "800 types in one unit",
         lambda n: service_core(service(flags=[f"-DTYPES={80 * n}"]), 10_000, ballast=1),
+        variable="client",
     )
 
 
