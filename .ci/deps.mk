@@ -7,7 +7,7 @@ BUILD_PACKAGES := gcc libc6-dev pkg-config gdb python3 libdwarf-dev libunwind-de
 TEST_PACKAGES := build-essential clang libclang-rt-dev lld llvm libc6-dbg gdbserver valgrind git \
 	man-db libcmocka-dev python3-pytest python3-pytest-xdist redis-tools graphviz elfutils zstd lz4 xz-utils \
 	libjemalloc2 libtcmalloc-minimal4|libtcmalloc-minimal4t64 libmimalloc2.0|libmimalloc3 musl-tools \
-	libboost1.81-dev|libboost1.83-dev \
+	binutils-gold libboost1.81-dev|libboost1.83-dev \
 	$(foreach name,context fiber coroutine,libboost-$(name)1.81-dev|libboost-$(name)1.83-dev)
 MATRIX_PACKAGES := g++-aarch64-linux-gnu qemu-system-arm gdb-multiarch nodejs \
 	qemu-utils python3-greenlet \

@@ -9,9 +9,13 @@ if ! command -v apt-get >/dev/null; then
     exit 0
 fi
 
+# One package may stand in for another, as Debian 12's binutils does for binutils-gold.
+# shellcheck disable=SC2016 # dpkg expands these
+installed=$(dpkg-query -W -f '${db:Status-Status} ${Package} ${Provides}\n' |
+    sed -n 's/^installed //p' | tr ', ' '\n\n')
+
 is_installed() {
-    # shellcheck disable=SC2016,SC2046 # dpkg expands the one; the other is several names
-    dpkg-query -W -f '${db:Status-Status}\n' $(echo "$1" | tr '|' ' ') 2>/dev/null | grep -qx installed
+    echo "$installed" | grep -qxF "$(echo "$1" | tr '|' '\n')"
 }
 
 missing=$(for package; do is_installed "$package" || printf '%s\n' "$package"; done | paste -sd,)

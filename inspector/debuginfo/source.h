@@ -40,6 +40,11 @@ struct keyword_vector {
 const struct source *source_of_function(struct debuginfo *debuginfo, const struct scope *function,
                                         const char *file);
 
+// The function's own positions vouch for that file only up to the last of them. For a place further
+// down, this checks it against all the code of the function's unit.
+bool source_fits_as_far_as(struct debuginfo *debuginfo, const struct scope *function,
+                           struct source_place place);
+
 // A line, without its indentation and its end; NULL if it is blank. Or if the file is not to be
 // found, or does not fit one of the functions in it that have been read so far. Untrusted.
 const char *source_line_at(struct debuginfo *debuginfo, struct source_place place, size_t *length);

@@ -1,6 +1,7 @@
 """Clang leaves a destroyed frame as it was, so the allocator must tell it from a live one."""
 
 import json
+from ctypes.util import find_library
 
 import pytest
 from test_c_libraries import TRAFFIC, assert_exact
@@ -15,7 +16,7 @@ from support.run import coro, coro_json, coroutines
 LIBRARIES = {
     "jemalloc": "libjemalloc.so.2",
     "tcmalloc": "libtcmalloc_minimal.so.4",
-    "mimalloc": "libmimalloc.so.2",
+    "mimalloc": find_library("mimalloc"),
 }
 each_allocator = pytest.mark.parametrize("allocator", LIBRARIES)
 

@@ -122,7 +122,7 @@ def test_build_options_change_nothing(compiler, flags):
     check_contents(crash(build(CONTENTS, compiler, "-O2", flags)))
 
 
-@each_family
+@pytest.mark.parametrize("compiler", ["gcc", "clang", *matrix("gcc-15", "clang-19", "clang-22")])
 def test_an_edited_source_is_not_believed(compiler, tmp_path):
     for name in ("contents.cpp", "task.h"):
         shutil.copy(FIXTURES / "cxx_frames" / name, tmp_path)

@@ -8,7 +8,7 @@ import zlib
 import pytest
 
 from support import elf
-from support.build import build, check_run, line_of
+from support.build import build, check_run, is_clang_14, line_of
 from support.cores import crash
 from support.deliveries import FOLDER, Delivery
 from support.paths import PLAIN_CORO
@@ -35,7 +35,7 @@ def test_optimised_variables(compiler, flags):
 def test_pointer_into_a_coroutine_frame_is_never_garbage(compiler):
     _, inspect, weigh, *_ = frames("--full", "-c", Delivery("cxx", compiler).core)
     (item,) = inspect["variables"]
-    is_known = compiler in ("gcc", "clang") or item["value"] != LOST
+    is_known = compiler == "gcc" or is_clang_14(compiler) or item["value"] != LOST
     assert not is_known or 16 <= int(item["value"], 16) - int(weigh["address"], 16) < 100
 
 

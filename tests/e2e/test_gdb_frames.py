@@ -150,6 +150,8 @@ def test_another_threads_coroutine_is_seen_running_and_can_be_selected(shop, tmp
     with shop.debug("threads") as gdb:
         gdb("break discount", "run")
         address = gdb.coroutine()["address"]
+        # libstdc++'s printers fail on a vector that is partly optimised out.
+        gdb("disable pretty-printer .* libstdc")
         # In GDB 13 a printer must not switch threads while a filtered frame is printed.
         assert "<price, running" in gdb("thread apply all bt full")
         check(1)

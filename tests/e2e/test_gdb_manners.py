@@ -207,7 +207,7 @@ def test_the_session_in_the_manual_is_true():
             r"(?m)^(\[Thread debugging|Using host|Starting program|warning: Source).*", "", text
         )
         text = re.sub(r" *// @.*|/\S*/(?=[\w.]+[:,])", "", text)
-        return re.sub(r"0x[0-9a-f]+|(?<=Thread )\d+", "N", text).split()
+        return re.sub(r"0x[0-9a-f]+|(?<=Thread )\d+|(?<=coroutine:)\d+", "N", text).split()
 
     session = re.search(r"```console\n(.*?)```", (ROOT / "docs/gdb.md").read_text(), re.DOTALL)
     steps = [step.partition("\n") for step in session[1].split("(gdb) ")[1:]]

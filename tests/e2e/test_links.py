@@ -5,7 +5,7 @@ import re
 import pytest
 
 from support.awaiting import marked_awaiters, named_links, shown
-from support.build import BASIC_BUILDS, LIBCXX, build
+from support.build import BASIC_BUILDS, LIBCXX, build, is_clang_14
 from support.cores import crash
 from support.paths import FIXTURES
 from support.run import coro, coro_json, coroutines
@@ -41,7 +41,7 @@ def test_every_style_of_link(compiler, level, flags):
     core = crash(build(SOURCE, compiler, level, flags))
     expected = expected_awaiters()
     links = named_links(core)
-    if (compiler, level) == ("clang", "-O2"):
+    if is_clang_14(compiler) and level == "-O2":
         # Clang 14 keeps nothing of this awaiter in the frame, so either child may be the one.
         expected["abandoned"] = ["impatient"]
         assert all("awaited_by" in each["inferred"] for each, by in links if by == ["impatient"])

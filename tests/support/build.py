@@ -86,6 +86,10 @@ def _driver(compiler, is_cxx):
     return [words[is_cxx], *words[2:]]
 
 
+def is_clang_14(compiler):
+    return compiler == "clang" and check_run(["clang", "-dumpversion"]).startswith("14.")
+
+
 def _library_flags(command):
     is_cross = any("aarch64" in str(word) for word in command[:2])
     return [f"-L{ARM64_LIBRARIES[1]}", f"-Wl,-rpath-link,{ARM64_LIBRARIES[1]}"] if is_cross else []

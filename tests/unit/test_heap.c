@@ -97,7 +97,7 @@ static void every_block_in_every_arena_is_known(__attribute__((unused)) void **s
 static void other_allocators_are_read_too(__attribute__((unused)) void **state)
 {
     static const char *const libraries[] = {"libjemalloc.so.2", "libtcmalloc_minimal.so.4",
-                                            "libmimalloc.so.2"};
+                                            "$(ls /usr/lib/*/libmimalloc.so.[23])"};
     for (size_t i = 0; i < COUNT_OF(libraries); i++)
         assert_int_equal(check_heap(libraries[i], "whole", WALKING).unknown, 0);
 }

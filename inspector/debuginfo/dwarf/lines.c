@@ -279,12 +279,17 @@ static void load_sequence(struct line_table *table, struct sequence *sequence)
     sequence->program.left = 0;
 }
 
+static struct sequence_vector *sequences_of(struct line_table *table)
+{
+    if (table->sequences.count == 0)
+        sequences_cut(table->parts.program, table->parts.operand_counts, &table->sequences);
+    return &table->sequences;
+}
+
 // The sequences that hold an address, as indexes in `read`. Returns how many there are.
 static size_t find_sequences(struct line_table *table, uint64_t pc, uint64_t out[FOLDED_LIMIT])
 {
-    struct sequence_vector *all = &table->sequences;
-    if (all->count == 0)
-        sequences_cut(table->parts.program, table->parts.operand_counts, all);
+    struct sequence_vector *all = sequences_of(table);
     uint64_t address = pc - unit_image(table->unit)->module->bias;
     size_t end = count_up_to(all->items, all->count, sizeof(*all->items), 0, address), count = 0;
     // An empty sequence may start inside the one that is wanted.
@@ -338,4 +343,17 @@ size_t unit_lines_in(struct unit *unit, struct range range, const struct line_ro
         first--;
     *out = rows + first;
     return end > first ? end - first : 0;
+}
+
+bool unit_sequence(struct unit *unit, size_t index, const struct line_row **rows, size_t *count)
+{
+    struct line_table *table = table_of(unit);
+    if (index == 0)
+        vector_each (sequence, sequences_of(table))
+            load_sequence(table, sequence);
+    if (index >= table->read.count)
+        return false;
+    *rows = table->read.items[index].items;
+    *count = table->read.items[index].count;
+    return true;
 }

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "base/verbose.h"
+#include "debuginfo/dwarf/lines.h"
 #include "debuginfo/files/search_paths.h"
 #include "debuginfo/scopes/scope_node.h"
 #include "debuginfo/source/tokens.h"
@@ -60,6 +61,14 @@ static bool fits(const struct source *source, struct source_place place)
     return false;
 }
 
+static bool fits_rows(const struct source *source, const struct line_row *rows, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (!rows[i].ends_sequence && !fits(source, rows[i].place))
+            return false;
+    return true;
+}
+
 static bool fits_calls(const struct source *source, const struct scope *scope)
 {
     const struct scope *const *children;
@@ -76,12 +85,32 @@ const struct source *source_of_function(struct debuginfo *debuginfo, const struc
     const struct source *source = function && file ? open_source(debuginfo, file) : NULL;
     for (size_t i = 0; source && i < function->range_count; i++) {
         const struct line_row *rows;
-        for (size_t k = 0, count = debuginfo_lines_in(debuginfo, function->ranges[i], &rows);
-             k < count; k++)
-            if (!rows[k].ends_sequence && !fits(source, rows[k].place))
-                return NULL;
+        size_t count = debuginfo_lines_in(debuginfo, function->ranges[i], &rows);
+        if (!fits_rows(source, rows, count))
+            return NULL;
     }
     return source && fits_calls(source, function) ? source : NULL;
+}
+
+bool source_fits_as_far_as(struct debuginfo *debuginfo, const struct scope *function,
+                           struct source_place place)
+{
+    const struct line_row *rows;
+    size_t count;
+    for (size_t i = 0; i < function->range_count; i++)
+        for (count = debuginfo_lines_in(debuginfo, function->ranges[i], &rows); count > 0; count--)
+            if (rows[count - 1].place.line >= place.line &&
+                same_string(rows[count - 1].place.file, place.file))
+                return true;
+    // Lines that were added or removed there have moved the code of the functions below.
+    struct source *source = open_source(debuginfo, place.file);
+    if (source && !source->is_checked_whole) {
+        source->is_checked_whole = true;
+        struct unit *unit = node_of_scope(function)->entry.unit;
+        for (size_t i = 0; !source->is_edited && unit_sequence(unit, i, &rows, &count); i++)
+            source->is_edited = !fits_rows(source, rows, count);
+    }
+    return source && !source->is_edited;
 }
 
 const char *source_line_at(struct debuginfo *debuginfo, struct source_place place, size_t *length)

@@ -10,7 +10,8 @@ struct source {
     const size_t *lines; // where each starts, and then the size
     size_t line_count;
     size_t checked_count; // how many of the debuginfo's named functions it has been checked against
-    bool is_edited;       // one of them does not fit
+    bool is_checked_whole; // against the line table of a whole unit
+    bool is_edited;        // something that it was checked against does not fit
 };
 
 enum {

@@ -222,7 +222,12 @@ bool body_keywords(const struct body *body, struct keyword_vector *out)
 {
     const struct source *source = body_source(body);
     int last_line = source ? source_keywords(source, position_of(body_name_place(body)), out) : 0;
-    if (last_line != 0 && (body->type->last_line == 0 || last_line == body->type->last_line))
+    const struct cxx_type *type = body->type;
+    struct source_place last_keyword = {type->declared.file,
+                                        out->count ? out->items[out->count - 1].start.line : 0};
+    if (last_line != 0 && (type->last_line ? last_line == type->last_line
+                                           : source_fits_as_far_as(cxx_context(type)->debuginfo,
+                                                                   type->function, last_keyword)))
         return true;
     out->count = 0;
     return false;

@@ -258,6 +258,11 @@ struct evidence *evidence_gather(struct body *body)
         explore_point(&gathering, ordinal);
     vector_each (mark, &gathering)
         use_mark(&gathering, mark);
+    // At -O0, GCC 14 may give the store its operand's place, which says nothing of the statement.
+    for (struct evidence *each = gathering.all; each < gathering.all + body->point_count; each++)
+        if (!body->resume.marks_statements &&
+            position_compare(position_of(each->statement), position_of(each->operand)) == 0)
+            each->statement = (struct source_place){0};
     free(gathering.items);
     map_deinit(&gathering.owners);
     if (body->type->compiler->keeps_all_variables)
