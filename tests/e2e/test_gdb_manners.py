@@ -214,4 +214,9 @@ def test_the_session_in_the_manual_is_true():
     assert len(steps) > 8
     with debugger(Shop("cxx", "gcc", "-O0").program) as gdb:
         for command, _, expected in steps:
-            assert plain(gdb(command)) == plain(expected), command
+            # With GCC 14, the first stop after an await is on the next line.
+            moved = expected.replace(
+                ":27\n27\t    int total = co_await price(id);\nValue",
+                ":28\n28\t    note(total + fee);\nValue",
+            )
+            assert plain(gdb(command)) in (plain(expected), plain(moved)), command
