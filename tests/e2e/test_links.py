@@ -125,3 +125,13 @@ def test_links_are_inferred_without_debug_info():
     found = {each["function"]: (names, each["inferred"]) for each, names in links}
     assert found["plain_child"][0] == ["plain_parent"] and "awaited_by" in found["plain_child"][1]
     assert found["plain_top"][0] == found["owned_started"][0] == []
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_a_handler_in_anothers_promise_is_no_link(compiler, tmp_path):
+    rules = tmp_path / "job.rules"
+    rules.write_text("promise job_base awaited-by nothing\nhandler ticket resumes holder\n")
+    core = crash(build("links/foreign_handler.cc", compiler, "-O0"))
+    found = {each["function"]: each for each in coroutines("-c", core, "--rules", rules)}
+    assert found["clerk"]["awaited_by"] == [found["customer"]["address"]]
+    assert found["onlooker"]["awaited_by"] == []

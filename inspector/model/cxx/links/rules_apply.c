@@ -192,11 +192,24 @@ struct handler_search {
     const struct rule_site *site;
 };
 
+static bool has_promise_rule(const struct rule_site *site, const struct type *type)
+{
+    SCOPED(text_deinit) struct text name = {0};
+    name_drop_arguments(type_spelling(type_unalias(type)), &name);
+    vector_each (rule, &site->runtimes->rules)
+        if (rule->kind == RULE_PROMISE && rule_names_type(rule, name.chars))
+            return true;
+    return false;
+}
+
 static bool take_handler(struct search *search, const struct path_draft *draft,
                          struct object object)
 {
     const struct rule_site *site = CONTAINER_OF(search, struct handler_search, search)->site;
     search->out->count = 0;
+    // An argument may be another coroutine. What its promise points to is not this one's handler.
+    if (draft->path.hops > 0 && has_promise_rule(site, object.type))
+        return true;
     return apply_matching(site, RULE_HANDLER, true, draft, object) ||
            apply_matching(site, RULE_HANDLER, false, draft, object);
 }
