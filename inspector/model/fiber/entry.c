@@ -99,8 +99,10 @@ static bool ends_in_first_function(struct fibers *fibers, const struct walk *wal
     bool never_returns =
         walk->is_in_call && (code_function_at(fibers_code(fibers), walk->pc).end == next ||
                              !code_paths_from(fibers, next)->may_return);
-    // Many stacks may share a mapping, each with whole pages.
-    bool ends_page = align_up(slot, PAGE_BYTES) - slot <= PAGE_END_LIMIT;
+    // Many stacks may share a mapping, each with whole pages. On a thread's own stack, a frame that
+    // has returned ends a page now and then by chance.
+    bool ends_page =
+        align_up(slot, PAGE_BYTES) - slot <= PAGE_END_LIMIT && !is_on_a_threads_stack(fibers, slot);
     return (never_returns || ends_page || is_at_top(fibers, slot)) && may_be_on_fiber(fibers, sp);
 }
 
