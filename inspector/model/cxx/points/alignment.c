@@ -285,9 +285,11 @@ void alignment_improve(const struct alignment_input *input, struct line_verdict 
     find_recorded(&alignment);
     size_t suspending = 0, compiled = 0;
     vector_each (keyword, &input->keywords) {
-        suspending += !keyword->never_suspends;
+        suspending +=
+            !keyword->never_suspends && (input->keeps_all_points || !keyword->is_doubtful);
         compiled += !keyword->is_doubtful && !keyword->is_macro;
     }
+    // Copies could pass for the awaits of a branch that was never compiled, so those do not count.
     alignment.has_copies |= input->count > suspending;
     alignment.lacks_doubtful = input->keeps_all_points && compiled >= input->count;
     fill(&alignment, alignment.before, false);

@@ -86,6 +86,11 @@ static bool seek_earlier_calls(void *context, struct part *part, uint32_t step)
         flow_block_of(&part->flow, step) == flow_block_of(&part->flow, gathering->site->last_step);
     if (annotation->stores_index || (annotation->call == CALL_SUSPEND && !is_in_block))
         return false;
+    // Clang 14 may credit the reload of a saved value to an earlier point's yield_value.
+    const struct instruction *instruction = &part->flow.steps.items[step].instruction;
+    if (annotation->call == CALL_YIELD && gathering->body->type->compiler->records_keywords &&
+        instruction->operation == OP_MOVE && instruction->source.kind == OPERAND_MEMORY)
+        return !annotation->resumes;
     if (annotation->call == CALL_YIELD || annotation->call == CALL_SUSPEND)
         add_mark(gathering, part, step);
     return !annotation->resumes && annotation->call != CALL_YIELD &&
