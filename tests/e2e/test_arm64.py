@@ -10,6 +10,7 @@ from functools import cache
 
 import pytest
 from test_cxx_random import check as check_score
+from test_cxx_random import score_everything
 from test_fiber_runtimes import SOURCE as RUNTIME
 from test_fiber_runtimes import STYLES, chains, own_lines, recorded
 from test_fibers import BOOST, BOOST_LIBRARIES, CONTEXTS, check_core, witnessed
@@ -148,6 +149,18 @@ def test_every_verb_answers(tmp_path):
 )
 def test_a_random_program(seed, compiler, level, flags):
     check_score([subject(seed, compiler, level, *flags)])
+
+
+@pytest.mark.parametrize(
+    ("seed", "compiler", "level"),
+    [
+        pytest.param(5000, CLANG, "-O1", id="reload-credited-to-an-earlier-yield"),
+        pytest.param(5000, CLANG, "-O2", id="peeled-loop-before-a-discarded-branch"),
+        pytest.param(5102, "clang-19-arm64", "-O2", id="copy-in-an-awaiter-and-unrolled-sum"),
+    ],
+)
+def test_programs_that_mislead(seed, compiler, level):
+    assert score_everything([subject(seed, compiler, level)])[0].faults == []
 
 
 @pytest.mark.parametrize(

@@ -166,12 +166,13 @@ static void find_by_formulas(struct reading *reading, struct candidate *candidat
         if (is_plain ? formula->offset == 0 && formula->size == candidate->size
                      : code_agrees(reading, candidate, offset) &&
                            may_be_kept_at(reading, candidate, offset)) {
-            bool is_sure = is_plain || candidate->source.is_found ||
+            bool is_sure = is_plain || candidate->source.changes.count > 0 ||
                            type_is_object(candidate->variable.slot.type);
             settle(candidate, offset,
                    is_sure ? REASON(RECORD, "the debug info puts it in the frame")
-                           : REASON(UNCONFIRMED, "the debug info once puts it there, and without "
-                                                 "the source that may be just a copy"));
+                           : REASON(UNCONFIRMED,
+                                    "the debug info once puts it there, but no source shows its "
+                                    "address being taken, so that may be just a copy"));
             return;
         }
         refused = is_plain ? 0 : offset;

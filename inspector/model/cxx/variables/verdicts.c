@@ -195,8 +195,10 @@ static const struct reason *find_doubt(const struct judge *judge, const struct c
                    : NULL;
     }
     vector_each (change, &candidate->source.changes) {
-        if (!is_on_the_way(judge, change) && !(change->is_assignment && is_argument(candidate) &&
-                                               value->piece.kind == PIECE_IS_CONSTANT))
+        // Where the line is a guess, so is which changes come before it.
+        if (!is_on_the_way(judge, change) &&
+            !(change->is_assignment && is_argument(candidate) &&
+              (value->piece.kind == PIECE_IS_CONSTANT || judge->point->base.is_line_inferred)))
             continue;
         if (!is_current || value->doubts || judge->equalities.is_behind_catch[judge->ordinal])
             return REASON(UNCONFIRMED, "the source may change it on the way here, and the code "
