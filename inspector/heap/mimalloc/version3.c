@@ -61,10 +61,12 @@ static bool read_page(const struct mimalloc *heap, uint64_t address, struct mi_p
     return mi_page_is_sound(out);
 }
 
+// Version 3.0 leaves a freed page's entries in the map, and its record may outlast the reuse of its
+// later slices. So a page with no block in use counts as none.
 static bool read_run(struct allocator *allocator, uint64_t entry, struct range *out)
 {
     struct mi_page page;
-    if (!read_page(mimalloc_of(allocator), entry, &page))
+    if (!read_page(mimalloc_of(allocator), entry, &page) || page.used == 0)
         return false;
     *out = (struct range){align_down(page.start, SLICE_SIZE),
                           align_up(page.start + page.reserved * page.block_size, SLICE_SIZE)};
@@ -146,6 +148,17 @@ static bool is_in_arena(struct mimalloc *heap, uint64_t address)
     return false;
 }
 
+// Whether a page that is in use may hold an address for which none was found. A freed page's entry
+// leads to its old record, to a newer page's, or into the blocks of a page that starts earlier.
+static bool has_unreadable_page(const struct mimalloc *heap, uint64_t address)
+{
+    struct reader *reader = heap->base.target->reader;
+    uint64_t entry = page_map_entry(&heap->map, reader, address);
+    struct mi_page page;
+    return entry && !read_page(heap, entry, &page) &&
+           (entry % SLICE_SIZE != 0 || page_map_entry(&heap->map, reader, entry) == entry);
+}
+
 static struct heap_block block_at(struct allocator *allocator, uint64_t address)
 {
     struct mimalloc *heap = mimalloc_of(allocator);
@@ -153,8 +166,7 @@ static struct heap_block block_at(struct allocator *allocator, uint64_t address)
     struct mi_page page;
     if (run.entry && read_page(heap, run.entry, &page))
         return mi_block_at(allocator->target, &heap->free_blocks, &page, address);
-    if (page_map_entry(&heap->map, allocator->target->reader, address) ||
-        !is_in_arena(heap, address))
+    if (has_unreadable_page(heap, address) || !is_in_arena(heap, address))
         return (struct heap_block){HEAP_UNKNOWN};
     return (struct heap_block){HEAP_FREE, align_down(address, SLICE_SIZE), SLICE_SIZE};
 }
