@@ -77,7 +77,7 @@ static void visit(void *context, const struct scan_block *block)
     }
 }
 
-// Visits those that are not in memory that is known to be dead.
+// Visits those that are neither in memory that is known to be dead, nor the allocator's own.
 static void each_pointer(struct search *search, struct libc *libc, struct heap *heap,
                          void (*take)(struct search *search, struct pointer pointer,
                                       struct map *own),
@@ -95,8 +95,7 @@ static void each_pointer(struct search *search, struct libc *libc, struct heap *
         vector_each (pointer, &search->found[worker])
             if (!libc_is_dead_stack(libc, pointer->source) &&
                 heap_block_at(heap, pointer->source).status != HEAP_FREE &&
-                (search->seeks_owners || !heap_is_own_pointer(heap, search->target->reader,
-                                                              pointer->source, pointer->value)))
+                !heap_is_own_pointer(heap, search->target->reader, pointer->source, pointer->value))
                 take(search, *pointer, own);
         vector_deinit(&search->found[worker]);
     }
@@ -145,8 +144,10 @@ bool review_reused_blocks(struct target *target, struct libc *libc, struct heap 
     SCOPED(map_deinit) struct map own = {0};
     if (heap_leaves_freed_blocks_whole(heap))
         gather(&search, heap, snapshot);
-    if (search.candidates.count > 0)
+    if (search.candidates.count > 0) {
+        heap_find_own_pointers(heap);
         each_pointer(&search, libc, heap, take_owner, &own);
+    }
 
     size_t kept = 0;
     vector_each (candidate, &search.candidates)
@@ -154,10 +155,8 @@ bool review_reused_blocks(struct target *target, struct libc *libc, struct heap 
             search.candidates.items[kept++] = *candidate;
     search.candidates.count = kept;
     search.seeks_owners = false;
-    if (kept > 0) {
-        heap_find_own_pointers(heap);
+    if (kept > 0)
         each_pointer(&search, libc, heap, take_other, &own);
-    }
     // A container that was destroyed looks the same, and the other pointer may as well be stale.
     bool has_changed = false;
     vector_each (candidate, &search.candidates) {

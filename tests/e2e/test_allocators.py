@@ -44,10 +44,7 @@ def test_linked_statically(allocator, archive, compiler):
     check_traffic(allocator, build(TRAFFIC, compiler, flags=[f"-l:lib{archive}.a", "-lm"]))
 
 
-@pytest.mark.matrix
-@each_allocator
-@pytest.mark.parametrize("source", ["old", "new", "trixie", "sid"])
-def test_other_versions(allocator, source):
+def traffic_with(allocator, source):
     name = LIBRARIES[allocator].replace("mimalloc.so.2", "mimalloc.so.3")
     if source in ("trixie", "sid"):
         flags = [
@@ -62,7 +59,21 @@ def test_other_versions(allocator, source):
         # conda-forge's mimalloc replaces nothing by itself.
         if allocator == "mimalloc":
             flags += [f"-include{folder}/include/mimalloc-new-delete.h", f"-I{folder}/include"]
-    check_traffic(allocator, build(TRAFFIC, "clang-19", flags=flags))
+    return build(TRAFFIC, "clang-19", flags=flags)
+
+
+@pytest.mark.matrix
+@each_allocator
+@pytest.mark.parametrize("source", ["old", "new", "trixie", "sid"])
+def test_other_versions(allocator, source):
+    check_traffic(allocator, traffic_with(allocator, source))
+
+
+@pytest.mark.matrix
+@pytest.mark.parametrize("run", range(12))
+def test_freed_pages_that_stay_in_mimallocs_map(run):
+    """The threads' race decides whether one overlaps a live page: in about one run of four."""
+    check_traffic("mimalloc", traffic_with("mimalloc", "trixie"), env={"RUN": run})
 
 
 @each_allocator
@@ -122,6 +133,11 @@ def test_a_block_that_a_vector_and_a_stale_pointer_share_is_in_doubt():
     core, doubted = frames_among_buffers("stale")
     assert len(doubted) > len(core.output.split()) / 8
     assert "an empty container points" in coro("explain", doubted[0], "-c", core).stdout
+
+
+def test_a_threads_cache_is_no_empty_vector():
+    core = crash(build(TRAFFIC, "clang"), "cached-twice", env={"LD_PRELOAD": LIBRARIES["jemalloc"]})
+    assert_exact(core.output, "-c", core)
 
 
 def test_an_allocator_in_an_unknown_layout_gives_marks_and_a_warning():
