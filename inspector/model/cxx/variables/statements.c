@@ -126,6 +126,11 @@ static struct move move_for(struct stating *stating, struct formula formula, uin
     const struct move unknown = {MOVE_DOUBT};
     if (formula.is_too_complex || base.is_indexed || formula.load_count > 1)
         return unknown;
+    // DWARF may name a register just before a load that the scheduler has moved down. Right after a
+    // resumption, what is still there may be the suspend index.
+    uint64_t loaded_from = flow_loaded_from(flow, base);
+    if (loaded_from && loaded_from == stating->reading->body.type->index_offset)
+        return unknown;
     if (formula.load_count == 1) {
         struct term slot = term_plus(base, formula.loads[0]);
         bool is_value = !formula.is_address || (formula.addend && formula.size <= WORD_SIZE);
