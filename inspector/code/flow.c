@@ -343,3 +343,26 @@ uint64_t flow_loaded_from(const struct flow *flow, struct term term)
     return is_load && term_is_frame(place) && !place.is_indexed && place.offset > 0 ? place.offset
                                                                                     : 0;
 }
+
+struct term flow_new_frame(struct flow *flow, const struct block *block)
+{
+    for (uint32_t i = block->first; flow->start.header_word && i < block->end; i++) {
+        const struct step *step = &flow->steps.items[i];
+        const struct operand *target = &step->instruction.target;
+        if (step_writes_frame(step) &&
+            (uint64_t)step->effect.stored.offset == flow->start.header_word &&
+            target->base != NO_REGISTER) {
+            struct term base = flow_machine_at(flow, i).state.registers[target->base];
+            return base.origin >= ORIGIN_STEP ? term_plus(base, target->number) : (struct term){0};
+        }
+    }
+    return (struct term){0};
+}
+
+struct term term_in_new_frame(struct term new_frame, struct term term)
+{
+    if (term.origin != new_frame.origin || term.origin == ORIGIN_UNSET)
+        return term;
+    term.origin = ORIGIN_FRAME;
+    return term_plus(term, -(uint64_t)new_frame.offset);
+}

@@ -94,3 +94,10 @@ static inline bool step_writes_frame(const struct step *step)
 {
     return step->instruction.writes_memory && term_is_frame(step->effect.place);
 }
+
+// The scheduler may put other stores to a new frame ahead of the one of its header, which is what
+// shows it to be a frame. This gives the frame as the block knows it until then, or {0}.
+struct term flow_new_frame(struct flow *flow, const struct block *block);
+
+// A term that is based on such a frame, as an address in the frame. Any other is unchanged.
+struct term term_in_new_frame(struct term new_frame, struct term term);

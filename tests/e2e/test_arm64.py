@@ -19,7 +19,7 @@ from test_walk import FAULTS, UNTABLED, backtrace, marked, places
 from support import arm64
 from support.build import ARM64_LIBRARIES, build, check_run, line_of
 from support.cores import Core, crash
-from support.cxx_score import subject
+from support.cxx_score import score_variables, subject
 from support.debugger import debugger
 from support.paths import BUILD, ROOT
 from support.run import coro, coro_json, coroutines, variables
@@ -162,6 +162,12 @@ def test_a_random_program(seed, compiler, level, flags):
 )
 def test_programs_that_mislead(seed, compiler, level):
     assert score_everything([subject(seed, compiler, level)])[0].faults == []
+
+
+def test_arguments_that_are_saved_before_the_frames_header():
+    score = score_variables(subject(5300, "clang-19-arm64", "-O2"))
+    assert score.faults == []
+    assert score.variables["right"] > 0.8 * score.variables.total()
 
 
 @pytest.mark.parametrize(

@@ -53,14 +53,6 @@ struct move moves_fixed(struct term term)
     return (struct move){kind, .addend = kind == MOVE_UNKNOWN ? 0 : term.offset};
 }
 
-static struct term in_frame_if_new(const struct translation *translation, struct term term)
-{
-    if (term.origin != translation->new_frame.origin || term.origin == ORIGIN_UNSET)
-        return term;
-    term.origin = ORIGIN_FRAME;
-    return term_plus(term, -(uint64_t)translation->new_frame.offset);
-}
-
 static uint32_t holder_of(struct translation *translation, const struct operand *operand,
                           struct term place, unsigned half)
 {
@@ -154,7 +146,7 @@ static void translate_step(struct translation *translation, uint32_t step)
     if (instruction->operation == OP_CALL)
         translate_call(translation, step);
     struct effect effect = machine_step(&translation->machine, instruction, step);
-    struct term place = in_frame_if_new(translation, effect.place);
+    struct term place = term_in_new_frame(translation->new_frame, effect.place);
     uint32_t clobbers = instruction->clobbers;
     if (instruction->writes_memory && term_is_frame(place) && place.is_indexed)
         vector_push(translation->out, (struct move){MOVE_HAND_OUT, .addend = place.offset});
@@ -180,7 +172,8 @@ static void translate_step(struct translation *translation, uint32_t step)
                                  ? translation->machine.state.registers[target->base]
                                  : effect.stored;
         put(translation, target, place, 0,
-            result_of(translation, instruction, place, in_frame_if_new(translation, result)));
+            result_of(translation, instruction, place,
+                      term_in_new_frame(translation->new_frame, result)));
     }
     if (target->kind == OPERAND_REGISTER)
         clobbers &= ~register_bit(target->base);
@@ -189,29 +182,13 @@ static void translate_step(struct translation *translation, uint32_t step)
                     (struct move){MOVE_UNKNOWN, .width = WORD_SIZE, .to = __builtin_ctz(clobbers)});
 }
 
-// The scheduler may put other stores to a new frame ahead of the one of its header.
-static struct term find_new_frame(struct flow *flow, const struct block *block)
-{
-    for (uint32_t i = block->first; flow->start.header_word && i < block->end; i++) {
-        const struct step *step = &flow->steps.items[i];
-        const struct operand *target = &step->instruction.target;
-        if (step_writes_frame(step) &&
-            (uint64_t)step->effect.stored.offset == flow->start.header_word &&
-            target->base != NO_REGISTER) {
-            struct term base = flow_machine_at(flow, i).state.registers[target->base];
-            return base.origin >= ORIGIN_STEP ? term_plus(base, target->number) : (struct term){0};
-        }
-    }
-    return (struct term){0};
-}
-
 static void translate_block(struct translation *translation, const struct block *block)
 {
     const struct statement_vector *all = &translation->statements;
     size_t next =
         block->first ? count_up_to(all->items, all->count, sizeof(*all->items), 0, block->first - 1)
                      : 0;
-    translation->new_frame = find_new_frame(&translation->part->flow, block);
+    translation->new_frame = flow_new_frame(&translation->part->flow, block);
     for (uint32_t step = block->first; step < block->end; step++) {
         for (; next < all->count && all->items[next].step == step; next++)
             vector_push(translation->out, all->items[next].move);

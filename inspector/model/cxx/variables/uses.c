@@ -110,7 +110,8 @@ static bool is_arithmetic(const struct instruction *instruction)
                : instruction->operation >= OP_ADDRESS && instruction->operation <= OP_SHIFT_RIGHT;
 }
 
-static void read_step(const struct gatherer *gatherer, uint32_t number, struct machine *machine)
+static void read_step(const struct gatherer *gatherer, uint32_t number, struct machine *machine,
+                      struct term new_frame)
 {
     const struct instruction *instruction = &gatherer->flow->steps.items[number].instruction;
     const struct frame_use handed_out = {.kind = USE_ADDRESS};
@@ -127,6 +128,7 @@ static void read_step(const struct gatherer *gatherer, uint32_t number, struct m
         map_add(&gatherer->uses->calculated,
                 flow_loaded_from(gatherer->flow, machine->state.registers[__builtin_ctz(used)]));
     struct effect effect = machine_step(machine, instruction, number);
+    effect.place = term_in_new_frame(new_frame, effect.place);
     if (calculates && instruction->reads_memory && term_is_frame(effect.place))
         map_add(&gatherer->uses->calculated, effect.place.offset);
     const struct operand *memory = instruction_memory(instruction);
@@ -137,7 +139,7 @@ static void read_step(const struct gatherer *gatherer, uint32_t number, struct m
         add(gatherer, number, effect.place,
             (struct frame_use){.size = memory->size, .kind = USE_WRITE});
         if (effect.place.origin != ORIGIN_STACK)
-            add(gatherer, number, effect.stored, handed_out);
+            add(gatherer, number, term_in_new_frame(new_frame, effect.stored), handed_out);
     }
     if (effect.place.is_indexed)
         add(gatherer, number, effect.place, handed_out);
@@ -151,8 +153,9 @@ static void read_code(const struct gatherer *gatherer)
 {
     vector_each (block, &gatherer->flow->blocks) {
         struct machine machine = flow_machine_at(gatherer->flow, block->first);
+        struct term new_frame = flow_new_frame(gatherer->flow, block);
         for (uint32_t i = block->first; i < block->end; i++)
-            read_step(gatherer, i, &machine);
+            read_step(gatherer, i, &machine, new_frame);
     }
 }
 
