@@ -18,7 +18,7 @@ struct gathering {
     const struct site *site;
     size_t ordinal;
     const struct scope *before, *after;
-    bool statements_differ;
+    bool statements_differ, is_in_operand;
 };
 
 static bool is_users(const struct gathering *gathering, struct source_place place)
@@ -86,10 +86,13 @@ static bool seek_earlier_calls(void *context, struct part *part, uint32_t step)
         flow_block_of(&part->flow, step) == flow_block_of(&part->flow, gathering->site->last_step);
     if (annotation->stores_index || (annotation->call == CALL_SUSPEND && !is_in_block))
         return false;
-    // Clang 14 may credit the reload of a saved value to an earlier point's yield_value.
+    // Clang 14 may credit the reload or the saving of a value to an earlier point's yield_value. A
+    // point's own comes after the calls in its operand.
     const struct instruction *instruction = &part->flow.steps.items[step].instruction;
+    gathering->is_in_operand |= instruction->operation == OP_CALL && annotation->call == CALL_OTHER;
     if (annotation->call == CALL_YIELD && gathering->body->type->compiler->records_keywords &&
-        instruction->operation == OP_MOVE && instruction->source.kind == OPERAND_MEMORY)
+        (gathering->is_in_operand ||
+         (instruction->operation == OP_MOVE && instruction->source.kind == OPERAND_MEMORY)))
         return !annotation->resumes;
     if (annotation->call == CALL_YIELD || annotation->call == CALL_SUSPEND)
         add_mark(gathering, part, step);
@@ -184,6 +187,7 @@ static void explore_point(struct gathering *gathering, size_t ordinal)
     body_each_site(site, body, ordinal)
     {
         gathering->site = site;
+        gathering->is_in_operand = false;
         if (site->owns_store) {
             read_store(gathering, site);
             part_walk(site->part, site->store, WALK_FORWARDS, seek_suspend, gathering);
