@@ -149,6 +149,18 @@ static bool may_be_kept_at(struct reading *reading, const struct candidate *cand
     return is_handed_on;
 }
 
+// `f(n)` in the source may take the address of n or its value. The code of that line tells which.
+static bool is_handed_out_by_source(const struct reading *reading,
+                                    const struct candidate *candidate, uint64_t offset)
+{
+    bool is_handed_out = false;
+    vector_each (change, &candidate->source.changes)
+        uses_each(use, &reading->uses, offset, 1) is_handed_out |=
+            use->kind >= USE_ADDRESS && use->position.line >= change->line &&
+            use->position.line <= change->last_line;
+    return is_handed_out;
+}
+
 static void find_by_formulas(struct reading *reading, struct candidate *candidate, size_t number)
 {
     const struct cxx_type *type = reading->body.type;
@@ -166,7 +178,7 @@ static void find_by_formulas(struct reading *reading, struct candidate *candidat
         if (is_plain ? formula->offset == 0 && formula->size == candidate->size
                      : code_agrees(reading, candidate, offset) &&
                            may_be_kept_at(reading, candidate, offset)) {
-            bool is_sure = is_plain || candidate->source.changes.count > 0 ||
+            bool is_sure = is_plain || is_handed_out_by_source(reading, candidate, offset) ||
                            type_is_object(candidate->variable.slot.type);
             settle(candidate, offset,
                    is_sure ? REASON(RECORD, "the debug info puts it in the frame")
