@@ -160,6 +160,7 @@ def test_a_random_program(seed, compiler, level, flags):
         pytest.param(5201, "clang-19-arm64", "-O1", id="register-named-before-its-load"),
         pytest.param(5403, CLANG, "-O1", id="spill-credited-to-an-earlier-yield"),
         pytest.param(5401, "clang-22-arm64", "-O2", id="result-left-in-a-reused-awaiter"),
+        pytest.param(5503, "clang-19-arm64", "-O2", id="awaiter-in-a-gap-of-the-buffers-size"),
     ],
 )
 def test_programs_that_mislead(seed, compiler, level):

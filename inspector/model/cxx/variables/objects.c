@@ -73,8 +73,11 @@ static bool add_use(const struct reading *reading, const struct candidate *candi
     }
     bool is_later = position_compare(use->position, initialised) > 0;
     bool is_part = use->type && type_has_at(type, use->offset - fit->offset, use->type);
+    // A class may keep a smaller object in untyped storage. What is made where an array seems to
+    // be is far more often an awaiter that was handed the array.
     bool is_foreign = use->type && !is_part && type_is_object(use->type) &&
-                      use->offset - fit->offset + type_size(use->type) > candidate->size;
+                      (use->offset - fit->offset + type_size(use->type) > candidate->size ||
+                       (type->kind == TYPE_ARRAY && use->kind == USE_CONSTRUCT));
     if (!is_argument(candidate) &&
         (is_later ? (is_whole && use->kind == USE_CONSTRUCT) || (is_foreign && candidate->size)
                   : is_whole && use->kind == USE_DESTROY))
