@@ -1,6 +1,7 @@
 """Scores coro against the truth about generated programs.
 
-`python3 -m support.cxx_score FIRST_SEED COUNT`, in tests/, prints the table of docs/cxx.md.
+`python3 -m support.cxx_score FIRST_SEED COUNT [COMPILER]...`, in tests/, prints the tables of
+docs/cxx.md and docs/arm64.md.
 """
 
 import re
@@ -168,8 +169,8 @@ def _percentages(counts: Counter[str], *kinds: str) -> str:
     return " / ".join(f"{100 * counts[kind] / counts.total():.1f}" for kind in kinds)
 
 
-def main(first_seed: int, count: int) -> None:
-    for compiler in COMPILERS:
+def main(first_seed: int, count: int, compilers: list[str]) -> None:
+    for compiler in compilers or COMPILERS:
         present, absent = Score(), Score()
         for seed in range(first_seed, first_seed + count):
             for level in LEVELS:
@@ -204,4 +205,4 @@ def main(first_seed: int, count: int) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]), int(sys.argv[2]))
+    main(int(sys.argv[1]), int(sys.argv[2]), sys.argv[3:])
