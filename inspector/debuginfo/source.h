@@ -62,6 +62,11 @@ struct source_change {
     bool is_assignment;
 };
 
+static inline bool source_change_has_line(const struct source_change *change, int line)
+{
+    return line >= change->line && line <= change->last_line;
+}
+
 // What the source says of one variable.
 struct source_name {
     bool is_found;

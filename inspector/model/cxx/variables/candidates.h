@@ -80,6 +80,16 @@ static inline struct part *part_of(struct reading *reading, size_t number)
     return number == 0 ? &reading->body.resume : &reading->body.ramp;
 }
 
+// Whether a use hands out an address in a statement where the source may change the variable.
+static inline bool hands_out_at_change(const struct frame_use *use,
+                                       const struct candidate *candidate)
+{
+    vector_each (change, &candidate->source.changes)
+        if (use->kind >= USE_ADDRESS && source_change_has_line(change, use->position.line))
+            return true;
+    return false;
+}
+
 static inline bool is_argument(const struct candidate *candidate)
 {
     return candidate->variable.role == VARIABLE_ARGUMENT;

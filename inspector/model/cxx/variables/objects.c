@@ -88,10 +88,7 @@ static bool add_use(const struct reading *reading, const struct candidate *candi
     fit->is_used_later |= is_later;
     if (use->offset == fit->offset && use->position.line && use->position.line < fit->first_line)
         fit->first_line = use->position.line;
-    vector_each (change, &candidate->source.changes)
-        fit->is_named |= use->offset == fit->offset && use->kind >= USE_ADDRESS &&
-                         use->position.line >= change->line &&
-                         use->position.line <= change->last_line;
+    fit->is_named |= use->offset == fit->offset && hands_out_at_change(use, candidate);
     if (is_argument(candidate) ? use->part == &reading->body.ramp : !is_later) {
         fit->is_made |= use->kind != USE_READ;
         fit->first_step = min_u64(fit->first_step, use->step);

@@ -153,12 +153,8 @@ static bool may_be_kept_at(struct reading *reading, const struct candidate *cand
 static bool is_handed_out_by_source(const struct reading *reading,
                                     const struct candidate *candidate, uint64_t offset)
 {
-    bool is_handed_out = false;
-    vector_each (change, &candidate->source.changes)
-        uses_each(use, &reading->uses, offset, 1) is_handed_out |=
-            use->kind >= USE_ADDRESS && use->position.line >= change->line &&
-            use->position.line <= change->last_line;
-    return is_handed_out;
+    uses_each(use, &reading->uses, offset, 1) if (hands_out_at_change(use, candidate)) return true;
+    return false;
 }
 
 static void find_by_formulas(struct reading *reading, struct candidate *candidate, size_t number)

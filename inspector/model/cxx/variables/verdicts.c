@@ -81,8 +81,8 @@ static bool may_be_out_of_date(const struct judge *judge, const struct candidate
     vector_each (change, &candidate->source.changes) {
         bool is_stored = !change->is_assignment || !is_on_the_way(judge, change);
         uses_each(use, &judge->reading->uses, candidate->variable.slot.offset, candidate->size)
-            is_stored |= use->kind != USE_READ && use->position.line >= change->line &&
-                         use->position.line <= change->last_line;
+            is_stored |=
+            use->kind != USE_READ && source_change_has_line(change, use->position.line);
         if (!is_stored)
             return true;
     }
