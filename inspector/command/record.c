@@ -180,6 +180,9 @@ static struct error *take_samples(struct recording *recording)
     recording->is_last = true;
     if (!same_string(recording->ending, "target"))
         error_free(take_sample(recording)); // if it has just ended, there is only that to leave out
+    // The last look counts towards the share too, and the rests so far may not cover it.
+    if (!recording->ending)
+        sleep_until(recording, start, start + (recording->rest + 1) * recording->pauses.total);
     recording->elapsed = monotonic_nanoseconds() - start;
     if (recording->slowed_samples * 2 > recording->samples)
         warning_add("samples were taken less often than %g a second, so that the process was "
