@@ -45,7 +45,8 @@ struct allocator_ops {
                            uint64_t source, uint64_t value);
 
     void (*begin_previews)(struct allocator *allocator);
-    void (*preview)(struct allocator *allocator, struct reader *reader, struct range block);
+    void (*preview)(struct allocator *allocator, struct reader *reader, struct range block,
+                    struct heap_block_vector *asked);
     void (*end_previews)(struct allocator *allocator);
 };
 

@@ -279,10 +279,11 @@ void heap_begin_previews(struct heap *heap)
         heap->previewing->ops->begin_previews(heap->previewing);
 }
 
-void heap_preview(struct heap *heap, struct reader *reader, struct range block)
+void heap_preview(struct heap *heap, struct reader *reader, struct range block,
+                  struct heap_block_vector *asked)
 {
     if (heap->previewing && !is_read_in_part(heap->target))
-        heap->previewing->ops->preview(heap->previewing, reader, block);
+        heap->previewing->ops->preview(heap->previewing, reader, block, asked);
 }
 
 void heap_end_previews(struct heap *heap)

@@ -32,10 +32,18 @@ struct heap_block heap_block_at(struct heap *heap, uint64_t address);
 // may be HEAP_FREE even where the memory is now part of another.
 struct heap_block heap_block_from(struct heap *heap, uint64_t start);
 
+struct heap_block_vector {
+    VECTOR_OF(struct heap_block);
+};
+
 // A scan can show the heap its blocks, which spares a second read of them. Between these two calls,
 // heap_preview() may be called from any thread, with a reader that holds the block.
+// `asked` may be NULL. Each item is HEAP_UNKNOWN, with an address as its start. If what is shown is
+// enough to tell that the address is allocated, it becomes the answer of heap_block_at() with
+// shortcuts allowed.
 void heap_begin_previews(struct heap *heap);
-void heap_preview(struct heap *heap, struct reader *reader, struct range block);
+void heap_preview(struct heap *heap, struct reader *reader, struct range block,
+                  struct heap_block_vector *asked);
 void heap_end_previews(struct heap *heap);
 
 // While this is set, a block is judged by its neighbours alone, where the exact way is a long walk.

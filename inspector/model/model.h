@@ -131,6 +131,10 @@ struct model_ops {
     // scan the calls come in rising order, and the finder knows only the frames confirmed so far
     // and those that need no confirming.
     bool (*confirm)(struct model *model, struct coroutine *coroutine);
+    // A shortcut, on decode()'s threads: whether confirm() would accept the frame as it is, since
+    // it lies in this allocated block. `is_alone`: no other frame was decoded there.
+    bool (*is_plainly_alive)(const struct coroutine *coroutine, const struct heap_block *block,
+                             bool is_alone);
 
     // For a model in which one frame owns others that have no marker. Appends them, at any depth,
     // each after its parent, and with what awaiters() needs to name that parent. Like decode(), it
@@ -149,9 +153,12 @@ struct model_ops {
     const char *(*awaiters)(struct model *model, struct coroutine *coroutine,
                             struct address_vector *out);
     // A shortcut: whether awaiters() would give just `parent`, the frame at the child's memo[0].
-    // Both are this model's, and suspended. It sets the flags that awaiters() would.
+    // Both are this model's, and suspended. It sets the flags that awaiters() would. It runs on
+    // many threads at once, as does the next.
     bool (*is_plain_link)(struct model *model, struct coroutine *child,
                           const struct coroutine *parent);
+    // Likewise: whether awaiters() would give nothing, and no reason.
+    bool (*is_plain_root)(struct model *model, const struct coroutine *coroutine);
     // After all frames are linked: warns of whatever the user has set up in vain.
     void (*review)(struct model *model);
     // These two put strings and arrays in the arena. A task is asked of a chain's outermost frame.

@@ -25,12 +25,13 @@ struct decoder {
     struct recent_word recent[RECENT_WORDS];
     struct coroutine_vector found;
     struct coroutine_vector children;
-    struct coroutine_vector strays; // children that lie outside their parents, in no order
+    struct coroutine_vector strays;  // children that lie outside their parents, in no order
+    struct heap_block_vector blocks; // one for each of `found`
 };
 
-// A block that finished before its turn.
-struct early_block {
-    bool is_done;
+// What a block held, until its turn comes.
+struct block_result {
+    atomic_bool is_done;
     struct coroutine_vector found;
 };
 
@@ -42,7 +43,7 @@ struct search {
     atomic_bool *is_prepared;
     pthread_mutex_t deliver_lock;
     struct decoder *decoders;
-    struct early_block *blocks;
+    struct block_result *blocks;
     size_t block_count, next_block;
     bool is_disordered;
     struct coroutine_vector *out;
@@ -100,20 +101,24 @@ static void append_in_turn(struct search *search, const struct coroutine_vector 
     append_all(out, found);
 }
 
-// Blocks are delivered in order, which spares a sort and a second copy of the whole result.
+static void append_finished_blocks(struct search *search)
+{
+    while (search->next_block < search->block_count && search->blocks[search->next_block].is_done) {
+        struct coroutine_vector *found = &search->blocks[search->next_block++].found;
+        append_in_turn(search, found);
+        vector_deinit(found);
+    }
+}
+
+// Blocks are delivered in order, which spares a sort and a second copy of the whole result. No
+// thread waits for its turn, since the one that delivers may be held up by a page fault.
 static void deliver(struct search *search, size_t index, const struct coroutine_vector *found)
 {
-    pthread_mutex_lock(&search->deliver_lock);
-    if (index == search->next_block)
-        append_in_turn(search, found);
-    else
-        append_all(&search->blocks[index].found, found);
+    append_all(&search->blocks[index].found, found);
     search->blocks[index].is_done = true;
-    while (search->next_block < search->block_count && search->blocks[search->next_block].is_done) {
-        struct coroutine_vector *early = &search->blocks[search->next_block++].found;
-        append_in_turn(search, early);
-        vector_deinit(early);
-    }
+    if (pthread_mutex_trylock(&search->deliver_lock) != 0)
+        return;
+    append_finished_blocks(search);
     pthread_mutex_unlock(&search->deliver_lock);
 }
 
@@ -134,6 +139,33 @@ static void add_children(struct decoder *decoder, struct model *model, struct re
         vector_push(is_in_order ? found : &decoder->strays, *child);
         next = is_in_order ? order + 1 : next;
     }
+}
+
+// While the block is in the cache, and on all threads. Returns whether any frame is left.
+static bool confirm_plain_frames(struct heap *heap, struct decoder *decoder,
+                                 const struct scan_block *block)
+{
+    size_t count = decoder->found.count;
+    struct coroutine *frames = decoder->found.items;
+    decoder->blocks.count = 0;
+    vector_reserve(&decoder->blocks, count);
+    decoder->blocks.count = count;
+    struct heap_block *blocks = decoder->blocks.items;
+    for (size_t i = 0; i < count; i++)
+        blocks[i] = (struct heap_block){HEAP_UNKNOWN, coroutine_start(&frames[i])};
+    heap_preview(heap, block->reader, scan_block_range(block), &decoder->blocks);
+
+    uint32_t flags = 0;
+    for (size_t i = 0; i < count; flags |= frames[i++].flags) {
+        if (!(frames[i].flags & COROUTINE_UNCONFIRMED) || blocks[i].status != HEAP_ALLOCATED)
+            continue;
+        const struct model_ops *ops = coroutine_model(&frames[i])->ops;
+        bool is_alone = (i == 0 || blocks[i - 1].start != blocks[i].start) &&
+                        (i + 1 == count || blocks[i + 1].start != blocks[i].start);
+        if (ops->is_plainly_alive && ops->is_plainly_alive(&frames[i], &blocks[i], is_alone))
+            frames[i].flags &= ~(uint32_t)COROUTINE_UNCONFIRMED;
+    }
+    return flags & COROUTINE_UNCONFIRMED;
 }
 
 static void decode_block(void *context, const struct scan_block *block)
@@ -167,10 +199,9 @@ static void decode_block(void *context, const struct scan_block *block)
             vector_reserve(found, block->hit_count - i);
         }
     }
-    if (flags & COROUTINE_UNCONFIRMED && !search->has_unconfirmed)
+    if (flags & COROUTINE_UNCONFIRMED && confirm_plain_frames(search->heap, decoder, block) &&
+        !search->has_unconfirmed)
         search->has_unconfirmed = true;
-    if (flags & COROUTINE_UNCONFIRMED)
-        heap_preview(search->heap, block->reader, scan_block_range(block));
     deliver(search, block->index, found);
 }
 
@@ -226,6 +257,7 @@ void find_candidates(const struct model_context *context, struct models *models,
                                      .visit = decode_block,
                                      .context = &search,
                                  });
+    append_finished_blocks(&search);
     heap_end_previews(context->heap);
     if (search.is_disordered)
         sort_without_repeats(out);
@@ -236,6 +268,7 @@ void find_candidates(const struct model_context *context, struct models *models,
         vector_deinit(&decoder->found);
         vector_deinit(&decoder->children);
         vector_deinit(&decoder->strays);
+        vector_deinit(&decoder->blocks);
     }
     free(search.decoders);
     free(search.blocks);

@@ -12,21 +12,28 @@ void frame_table_deinit(struct frame_table *table)
     vector_deinit(&table->samples);
 }
 
-void frame_table_index(struct frame_table *table)
+static void index_from(struct frame_table *table, size_t first)
 {
-    table->samples.count = 0;
-    for (size_t i = 0; i < table->frames.count; i += SAMPLE_INTERVAL)
+    table->samples.count = first / SAMPLE_INTERVAL;
+    for (size_t i = align_down(first, SAMPLE_INTERVAL); i < table->frames.count;
+         i += SAMPLE_INTERVAL)
         vector_push(&table->samples, address_order(table->frames.items[i].address));
 }
 
-void frame_table_compact(struct frame_table *table)
+void frame_table_index(struct frame_table *table)
 {
-    size_t kept = 0;
-    vector_each (frame, &table->frames)
-        if (frame->point)
-            table->frames.items[kept++] = *frame;
+    index_from(table, 0);
+}
+
+void frame_table_compact(struct frame_table *table, uint32_t first)
+{
+    struct coroutine *frames = table->frames.items;
+    size_t kept = first;
+    for (size_t i = first, count = table->frames.count; i < count; i++)
+        if (frames[i].point)
+            frames[kept++] = frames[i];
     table->frames.count = kept;
-    frame_table_index(table);
+    index_from(table, first);
 }
 
 static uint64_t order_of(const struct coroutine *frame)

@@ -15,8 +15,8 @@ void frame_table_deinit(struct frame_table *table);
 // Call after changing which frames there are.
 void frame_table_index(struct frame_table *table);
 
-// Removes dropped frames, and indexes the rest.
-void frame_table_compact(struct frame_table *table);
+// Removes dropped frames from an indexed table. None lies before `first`.
+void frame_table_compact(struct frame_table *table, uint32_t first);
 
 // Adds frames, which replace any at the same address, to an indexed table. Uses up `more`.
 void frame_table_merge(struct frame_table *table, struct coroutine_vector *more);

@@ -1,6 +1,7 @@
 #include "snapshot/graph.h"
 
 #include "base/map.h"
+#include "base/parallel.h"
 #include "base/progress.h"
 #include "model/models.h"
 
@@ -10,8 +11,10 @@ struct rare_links {
     struct map reasons;        // to a constant text
 };
 
-// Used only while looking for cycles.
 enum {
+    BATCH_SIZE = 4096, // frames
+    // Marks that are used only while linking, and while looking for cycles.
+    IS_PLAIN = 1 << 6,
     ON_THIS_WALK = 1 << 6,
     WALKED = 1 << 7,
 };
@@ -31,28 +34,30 @@ static void mark_broken(struct snapshot *snapshot, uint32_t index, const char *r
     map_insert(&snapshot->rare_links->reasons, index)->pointer = (void *)reason;
 }
 
-// Nearly every link is of this kind, so it decides how long a million frames take.
-static uint32_t find_plain_parent(const struct snapshot *snapshot, uint32_t index)
+// Nearly every link is of this kind, so it decides how long a million frames take. It changes only
+// what is this frame's own, so many threads may call it.
+static bool link_plain_frame(const struct snapshot *snapshot, uint32_t index)
 {
     struct coroutine *child = &snapshot->coroutines[index];
     struct model *model = coroutine_model(child);
+    snapshot->parents[index] = NO_COROUTINE;
     if (!model->ops->is_plain_link || child->state != COROUTINE_SUSPENDED)
-        return NO_COROUTINE;
+        return false;
     uint32_t found = frame_table_find(snapshot->table, child->memo[0], index - (index > 0));
     if (found == NO_COROUTINE || found == index)
-        return NO_COROUTINE;
+        return model->ops->is_plain_root && model->ops->is_plain_root(model, child);
     const struct coroutine *parent = &snapshot->coroutines[found];
-    return parent->state == COROUTINE_SUSPENDED && coroutine_model(parent) == model &&
-                   model->ops->is_plain_link(model, child, parent)
-               ? found
-               : NO_COROUTINE;
+    if (parent->state != COROUTINE_SUSPENDED || coroutine_model(parent) != model ||
+        !model->ops->is_plain_link(model, child, parent))
+        return false;
+    snapshot->parents[index] = found;
+    return true;
 }
 
 static void link_frame(struct snapshot *snapshot, uint32_t index, struct address_vector *awaiters,
                        const uint32_t *near)
 {
-    snapshot->parents[index] = find_plain_parent(snapshot, index);
-    if (snapshot->parents[index] != NO_COROUTINE)
+    if (link_plain_frame(snapshot, index))
         return;
     awaiters->count = 0;
     const char *reason = coroutine_awaiters(&snapshot->coroutines[index], awaiters);
@@ -100,14 +105,17 @@ static bool is_under_way(const struct coroutine *coroutine)
 }
 
 // Returns whether the parent has another child.
-static bool mark_parent(struct snapshot *snapshot, uint32_t index)
+static bool add_child(uint8_t *mark)
 {
-    if (snapshot->parents[index] == NO_COROUTINE || !is_under_way(&snapshot->coroutines[index]))
-        return false;
-    uint8_t *mark = &snapshot->marks[snapshot->parents[index]];
     bool has_sibling = *mark & SNAPSHOT_HAS_CHILD;
     *mark |= has_sibling ? SNAPSHOT_MORE_CHILDREN : SNAPSHOT_HAS_CHILD;
     return has_sibling;
+}
+
+static bool mark_parent(struct snapshot *snapshot, uint32_t index)
+{
+    return snapshot->parents[index] != NO_COROUTINE && is_under_way(&snapshot->coroutines[index]) &&
+           add_child(&snapshot->marks[snapshot->parents[index]]);
 }
 
 // One that is yet to start may stand between a child and its parent, to change threads.
@@ -148,6 +156,17 @@ static void cut_cycles(struct snapshot *snapshot)
         mark_parent(snapshot, i);
 }
 
+// The first batch is left out: it has been linked in full, from which the models have learned.
+static void link_plain_batch(void *context, size_t batch, __attribute__((unused)) size_t worker)
+{
+    const struct snapshot *snapshot = context;
+    uint64_t first = (batch + 1) * BATCH_SIZE, end = min_u64(first + BATCH_SIZE, snapshot->count);
+    for (uint32_t i = (uint32_t)first; i < end; i++)
+        if (!(snapshot->coroutines[i].flags & COROUTINE_STATE_INFERRED) &&
+            link_plain_frame(snapshot, i))
+            snapshot->marks[i] |= IS_PLAIN;
+}
+
 void snapshot_init(struct snapshot *snapshot, struct frame_table *table, uint32_t *near)
 {
     uint32_t count = (uint32_t)table->frames.count;
@@ -161,16 +180,25 @@ void snapshot_init(struct snapshot *snapshot, struct frame_table *table, uint32_
     };
     SCOPED(vector_deinit) struct address_vector awaiters = {0};
     bool any_links_up = false, any_links_down = false, any_siblings = false, any_go_between = false;
+    uint8_t *marks = snapshot->marks;
+    const uint32_t *parents = snapshot->parents;
     for (uint32_t i = 0; i < count; i++) {
-        *near = i;
-        link_frame(snapshot, i, &awaiters, near);
-        any_siblings |= mark_parent(snapshot, i);
-        snapshot->has_doubtful_state |= snapshot->coroutines[i].flags & COROUTINE_STATE_INFERRED;
-        uint32_t parent = snapshot->parents[i];
-        any_links_up |= parent >= i && parent != NO_COROUTINE;
-        any_links_down |= parent <= i;
-        any_go_between |=
-            parent != NO_COROUTINE && snapshot->coroutines[parent].state == COROUTINE_UNSTARTED;
+        if (i == BATCH_SIZE)
+            parallel_for((count - 1) / BATCH_SIZE, link_plain_batch, snapshot);
+        if (marks[i] & IS_PLAIN) {
+            marks[i] &= (uint8_t)~IS_PLAIN;
+            any_siblings |= parents[i] != NO_COROUTINE && add_child(&marks[parents[i]]);
+        } else {
+            *near = i;
+            link_frame(snapshot, i, &awaiters, near);
+            any_siblings |= mark_parent(snapshot, i);
+            snapshot->has_doubtful_state |=
+                snapshot->coroutines[i].flags & COROUTINE_STATE_INFERRED;
+            any_go_between |= parents[i] != NO_COROUTINE &&
+                              snapshot->coroutines[parents[i]].state == COROUTINE_UNSTARTED;
+        }
+        any_links_up |= parents[i] >= i && parents[i] != NO_COROUTINE;
+        any_links_down |= parents[i] <= i;
         progress_step("linking coroutines", i, count);
     }
     if (any_siblings)

@@ -51,19 +51,18 @@ static void confirm_frames(struct inspection *inspection)
 {
     struct inspection_state *state = inspection->state;
     struct coroutine_vector *frames = &state->table.frames;
-    bool any_dropped = false;
+    size_t first_dropped = frames->count;
     for (uint32_t i = 0; i < frames->count; i++) {
         struct coroutine *frame = &frames->items[i];
         state->near = i;
-        if (!coroutine_confirm(frame)) {
+        if (frame->flags & COROUTINE_UNCONFIRMED && !coroutine_confirm(frame)) {
             frame->point = NULL;
-            any_dropped = true;
+            first_dropped = min_u64(first_dropped, i);
         }
         mark_if_torn(inspection, frame);
         progress_step("checking which frames are alive", i, frames->count);
     }
-    if (any_dropped)
-        frame_table_compact(&state->table);
+    frame_table_compact(&state->table, (uint32_t)first_dropped);
 }
 
 static bool may_miss_frames(const struct target *target)
@@ -378,7 +377,7 @@ static void settle_frames(struct inspection *inspection)
         vector_each (frame, &table->frames)
             if (coroutine_is_stackful(frame))
                 frame->point = NULL;
-        frame_table_compact(table);
+        frame_table_compact(table, 0);
     }
 
     if (!tracer_has_read_all(inspection->tracer))
@@ -417,7 +416,7 @@ static void drop_reused_frames(struct inspection *inspection)
                               &state->snapshot, state->table.frames.items))
         return;
     snapshot_deinit(&state->snapshot);
-    frame_table_compact(&state->table);
+    frame_table_compact(&state->table, 0);
     link_frames(state);
 }
 

@@ -159,6 +159,13 @@ bool reader_read_outside_window(struct reader *reader, uint64_t address, void *o
     return true;
 }
 
+uint64_t reader_view(struct reader *reader, uint64_t address, const uint64_t **out)
+{
+    uint64_t size = move_window(reader, address);
+    *out = size ? (const void *)(reader->window + (address - reader->window_start)) : NULL;
+    return size;
+}
+
 enum string_end reader_string(struct reader *reader, uint64_t address, size_t limit,
                               struct text *out)
 {

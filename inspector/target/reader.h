@@ -43,6 +43,10 @@ static inline bool reader_word(struct reader *reader, uint64_t address, uint64_t
     return reader_read(reader, address, out, sizeof(*out));
 }
 
+// Shows the memory from an aligned address on, with no copy, until the reader is next used. Returns
+// how many bytes there are: the rest of a lent block, or else perhaps few or none.
+uint64_t reader_view(struct reader *reader, uint64_t address, const uint64_t **out);
+
 enum string_end {
     STRING_WHOLE,
     STRING_TOO_LONG,

@@ -46,7 +46,7 @@ static void check_block(struct heap *heap, enum method method, const char *line,
 
 static void preview(void *heap, const struct scan_block *block)
 {
-    heap_preview(heap, block->reader, scan_block_range(block));
+    heap_preview(heap, block->reader, scan_block_range(block), NULL);
 }
 
 static void preview_all(struct heap *heap, struct target *target)

@@ -43,7 +43,7 @@ static void read_block(void *context, const struct scan_block *block)
     const struct borrow_table *table = context;
     const struct snapshot *snapshot = table->snapshot;
     struct range range = scan_block_range(block);
-    heap_preview(table->inspection->heap, block->reader, range);
+    heap_preview(table->inspection->heap, block->reader, range, NULL);
     uint32_t before = frame_table_floor(snapshot->table, range.start - 1);
     for (uint32_t i = before == NO_COROUTINE ? 0 : before + 1;
          i < snapshot->count && coroutine_start(&snapshot->coroutines[i]) < range.end; i++) {

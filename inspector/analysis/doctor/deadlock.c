@@ -12,9 +12,8 @@ static void add_edge(struct search *search, uint32_t from, uint32_t to)
     vector_push(&search->graph.edges, (struct edge){from, to});
 }
 
-static void add_threads(struct search *search)
+static void add_thread_waits(struct search *search)
 {
-    struct inspection *inspection = search->examination->inspection;
     for (uint32_t node = search->snapshot->count; node < search->graph.node_count; node++) {
         const struct thread_wait *wait = thread_wait_at(search, node);
         if (wait->has_timeout)
@@ -24,6 +23,11 @@ static void add_threads(struct search *search)
         else if (wait->ended_owner) // as for a coroutine: see leaf_waits.h
             add_edge(search, node, node);
     }
+}
+
+static void add_running(struct search *search)
+{
+    struct inspection *inspection = search->examination->inspection;
     const struct running_coroutine *running;
     for (size_t i = tracer_running(inspection->tracer, &running); i-- > 0;) {
         uint32_t index = snapshot_find(search->snapshot, running[i].coroutine->address);
@@ -90,9 +94,10 @@ static bool build_graph(struct search *search)
     }
     vector_each (edge, &leaves->dependencies)
         add_edge(search, edge->from, edge->to);
-    add_threads(search);
+    add_thread_waits(search);
     if (search->graph.edges.count == 0 && !has_other_awaiters)
         return false;
+    add_running(search);
     add_awaits(search);
     return true;
 }

@@ -59,7 +59,7 @@ static void visit(void *context, const struct scan_block *block)
                 (uint64_t)block->hits[i] << VALUE_BITS | value_of(block->words[block->hits[i]]);
     run.pointers = must_resize(run.pointers, run.count + 1, sizeof(uint64_t));
     graph->runs.items[block->index] = run;
-    heap_preview(graph->inspection->heap, block->reader, scan_block_range(block));
+    heap_preview(graph->inspection->heap, block->reader, scan_block_range(block), NULL);
 }
 
 void heap_graph_init(struct heap_graph *graph, struct inspection *inspection)

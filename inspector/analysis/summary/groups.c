@@ -47,13 +47,13 @@ static uint32_t find_or_add_path(struct grouping *grouping, const struct step *s
 }
 
 // Returns its path.
-static uint32_t place_coroutine(struct grouping *grouping, uint32_t index, uint32_t outer)
+static inline uint32_t place_coroutine(struct grouping *grouping, uint32_t index, uint32_t outer)
 {
     const struct snapshot *snapshot = grouping->snapshot;
     const struct coroutine *coroutine = &snapshot->coroutines[index];
     uint32_t variant = coroutine->state << 1 | !!(snapshot->marks[index] & SNAPSHOT_BROKEN);
     const struct suspend_point *point = coroutine->point;
-    struct step *step = &grouping->recent[hash_mix(outer, (uintptr_t)point) % RECENT_STEPS];
+    struct step *step = &grouping->recent[hash_scramble((uintptr_t)point + outer) % RECENT_STEPS];
     if (step->outer != outer || step->variant != variant || step->point != point) {
         *step = (struct step){point, outer, variant};
         step->path = find_or_add_path(grouping, step, index);
@@ -99,10 +99,9 @@ void chain_groups_init(struct chain_groups *groups, const struct snapshot *snaps
         for (; at != NO_COROUTINE && groups->path_of[at] == NO_PATH; at = snapshot->parents[at])
             vector_push(&unplaced, at);
         uint32_t outer = at == NO_COROUTINE ? NO_PATH : groups->path_of[at];
-        do {
-            at = unplaced.count > 0 ? unplaced.items[--unplaced.count] : i;
-            outer = place_coroutine(&grouping, at, outer);
-        } while (at != i);
+        while (unplaced.count > 0)
+            outer = place_coroutine(&grouping, unplaced.items[--unplaced.count], outer);
+        place_coroutine(&grouping, i, outer);
     }
     map_deinit(&grouping.kinds);
     map_deinit(&grouping.paths);

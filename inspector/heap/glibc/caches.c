@@ -125,9 +125,29 @@ static bool lies_deep_in_list(const struct chunk_caches *caches, uint64_t chunk,
     return length > 1;
 }
 
+static size_t bin_of(struct range chunk)
+{
+    return (chunk.end - chunk.start - CHUNK_MINIMUM) / CHUNK_ALIGNMENT;
+}
+
+static bool may_be_link(const struct malloc_records *records, uint64_t word)
+{
+    return word % CHUNK_ALIGNMENT == 0 &&
+           (!word || records->scattered_top.end || malloc_extent_at(records, word));
+}
+
+bool chunk_may_be_cached(const struct malloc_records *records, struct reader *reader,
+                         struct range chunk)
+{
+    uint64_t slot = chunk.start + CHUNK_HEADER, word;
+    return bin_of(chunk) < CACHED_SIZE_COUNT &&
+           (!reader_word(reader, slot, &word) || may_be_link(records, word) ||
+            may_be_link(records, word ^ slot >> SCRAMBLING_SHIFT));
+}
+
 bool chunk_is_cached(struct chunk_caches *caches, struct range chunk, bool trusts_link)
 {
-    size_t bin = (chunk.end - chunk.start - CHUNK_MINIMUM) / CHUNK_ALIGNMENT;
+    size_t bin = bin_of(chunk);
     uint64_t next;
     if (bin >= CACHED_SIZE_COUNT)
         return false;

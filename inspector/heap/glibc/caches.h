@@ -23,6 +23,10 @@ struct chunk_caches {
 
 void chunk_caches_deinit(struct chunk_caches *caches);
 
+// False if its size or its first word rules that out. Any thread may ask, with its own reader.
+bool chunk_may_be_cached(const struct malloc_records *records, struct reader *reader,
+                         struct range chunk);
+
 // If `trusts_link`, a block whose first word is no link is taken to be in no list. Otherwise it is
 // found even if the program has written to it since it freed it.
 bool chunk_is_cached(struct chunk_caches *caches, struct range chunk, bool trusts_link);

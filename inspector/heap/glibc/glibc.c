@@ -29,6 +29,7 @@ struct glibc {
     // address.
     uint64_t last_is_sure_to;
     struct preview_vector previews;
+    size_t earlier_previews; // the first so many are sorted, and from scans that have ended
     const struct region *mapped_region; // the one that `mapped` describes
     struct range_vector mapped;
 };
@@ -94,20 +95,57 @@ static void begin_previews(struct allocator *allocator)
     struct glibc *heap = glibc_of(allocator);
     read_once(heap);
     heap->is_previewing = true;
+    heap->earlier_previews = heap->previews.count;
     lend_previews(heap, 0);
 }
 
-static void preview(struct allocator *allocator, struct reader *reader, struct range block)
+// Member by member: GCC builds a whole struct on the stack, and the copy from there stalls.
+static inline void describe_chunk(struct chunk chunk, struct heap_block *out)
+{
+    out->status = chunk.status;
+    out->start = chunk.range.start + CHUNK_HEADER;
+    out->size = max_u64(chunk.range.end - chunk.range.start, WORD_SIZE) - WORD_SIZE;
+    out->slack = CHUNK_MINIMUM; // what is left of a chunk is not split off if it is smaller
+    out->may_be_in_transit = false;
+}
+
+static void answer_from(const struct glibc *heap, const struct preview *preview,
+                        struct reader *reader, struct heap_block_vector *asked)
+{
+    size_t index = 0;
+    vector_each (block, asked) {
+        struct chunk chunk = preview_chunk_at(preview, block->start - WORD_SIZE, false, &index);
+        if (chunk.status == HEAP_ALLOCATED &&
+            !chunk_may_be_cached(&heap->records, reader, chunk.range))
+            describe_chunk(chunk, block);
+    }
+}
+
+static pthread_mutex_t previews_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static bool was_previewed(const struct glibc *heap, struct range block)
+{
+    pthread_mutex_lock(&previews_lock);
+    const struct preview *all = heap->previews.items;
+    size_t below = count_up_to(all, heap->earlier_previews, sizeof(*all), 0, block.end - 1);
+    bool is_known = below > 0 && preview_end(&all[below - 1]) >= block.end;
+    pthread_mutex_unlock(&previews_lock);
+    return is_known;
+}
+
+static void preview(struct allocator *allocator, struct reader *reader, struct range block,
+                    struct heap_block_vector *asked)
 {
     struct glibc *heap = glibc_of(allocator);
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     const struct heap_extent *extent = malloc_extent_at(&heap->records, block.end - 1);
     struct preview preview;
-    if (!extent || !preview_block(extent, reader, block, &preview))
+    if (!extent || was_previewed(heap, block) || !preview_block(extent, reader, block, &preview))
         return;
-    pthread_mutex_lock(&lock);
+    if (asked && preview.first - extent->start >= SHORT_WALK)
+        answer_from(heap, &preview, reader, asked);
+    pthread_mutex_lock(&previews_lock);
     vector_push(&heap->previews, preview);
-    pthread_mutex_unlock(&lock);
+    pthread_mutex_unlock(&previews_lock);
 }
 
 static void end_previews(struct allocator *allocator)
@@ -251,10 +289,9 @@ static struct heap_block block_of(struct glibc *heap, struct chunk chunk)
     if (chunk.status == HEAP_ALLOCATED &&
         chunk_is_cached(&heap->caches, chunk.range, heap->base.allows_shortcuts))
         chunk.status = HEAP_FREE;
-    // What is left of a chunk is not split off if it is too small to be one.
-    return (struct heap_block){chunk.status, chunk.range.start + CHUNK_HEADER,
-                               max_u64(chunk.range.end - chunk.range.start, WORD_SIZE) - WORD_SIZE,
-                               CHUNK_MINIMUM};
+    struct heap_block block;
+    describe_chunk(chunk, &block);
+    return block;
 }
 
 static struct heap_block block_at(struct allocator *allocator, uint64_t address, bool starts_block)
@@ -284,7 +321,6 @@ static struct heap_block any_block_at(struct allocator *allocator, uint64_t addr
 
 static struct heap_block block_from(struct allocator *allocator, uint64_t start)
 {
-    // Nearly every frame of a scan is settled here.
     struct glibc *heap = glibc_of(allocator);
     struct chunk chunk = heap->is_previewing ? (struct chunk){HEAP_UNKNOWN}
                                              : previews_chunk_at(&heap->previews, start);

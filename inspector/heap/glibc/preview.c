@@ -2,25 +2,29 @@
 
 enum {
     SEARCH_REACH = 32 * KIB,
-    SHORTEST_RUN = 4, // a preview that starts from a false header is right after this many
     FAILED_STEP_LIMIT = 4096,
-    NEARBY_CHUNKS = 16,
 };
 
-// Follows the chunks from `first` to the block's end. Counts the steps, even if it fails.
-static bool follow_run(const struct heap_extent *extent, struct reader *reader, uint64_t end,
+static struct chunk_header header_in(const uint64_t *words, uint64_t offset)
+{
+    return (struct chunk_header){words[offset / WORD_SIZE], words[offset / WORD_SIZE + 1]};
+}
+
+// Follows the chunks from `first`, whose words are given, to the block's end. Counts the steps,
+// even if it fails. Each step waits for the one before, so it does not go through a reader.
+static bool follow_run(const struct heap_extent *extent, const uint64_t *words, uint64_t end,
                        struct preview *preview)
 {
     uint64_t chunk = preview->first;
-    struct chunk_header header;
+    struct chunk_header header = preview->first_header = header_in(words, 0);
     preview->chunk_count = 0;
-    if (!read_header(extent, reader, chunk, &header))
+    if (!is_plausible(extent, chunk, header))
         return false;
-    preview->first_header = header;
-    while (chunk + chunk_size(header) < end) {
+    for (uint64_t size; chunk + (size = chunk_size(header)) < end; chunk += size) {
         uint16_t place = (uint16_t)((chunk - preview->first) / CHUNK_ALIGNMENT);
         bool was_free;
-        if (!step(extent, reader, &chunk, &header, &was_free))
+        header = header_in(words, chunk + size - preview->first);
+        if (!can_follow(extent, size, chunk + size, header, &was_free))
             return false;
         preview->chunks[preview->chunk_count++] = place | (was_free ? PREVIEW_FREE : 0);
     }
@@ -33,13 +37,15 @@ bool preview_block(const struct heap_extent *extent, struct reader *reader, stru
                    struct preview *out)
 {
     uint64_t start = align_up(max_u64(block.start, extent->start), CHUNK_ALIGNMENT);
-    uint64_t end = min_u64(min_u64(block.end, extent->top), start + PREVIEW_LIMIT);
+    const uint64_t *words;
+    uint64_t end = start + min_u64(reader_view(reader, start, &words), PREVIEW_LIMIT);
+    end = align_down(min_u64(min_u64(block.end, extent->top), end), CHUNK_ALIGNMENT);
     uint16_t chunks[PREVIEW_LIMIT / CHUNK_MINIMUM + 1];
     struct preview preview = {.first = start, .chunks = chunks};
     for (size_t steps = 0;
          preview.first < min_u64(end, start + SEARCH_REACH) && steps < FAILED_STEP_LIMIT;
          preview.first += CHUNK_ALIGNMENT, steps += preview.chunk_count) {
-        if (follow_run(extent, reader, end, &preview)) {
+        if (follow_run(extent, words + (preview.first - start) / WORD_SIZE, end, &preview)) {
             *out = preview;
             out->chunks = memcpy(must_resize(NULL, preview.chunk_count, sizeof(*chunks)), chunks,
                                  preview.chunk_count * sizeof(*chunks));
@@ -59,14 +65,10 @@ size_t preview_index_of(const struct preview *preview, uint64_t address)
     return low;
 }
 
-// Frames are asked for in rising order, so the answer is often just after the last one.
-static size_t index_near(const struct preview *preview, size_t index, uint64_t address)
+// Whether the chunks of one preview run on into those of the next.
+static bool are_joined(const struct preview *first, const struct preview *next)
 {
-    size_t end = min_u64(index + NEARBY_CHUNKS, preview->chunk_count);
-    for (; index < end && previewed_chunk(preview, index) <= address; index++)
-        if (address < previewed_chunk(preview, index + 1))
-            return index;
-    return preview_index_of(preview, address);
+    return preview_end(first) == next->first;
 }
 
 struct chunk previews_chunk_at(struct preview_vector *previews, uint64_t address)
@@ -75,12 +77,16 @@ struct chunk previews_chunk_at(struct preview_vector *previews, uint64_t address
         previews->recent < previews->count ? &previews->items[previews->recent] : NULL;
     if (!preview || !range_holds((struct range){preview->first, preview->last}, address))
         preview = vector_floor(previews, first, address);
-    if (!preview || address >= preview->last)
+    if (!preview)
         return (struct chunk){HEAP_UNKNOWN};
     previews->recent = preview - previews->items;
-    size_t index = previews->recent_chunk = index_near(preview, previews->recent_chunk, address);
-    if (index < SHORTEST_RUN)
-        return (struct chunk){HEAP_UNKNOWN};
-    return (struct chunk){preview->chunks[index] & PREVIEW_FREE ? HEAP_FREE : HEAP_ALLOCATED,
-                          {previewed_chunk(preview, index), previewed_chunk(preview, index + 1)}};
+    if (address < preview->last)
+        return preview_chunk_at(preview, address,
+                                previews->recent > 0 && are_joined(preview - 1, preview),
+                                &previews->recent_chunk);
+    const struct preview *next = preview + 1;
+    return preview != vector_last(previews) && are_joined(preview, next) &&
+                   next->first_header.size_and_flags & CHUNK_PREVIOUS_IN_USE
+               ? (struct chunk){HEAP_ALLOCATED, {preview->last, next->first}}
+               : (struct chunk){HEAP_UNKNOWN};
 }

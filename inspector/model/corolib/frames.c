@@ -27,32 +27,32 @@ static uint64_t word_at(struct reader *reader, uint64_t address)
 }
 
 // Where a child that is embedded would lie, or 0.
-static uint64_t slot_of(struct reader *reader, struct corolib_header parent)
+static uint64_t slot_of(struct reader *reader, const struct corolib_header *parent)
 {
-    switch (parent.point->record.kind) {
+    switch (parent->point->record.kind) {
     case CORO_POINT_AWAIT:
     case CORO_POINT_DELEGATE:
     case CORO_POINT_NEXT:
-        return parent.address + parent.point->record.child_offset;
+        return parent->address + parent->point->record.child_offset;
     case CORO_POINT_TASK:
-        return word_at(reader, parent.address + offsetof(coro_task, root));
+        return word_at(reader, parent->address + offsetof(coro_task, root));
     default:
         return 0;
     }
 }
 
-uint64_t corolib_child_of(struct reader *reader, struct corolib_header parent)
+uint64_t corolib_child_of(struct reader *reader, const struct corolib_header *parent)
 {
-    const coro_point *record = &parent.point->record;
+    const coro_point *record = &parent->point->record;
     if (record->kind == CORO_POINT_FORWARD)
-        return parent.continuation;
+        return parent->continuation;
     if (record->kind == CORO_POINT_NEXT_INDIRECT)
-        return word_at(reader, parent.address + record->child_offset);
+        return word_at(reader, parent->address + record->child_offset);
     uint64_t slot = slot_of(reader, parent);
     if (!slot || record->kind == CORO_POINT_NEXT)
         return slot;
     uint64_t link = word_at(reader, slot + offsetof(coro_header, continuation));
-    return link == parent.address ? slot : link;
+    return link == parent->address ? slot : link;
 }
 
 static bool is_allocated_task(struct reader *reader, uint64_t task)
@@ -70,7 +70,7 @@ static bool is_borrowed(struct corolib *corolib, struct reader *reader, uint64_t
         coro_point_kind kind = parent.point->record.kind;
         if (kind == CORO_POINT_NEXT_INDIRECT)
             return true;
-        if (slot_of(reader, parent) != frame)
+        if (slot_of(reader, &parent) != frame)
             return false;
         if (kind == CORO_POINT_TASK)
             return !is_allocated_task(reader, parent.address);
@@ -88,14 +88,14 @@ static uint32_t read_link(struct corolib *corolib, struct reader *reader,
 {
     struct corolib_header parent =
         corolib_header_at(corolib, reader, frame->memo[MEMO_CONTINUATION]);
-    if (!parent.point || corolib_child_of(reader, parent) != frame->address)
+    if (!parent.point || corolib_child_of(reader, &parent) != frame->address)
         return 0;
     uint32_t flags = COROLIB_LINKED;
     if (parent.point->record.kind == CORO_POINT_TASK)
         flags |= COROLIB_TASK_ROOT;
     else if (parent.point->record.kind == CORO_POINT_FORWARD)
         flags |= COROLIB_OUTERMOST;
-    else if (slot_of(reader, parent) == frame->address)
+    else if (slot_of(reader, &parent) == frame->address)
         flags |= COROUTINE_EMBEDDED;
     return is_borrowed(corolib, reader, frame->address, parent) ? flags | COROLIB_BORROWED : flags;
 }
@@ -108,17 +108,19 @@ static enum coroutine_state state_at(coro_point_kind kind)
 }
 
 static bool decode_header(struct corolib *corolib, struct reader *reader,
-                          struct corolib_header header, bool reads_link, struct coroutine *out)
+                          const struct corolib_header *header, bool reads_link,
+                          struct coroutine *out)
 {
-    if (!header.point || !header.point->base.type)
+    if (!header->point || !header->point->base.type)
         return false;
+    uint64_t child = corolib_child_of(reader, header);
     *out = (struct coroutine){
-        .address = header.address,
-        .point = &header.point->base,
-        .memo = {header.continuation, corolib_child_of(reader, header)},
-        .state = state_at(header.point->record.kind),
+        .address = header->address,
+        .point = &header->point->base,
+        .memo = {header->continuation, child},
+        .state = state_at(header->point->record.kind),
     };
-    if (header.continuation == header.address)
+    if (header->continuation == header->address)
         out->flags = COROLIB_LINKED | COROLIB_OUTERMOST | COROLIB_BORROWED;
     else if (reads_link)
         out->flags = read_link(corolib, reader, out);
@@ -135,14 +137,15 @@ bool corolib_decode(const struct marker *marker, uint64_t address, uint64_t word
         return false;
     // A distant parent would cost a read of its own, which is seldom needed in the end.
     bool is_near = header.continuation - reader->window_start < reader->window_size;
-    return decode_header(corolib_of(marker->model), reader, header, is_near, out);
+    return decode_header(corolib_of(marker->model), reader, &header, is_near, out);
 }
 
 bool corolib_decode_at(struct model *model, uint64_t address, struct coroutine *out)
 {
     struct corolib *corolib = corolib_of(model);
     struct reader *reader = corolib->target->reader;
-    return decode_header(corolib, reader, corolib_header_at(corolib, reader, address), true, out);
+    struct corolib_header header = corolib_header_at(corolib, reader, address);
+    return decode_header(corolib, reader, &header, true, out);
 }
 
 // Whether a live frame or task at `address` has its child at `frame`.
@@ -150,7 +153,7 @@ static bool holds(struct corolib *corolib, uint64_t address, uint64_t frame)
 {
     struct reader *reader = corolib->target->reader;
     struct corolib_header holder = corolib_header_at(corolib, reader, address);
-    if (!holder.point || slot_of(reader, holder) != frame)
+    if (!holder.point || slot_of(reader, &holder) != frame)
         return false;
     struct frame_finder *finder = corolib->base.context->finder;
     return holder.point->base.type ? finder->at(finder, address, &(struct coroutine){0})
@@ -184,6 +187,11 @@ struct liveness {
     const struct reason *reason;
 };
 
+static bool fills_block(const struct coroutine *coroutine, const struct heap_block *block)
+{
+    return block->start == coroutine->address && block->size >= coroutine->point->type->size;
+}
+
 static struct liveness judge_liveness(struct corolib *corolib, struct coroutine *coroutine)
 {
     struct heap_block block = heap_block_at(corolib->base.context->heap, coroutine->address);
@@ -193,15 +201,13 @@ static struct liveness judge_liveness(struct corolib *corolib, struct coroutine 
         libc_is_dead_stack(corolib->base.context->libc, coroutine->address))
         return (struct liveness){false,
                                  REASON(RECORD, "the function on whose stack it lay has returned")};
-    bool fills_block =
-        block.start == coroutine->address && block.size >= coroutine->point->type->size;
-    if (!(coroutine->flags & COROLIB_LINKED) && !fills_block)
+    if (!(coroutine->flags & COROLIB_LINKED) && !fills_block(coroutine, &block))
         coroutine->flags |= read_link(corolib, corolib->target->reader, coroutine);
     if (coroutine->flags & COROLIB_LINKED)
         return (struct liveness){true,
                                  REASON(AGREEMENT, "corolib clears the state of each frame that it "
                                                    "ends, and its continuation leads back to it")};
-    if (fills_block)
+    if (fills_block(coroutine, &block))
         return (struct liveness){
             true, REASON(AGREEMENT, "it starts a block that is allocated, and large enough")};
     if (has_relative(corolib, coroutine))
@@ -214,6 +220,12 @@ static struct liveness judge_liveness(struct corolib *corolib, struct coroutine 
 bool corolib_confirm(struct model *model, struct coroutine *coroutine)
 {
     return judge_liveness(corolib_of(model), coroutine).is_alive;
+}
+
+bool corolib_is_plainly_alive(const struct coroutine *coroutine, const struct heap_block *block,
+                              __attribute__((unused)) bool is_alone)
+{
+    return coroutine->flags & COROLIB_LINKED || fills_block(coroutine, block);
 }
 
 void corolib_explain_absence(struct model *model, uint64_t address, struct explanation *out)
@@ -243,11 +255,16 @@ bool corolib_is_plain_link(struct model *model, struct coroutine *child,
     return parent->memo[MEMO_CHILD] == child->address;
 }
 
+bool corolib_is_plain_root(__attribute__((unused)) struct model *model,
+                           const struct coroutine *coroutine)
+{
+    return coroutine->flags & (COROLIB_TASK_ROOT | COROLIB_OUTERMOST);
+}
+
 const char *corolib_awaiters(struct model *model, struct coroutine *coroutine,
                              struct address_vector *out)
 {
-    const uint32_t unawaited = COROLIB_TASK_ROOT | COROLIB_OUTERMOST;
-    if (!coroutine->address || coroutine->flags & unawaited)
+    if (!coroutine->address || corolib_is_plain_root(model, coroutine))
         return NULL;
     uint64_t continuation = coroutine->memo[MEMO_CONTINUATION];
     struct frame_finder *finder = model->context->finder;
@@ -256,7 +273,7 @@ const char *corolib_awaiters(struct model *model, struct coroutine *coroutine,
         if (!finder->at(finder, continuation, &parent)) {
             coroutine->flags |=
                 read_link(corolib_of(model), model->context->target->reader, coroutine);
-            return coroutine->flags & unawaited ? NULL : why_broken(model, coroutine);
+            return corolib_is_plain_root(model, coroutine) ? NULL : why_broken(model, coroutine);
         }
         // A continuation that was overwritten is still where the program would go.
         if (coroutine_model(&parent) != model || parent.memo[MEMO_CHILD] != coroutine->address)

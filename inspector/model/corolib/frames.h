@@ -25,12 +25,15 @@ struct corolib_header {
 struct corolib_header corolib_header_at(struct corolib *corolib, struct reader *reader,
                                         uint64_t address);
 // The frame that a frame awaits, or a task's outermost; or 0.
-uint64_t corolib_child_of(struct reader *reader, struct corolib_header parent);
+uint64_t corolib_child_of(struct reader *reader, const struct corolib_header *parent);
 
 bool corolib_decode(const struct marker *marker, uint64_t address, uint64_t word,
                     struct reader *reader, struct coroutine *out);
 bool corolib_decode_at(struct model *model, uint64_t address, struct coroutine *out);
 bool corolib_confirm(struct model *model, struct coroutine *coroutine);
+bool corolib_is_plainly_alive(const struct coroutine *coroutine, const struct heap_block *block,
+                              bool is_alone);
+bool corolib_is_plain_root(struct model *model, const struct coroutine *coroutine);
 bool corolib_is_plain_link(struct model *model, struct coroutine *child,
                            const struct coroutine *parent);
 const char *corolib_awaiters(struct model *model, struct coroutine *coroutine,

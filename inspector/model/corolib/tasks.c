@@ -57,7 +57,7 @@ uint64_t corolib_task_outermost(struct corolib *corolib, const struct corolib_ta
         task->address,
         .point = records_point_at(corolib, ADDRESS(task->fields.header.state)),
     };
-    return corolib_child_of(corolib->target->reader, header);
+    return corolib_child_of(corolib->target->reader, &header);
 }
 
 const char *corolib_task_name(const struct corolib_task *task, struct arena *arena)

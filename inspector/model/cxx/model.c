@@ -62,6 +62,11 @@ static bool is_plain_link(struct model *model, struct coroutine *child,
     return link_is_plain(cxx_model_of(model)->links, child, parent);
 }
 
+static bool is_plain_root(struct model *model, const struct coroutine *coroutine)
+{
+    return link_is_plain_root(cxx_model_of(model)->links, coroutine);
+}
+
 static const char *awaiters(struct model *model, struct coroutine *coroutine,
                             struct address_vector *out)
 {
@@ -150,8 +155,10 @@ const struct model_ops cxx_model = {
     .decode = cxx_decode,
     .decode_at = cxx_decode_at,
     .confirm = confirm,
+    .is_plainly_alive = cxx_is_plainly_alive,
     .awaiters = awaiters,
     .is_plain_link = is_plain_link,
+    .is_plain_root = is_plain_root,
     .review = review,
     .wait = find_wait,
     .claim = cxx_claim,

@@ -350,6 +350,11 @@ void code_resumed_words(struct links *links, const struct coroutine *coroutine,
     }
 }
 
+bool code_resumes_no_word(const struct link_plan *plan)
+{
+    return plan->finishing && !plan->finishing->has_resumed_words;
+}
+
 void code_suspension_places(struct links *links, const struct coroutine *coroutine,
                             struct address_vector *out)
 {

@@ -25,6 +25,8 @@ struct resumed_word_vector {
 
 void code_resumed_words(struct links *links, const struct coroutine *coroutine,
                         struct resumed_word_vector *out);
+// Whether that is already known to find none in any frame of a type. Any thread may ask.
+bool code_resumes_no_word(const struct link_plan *plan);
 
 // Appends each place outside the frame where the current await_suspend stores a pointer into the
 // frame, and each that it reads to get there, as far as the frame still tells.

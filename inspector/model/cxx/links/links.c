@@ -250,16 +250,20 @@ static void follow_arguments(struct linking *linking)
     }
 }
 
+static bool promise_leads_nowhere(const struct links *links, const struct coroutine *child)
+{
+    const struct link_plan *plan = plan_of(child);
+    uint64_t word = child->memo[MEMO_CONTINUATION];
+    return plan->paths.count == 1 && plan->likely_count == 1 &&
+           (!word || word == links->idle_handle);
+}
+
 static void follow_promise(struct linking *linking)
 {
     struct walk *walk = &linking->walk;
-    const struct link_plan *plan = plan_of(walk->child);
     walk->best_visit = NO_VISIT;
-    bool is_one_null = plan->paths.count == 1 && plan->likely_count == 1 && !linking->judged &&
-                       (!walk->child->memo[MEMO_CONTINUATION] ||
-                        walk->child->memo[MEMO_CONTINUATION] == walk->links->idle_handle);
-    if (!is_one_null)
-        walk_paths(walk, plan->paths);
+    if (linking->judged || !promise_leads_nowhere(walk->links, walk->child))
+        walk_paths(walk, plan_of(walk->child)->paths);
 }
 
 // For the index of held futures. The walk is the caller's to release.
@@ -341,6 +345,16 @@ static const char *find_awaiters(struct links *links, struct coroutine *coroutin
     if (linking.is_presumed)
         coroutine->flags |= COROUTINE_LINK_PRESUMED;
     return walk->strength == LINK_DROPPED ? walk->fault : NULL;
+}
+
+// Each way that find_awaiters() tries is closed, by what it has learned from other frames.
+bool link_is_plain_root(const struct links *links, const struct coroutine *coroutine)
+{
+    const struct link_plan *plan = plan_of(coroutine);
+    return promise_leads_nowhere(links, coroutine) && plan->has_own_handle &&
+           plan->has_read_arguments && plan->handler_paths.count == 0 &&
+           (!plan->has_object_arguments || code_resumes_no_word(plan)) && links->has_siblings &&
+           !map_find(&links->siblings, coroutine->address);
 }
 
 const char *links_awaiters(struct links *links, struct coroutine *coroutine,

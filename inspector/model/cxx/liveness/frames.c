@@ -86,8 +86,8 @@ static const struct cxx_point *find_point(const struct cxx_type *type, uint64_t 
                : NULL;
 }
 
-static void fill(const struct cxx_point *point, uint64_t address, uint64_t destroy,
-                 struct coroutine *out)
+static inline void fill(const struct cxx_point *point, uint64_t address, uint64_t destroy,
+                        struct coroutine *out)
 {
     const struct cxx_type *type = cxx_type_of(point->base.type);
     out->address = address;

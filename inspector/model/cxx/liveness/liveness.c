@@ -159,12 +159,18 @@ static bool fills_block(const struct coroutine *coroutine, struct heap_block blo
 }
 
 // The header of a frame that was freed survives in whatever part of a later block is not written.
+static bool fits_block(const struct coroutine *coroutine, struct heap_block block)
+{
+    const struct cxx_type *type = cxx_type_of(coroutine->point->type);
+    return starts_block(coroutine, block) &&
+           (!type->release.is_exact || !type->is_size_certain || fills_block(coroutine, block));
+}
+
 static struct verdict judge_in_block(const struct coroutine *coroutine, struct heap_block block)
 {
     const struct cxx_type *type = cxx_type_of(coroutine->point->type);
     struct cxx_model *model = cxx_model_of(type->base.model);
-    if (!starts_block(coroutine, block) ||
-        (type->release.is_exact && type->is_size_certain && !fills_block(coroutine, block)))
+    if (!fits_block(coroutine, block))
         return DEAD(RECORD, "its memory is now part of a block that was allocated for other data");
     // Decoding a rival may add a prefix.
     for (size_t i = 0; i < model->prefixes.count; i++) {
@@ -203,6 +209,15 @@ static struct verdict judge_marked(const struct model_context *context,
                : judge_outside_heap(context, coroutine);
 }
 
+// Whether destroying the frame would have freed this block.
+static bool frees_block(const struct coroutine *coroutine, struct heap_block block)
+{
+    const struct cxx_release *release = &cxx_type_of(coroutine->point->type)->release;
+    return release->frees && !release->keeps &&
+           (!release->is_doubtful ||
+            (fits_block(coroutine, block) && fills_block(coroutine, block)));
+}
+
 static struct verdict judge_allocated(const struct model_context *context,
                                       const struct coroutine *coroutine, struct heap_block block)
 {
@@ -214,9 +229,7 @@ static struct verdict judge_allocated(const struct model_context *context,
     if (block.status == HEAP_ALLOCATED) {
         verdict = judge_in_block(coroutine, block);
         owns_block = is_surely_alive(verdict);
-        if (goes_to_allocator(release) || (owns_block && release_deleter_frees(coroutine)) ||
-            (release->frees && !release->keeps && verdict.is_alive &&
-             fills_block(coroutine, block)))
+        if (frees_block(coroutine, block) || (owns_block && release_deleter_frees(coroutine)))
             return verdict;
         verdict = UNDECIDED("its block is allocated, but destroying it may keep the memory for "
                             "another frame, as a pool does");
@@ -273,6 +286,12 @@ bool cxx_confirm(struct model *model, struct coroutine *coroutine)
     if (!reason_is_certain(verdict.reason))
         coroutine->flags |= COROUTINE_STATE_INFERRED;
     return verdict.is_alive;
+}
+
+bool cxx_is_plainly_alive(const struct coroutine *coroutine, const struct heap_block *block,
+                          bool is_alone)
+{
+    return is_alone && fits_block(coroutine, *block) && frees_block(coroutine, *block);
 }
 
 static struct verdict verdict_on(struct model *model, const struct coroutine *decoded)

@@ -5,6 +5,8 @@
 
 // The model's functions of these names.
 bool cxx_confirm(struct model *model, struct coroutine *coroutine);
+bool cxx_is_plainly_alive(const struct coroutine *coroutine, const struct heap_block *block,
+                          bool is_alone);
 void cxx_explain_absence(struct model *model, uint64_t address, struct explanation *out);
 
 // Why a frame that is not running counts as alive.
