@@ -31,8 +31,9 @@ struct function_info {
     const char *qualified_name; // with namespaces and classes, without parameters
     const char *linkage_name;
     struct source_place declared;
-    const struct type *owner; // the class that declares it, or NULL
-    const char *producer;     // the compiler, as its unit names it; may be NULL
+    const struct type *owner;  // the class that declares it, or NULL
+    const struct type *result; // NULL if it has none
+    const char *producer;      // the compiler, as its unit names it; may be NULL
     struct module *module;
     uint64_t entry;
     bool is_artificial, is_rust;

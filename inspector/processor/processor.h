@@ -58,6 +58,7 @@ struct architecture {
     unsigned arguments[6];     // the first, which every processor passes in registers
     uint32_t passed_registers; // a bit for each of all that do, with that for a result's address
     unsigned result;
+    unsigned result_address; // says where to put a result of more than two words
     unsigned link_register;  // where a call puts its return address; NO_REGISTER if it pushes it
     uint32_t stub_registers; // those that a linker's stub may change on the way to the callee
     unsigned red_zone;       // bytes below the stack pointer that a leaf function may use

@@ -161,6 +161,10 @@ def test_a_random_program(seed, compiler, level, flags):
         pytest.param(5403, CLANG, "-O1", id="spill-credited-to-an-earlier-yield"),
         pytest.param(5401, "clang-22-arm64", "-O2", id="result-left-in-a-reused-awaiter"),
         pytest.param(5503, "clang-19-arm64", "-O2", id="awaiter-in-a-gap-of-the-buffers-size"),
+        pytest.param(5600, CLANG, "-O1", id="result-of-an-elided-child"),
+        pytest.param(5602, "clang-22-arm64", "-O2", id="temporary-of-the-same-type"),
+        pytest.param(5707, CLANG, "-O1", id="one-member-spilled"),
+        pytest.param(6001, "clang-19-arm64", "-O2", id="written-by-other-code"),
     ],
 )
 def test_programs_that_mislead(seed, compiler, level):

@@ -15,9 +15,9 @@ each_build = pytest.mark.parametrize(("compiler", "level"), BASIC_BUILDS + NEWER
 with_and_without_source = pytest.mark.parametrize("folder", [FIXTURES, "/"], ids=["source", "none"])
 
 
-def dead(compiler, level="-O2"):
+def dead(compiler, level="-O2", source=SOURCE):
     """Its source is found only from the folder of fixtures."""
-    core = crash(build(SOURCE, compiler, level, [f"-fdebug-prefix-map={FIXTURES}=/proc/self/cwd"]))
+    core = crash(build(source, compiler, level, [f"-fdebug-prefix-map={FIXTURES}=/proc/self/cwd"]))
     return core, dict(line.split() for line in core.output.splitlines())
 
 
@@ -68,3 +68,15 @@ def test_explain_says_where_a_line_came_from():
     core, at = dead("gcc")
     assert "the source fits the binary" in reasons("line", at["tied"], core, FIXTURES)
     assert "was not found" in reasons("line", at["tied"], core, "/")
+
+
+@each_build
+@with_and_without_source
+def test_results_that_others_wrote_during_a_suspension(compiler, level, folder):
+    core, at = dead(compiler, level, "cxx_frames/results.cpp")
+    shown = variables(at["gather"], "-c", core, cwd=folder)
+    names = ("limit", "from_zero", "from_limit", "from_call", "from_child")
+    # Clang 14 gives the results no location, and only the source shows when Clang 22's holds.
+    are_lost = (compiler, level) == ("clang", "-O2") or (compiler, folder) == ("clang-22", "/")
+    results = ["<optimised out>"] * 4 if are_lost else ["101", "102", "103", "42"]
+    assert [shown[name] for name in names] == ["21", *results]

@@ -15,6 +15,8 @@ LONG_BODY_POINTS = 262
 # From here on, programs also have buffers, locks, references and the like. Earlier seeds are kept
 # as they are, since tests name some of them for what their programs once showed.
 FIRST_SEED_WITH_OBJECTS = 5000
+# And from here on, results and variables that other code writes.
+FIRST_SEED_WITH_WRITERS = 6000
 
 
 @dataclass
@@ -30,6 +32,8 @@ class Writer:
 
     def __init__(self, seed: int, traced: bool) -> None:
         self.has_objects = seed >= FIRST_SEED_WITH_OBJECTS
+        self.has_writers = seed >= FIRST_SEED_WITH_WRITERS
+        self.awaiters = AWAITERS + ("Delivered", "Fetched") * self.has_writers
         self.random = random.Random(seed)
         self.traced = traced
         self.lines: list[str] = []
@@ -76,7 +80,7 @@ class Writer:
             self.steps += child.steps
             return self.trace(self.start(child, f"seed + {self.fresh()}"))
         argument = argument or self.random.choice([self.number(), "seed", f"{self.fresh()}L"])
-        awaiter = "Echo" if self.is_bare else self.random.choice(AWAITERS)
+        awaiter = "Echo" if self.is_bare else self.random.choice(self.awaiters)
         return self.trace(f"{awaiter}{{{argument}}}")
 
     def wait(self, argument: str | None = None) -> str:
@@ -133,6 +137,11 @@ class Writer:
 
     def escaped(self) -> None:
         self.declare(f"long @ = {self.number()};\nkeep(&@);")
+
+    def poked(self) -> None:
+        value = self.random.choice([self.number(), "seed", "0"])
+        self.declare(f"long @;\nkeep(&@);\n@ = {value};\npoke();")
+        self.declare(f"long @ = {list(self.alive)[-1]};")
 
     def small_object(self) -> None:
         template, value = self.random.choice(
@@ -235,6 +244,8 @@ class Writer:
         if self.has_objects:
             simple += [self.buffer, self.lock, self.reference, self.constant, self.narrow]
             simple += [self.escaped, self.small_object, self.small_object, self.assignment]
+        if self.has_writers:
+            simple.append(self.poked)
         compound = [self.branch, self.loop, self.loop, self.guarded, self.cases, self.scope]
         for _ in range(count):
             if depth < 2 and self.random.random() < 0.3:

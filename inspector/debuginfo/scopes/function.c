@@ -71,6 +71,7 @@ const struct function_info *scope_function_info(const struct scope *scope)
         .linkage_name = die_linkage_name(&die),
         .declared = die_declared_place(&die),
         .owner = is_method ? type_at(parent) : NULL,
+        .result = die_has(&die, DW_AT_type) ? die_type(&die) : NULL,
         .producer = producer_of(node->entry.unit),
         .module = image->module,
         .entry = node->scope.entry,

@@ -81,6 +81,7 @@ const struct architecture aarch64_architecture = {
     .arguments = {0, 1, 2, 3, 4, 5},
     .passed_registers = (1 << 9) - 1,
     .result = 0,
+    .result_address = 8,
     .link_register = A64_LR,
     .stub_registers = 1 << A64_X16 | 1 << A64_X17,
 

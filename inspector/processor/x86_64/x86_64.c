@@ -80,6 +80,7 @@ const struct architecture x86_64_architecture = {
     .passed_registers =
         1 << X86_RDI | 1 << X86_RSI | 1 << X86_RDX | 1 << X86_RCX | 1 << X86_R8 | 1 << X86_R9,
     .result = X86_RAX,
+    .result_address = X86_RDI,
     .link_register = NO_REGISTER,
     .red_zone = 128,
 

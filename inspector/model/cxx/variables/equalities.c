@@ -39,6 +39,7 @@ struct solver {
     const struct moves *moves;
     size_t count;                    // of holders
     uint32_t *by_address, *position; // the cells in order, and each one's place in that
+    struct index_vector exposed;     // the cells of the frame that other code may write
     struct node *nodes;
     size_t node_count;
     struct value *now, *spare;
@@ -81,11 +82,33 @@ static void spoil_overlaps(struct solver *solver, uint32_t holder, unsigned size
     }
 }
 
+static bool is_piece(const struct solver *solver, uint32_t holder)
+{
+    return holder >= solver->moves->first_piece && holder < solver->moves->first_cell;
+}
+
+// What is loaded from a cell that other code may have written, such as an awaiter's result, need
+// not be what was stored there. Variables that have no other place keep to the cell, as a guess.
+static void renew(struct solver *solver, uint32_t cell)
+{
+    uint32_t group = solver->now[cell].group;
+    for (uint32_t i = 0; i < solver->count; i++) {
+        if (group < FIRST_GROUP ||
+            (i != cell && solver->now[i].group == group && !is_piece(solver, i))) {
+            forget(solver, cell);
+            return;
+        }
+    }
+    for (uint32_t i = solver->moves->first_piece; i < solver->moves->first_cell; i++)
+        solver->now[i].doubts |= solver->now[i].group == group ? DOUBT_EXPOSED : 0;
+    solver->now[cell].doubts = 0;
+}
+
 static struct value copy(struct solver *solver, const struct move *move)
 {
-    struct value *from = &solver->now[move->from];
-    struct value value = *from;
-
+    if (solver->now[move->from].doubts & DOUBT_EXPOSED)
+        renew(solver, move->from);
+    struct value value = solver->now[move->from];
     if (move->size > value.size && (move->addend || move->size > value.width))
         return move->addend ? fresh(solver, move->width) : value;
     value.addend = (uint64_t)value.addend + move->addend;
@@ -101,12 +124,14 @@ static struct value copy(struct solver *solver, const struct move *move)
     return value;
 }
 
-static void forget_cells(struct solver *solver, bool keeps_stack)
+static void let_other_code_run(struct solver *solver, bool keeps_stack)
 {
     vector_each (cell, &solver->moves->cells)
         if (cell->origin != ORIGIN_FRAME &&
             !(keeps_stack && (cell->origin & ~CELL_IN_RAMP) == ORIGIN_STACK))
             forget(solver, solver->moves->first_cell + (cell - solver->moves->cells.items));
+    vector_each (holder, &solver->exposed)
+        solver->now[*holder].doubts |= DOUBT_EXPOSED;
 }
 
 static void forget_registers(struct solver *solver, uint64_t kept)
@@ -134,7 +159,7 @@ static void run(struct solver *solver, const struct move_vector *moves)
             forget_registers(solver, architecture.callee_saved);
             continue;
         case MOVE_STRAY:
-            forget_cells(solver, true);
+            let_other_code_run(solver, true);
             continue;
         case MOVE_HAND_OUT:
             hand_out(solver, move->addend);
@@ -303,7 +328,7 @@ static void suspend_and_resume(struct solver *solver, const struct site *site)
     struct body *body = &reading->body;
     run(solver, &solver->moves->of_sites[site - body->sites.items]);
     forget_registers(solver, 0);
-    forget_cells(solver, false);
+    let_other_code_run(solver, false);
     if (site->part == &body->ramp && solver->generalises)
         generalise(solver);
     // In a loop, a variable that is declared again must not keep its last value.
@@ -399,6 +424,10 @@ static void prepare(struct solver *solver)
     qsort_r(solver->by_address, cell_count, sizeof(uint32_t), compare_cells, solver);
     for (size_t i = 0; i < cell_count; i++)
         solver->position[solver->by_address[i] - solver->moves->first_cell] = i;
+    vector_each (cell, &solver->moves->cells)
+        if (cell->origin == ORIGIN_FRAME && uses_exposed_at(&solver->reading->uses, cell->offset))
+            vector_push(&solver->exposed,
+                        solver->moves->first_cell + (cell - solver->moves->cells.items));
     solver->now = arena_allocate(&body->arena, solver->count, sizeof(*solver->now));
     solver->spare = arena_allocate(&body->arena, solver->count, sizeof(*solver->spare));
     solver->nodes = arena_allocate(&body->arena, solver->node_count, sizeof(*solver->nodes));
@@ -492,5 +521,6 @@ struct equalities equalities_find(struct reading *reading, const struct moves *m
         vector_deinit(&solver.nodes[i].sites);
     }
     map_deinit(&solver.groups);
+    vector_deinit(&solver.exposed);
     return found;
 }

@@ -8,6 +8,7 @@
 enum doubt {
     DOUBT_ENDED = 1 << 0,   // DWARF has stopped describing the variable, for no reason that shows
     DOUBT_SUSPECT = 1 << 1, // DWARF may have named the wrong register
+    DOUBT_EXPOSED = 1 << 2, // other code has run, and may have written to the slot
 };
 
 struct piece_value {

@@ -47,6 +47,16 @@ static bool fills_gap(const struct reading *reading, uint64_t offset, uint64_t s
     return size > 0 && start - (offset + size) < min_u64(size, PADDING_LIMIT);
 }
 
+// As the temporary is in `path p = resolve(path(name))`.
+static bool is_source_of_another(const struct reading *reading, const struct frame_use *use)
+{
+    vector_each (other, &reading->uses)
+        if (other->kind == USE_CONSTRUCT && other->part == use->part && other->step == use->step &&
+            other->offset != use->offset && other->type && same_type(other->type, use->type))
+            return true;
+    return false;
+}
+
 // False if a use rules the variable out.
 static bool add_use(const struct reading *reading, const struct candidate *candidate,
                     const struct frame_use *use, struct fit *fit)
@@ -79,8 +89,10 @@ static bool add_use(const struct reading *reading, const struct candidate *candi
                       (use->offset - fit->offset + type_size(use->type) > candidate->size ||
                        (type->kind == TYPE_ARRAY && use->kind == USE_CONSTRUCT));
     if (!is_argument(candidate) &&
-        (is_later ? (is_whole && use->kind == USE_CONSTRUCT) || (is_foreign && candidate->size)
-                  : is_whole && use->kind == USE_DESTROY))
+        (is_later
+             ? (is_whole && use->kind == USE_CONSTRUCT) || (is_foreign && candidate->size)
+             : is_whole && (use->kind == USE_DESTROY || (use->kind == USE_ADDRESS && use->type &&
+                                                         is_source_of_another(reading, use)))))
         return false;
     fit->has_type |= is_whole;
     fit->has_element_type |= is_part && use->offset == fit->offset;

@@ -128,12 +128,24 @@ static bool code_agrees(const struct reading *reading, const struct candidate *c
     return is_used_as_such || !is_used_as_other || candidate->size > 2 * WORD_SIZE;
 }
 
-// A number or pointer has a place only if the source takes its address, and then just that one.
+static bool has_no_other_place(struct reading *reading, const struct candidate *candidate,
+                               uint64_t offset)
+{
+    for (size_t i = 0; i < PART_COUNT_OF_BODY; i++)
+        vector_each (formula, &candidate->formulas[i])
+            if ((start_by_formula(part_of(reading, i), formula) ?: offset) != offset)
+                return false;
+    return true;
+}
+
+// A number or pointer has a place only if the source takes its address, and then just that one. A
+// member that was spilled by itself says nothing of where the rest of its object is.
 static bool may_be_kept_at(struct reading *reading, const struct candidate *candidate,
-                           uint64_t offset)
+                           const struct formula *formula, uint64_t offset)
 {
     if (type_is_object(candidate->variable.slot.type))
-        return true;
+        return formula->size == candidate->size || (uses_take_address(&reading->uses, offset, 1) &&
+                                                    has_no_other_place(reading, candidate, offset));
     const struct cxx_type *type = reading->body.type;
     bool is_handed_on = !candidate->source.is_found || candidate->source.changes.count == 0;
     vector_each (change, &candidate->source.changes)
@@ -142,11 +154,7 @@ static bool may_be_kept_at(struct reading *reading, const struct candidate *cand
         if (type->points[i].awaiter.offset == offset &&
             declared_at(candidate, &type->points[i]) != ABSENT)
             return false;
-    for (size_t i = 0; i < PART_COUNT_OF_BODY; i++)
-        vector_each (formula, &candidate->formulas[i])
-            if ((start_by_formula(part_of(reading, i), formula) ?: offset) != offset)
-                return false;
-    return is_handed_on;
+    return is_handed_on && has_no_other_place(reading, candidate, offset);
 }
 
 // `f(n)` in the source may take the address of n or its value. The code of that line tells which.
@@ -173,7 +181,7 @@ static void find_by_formulas(struct reading *reading, struct candidate *candidat
             continue;
         if (is_plain ? formula->offset == 0 && formula->size == candidate->size
                      : code_agrees(reading, candidate, offset) &&
-                           may_be_kept_at(reading, candidate, offset)) {
+                           may_be_kept_at(reading, candidate, formula, offset)) {
             bool is_sure = is_plain || is_handed_out_by_source(reading, candidate, offset) ||
                            type_is_object(candidate->variable.slot.type);
             settle(candidate, offset,

@@ -95,13 +95,17 @@ static bool is_read_behind(const struct flow *flow, uint64_t slot, int64_t offse
 }
 
 // When the optimiser regroups a sum, DWARF may name the register with the new sum for a variable
-// that is only a part of it. That sum was computed for a later line.
-static bool is_for_later_line(const struct part *part, struct term value, uint32_t step)
+// that is only a part of it. That sum was computed for a later line, or is of one term twice.
+static bool may_be_regrouped(const struct part *part, struct term value, uint32_t step)
 {
     uint32_t computed;
     if (!term_step(value, &computed))
         return false;
-    enum operation operation = part->flow.steps.items[computed].instruction.operation;
+    const struct instruction *instruction = &part->flow.steps.items[computed].instruction;
+    enum operation operation = instruction->operation;
+    if (operation == OP_ADD && instruction->source.kind == OPERAND_REGISTER &&
+        operand_is_register(&instruction->left, instruction->source.base))
+        return true;
     int line = part->annotations[step].place.line;
     return operation >= OP_ADDRESS && operation <= OP_SUBTRACT && line &&
            part->annotations[computed].place.line > line;
@@ -177,8 +181,7 @@ static struct move move_for(struct stating *stating, struct formula formula, uin
                         : UINT32_MAX;
     return from == UINT32_MAX
                ? unknown
-               : (struct move){MOVE_COPY,
-                               .is_suspect = is_for_later_line(stating->part, base, step),
+               : (struct move){MOVE_COPY, .is_suspect = may_be_regrouped(stating->part, base, step),
                                .from = from, .addend = formula.addend};
 }
 
@@ -220,6 +223,25 @@ static void note_resumption(struct stating *stating, uint32_t step, struct move 
                           point->base.place.line >= candidate->variable.declared.line;
     map_insert(&stating->resumptions, hash_mix(move.from, move.addend))->number +=
         may_give_value ? 1 : 2;
+}
+
+// Whether a step resumes the one await in the initialiser of a variable that never changes.
+static bool resumes_initialiser(const struct stating *stating, uint32_t step)
+{
+    const struct cxx_type *type = stating->reading->body.type;
+    const struct candidate *candidate = stating->reading->pieces.items[stating->piece].candidate;
+    size_t resumes = stating->part->annotations[step].resumes;
+    if (!resumes || resumes > type->point_count || !candidate->is_fixed || is_argument(candidate) ||
+        !candidate->source.initialised.line)
+        return false;
+    for (size_t i = 0; i < type->point_count; i++) {
+        const struct suspend_point *point = &type->points[i].base;
+        bool is_inside = point->place.line >= candidate->variable.declared.line &&
+                         point->place.line <= candidate->source.initialised.line;
+        if (is_inside != (i == resumes - 1) || (is_inside && point->is_line_inferred))
+            return false;
+    }
+    return true;
 }
 
 // Newer Clangs move a statement such as "i is this slot plus 1" to the top of the function, from
@@ -292,7 +314,8 @@ static void read_formula(struct stating *stating, const struct formula *formula,
             note_resumption(stating, step, move);
             map_insert(&stating->cells_at_ends, min_u64(last, flow_block_of(flow, step)->end - 1))
                 ->number = hash_mix(move.from, move.addend);
-        } else if (!only_repeats(stating, step, move) && !is_out_of_place(stating, move)) {
+        } else if (!only_repeats(stating, step, move) &&
+                   (!is_out_of_place(stating, move) || resumes_initialiser(stating, step))) {
             state(stating, step, move);
             if (move.kind == MOVE_COPY && move.from < architecture.general_count)
                 note_change(stating, step, move.from);

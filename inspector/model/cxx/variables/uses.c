@@ -5,6 +5,7 @@
 
 enum {
     MEMBER_LIMIT = 256, // that are looked at for one question, since a damaged type may hold itself
+    WIDEST_STORE = 64,
 };
 
 struct gatherer {
@@ -82,6 +83,10 @@ static void add_typed_call(const struct gatherer *gatherer, uint32_t step,
     size_t count = callee ? scope_variables(callee, &parameters) : 0;
     if (!first.is_stale && term_is_frame(first))
         add_named_call(gatherer, step, first);
+    const struct type *result = callee ? scope_function_info(callee)->result : NULL;
+    struct term place = machine->state.registers[architecture.result_address];
+    if (result && type_size(result) > 2 * WORD_SIZE && !place.is_stale && !place.is_indexed)
+        add(gatherer, step, place, (struct frame_use){.kind = USE_CONSTRUCT, .type = result});
     for (size_t i = 0; i < count; i++) {
         SCOPED(vector_deinit) struct formula_vector formulas = {0};
         if (parameters[i]->is_parameter)
@@ -110,8 +115,21 @@ static bool is_arithmetic(const struct instruction *instruction)
                : instruction->operation >= OP_ADDRESS && instruction->operation <= OP_SHIFT_RIGHT;
 }
 
+// Takes in an instruction. `cleared` has a bit for each vector register that is known to be zero.
+static bool stores_constant(const struct instruction *instruction, struct term stored,
+                            uint64_t *cleared)
+{
+    if (instruction->operation == OP_CALL)
+        *cleared = 0;
+    uint64_t target = UINT64_C(1) << instruction->target.vector;
+    *cleared =
+        instruction->vector_operation == VECTOR_CLEAR ? *cleared | target : *cleared & ~target;
+    return instruction->source.vector ? *cleared >> instruction->source.vector & 1
+                                      : term_is_constant(stored);
+}
+
 static void read_step(const struct gatherer *gatherer, uint32_t number, struct machine *machine,
-                      struct term new_frame)
+                      struct term new_frame, uint64_t *cleared)
 {
     const struct instruction *instruction = &gatherer->flow->steps.items[number].instruction;
     const struct frame_use handed_out = {.kind = USE_ADDRESS};
@@ -132,12 +150,16 @@ static void read_step(const struct gatherer *gatherer, uint32_t number, struct m
     if (calculates && instruction->reads_memory && term_is_frame(effect.place))
         map_add(&gatherer->uses->calculated, effect.place.offset);
     const struct operand *memory = instruction_memory(instruction);
+    bool is_constant = stores_constant(instruction, effect.stored, cleared);
     if (instruction->reads_memory && memory)
         add(gatherer, number, effect.place,
             (struct frame_use){.size = memory->size, .kind = USE_READ});
     if (instruction->writes_memory && memory) {
         add(gatherer, number, effect.place,
-            (struct frame_use){.size = memory->size, .kind = USE_WRITE});
+            (struct frame_use){.size = memory->size,
+                               .kind = USE_WRITE,
+                               .is_constant = is_constant,
+                               .constant = instruction->source.vector ? 0 : effect.stored.offset});
         if (effect.place.origin != ORIGIN_STACK)
             add(gatherer, number, term_in_new_frame(new_frame, effect.stored), handed_out);
     }
@@ -154,8 +176,9 @@ static void read_code(const struct gatherer *gatherer)
     vector_each (block, &gatherer->flow->blocks) {
         struct machine machine = flow_machine_at(gatherer->flow, block->first);
         struct term new_frame = flow_new_frame(gatherer->flow, block);
+        uint64_t cleared = 0;
         for (uint32_t i = block->first; i < block->end; i++)
-            read_step(gatherer, i, &machine, new_frame);
+            read_step(gatherer, i, &machine, new_frame, &cleared);
     }
 }
 
@@ -273,6 +296,22 @@ bool uses_take_address(const struct frame_uses *uses, uint64_t start, uint64_t s
     return false;
 }
 
+// The compiler would not load what it knows, so other code must change such a word.
+static bool is_only_initialised(const struct frame_uses *uses, uint64_t offset)
+{
+    const struct frame_use *first = NULL;
+    uint64_t start = offset - min_u64(offset, WIDEST_STORE - 1);
+    uses_each(use, uses, start, offset + 1 - start)
+    {
+        if (use->kind != USE_WRITE || use->offset + use->size <= offset)
+            continue;
+        first = first ?: use;
+        if (!use->is_constant || use->constant != first->constant)
+            return false;
+    }
+    return first != NULL;
+}
+
 bool uses_look_spilled(const struct frame_uses *uses, uint64_t offset)
 {
     bool is_read = false, is_written = false;
@@ -281,7 +320,8 @@ bool uses_look_spilled(const struct frame_uses *uses, uint64_t offset)
         is_read |= use->kind == USE_READ;
         is_written |= use->kind == USE_WRITE;
     }
-    return is_read && is_written && !uses_take_address(uses, offset, 1);
+    return is_read && is_written && !uses_take_address(uses, offset, 1) &&
+           !is_only_initialised(uses, offset);
 }
 
 // An object of unknown type is taken to reach up to the next word that looks like a spill slot.
@@ -304,8 +344,11 @@ static uint64_t end_of_object(const struct frame_uses *uses, const struct frame_
 void uses_find_exposed(struct frame_uses *uses, const struct cxx_type *type,
                        struct range_vector *objects)
 {
-    uint64_t last_untyped = 0;
+    uint64_t last_untyped = 0, last_read = 0;
     vector_each (use, uses) {
+        if (use->kind == USE_READ && use->offset != last_read &&
+            use->offset != type->index_offset && is_only_initialised(uses, last_read = use->offset))
+            vector_push(objects, (struct range){use->offset, use->offset + use->size});
         bool is_typed = use->type && type_is_object(use->type);
         if (use->kind < USE_COMPUTE || (!is_typed && use->offset == last_untyped))
             continue;

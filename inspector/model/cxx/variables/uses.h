@@ -17,6 +17,8 @@ struct frame_use {
     uint64_t offset;
     uint32_t size; // of a read or write
     enum use_kind kind;
+    bool is_constant; // it writes `constant`
+    int64_t constant;
     const struct type *type; // that it is used as; NULL if unknown
     const char *class_name;  // if only the symbol of a constructor or destructor tells that
     const struct part *part; // NULL in the destroy function

@@ -259,7 +259,7 @@ static void judge_pieces(const struct judge *judge, const struct candidate *cand
             continue;
         }
         doubt = doubt ?: find_doubt(judge, candidate, value, is_current);
-        if (value->is_exposed)
+        if (value->is_exposed || value->doubts & DOUBT_EXPOSED)
             doubt = REASON(
                 UNCONFIRMED,
                 "the frame has only a copy inside another object, which may have changed since");
@@ -397,7 +397,7 @@ static struct cxx_variable place_anywhere(const struct judge *judge,
         const struct piece_value *value =
             equalities_of(&judge->equalities, judge->reading, candidate, i);
         uint64_t slot = value->piece.slot;
-        if (!slot || value->is_exposed || value->piece.addend ||
+        if (!slot || value->is_exposed || value->doubts & DOUBT_EXPOSED || value->piece.addend ||
             value->piece.slot_size != candidate->size)
             continue;
         if (variable.slot.offset && variable.slot.offset != slot)
