@@ -165,6 +165,9 @@ def test_a_random_program(seed, compiler, level, flags):
         pytest.param(5602, "clang-22-arm64", "-O2", id="temporary-of-the-same-type"),
         pytest.param(5707, CLANG, "-O1", id="one-member-spilled"),
         pytest.param(6001, "clang-19-arm64", "-O2", id="written-by-other-code"),
+        pytest.param(6006, "clang-19-arm64", "-O2", id="slot-named-after-its-reuse"),
+        pytest.param(6012, CLANG, "-O1", id="index-credited-to-an-earlier-yield"),
+        pytest.param(6016, "clang-22-arm64", "-O1", id="unused-register-named-before-its-load"),
     ],
 )
 def test_programs_that_mislead(seed, compiler, level):

@@ -86,13 +86,14 @@ static bool seek_earlier_calls(void *context, struct part *part, uint32_t step)
         flow_block_of(&part->flow, step) == flow_block_of(&part->flow, gathering->site->last_step);
     if (annotation->stores_index || (annotation->call == CALL_SUSPEND && !is_in_block))
         return false;
-    // Clang 14 may credit the reload or the saving of a value to an earlier point's yield_value. A
-    // point's own comes after the calls in its operand.
+    // Clang 14 may credit the reload or the saving of a value to an earlier point's yield_value,
+    // and so too whatever follows with no line. A point's own is a store or a call, and comes after
+    // the calls in its operand.
     const struct instruction *instruction = &part->flow.steps.items[step].instruction;
     gathering->is_in_operand |= instruction->operation == OP_CALL && annotation->call == CALL_OTHER;
     if (annotation->call == CALL_YIELD && gathering->body->type->compiler->records_keywords &&
         (gathering->is_in_operand ||
-         (instruction->operation == OP_MOVE && instruction->source.kind == OPERAND_MEMORY)))
+         (!instruction->writes_memory && instruction->operation != OP_CALL)))
         return !annotation->resumes;
     if (annotation->call == CALL_YIELD || annotation->call == CALL_SUSPEND)
         add_mark(gathering, part, step);

@@ -111,6 +111,46 @@ static bool may_be_regrouped(const struct part *part, struct term value, uint32_
            part->annotations[computed].place.line > line;
 }
 
+// The scheduler moves instructions past DWARF's statements. So a register may be named before the
+// load that gives it the value, while it holds something that this block has no use for.
+static bool is_named_too_soon(const struct part *part, uint32_t step, unsigned number)
+{
+    const struct block *block = flow_block_of(&part->flow, step);
+    if (number >= architecture.general_count ||
+        (step == block->first && !part->annotations[step].resumes))
+        return false;
+    for (uint32_t i = block->first; i < block->end; i++) {
+        const struct instruction *instruction = &part->flow.steps.items[i].instruction;
+        if (instruction->uses & register_bit(number) || instruction->operation == OP_CALL)
+            return false;
+        if (instruction->clobbers & register_bit(number))
+            return i >= step;
+    }
+    return false;
+}
+
+// Likewise, a slot may be named after its value was loaded, and another has taken its place.
+static bool is_named_too_late(const struct stating *stating, uint32_t step, struct move move)
+{
+    if (move.kind != MOVE_COPY || move.from < stating->moves->first_cell)
+        return false;
+    const struct cell *cell = &stating->moves->cells.items[move.from - stating->moves->first_cell];
+    if (cell->origin != ORIGIN_FRAME || !uses_exposed_at(&stating->reading->uses, cell->offset))
+        return false;
+    const struct flow *flow = &stating->part->flow;
+    bool is_loaded = false;
+    for (uint32_t i = flow_block_of(flow, step)->first; i < step; i++) {
+        const struct step *earlier = &flow->steps.items[i];
+        if (!term_equals(earlier->effect.place,
+                         (struct term){ORIGIN_FRAME, .offset = cell->offset}))
+            continue;
+        if (is_loaded && earlier->instruction.writes_memory)
+            return true;
+        is_loaded |= earlier->instruction.reads_memory;
+    }
+    return false;
+}
+
 static struct move copy_of_cell(struct stating *stating, const struct part *part, struct term place,
                                 int64_t addend)
 {
@@ -130,10 +170,12 @@ static struct move move_for(struct stating *stating, struct formula formula, uin
     const struct move unknown = {MOVE_DOUBT};
     if (formula.is_too_complex || base.is_indexed || formula.load_count > 1)
         return unknown;
-    // DWARF may name a register just before a load that the scheduler has moved down. Right after a
-    // resumption, what is still there may be the suspend index.
+    // A register that is named too soon may also still hold the suspend index.
     uint64_t loaded_from = flow_loaded_from(flow, base);
-    if (loaded_from && loaded_from == stating->reading->body.type->index_offset)
+    if ((loaded_from && loaded_from == stating->reading->body.type->index_offset) ||
+        (formula.base == FROM_REGISTER && !formula.is_address && formula.load_count == 0 &&
+         !is_argument(piece->candidate) &&
+         is_named_too_soon(stating->part, step, formula.register_number)))
         return unknown;
     if (formula.load_count == 1) {
         struct term slot = term_plus(base, formula.loads[0]);
@@ -314,7 +356,7 @@ static void read_formula(struct stating *stating, const struct formula *formula,
             note_resumption(stating, step, move);
             map_insert(&stating->cells_at_ends, min_u64(last, flow_block_of(flow, step)->end - 1))
                 ->number = hash_mix(move.from, move.addend);
-        } else if (!only_repeats(stating, step, move) &&
+        } else if (!only_repeats(stating, step, move) && !is_named_too_late(stating, step, move) &&
                    (!is_out_of_place(stating, move) || resumes_initialiser(stating, step))) {
             state(stating, step, move);
             if (move.kind == MOVE_COPY && move.from < architecture.general_count)
