@@ -168,6 +168,10 @@ def test_a_random_program(seed, compiler, level, flags):
         pytest.param(6006, "clang-19-arm64", "-O2", id="slot-named-after-its-reuse"),
         pytest.param(6012, CLANG, "-O1", id="index-credited-to-an-earlier-yield"),
         pytest.param(6016, "clang-22-arm64", "-O1", id="unused-register-named-before-its-load"),
+        pytest.param(6022, CLANG, "-Os", id="addition-put-off-from-the-first-line"),
+        pytest.param(6024, CLANG, "-O2", id="old-copy-of-a-small-object"),
+        pytest.param(6024, "clang-19-arm64", "-O1", id="register-named-before-an-addition"),
+        pytest.param(6025, "clang-22-arm64", "-O2", id="assignment-hoisted-from-a-later-branch"),
     ],
 )
 def test_programs_that_mislead(seed, compiler, level):

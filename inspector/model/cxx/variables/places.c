@@ -165,6 +165,17 @@ static bool is_handed_out_by_source(const struct reading *reading,
     return false;
 }
 
+// Then the optimiser may have made it a mere value, of which the frame has an old copy.
+static bool is_ever_a_value(const struct candidate *candidate)
+{
+    for (size_t i = 0; i < PART_COUNT_OF_BODY; i++)
+        vector_each (formula, &candidate->formulas[i])
+            if (!formula->is_address && formula->base == FROM_REGISTER &&
+                formula->load_count == 0 && !(is_argument(candidate) && i > 0))
+                return true;
+    return false;
+}
+
 static void find_by_formulas(struct reading *reading, struct candidate *candidate, size_t number)
 {
     const struct cxx_type *type = reading->body.type;
@@ -183,7 +194,8 @@ static void find_by_formulas(struct reading *reading, struct candidate *candidat
                      : code_agrees(reading, candidate, offset) &&
                            may_be_kept_at(reading, candidate, formula, offset)) {
             bool is_sure = is_plain || is_handed_out_by_source(reading, candidate, offset) ||
-                           type_is_object(candidate->variable.slot.type);
+                           (type_is_object(candidate->variable.slot.type) &&
+                            (candidate->source.is_found || !is_ever_a_value(candidate)));
             settle(candidate, offset,
                    is_sure ? REASON(RECORD, "the debug info puts it in the frame")
                            : REASON(UNCONFIRMED,

@@ -129,6 +129,24 @@ static bool is_named_too_soon(const struct part *part, uint32_t step, unsigned n
     return false;
 }
 
+// Or it may be named halfway through a line's work on it, as between a load and an addition.
+static bool is_named_halfway(const struct part *part, uint32_t step, unsigned number)
+{
+    const struct block *block = flow_block_of(&part->flow, step);
+    int set_on = 0;
+    for (uint32_t i = block->first; i < block->end; i++) {
+        const struct instruction *instruction = &part->flow.steps.items[i].instruction;
+        bool uses = instruction->uses & register_bit(number);
+        bool sets = instruction->clobbers & register_bit(number);
+        int line = part->annotations[i].place.line;
+        if (i >= step && (uses || sets || instruction->operation == OP_CALL))
+            return uses && sets && instruction->operation != OP_CALL && set_on && line == set_on;
+        if (uses || sets || instruction->operation == OP_CALL)
+            set_on = sets && instruction->operation != OP_CALL ? line : 0;
+    }
+    return false;
+}
+
 // Likewise, a slot may be named after its value was loaded, and another has taken its place.
 static bool is_named_too_late(const struct stating *stating, uint32_t step, struct move move)
 {
@@ -223,7 +241,10 @@ static struct move move_for(struct stating *stating, struct formula formula, uin
                         : UINT32_MAX;
     return from == UINT32_MAX
                ? unknown
-               : (struct move){MOVE_COPY, .is_suspect = may_be_regrouped(stating->part, base, step),
+               : (struct move){MOVE_COPY,
+                               .is_suspect = may_be_regrouped(stating->part, base, step) ||
+                                             (from < architecture.general_count &&
+                                              is_named_halfway(stating->part, step, from)),
                                .from = from, .addend = formula.addend};
 }
 

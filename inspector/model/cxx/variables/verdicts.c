@@ -138,17 +138,17 @@ static bool dwarf_has_change(const struct judge *judge, const struct candidate *
 }
 
 // The optimiser may move `n += 89` past a suspension. The code then does arithmetic on the slot, if
-// only in an address, and the line of the assignment has no code before the point.
+// only in an address. The line of the assignment often has no code before the point.
 static bool may_be_put_off(const struct judge *judge, const struct candidate *candidate,
                            const struct cxx_piece *piece)
 {
     const struct type *type = type_unalias(candidate->variable.slot.type);
     bool is_counted = type->kind == TYPE_INTEGER ||
                       (type->kind == TYPE_POINTER && !type_is_object(type_target(type)));
-    if (piece->kind != PIECE_IN_SLOT ||
-        (!is_counted && !map_find(&judge->reading->uses.calculated, piece->slot)))
+    bool is_calculated = map_find(&judge->reading->uses.calculated, piece->slot);
+    if (piece->kind != PIECE_IN_SLOT || (!is_counted && !is_calculated))
         return false;
-    if (judge->point->base.is_line_inferred)
+    if (judge->point->base.is_line_inferred || piece->addend || (is_counted && is_calculated))
         return true;
     // The line after the function's name may hold just its brace.
     for (int line = candidate->variable.declared.line + 1 + is_argument(candidate);
@@ -174,9 +174,8 @@ static const struct reason *find_doubt(const struct judge *judge, const struct c
                                        const struct piece_value *value, bool is_current)
 {
     if (value->doubts & DOUBT_SUSPECT)
-        return REASON(
-            UNCONFIRMED,
-            "the debug info gives it by way of a sum that the optimiser may have regrouped");
+        return REASON(UNCONFIRMED, "the debug info gives it by way of a sum that the optimiser may "
+                                   "have regrouped or moved");
     if (candidate->is_fixed || judge->point->kind == CXX_POINT_INITIAL)
         return NULL;
 
@@ -189,12 +188,16 @@ static const struct reason *find_doubt(const struct judge *judge, const struct c
                 UNCONFIRMED,
                 "it may be a loop's counter, which the optimiser may have replaced with another");
         return may_be_put_off(judge, candidate, &value->piece)
-                   ? REASON(UNCONFIRMED,
-                            "a line on the way here left no code, and without the source it may be "
-                            "an assignment that the optimiser has put off")
+                   ? REASON(UNCONFIRMED, "without the source, an assignment that the optimiser has "
+                                         "put off cannot be ruled out")
                    : NULL;
     }
     vector_each (change, &candidate->source.changes) {
+        if (change->is_assignment && !is_on_the_way(judge, change) && value->piece.addend &&
+            value->piece.kind == PIECE_IN_SLOT)
+            return REASON(
+                UNCONFIRMED,
+                "the debug info gives it as a sum, which may be that of a later assignment");
         // Where the line is a guess, so is which changes come before it.
         if (!is_on_the_way(judge, change) &&
             !(change->is_assignment && is_argument(candidate) &&
