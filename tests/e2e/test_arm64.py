@@ -172,6 +172,9 @@ def test_a_random_program(seed, compiler, level, flags):
         pytest.param(6024, CLANG, "-O2", id="old-copy-of-a-small-object"),
         pytest.param(6024, "clang-19-arm64", "-O1", id="register-named-before-an-addition"),
         pytest.param(6025, "clang-22-arm64", "-O2", id="assignment-hoisted-from-a-later-branch"),
+        pytest.param(6040, CLANG, "-O1", id="two-elided-frames-made-by-one-code"),
+        pytest.param(6053, "clang-19-arm64", "-O1", id="place-named-before-the-header"),
+        pytest.param(6061, CLANG, "-O2", id="dropped-await-before-a-constexpr-branch"),
     ],
 )
 def test_programs_that_mislead(seed, compiler, level):

@@ -18,11 +18,15 @@ struct cxx_elision {
     struct cxx_elision *next;
 };
 
-// The header is stored word by word, or from a vector register.
+// The header is stored word by word, or from a vector register. Code that makes one of several
+// frames, depending on the path, may make this one.
 static bool makes(const struct cxx_elision *elision, const struct step *step)
 {
     uint64_t inside = step->effect.place.offset - elision->offset;
     struct term cleanup = {ORIGIN_CONSTANT, .offset = elision->child->cleanup};
+    if (step->instruction.writes_memory && step->effect.place.origin != ORIGIN_STACK &&
+        (!term_is_frame(step->effect.place) || step->effect.place.is_indexed))
+        return term_equals(step->effect.stored, cleanup);
     return step_writes_frame(step) &&
            ((inside == CXX_DESTROY_WORD && term_equals(step->effect.stored, cleanup)) ||
             (inside == 0 && step->instruction.target.size == CXX_HEADER_SIZE));

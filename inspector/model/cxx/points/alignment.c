@@ -22,8 +22,9 @@ enum cost {
 
     // A line is certain if every alignment that changes it costs this much more.
     CLEAR_MARGIN = 2,
-    // A keyword that Clang has dropped costs much, and a macro that hides one would explain it.
-    CLEAR_MARGIN_TO_MACRO = 6,
+    // A keyword that Clang has dropped costs much, and a macro that hides one would explain it. So
+    // would one that may not be compiled, since that costs nothing to leave out.
+    CLEAR_MARGIN_TO_HIDDEN = 6,
 };
 
 #define NO_KEYWORD SIZE_MAX
@@ -205,8 +206,10 @@ static void decide(const struct alignment *alignment, size_t point, struct line_
     if (best == NO_KEYWORD || (!is_recorded && best_cost > without && verdict->place.line))
         return;
 
-    bool may_hide = rival != NO_KEYWORD && keywords[rival].is_macro && !input->keeps_all_points;
-    bool has_rival = rival_cost < best_cost + (may_hide ? CLEAR_MARGIN_TO_MACRO : CLEAR_MARGIN);
+    bool may_hide = rival != NO_KEYWORD &&
+                    (keywords[rival].is_macro || keywords[rival].is_doubtful) &&
+                    !input->keeps_all_points;
+    bool has_rival = rival_cost < best_cost + (may_hide ? CLEAR_MARGIN_TO_HIDDEN : CLEAR_MARGIN);
     int own_cost = cost_of_match(alignment, point, best);
     const struct reason *reason;
     if (has_rival)

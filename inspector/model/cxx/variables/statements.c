@@ -182,7 +182,8 @@ static struct move move_for(struct stating *stating, struct formula formula, uin
     const struct piece_of_variable *piece = &stating->reading->pieces.items[stating->piece];
     struct flow *flow = &stating->part->flow;
     struct machine machine = flow_machine_at(flow, step);
-    struct term base = formula_resolve(&formula, flow, &machine);
+    struct term base = term_in_new_frame(flow_new_frame(flow, flow_block_of(flow, step)),
+                                         formula_resolve(&formula, flow, &machine));
     uint64_t skipped = piece->offset - formula.offset;
     const struct type *type = piece->candidate->variable.slot.type;
     const struct move unknown = {MOVE_DOUBT};

@@ -266,6 +266,9 @@ static void judge_pieces(const struct judge *judge, const struct candidate *cand
             doubt = REASON(
                 UNCONFIRMED,
                 "the frame has only a copy inside another object, which may have changed since");
+        if (value->piece.kind == PIECE_IS_ADDRESS &&
+            !type_has_at(variable->slot.type, value->piece.offset, NULL))
+            doubt = REASON(UNCONFIRMED, "the debug info gives it an address, but it is no pointer");
         if (value->is_guessed)
             doubt = REASON(UNCONFIRMED, "the debug info has lost several arguments, which are told "
                                         "apart only by their order");
