@@ -37,7 +37,7 @@ struct block_result {
 
 struct search {
     struct heap *heap;
-    atomic_bool has_unconfirmed, has_clues;
+    atomic_bool has_unconfirmed, has_clues, is_disordered;
     struct marker_vector markers; // the narrow ones, sorted, and then the broad ones
     size_t narrow_count;
     atomic_bool *is_prepared;
@@ -45,7 +45,6 @@ struct search {
     struct decoder *decoders;
     struct block_result *blocks;
     size_t block_count, next_block;
-    bool is_disordered;
     struct coroutine_vector *out;
 };
 
@@ -81,24 +80,21 @@ static const struct marker *prepared_marker(struct search *search, uint64_t word
     return marker;
 }
 
-static void append_all(struct coroutine_vector *to, const struct coroutine_vector *from)
+static bool precedes(const struct coroutine *a, const struct coroutine *b)
 {
-    if (from->count == 0)
-        return;
-    vector_reserve(to, from->count);
-    memcpy(to->items + to->count, from->items, from->count * sizeof(*from->items));
-    to->count += from->count;
+    return address_order(a->address) < address_order(b->address);
 }
 
 static void append_in_turn(struct search *search, const struct coroutine_vector *found)
 {
     struct coroutine_vector *out = search->out;
-    uint64_t previous = out->count > 0 ? address_order(vector_last(out)->address) : 0;
-    vector_each (frame, found) {
-        search->is_disordered |= address_order(frame->address) <= previous;
-        previous = address_order(frame->address);
-    }
-    append_all(out, found);
+    if (found->count == 0)
+        return;
+    if (out->count > 0 && !precedes(vector_last(out), found->items))
+        search->is_disordered = true;
+    vector_reserve(out, found->count);
+    memcpy(out->items + out->count, found->items, found->count * sizeof(*found->items));
+    out->count += found->count;
 }
 
 static void append_finished_blocks(struct search *search)
@@ -112,9 +108,15 @@ static void append_finished_blocks(struct search *search)
 
 // Blocks are delivered in order, which spares a sort and a second copy of the whole result. No
 // thread waits for its turn, since the one that delivers may be held up by a page fault.
-static void deliver(struct search *search, size_t index, const struct coroutine_vector *found)
+static void deliver(struct search *search, size_t index, struct coroutine_vector *found)
 {
-    append_all(&search->blocks[index].found, found);
+    for (size_t i = 1; i < found->count; i++)
+        if (!precedes(&found->items[i - 1], &found->items[i]) && !search->is_disordered)
+            search->is_disordered = true;
+    if (found->count > 0) {
+        search->blocks[index].found = *found;
+        *found = (struct coroutine_vector){0};
+    }
     search->blocks[index].is_done = true;
     if (pthread_mutex_trylock(&search->deliver_lock) != 0)
         return;

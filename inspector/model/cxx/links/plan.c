@@ -162,8 +162,9 @@ static bool is_own(const struct link_plan *plan, const struct coroutine *corouti
            range_holds(plan->promise, pointer - coroutine->address);
 }
 
-static uint64_t awaited_pointer(const struct link_plan *plan, const struct awaiter_plan *awaiter,
-                                const struct coroutine *coroutine, struct reader *reader)
+static inline uint64_t awaited_pointer(const struct link_plan *plan,
+                                       const struct awaiter_plan *awaiter,
+                                       const struct coroutine *coroutine, struct reader *reader)
 {
     uint64_t start = coroutine->address + cxx_point_of(coroutine)->awaiter.offset;
     for (size_t i = 0; i < CHILD_PATH_LIMIT && awaiter->children[i]; i++) {

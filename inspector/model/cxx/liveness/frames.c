@@ -34,8 +34,8 @@ void cxx_prepare_marker(struct model *model, struct marker *marker)
         prepare_all(marker->data);
 }
 
-static bool read_index(const struct cxx_type *type, uint64_t address, struct reader *reader,
-                       uint64_t *index)
+static inline bool read_index(const struct cxx_type *type, uint64_t address, struct reader *reader,
+                              uint64_t *index)
 {
     uint8_t narrow = 0;
     uint16_t wide = 0;
@@ -60,8 +60,8 @@ static bool has_live_members(const struct cxx_type *type, uint64_t address, stru
             users >= 1 && users <= 2);
 }
 
-static const struct cxx_point *find_point(const struct cxx_type *type, uint64_t index,
-                                          bool has_ended)
+static inline const struct cxx_point *find_point(const struct cxx_type *type, uint64_t index,
+                                                 bool has_ended)
 {
     size_t ordinal = cxx_ordinal_of_index(type, index);
     if (has_ended) {
@@ -101,8 +101,8 @@ static inline void fill(const struct cxx_point *point, uint64_t address, uint64_
 }
 
 // Of several types, a linker has folded the destroy functions, and perhaps the resume functions.
-static bool decode(const struct cxx_type_vector *types, uint64_t address, uint64_t destroy,
-                   struct reader *reader, struct coroutine *out)
+static inline bool decode(const struct cxx_type_vector *types, uint64_t address, uint64_t destroy,
+                          struct reader *reader, struct coroutine *out)
 {
     uint64_t resume, index;
     if (!reader_word(reader, address + CXX_RESUME_WORD, &resume))
