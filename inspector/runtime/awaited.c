@@ -100,11 +100,22 @@ struct object runtimes_object_by_vtable(struct runtimes *runtimes, uint64_t addr
     return object_at(map_get(&runtimes->types_by_code, vtable), address);
 }
 
+bool runtimes_knows_awaiter(struct runtimes *runtimes, const char *function,
+                            const struct type *awaiter)
+{
+    for (const struct library_code *const *code = library_codes; *code; code++)
+        if ((*code)->knows_awaiter && (*code)->knows_awaiter(function, awaiter))
+            return true;
+    return runtimes_knows_type(runtimes, RULE_AWAITER, awaiter);
+}
+
 bool runtimes_read_awaiter(struct runtimes *runtimes, const struct waiting_frame *frame,
                            struct awaited *out)
 {
     for (const struct library_code *const *code = library_codes; *code; code++)
-        if ((*code)->read_awaiter && (*code)->read_awaiter(runtimes, frame, out))
+        if ((*code)->knows_awaiter &&
+            (*code)->knows_awaiter(frame->function, frame->awaiter.type) &&
+            (*code)->read_awaiter(runtimes, frame, out))
             return true;
     return runtimes_read_waitable(runtimes, frame->awaiter, out);
 }

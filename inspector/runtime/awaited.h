@@ -57,6 +57,10 @@ struct waiting_frame {
 bool runtimes_read_awaiter(struct runtimes *runtimes, const struct waiting_frame *frame,
                            struct awaited *out);
 
+// False if that would fail for every frame of a function with such an awaiter, which may be NULL.
+bool runtimes_knows_awaiter(struct runtimes *runtimes, const char *function,
+                            const struct type *awaiter);
+
 // Whether a `call` rule names a function. Quick the second time.
 bool runtimes_knows_call(struct runtimes *runtimes, const char *function);
 // By those rules. What it gives may borrow from the arena.

@@ -22,7 +22,9 @@ struct library_code {
     // callees.
     void (*read_stack)(struct runtimes *runtimes, const char *function, struct range stack,
                        struct awaited *awaited);
-    // Asked of every awaiter, so it must be quick to say no.
+    // Whether read_awaiter() is to be asked about such an awaiter in such a function. Either may be
+    // NULL.
+    bool (*knows_awaiter)(const char *function, const struct type *awaiter);
     bool (*read_awaiter)(struct runtimes *runtimes, const struct waiting_frame *frame,
                          struct awaited *out);
 };

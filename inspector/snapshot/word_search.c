@@ -120,7 +120,7 @@ size_t search_words(word_matcher *matcher, const uint64_t *words, size_t count,
                     const struct range_vector *ranges, uint32_t *hits)
 {
     size_t found = 0;
-    for (size_t base = 0; base < count; base += SEARCH_STRIDE)
+    for (size_t base = 0; base < count && ranges->count > 0; base += SEARCH_STRIDE)
         for (uint64_t mask = matcher(words + base, ranges); mask; mask &= mask - 1)
             hits[found++] = (uint32_t)base + (uint32_t)__builtin_ctzll(mask);
     while (found > 0 && hits[found - 1] >= count)

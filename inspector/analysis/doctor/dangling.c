@@ -45,7 +45,7 @@ struct search {
     } dead;
     struct address_vector
         pointed_at;       // sorted: the places in the samples' frames that are known to others
-    uint32_t *leaves;     // see leaf_of()
+    uint32_t *children;   // one of each frame
     uint64_t blind_count; // of the user's frames with no debug info
     uint64_t known_alive[RECENT_OBJECTS];
 };
@@ -83,13 +83,16 @@ static void find_dead_borrows(struct search *search, uint32_t index)
         return;
     const struct borrows *borrows = &point->borrows;
     search->blind_count += borrows->is_blind && !point_library(coroutine->point);
-    uint32_t parent = snapshot->parents[index];
+    uint32_t parent = snapshot->parents[index], child = search->children[index];
+    if (child != NO_COROUTINE && snapshot->coroutines[child].flags & COROUTINE_STATE_INFERRED)
+        child = NO_COROUTINE;
     for (size_t i = 0; i < borrows->count; i++) {
         const struct borrow *borrow = &borrows->items[i];
         uint64_t address = borrow_table_address(&search->table, index, point, i);
         uint64_t *recent = &search->known_alive[hash_scramble(address) % RECENT_OBJECTS];
         if (*recent == address || lies_in(coroutine, address) ||
-            (parent != NO_COROUTINE && lies_in(&snapshot->coroutines[parent], address)))
+            (parent != NO_COROUTINE && lies_in(&snapshot->coroutines[parent], address)) ||
+            (child != NO_COROUTINE && lies_in(&snapshot->coroutines[child], address)))
             continue;
         struct fate fate = fate_of(examination, coroutine, borrow, address);
         // On a stack, the answer depends on the kind of borrow.
@@ -142,13 +145,10 @@ static void find_settled(struct search *search, const struct dead_borrow *dead,
 }
 
 // A leaf of each chain.
-static uint32_t leaf_of(struct search *search, uint32_t index)
+static uint32_t leaf_of(const struct search *search, uint32_t index)
 {
-    const struct snapshot *snapshot = search->examination->snapshot;
-    if (!search->leaves)
-        search->leaves = snapshot_children(snapshot);
-    while (search->leaves[index] != NO_COROUTINE)
-        index = search->leaves[index];
+    while (search->children[index] != NO_COROUTINE)
+        index = search->children[index];
     return index;
 }
 
@@ -292,7 +292,7 @@ static void check_continuation(struct examination *examination, uint32_t index)
 void check_dangling(struct examination *examination, const struct crash *crash)
 {
     const struct snapshot *snapshot = examination->snapshot;
-    struct search search = {.examination = examination};
+    struct search search = {.examination = examination, .children = snapshot_children(snapshot)};
     borrow_table_init(&search.table, &examination->forecaster, snapshot, examination->arena);
     uint64_t doubtful = 0;
     for (uint32_t i = 0; i < snapshot->count; i++) {
@@ -317,7 +317,7 @@ void check_dangling(struct examination *examination, const struct crash *crash)
     vector_deinit(&search.pointed_at);
     borrow_table_deinit(&search.table);
     map_deinit(&search.by_shape);
-    free(search.leaves);
+    free(search.children);
 
     if (search.blind_count > 0)
         skip_check(examination, FINDING_DANGLING,

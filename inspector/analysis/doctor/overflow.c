@@ -126,6 +126,9 @@ bool check_thread_overflow(struct examination *examination, const struct crash *
 void check_fiber_overflow(struct examination *examination)
 {
     const struct snapshot *snapshot = examination->snapshot;
+    const struct stackful *fibers;
+    if (tracer_stackful(examination->inspection->tracer, &fibers) == 0)
+        return;
     for (uint32_t i = 0; i < snapshot->count; i++) {
         const struct coroutine *fiber = &snapshot->coroutines[i];
         struct stack_usage usage;

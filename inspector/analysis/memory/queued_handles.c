@@ -6,6 +6,7 @@
 #include "value/standard.h"
 
 enum {
+    RECENT_POINTS = 64,
     DWARF_LIMIT = 64 * MIB, // of one module: about a tenth of a second
     OBJECT_LIMIT = 200000,
     FRAMES_PER_POINT = 256,
@@ -278,15 +279,16 @@ static void walk_threads_and_frames(struct tour *tour)
             walk_variables(tour, &variables);
         }
     }
-    const struct suspend_point *done = NULL;
+    const struct suspend_point *done[RECENT_POINTS] = {0};
     for (uint32_t i = 0; i < tour->snapshot->count && tour->budget > 0; i++) {
         const struct coroutine *frame = &tour->snapshot->coroutines[i];
-        if (frame->point == done || frame->state != COROUTINE_SUSPENDED ||
+        size_t recent = hash_scramble((uintptr_t)frame->point) % RECENT_POINTS;
+        if (frame->point == done[recent] || frame->state != COROUTINE_SUSPENDED ||
             coroutine_is_stackful(frame) || frame->flags & COROUTINE_STATE_INFERRED)
             continue;
         struct map_entry *count = map_insert(&counts, (uintptr_t)frame->point);
         if (count->number++ >= FRAMES_PER_POINT) {
-            done = frame->point;
+            done[recent] = frame->point;
             continue;
         }
         variables.count = 0;

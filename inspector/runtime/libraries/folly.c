@@ -25,11 +25,14 @@ static bool read_timer(struct runtimes *runtimes, struct object future, struct a
     return out->kind == WAIT_TIMER;
 }
 
+static bool knows_awaiter(const char *function, __attribute__((unused)) const struct type *awaiter)
+{
+    return function && starts_with(function, "folly::coro::toTaskInterruptOnCancel");
+}
+
 static bool read_awaiter(struct runtimes *runtimes, const struct waiting_frame *frame,
                          struct awaited *out)
 {
-    if (!frame->function || !starts_with(frame->function, "folly::coro::toTaskInterruptOnCancel"))
-        return false;
     SCOPED(arena_deinit) struct arena arena = {0};
     SCOPED(vector_deinit) struct variable_vector variables = {0};
     frame->variables(frame, &arena, &variables);
@@ -39,4 +42,5 @@ static bool read_awaiter(struct runtimes *runtimes, const struct waiting_frame *
     return false;
 }
 
-const struct library_code folly_code = {.read_awaiter = read_awaiter};
+const struct library_code folly_code = {.knows_awaiter = knows_awaiter,
+                                        .read_awaiter = read_awaiter};

@@ -141,14 +141,19 @@ static const struct awaited *search_globals(struct inquiry *inquiry)
     return map_get(&runtimes->pause.noted, inquiry->key);
 }
 
+static bool knows_awaiter(__attribute__((unused)) const char *function, const struct type *awaiter)
+{
+    const struct type *type = awaiter ? type_unalias(awaiter) : NULL;
+    return type && type->name && strstr(type->name, "awaiter") &&
+           starts_with(type_spelling(type), "seastar::");
+}
+
 static bool read_awaiter(struct runtimes *runtimes, const struct waiting_frame *frame,
                          struct awaited *out)
 {
     struct inquiry inquiry = {runtimes, runtimes->values->target};
-    const struct type *type = frame->awaiter.type ? type_unalias(frame->awaiter.type) : NULL;
-    if (!type || !type->name || !strstr(type->name, "awaiter") ||
-        !starts_with(type_spelling(type), "seastar::") ||
-        !(inquiry.key = integer_of(&inquiry, frame->awaiter, "_future._promise")))
+    inquiry.key = integer_of(&inquiry, frame->awaiter, "_future._promise");
+    if (!inquiry.key)
         return false;
     struct object continuation = owner_of(&inquiry, inquiry.key);
     if (runtimes_read_waitable(runtimes, continuation, out))
@@ -162,4 +167,5 @@ static bool read_awaiter(struct runtimes *runtimes, const struct waiting_frame *
     return found != NULL;
 }
 
-const struct library_code seastar_code = {.read_awaiter = read_awaiter};
+const struct library_code seastar_code = {.knows_awaiter = knows_awaiter,
+                                          .read_awaiter = read_awaiter};

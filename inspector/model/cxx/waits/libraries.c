@@ -103,6 +103,18 @@ void library_add_holder(struct waits *waits, const struct type *type, struct are
                                          address_text(holder.address).chars);
 }
 
+static bool is_known_point(struct waits *waits, const struct cxx_point *point)
+{
+    struct runtimes *runtimes = waits->context->runtimes;
+    const char *function = point->base.type->function;
+    struct map_entry *entry = map_insert(&waits->known_points, (uintptr_t)point);
+    if (!entry->number)
+        entry->number =
+            1 + (runtimes_knows_awaiter(runtimes, function, point->awaiter.type) ||
+                 runtimes_knows_call(runtimes, function) || point_library(&point->base));
+    return entry->number == 2;
+}
+
 bool library_find_wait(struct waits *waits, const struct coroutine *coroutine, bool describe,
                        struct arena *arena, struct wait *out)
 {
@@ -110,6 +122,8 @@ bool library_find_wait(struct waits *waits, const struct coroutine *coroutine, b
     struct awaited_set set = pending_set(waits, coroutine);
     if (awaited_set_wait(runtimes, &set, describe ? arena : NULL, out))
         return true;
+    if (!is_known_point(waits, cxx_point_of(coroutine)))
+        return false;
 
     struct cxx_slot slot = cxx_point_of(coroutine)->awaiter;
     struct cxx_waiting_frame frame = {{coroutine->point->type->function,

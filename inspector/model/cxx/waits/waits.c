@@ -26,6 +26,7 @@ void waits_destroy(struct waits *waits)
 {
     waits_forget(waits);
     map_deinit(&waits->suspects);
+    map_deinit(&waits->known_points);
     arena_deinit(&waits->arena);
     free(waits);
 }

@@ -8,7 +8,8 @@ struct waits {
     const struct model_context *context;
     struct links *links;
     struct arena arena;
-    struct map suspects; // by point: see outside_awaiter.c
+    struct map suspects;     // by point: see outside_awaiter.c
+    struct map known_points; // one more than whether any library knows what a point waits for
 
     // These describe one pause of the target.
     struct map waiting_lists; // by object and type: a large set of the handles that it holds
