@@ -155,3 +155,13 @@ def test_explain_gives_the_allocators_word():
     core = crash(build(TRAFFIC, "clang"), env={"LD_PRELOAD": LIBRARIES["jemalloc"]})
     reasons = coro_json("explain", core.output.split()[0], "-c", core)["reasons"]
     assert any("records have its block as allocated" in reason["text"] for reason in reasons)
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+@pytest.mark.parametrize("source", ["cxx_frames/crowd.cpp", "corolib/crowd.c"])
+def test_a_crowd_of_live_and_dead_frames(source, compiler):
+    core = crash(build(source, compiler, corolib=source.endswith(".c")))
+    found = coroutines("-c", core)
+    awaiters = {frame["address"]: " ".join(frame["awaited_by"]) or "none" for frame in found}
+    assert awaiters == dict(line.split() for line in core.output.splitlines())
+    assert not any(frame["inferred"] for frame in found)
