@@ -175,6 +175,9 @@ def test_a_random_program(seed, compiler, level, flags):
         pytest.param(6040, CLANG, "-O1", id="two-elided-frames-made-by-one-code"),
         pytest.param(6053, "clang-19-arm64", "-O1", id="place-named-before-the-header"),
         pytest.param(6061, CLANG, "-O2", id="dropped-await-before-a-constexpr-branch"),
+        pytest.param(6078, "clang-19-arm64", "-O1", id="slot-named-before-its-store"),
+        pytest.param(6078, CLANG, "-O3", id="copy-in-place-of-a-dropped-await"),
+        pytest.param(6080, "clang-19-arm64", "-Os", id="table-read-past-the-final-index"),
     ],
 )
 def test_programs_that_mislead(seed, compiler, level):

@@ -228,6 +228,7 @@ static void add_site(struct search *search, struct effect effect, size_t length,
     if (!type->compiler->keeps_all_points && ordinal > 0 &&
         (ends_coroutine(flow, block) || ends_coroutine(flow, search->path[0]))) {
         type->has_final_index = true;
+        body->final_ordinal = max_u64(body->final_ordinal, ordinal);
         body->point_count = max_u64(body->point_count, ordinal);
         return;
     }
@@ -394,8 +395,9 @@ void body_read(struct body *body, struct cxx_type *type)
                        !type->has_unseen_stores
                    ? type->point_count
                    : 0);
-    // The next table in memory happened to lead into this function too.
-    size_t count = body->point_count;
+    // The next table in memory happened to lead into this function too. Such a path may store any
+    // index, but the final one is the highest.
+    size_t count = body->final_ordinal ?: body->point_count;
     if (!type->compiler->keeps_all_points && count > 1 && !type->has_unseen_stores &&
         body->resume.flow.first_table_cases > count) {
         body_deinit(body);

@@ -62,10 +62,11 @@ struct body {
     struct part ramp; // only Clang's is read: it holds the code up to the first suspension
     struct {
         VECTOR_OF(struct site);
-    } sites;            // by ordinal
-    size_t *first_site; // for each ordinal and one more, where its sites start
-    size_t point_count; // without the final point
-    uint32_t *entries;  // for each ordinal, the step of `resume` that it lands on, or NO_STEP
+    } sites;              // by ordinal
+    size_t *first_site;   // for each ordinal and one more, where its sites start
+    size_t point_count;   // without the final point
+    size_t final_ordinal; // if Clang stores an index for the final point; else 0
+    uint32_t *entries;    // for each ordinal, the step of `resume` that it lands on, or NO_STEP
     struct arena arena;
 };
 

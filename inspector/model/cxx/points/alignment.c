@@ -181,6 +181,19 @@ static int cost_without(const struct alignment *alignment, size_t point)
     return best + cost_of_unplaced_point(alignment, point);
 }
 
+// Whether the code on both sides of a point is far from a keyword. Clang may have put a copy of
+// another await where the order suggests this one.
+static bool lies_elsewhere(const struct evidence *evidence, const struct keyword *keywords,
+                           size_t index)
+{
+    int before = evidence->before.line, after = evidence->after.line;
+    if (!before || !after)
+        return false;
+    return (before > keywords[index].end.line && after > keywords[index].end.line) ||
+           (index > 0 && before <= keywords[index - 1].start.line &&
+            after < keywords[index].start.line);
+}
+
 static void decide(const struct alignment *alignment, size_t point, struct line_verdict *verdict)
 {
     const struct alignment_input *input = &alignment->input;
@@ -216,7 +229,9 @@ static void decide(const struct alignment *alignment, size_t point, struct line_
         reason = REASON(UNCONFIRMED,
                         "that keyword of the source fits best, but another fits nearly as well");
     else if (is_recorded ? own_cost > 0
-                         : !input->keeps_all_points && own_cost > COST_HIDDEN_IN_MACRO)
+                         : !input->keeps_all_points &&
+                               (own_cost > COST_HIDDEN_IN_MACRO ||
+                                lies_elsewhere(&input->evidence[point], keywords, best)))
         reason = REASON(
             UNCONFIRMED,
             "the order of the source's keywords puts it there, but its code points elsewhere");

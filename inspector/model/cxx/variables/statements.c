@@ -359,6 +359,22 @@ static void note_change(struct stating *stating, uint32_t step, unsigned number)
     }
 }
 
+// DWARF may name a slot before the line that declares the variable has stored to it. What was there
+// until then is not the variable's value.
+static void forget_at_first_store(struct stating *stating, struct move move, struct range steps)
+{
+    const struct candidate *candidate = stating->reading->pieces.items[stating->piece].candidate;
+    if (move.kind != MOVE_COPY || move.from < stating->moves->first_cell || is_argument(candidate))
+        return;
+    const struct cell *cell = &stating->moves->cells.items[move.from - stating->moves->first_cell];
+    const struct flow *flow = &stating->part->flow;
+    for (uint32_t i = steps.start; cell->origin == ORIGIN_FRAME && i < steps.end; i++)
+        if (step_writes_frame(&flow->steps.items[i]) &&
+            flow->steps.items[i].effect.place.offset == cell->offset &&
+            stating->part->annotations[i].place.line == candidate->variable.declared.line)
+            state(stating, i, (struct move){MOVE_UNKNOWN});
+}
+
 // The first pass only notes what holds where, for the second to compare.
 static void read_formula(struct stating *stating, const struct formula *formula, bool is_first_pass)
 {
@@ -381,6 +397,9 @@ static void read_formula(struct stating *stating, const struct formula *formula,
         } else if (!only_repeats(stating, step, move) && !is_named_too_late(stating, step, move) &&
                    (!is_out_of_place(stating, move) || resumes_initialiser(stating, step))) {
             state(stating, step, move);
+            forget_at_first_store(
+                stating, move,
+                (struct range){step, min_u64(last + 1, flow_block_of(flow, step)->end)});
             if (move.kind == MOVE_COPY && move.from < architecture.general_count)
                 note_change(stating, step, move.from);
         }
