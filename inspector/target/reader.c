@@ -1,3 +1,4 @@
+#include "base/map.h"
 #include "target/backend.h"
 
 enum {
@@ -59,15 +60,22 @@ void reader_forget(struct reader *reader)
     reader_lend(reader, 0, NULL, 0);
 }
 
+// Allocators keep their records at the same offset in each large piece of memory, so each stretch
+// of pages starts at a slot of its own.
+static size_t slot_of(uint64_t page)
+{
+    return (page + hash_scramble(page / SLOT_COUNT) * READ_AHEAD_LIMIT) % SLOT_COUNT;
+}
+
 static struct slot *cached_slot(struct reader_cache *cache, uint64_t page)
 {
-    struct slot *slot = &cache->slots[page % SLOT_COUNT];
+    struct slot *slot = &cache->slots[slot_of(page)];
     return slot->tag == page + 1 && slot->tag != 0 ? slot : NULL;
 }
 
 static uint8_t *page_bytes(struct reader_cache *cache, uint64_t page)
 {
-    return cache->pages + page % SLOT_COUNT * PAGE_BYTES;
+    return cache->pages + slot_of(page) * PAGE_BYTES;
 }
 
 static void fill(struct reader *reader, struct range pages, uint32_t run)
@@ -79,7 +87,7 @@ static void fill(struct reader *reader, struct range pages, uint32_t run)
     bool known = true;
     for (uint64_t page = pages.start; page < pages.end; page++) {
         uint32_t size = min_u64(left, PAGE_BYTES);
-        reader->cache->slots[page % SLOT_COUNT] = (struct slot){known ? page + 1 : 0, size, run};
+        reader->cache->slots[slot_of(page)] = (struct slot){known ? page + 1 : 0, size, run};
         known = size == PAGE_BYTES;
         left -= size;
     }
@@ -97,13 +105,14 @@ static void read_ahead(struct reader *reader, uint64_t page)
     if (!region)
         return;
     uint32_t run = min_u64(2 * (below ? below : above)->run, READ_AHEAD_LIMIT);
-    uint64_t first_slot = align_down(page, SLOT_COUNT);
+    uint64_t group = align_down(page, READ_AHEAD_LIMIT);
     struct range pages = {page, page + 1};
     if (below)
-        pages.end = min_u64(min_u64(page + run, first_slot + SLOT_COUNT), region->end / PAGE_BYTES);
+        pages.end =
+            min_u64(min_u64(page + run, group + READ_AHEAD_LIMIT), region->end / PAGE_BYTES);
     else
-        pages.start = max_u64(max_u64(page + 1 - min_u64(run, page + 1), first_slot),
-                              region->start / PAGE_BYTES);
+        pages.start =
+            max_u64(max_u64(page + 1 - min_u64(run, page + 1), group), region->start / PAGE_BYTES);
     if (pages.start < pages.end)
         fill(reader, pages, run);
 }
@@ -138,7 +147,7 @@ static uint64_t move_window(struct reader *reader, uint64_t address)
         if (!cached_slot(cache, page))
             fill(reader, (struct range){page, page + 1}, 1);
         set_window(reader, page * PAGE_BYTES, page_bytes(cache, page),
-                   cache->slots[page % SLOT_COUNT].size);
+                   cache->slots[slot_of(page)].size);
         if (target->is_rehearsing)
             note_piece(reader, address);
     }

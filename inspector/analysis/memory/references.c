@@ -5,6 +5,7 @@
 #include "analysis/memory/pointer_names.h"
 #include "analysis/threads/kernel_pointers.h"
 #include "debuginfo/globals.h"
+#include "heap/address_set.h"
 
 enum {
     ATTEMPT_LIMIT = 64,
@@ -45,7 +46,8 @@ struct search {
     struct {
         VECTOR_OF(struct visit);
     } visits;
-    struct map seen, banned; // objects by their start, and pointers by where they lie
+    struct map seen_blocks, seen_frames; // an address set, and indexes
+    struct map banned;                   // pointers, by where they lie
     struct global_vector globals;
     struct map modules; // those whose globals are listed
     uint64_t left_over; // a pointer of the last path that is in no element of its container, or 0
@@ -153,7 +155,8 @@ static void come_to(struct search *search, struct pointer pointer, size_t from, 
     struct heap_object object;
     if (search->is_found || map_find(&search->banned, pointer.source) ||
         !heap_graph_object_at(&search->graph, pointer.value, &object) ||
-        !map_add(&search->seen, hash_mix(object.range.start, object.frame)))
+        !(object.frame == NO_COROUTINE ? address_set_add(&search->seen_blocks, object.range.start)
+                                       : map_add(&search->seen_frames, object.frame)))
         return;
     vector_push(&search->visits, (struct visit){object, pointer, from, is_first});
     search->is_found = object.frame != NO_COROUTINE && object.range.start == search->goal.start;
@@ -286,8 +289,8 @@ static void search_until_sound(struct search *search)
         search->is_found = false;
         for (enum root_grade grade = 0; grade < ROOT_GRADE_COUNT; grade++)
             search_from(search, grade);
-        map_deinit(&search->seen);
-        search->seen = (struct map){0};
+        map_deinit(&search->seen_blocks);
+        map_deinit(&search->seen_frames);
         if (search->is_found)
             describe_path(search);
         if (!search->left_over)
