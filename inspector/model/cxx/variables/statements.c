@@ -1,5 +1,6 @@
 // What does DWARF state of the variables that are mere values, as moves? "From here on, n is in
 // rbx" is a move from rbx to n.
+#include "model/cxx/variables/misnaming.h"
 #include "model/cxx/variables/moves.h"
 
 enum {
@@ -94,81 +95,6 @@ static bool is_read_behind(const struct flow *flow, uint64_t slot, int64_t offse
     return false;
 }
 
-// When the optimiser regroups a sum, DWARF may name the register with the new sum for a variable
-// that is only a part of it. That sum was computed for a later line, or is of one term twice.
-static bool may_be_regrouped(const struct part *part, struct term value, uint32_t step)
-{
-    uint32_t computed;
-    if (!term_step(value, &computed))
-        return false;
-    const struct instruction *instruction = &part->flow.steps.items[computed].instruction;
-    enum operation operation = instruction->operation;
-    if (operation == OP_ADD && instruction->source.kind == OPERAND_REGISTER &&
-        operand_is_register(&instruction->left, instruction->source.base))
-        return true;
-    int line = part->annotations[step].place.line;
-    return operation >= OP_ADDRESS && operation <= OP_SUBTRACT && line &&
-           part->annotations[computed].place.line > line;
-}
-
-// The scheduler moves instructions past DWARF's statements. So a register may be named before the
-// load that gives it the value, while it holds something that this block has no use for.
-static bool is_named_too_soon(const struct part *part, uint32_t step, unsigned number)
-{
-    const struct block *block = flow_block_of(&part->flow, step);
-    if (number >= architecture.general_count ||
-        (step == block->first && !part->annotations[step].resumes))
-        return false;
-    for (uint32_t i = block->first; i < block->end; i++) {
-        const struct instruction *instruction = &part->flow.steps.items[i].instruction;
-        if (instruction->uses & register_bit(number) || instruction->operation == OP_CALL)
-            return false;
-        if (instruction->clobbers & register_bit(number))
-            return i >= step;
-    }
-    return false;
-}
-
-// Or it may be named halfway through a line's work on it, as between a load and an addition.
-static bool is_named_halfway(const struct part *part, uint32_t step, unsigned number)
-{
-    const struct block *block = flow_block_of(&part->flow, step);
-    int set_on = 0;
-    for (uint32_t i = block->first; i < block->end; i++) {
-        const struct instruction *instruction = &part->flow.steps.items[i].instruction;
-        bool uses = instruction->uses & register_bit(number);
-        bool sets = instruction->clobbers & register_bit(number);
-        int line = part->annotations[i].place.line;
-        if (i >= step && (uses || sets || instruction->operation == OP_CALL))
-            return uses && sets && instruction->operation != OP_CALL && set_on && line == set_on;
-        if (uses || sets || instruction->operation == OP_CALL)
-            set_on = sets && instruction->operation != OP_CALL ? line : 0;
-    }
-    return false;
-}
-
-// Likewise, a slot may be named after its value was loaded, and another has taken its place.
-static bool is_named_too_late(const struct stating *stating, uint32_t step, struct move move)
-{
-    if (move.kind != MOVE_COPY || move.from < stating->moves->first_cell)
-        return false;
-    const struct cell *cell = &stating->moves->cells.items[move.from - stating->moves->first_cell];
-    if (cell->origin != ORIGIN_FRAME || !uses_exposed_at(&stating->reading->uses, cell->offset))
-        return false;
-    const struct flow *flow = &stating->part->flow;
-    bool is_loaded = false;
-    for (uint32_t i = flow_block_of(flow, step)->first; i < step; i++) {
-        const struct step *earlier = &flow->steps.items[i];
-        if (!term_equals(earlier->effect.place,
-                         (struct term){ORIGIN_FRAME, .offset = cell->offset}))
-            continue;
-        if (is_loaded && earlier->instruction.writes_memory)
-            return true;
-        is_loaded |= earlier->instruction.reads_memory;
-    }
-    return false;
-}
-
 static struct move copy_of_cell(struct stating *stating, const struct part *part, struct term place,
                                 int64_t addend)
 {
@@ -257,6 +183,22 @@ static void state(struct stating *stating, uint32_t step, struct move move)
         vector_push(stating->out, (struct statement){step, stating->out->count, move});
 }
 
+// The slot of the frame that a move copies, or 0.
+static int64_t slot_copied_by(const struct stating *stating, struct move move)
+{
+    if (move.kind != MOVE_COPY || move.from < stating->moves->first_cell)
+        return 0;
+    const struct cell *cell = &stating->moves->cells.items[move.from - stating->moves->first_cell];
+    return cell->origin == ORIGIN_FRAME ? cell->offset : 0;
+}
+
+static bool names_reused_slot(const struct stating *stating, uint32_t step, struct move move)
+{
+    int64_t slot = slot_copied_by(stating, move);
+    return uses_exposed_at(&stating->reading->uses, slot) &&
+           is_named_too_late(stating->part, step, slot);
+}
+
 // DWARF goes on naming a cell after the code has stored something else there.
 static bool only_repeats(const struct stating *stating, uint32_t step, struct move move)
 {
@@ -320,9 +262,8 @@ static bool is_out_of_place(const struct stating *stating, struct move move)
         return false;
     if (move.kind != MOVE_COPY || move.from < stating->moves->first_cell)
         return move.kind == MOVE_CONSTANT && !is_fixed && stating->reading->words;
-    const struct cell *cell = &stating->moves->cells.items[move.from - stating->moves->first_cell];
-    return !is_fixed || cell->origin != ORIGIN_FRAME ||
-           uses_exposed_at(&stating->reading->uses, cell->offset);
+    int64_t slot = slot_copied_by(stating, move);
+    return !is_fixed || !slot || uses_exposed_at(&stating->reading->uses, slot);
 }
 
 // A range also ends when its register is put to another use, and at the end of a block.
@@ -364,13 +305,11 @@ static void note_change(struct stating *stating, uint32_t step, unsigned number)
 static void forget_at_first_store(struct stating *stating, struct move move, struct range steps)
 {
     const struct candidate *candidate = stating->reading->pieces.items[stating->piece].candidate;
-    if (move.kind != MOVE_COPY || move.from < stating->moves->first_cell || is_argument(candidate))
-        return;
-    const struct cell *cell = &stating->moves->cells.items[move.from - stating->moves->first_cell];
+    int64_t slot = is_argument(candidate) ? 0 : slot_copied_by(stating, move);
     const struct flow *flow = &stating->part->flow;
-    for (uint32_t i = steps.start; cell->origin == ORIGIN_FRAME && i < steps.end; i++)
+    for (uint32_t i = steps.start; slot && i < steps.end; i++)
         if (step_writes_frame(&flow->steps.items[i]) &&
-            flow->steps.items[i].effect.place.offset == cell->offset &&
+            flow->steps.items[i].effect.place.offset == slot &&
             stating->part->annotations[i].place.line == candidate->variable.declared.line)
             state(stating, i, (struct move){MOVE_UNKNOWN});
 }
@@ -394,7 +333,7 @@ static void read_formula(struct stating *stating, const struct formula *formula,
             note_resumption(stating, step, move);
             map_insert(&stating->cells_at_ends, min_u64(last, flow_block_of(flow, step)->end - 1))
                 ->number = hash_mix(move.from, move.addend);
-        } else if (!only_repeats(stating, step, move) && !is_named_too_late(stating, step, move) &&
+        } else if (!only_repeats(stating, step, move) && !names_reused_slot(stating, step, move) &&
                    (!is_out_of_place(stating, move) || resumes_initialiser(stating, step))) {
             state(stating, step, move);
             forget_at_first_store(
