@@ -61,7 +61,7 @@ def compare_with_walk(title, core, walk):
         for verb in ("list --json", "tree", "stats", "doctor", "report"):
             page = ["-o", Path(folder) / "report.html"] if verb == "report" else []
             command = [CORO, *verb.split(), *page, "-c", core]
-            (time,) = in_turn(command)
+            time, read_time = in_turn(command, read)
             note = f"{memory(command)}; {time / read_time:.1f} plain reads"
             report(f"  {verb}", time, "GDB walk", whole_walk, note=note)
     discard(core)
