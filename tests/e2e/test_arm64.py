@@ -178,6 +178,7 @@ def test_a_random_program(seed, compiler, level, flags):
         pytest.param(6078, "clang-19-arm64", "-O1", id="slot-named-before-its-store"),
         pytest.param(6078, CLANG, "-O3", id="copy-in-place-of-a-dropped-await"),
         pytest.param(6080, "clang-19-arm64", "-Os", id="table-read-past-the-final-index"),
+        pytest.param(7000, "clang-19-arm64", "-O1", id="reload-credited-to-an-assignment"),
     ],
 )
 def test_programs_that_mislead(seed, compiler, level):

@@ -285,7 +285,8 @@ static bool ends_by_itself(const struct stating *stating, const struct formula *
            !(formula->base == FROM_REGISTER && clobbers & register_bit(formula->register_number));
 }
 
-// The instruction that set a register tells on which line its value was computed.
+// The instruction that set a register tells on which line its value was computed. A reload computes
+// nothing, and may have any line.
 static void note_change(struct stating *stating, uint32_t step, unsigned number)
 {
     const struct flow *flow = &stating->part->flow;
@@ -293,8 +294,11 @@ static void note_change(struct stating *stating, uint32_t step, unsigned number)
         const struct instruction *instruction = &flow->steps.items[i].instruction;
         if (instruction->clobbers & register_bit(number) ||
             (instruction->operation == OP_CALL && number == architecture.result)) {
-            map_add(&stating->moves->changes,
-                    change_key(stating->piece, stating->part->annotations[i].place.line));
+            struct term place = flow->steps.items[i].effect.place;
+            if (instruction->operation != OP_MOVE || !instruction->reads_memory ||
+                !term_is_frame(place) || uses_exposed_at(&stating->reading->uses, place.offset))
+                map_add(&stating->moves->changes,
+                        change_key(stating->piece, stating->part->annotations[i].place.line));
             return;
         }
     }
