@@ -3,7 +3,8 @@
 
 enum {
     SLOT_COUNT = 512,
-    READ_AHEAD_LIMIT = 32, // pages
+    READ_AHEAD_LIMIT = 32,           // pages
+    STRETCH = 32 * MIB / PAGE_BYTES, // pages
     UNCACHED_SIZE = 16 * KIB,
 };
 
@@ -64,7 +65,7 @@ void reader_forget(struct reader *reader)
 // of pages starts at a slot of its own.
 static size_t slot_of(uint64_t page)
 {
-    return (page + hash_scramble(page / SLOT_COUNT) * READ_AHEAD_LIMIT) % SLOT_COUNT;
+    return (page + hash_scramble(page / STRETCH)) % SLOT_COUNT;
 }
 
 static struct slot *cached_slot(struct reader_cache *cache, uint64_t page)
@@ -105,14 +106,15 @@ static void read_ahead(struct reader *reader, uint64_t page)
     if (!region)
         return;
     uint32_t run = min_u64(2 * (below ? below : above)->run, READ_AHEAD_LIMIT);
-    uint64_t group = align_down(page, READ_AHEAD_LIMIT);
+    // One read can fill only slots that lie side by side.
+    uint64_t first = page - min_u64(slot_of(page), page % STRETCH);
+    uint64_t end = page + min_u64(SLOT_COUNT - slot_of(page), STRETCH - page % STRETCH);
     struct range pages = {page, page + 1};
     if (below)
-        pages.end =
-            min_u64(min_u64(page + run, group + READ_AHEAD_LIMIT), region->end / PAGE_BYTES);
+        pages.end = min_u64(min_u64(page + run, end), region->end / PAGE_BYTES);
     else
         pages.start =
-            max_u64(max_u64(page + 1 - min_u64(run, page + 1), group), region->start / PAGE_BYTES);
+            max_u64(max_u64(page + 1 - min_u64(run, page + 1), first), region->start / PAGE_BYTES);
     if (pages.start < pages.end)
         fill(reader, pages, run);
 }
