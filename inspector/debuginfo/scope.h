@@ -31,9 +31,8 @@ struct function_info {
     const char *qualified_name; // with namespaces and classes, without parameters
     const char *linkage_name;
     struct source_place declared;
-    const struct type *owner;  // the class that declares it, or NULL
-    const struct type *result; // NULL if it has none
-    const char *producer;      // the compiler, as its unit names it; may be NULL
+    const struct type *owner; // the class that declares it, or NULL
+    const char *producer;     // the compiler, as its unit names it; may be NULL
     struct module *module;
     uint64_t entry;
     bool is_artificial, is_rust;
@@ -62,6 +61,9 @@ const char *scope_function_path(const struct scope *scope);
 
 // The type that a function's template argument is; NULL if it has too few.
 const struct type *scope_type_argument(const struct scope *scope, size_t index);
+
+// What the scope's function returns, or NULL.
+const struct type *scope_result_type(const struct scope *scope);
 
 // A name for this function, with its place if it is a lambda's: "main::{lambda}::operator()"
 // becomes "main::{lambda at relay.cc:38}::operator()".

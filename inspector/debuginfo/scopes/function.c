@@ -71,7 +71,6 @@ const struct function_info *scope_function_info(const struct scope *scope)
         .linkage_name = die_linkage_name(&die),
         .declared = die_declared_place(&die),
         .owner = is_method ? type_at(parent) : NULL,
-        .result = die_has(&die, DW_AT_type) ? die_type(&die) : NULL,
         .producer = producer_of(node->entry.unit),
         .module = image->module,
         .entry = node->scope.entry,
@@ -99,4 +98,11 @@ const char *scope_function_path(const struct scope *scope)
 const struct type *scope_type_argument(const struct scope *scope, size_t index)
 {
     return entry_type_argument(declaration_of(scope), index);
+}
+
+const struct type *scope_result_type(const struct scope *scope)
+{
+    struct die die;
+    die_read_merged(node_of_scope(scope_function(scope))->entry, &die);
+    return die_has(&die, DW_AT_type) ? die_type(&die) : NULL;
 }

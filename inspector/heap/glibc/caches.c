@@ -132,10 +132,8 @@ static size_t bin_of(struct range chunk)
 
 static bool may_be_link(const struct malloc_records *records, uint64_t word)
 {
-    struct range all = {records->extents.items[0].start, vector_last(&records->extents)->end};
     return word % CHUNK_ALIGNMENT == 0 &&
-           (!word || records->scattered_top.end ||
-            (range_holds(all, word) && malloc_extent_at(records, word)));
+           (!word || records->scattered_top.end || malloc_extent_at(records, word));
 }
 
 bool chunk_may_be_cached(const struct malloc_records *records, struct reader *reader,

@@ -215,7 +215,7 @@ static bool frees_block(const struct coroutine *coroutine, struct heap_block blo
     const struct cxx_release *release = &cxx_type_of(coroutine->point->type)->release;
     return release->frees && !release->keeps &&
            (!release->is_doubtful ||
-            (fits_block(coroutine, block) && fills_block(coroutine, block)));
+            (starts_block(coroutine, block) && fills_block(coroutine, block)));
 }
 
 static struct verdict judge_allocated(const struct model_context *context,

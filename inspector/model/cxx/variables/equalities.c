@@ -82,9 +82,14 @@ static void spoil_overlaps(struct solver *solver, uint32_t holder, unsigned size
     }
 }
 
-static bool is_piece(const struct solver *solver, uint32_t holder)
+// Whether a register or another cell is in a cell's group.
+static bool is_held_elsewhere(const struct solver *solver, uint32_t cell)
 {
-    return holder >= solver->moves->first_piece && holder < solver->moves->first_cell;
+    for (uint32_t i = 0; i < solver->count; i++)
+        if (i != cell && solver->now[i].group == solver->now[cell].group &&
+            (i < solver->moves->first_piece || i >= solver->moves->first_cell))
+            return true;
+    return false;
 }
 
 // What is loaded from a cell that other code may have written, such as an awaiter's result, need
@@ -92,12 +97,9 @@ static bool is_piece(const struct solver *solver, uint32_t holder)
 static void renew(struct solver *solver, uint32_t cell)
 {
     uint32_t group = solver->now[cell].group;
-    for (uint32_t i = 0; i < solver->count; i++) {
-        if (group < FIRST_GROUP ||
-            (i != cell && solver->now[i].group == group && !is_piece(solver, i))) {
-            forget(solver, cell);
-            return;
-        }
+    if (group < FIRST_GROUP || is_held_elsewhere(solver, cell)) {
+        forget(solver, cell);
+        return;
     }
     for (uint32_t i = solver->moves->first_piece; i < solver->moves->first_cell; i++)
         solver->now[i].doubts |= solver->now[i].group == group ? DOUBT_EXPOSED : 0;

@@ -83,9 +83,10 @@ static void add_typed_call(const struct gatherer *gatherer, uint32_t step,
     size_t count = callee ? scope_variables(callee, &parameters) : 0;
     if (!first.is_stale && term_is_frame(first))
         add_named_call(gatherer, step, first);
-    const struct type *result = callee ? scope_function_info(callee)->result : NULL;
     struct term place = machine->state.registers[architecture.result_address];
-    if (result && type_size(result) > 2 * WORD_SIZE && !place.is_stale && !place.is_indexed)
+    bool may_take_result = term_is_frame(place) && !place.is_stale && !place.is_indexed;
+    const struct type *result = callee && may_take_result ? scope_result_type(callee) : NULL;
+    if (result && type_size(result) > 2 * WORD_SIZE)
         add(gatherer, step, place, (struct frame_use){.kind = USE_CONSTRUCT, .type = result});
     for (size_t i = 0; i < count; i++) {
         SCOPED(vector_deinit) struct formula_vector formulas = {0};
